@@ -159,6 +159,8 @@ class CheckOutcome(Struct, frozen=True, kw_only=True):
     number: float | None = None
     """Its last line, if that is a number and nothing else."""
     last_line: str = ""
+    error: Reason | None = None
+    """Why the run says nothing about the work, whatever its exit status."""
 
 
 class RunCheck(Job[CheckOutcome], frozen=True, kw_only=True):

@@ -16,7 +16,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.fleet import Terminal
 from vnxd.core.lifecycle import Process
 from vnxd.core.values import Reason
-from vnxd.daemon import launcher, rot
+from vnxd.daemon import checks, launcher, rot
 from vnxd.daemon.courier import Courier
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.station import Station
@@ -164,7 +164,8 @@ class Executor:
     async def _check(self, job: effects.RunCheck) -> effects.CheckOutcome | None:
         try:
             with self._checks[job]:
-                return await self._workspaces.check(job, self._directory(job.terminal))
+                async with self._workspaces.locks[job.terminal]:
+                    return await checks.run(self._home, self.settings, job, self._directory(job.terminal))
             return None
         finally:
             del self._checks[job]

@@ -1,8 +1,5 @@
-"""Where each terminal works, and the commands that the daemon runs there: git, the set-up and the checks."""
+"""Where each terminal works, and the git commands and the set-up that the daemon runs there."""
 
-import dataclasses
-import math
-import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable
@@ -16,14 +13,13 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.notation import format_duration
 from vnxd.core.rules.workspace import TROUBLE
 from vnxd.core.values import ORCHESTRATOR, Reason
-from vnxd.daemon import launcher
-from vnxd.host import commands, files, git, text
+from vnxd.daemon import checks
+from vnxd.host import files, git, text
 from vnxd.host.paths import CONFIG_NAME, Home
 from vnxd.host.worktree import Worktree
 from vnxd.settings import Settings
 
 R = TypeVar("R")
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
 def choose(home: Home, settings: Settings) -> Reason:
@@ -70,7 +66,7 @@ class Workspaces:
     def __init__(self, home: Home, settings: Callable[[], Settings]) -> None:
         self._home = home
         self._settings = settings
-        self._locks: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self.locks: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._adding = anyio.Lock()
 
     def _worktree(self, terminal: str) -> Worktree:
@@ -85,13 +81,17 @@ class Workspaces:
         stamp = await anyio.to_thread.run_sync(lambda: worktree.git_dir / "vnxd-setup")
         if not settings.setup or files.read_text(stamp) == settings.setup:
             return
-        async with self._locks[terminal]:
-            ran = await self._run(settings.setup, terminal, directory, settings.timeout, {})
+        async with self.locks[terminal]:
+            ran = await checks.run_command(
+                self._home, self._settings(), terminal, settings.setup, directory, settings.timeout
+            )
             log = worktree.path.with_suffix(".setup.log")
             files.write(log, ran.output, durable=False)
             if ran.exit_status != 0:
                 fate = f"ran past {format_duration(settings.timeout)}" if ran.timed_out else "failed"
-                raise VnxdError(f"worktree.setup {fate}: {_last_line(ran.output)} (all of it is in {log})")
+                raise VnxdError(
+                    f"worktree.setup {fate}: {checks.last_line(ran.output)} (all of it is in {log})"
+                )
             files.write(stamp, settings.setup)
 
     async def prepare(self, job: effects.PrepareWorkspace) -> effects.Prepared | Reason:
@@ -110,7 +110,7 @@ class Workspaces:
 
     async def _git(self, terminal: str, work: Callable[[Worktree], R]) -> R | Reason:
         """Tried twice, as another git in the same repository may hold a lock for a moment."""
-        async with self._locks[terminal]:
+        async with self.locks[terminal]:
             for last in (False, True):
                 try:
                     return await anyio.to_thread.run_sync(work, self._worktree(terminal))
@@ -118,47 +118,3 @@ class Workspaces:
                     trouble = Reason(TROUBLE, text.visible(str(error)))
                     await anyio.sleep(0 if last else 1)
         return trouble
-
-    async def check(self, job: effects.RunCheck, directory: Path) -> effects.CheckOutcome:
-        variables = {"VNXD_DISPATCH_ID": job.dispatch_id or "", "VNXD_BASE": job.base_commit or ""}
-        async with self._locks[job.terminal]:
-            ran = await self._run(
-                job.check.command, job.terminal, directory, job.check.timeout_seconds, variables, job.answer
-            )
-        path = self._home.check_output(job.dispatch_id, job.ref, job.check.name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        files.write(path, f"$ {job.check.command}\n{ran.output}")
-        last = _last_line(ran.stdout)
-        return effects.CheckOutcome(
-            seconds=ran.seconds,
-            output_path=str(path),
-            exit_status=ran.exit_status,
-            timed_out=ran.timed_out,
-            number=float(last) if _NUMBER.fullmatch(last) and math.isfinite(float(last)) else None,
-            last_line=_last_line(ran.output) if ran.exit_status != 0 else last,
-        )
-
-    async def _run(
-        self,
-        command: str,
-        terminal: str,
-        directory: Path,
-        seconds: float,
-        variables: dict[str, str],
-        given: str = "",
-    ) -> commands.Ran:
-        site = launcher.site(self._home, self._settings(), terminal)
-        environment = site.environment | variables | {"VNXD_ROOT": str(self._home.root)}
-        marker = launcher.command_marker(self._home, terminal)
-        ran = await commands.run(command, directory, environment, seconds, marker, given)
-        output, stdout = (launcher.scrub(_plain(each), site.settings) for each in (ran.output, ran.stdout))
-        return dataclasses.replace(ran, output=output, stdout=stdout)
-
-
-def _plain(output: str) -> str:
-    """As a terminal would leave it: without colours, and with only the last state of a progress bar."""
-    return re.sub(r"(?m)^.*\r", "", re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|\r+$", "", output.replace("\r\n", "\n")))
-
-
-def _last_line(output: str) -> str:
-    return text.one_line(output.strip().rpartition("\n")[2], 200)

@@ -26,6 +26,8 @@ class Verdict(Struct, frozen=True):
 
 def judge(check: Check, outcome: CheckOutcome) -> Verdict:
     status, number, said = outcome.exit_status, outcome.number, outcome.last_line
+    if outcome.error:
+        return Verdict(None, outcome.error)
     if outcome.timed_out:
         # Work that hangs its tests has failed them, but a rule that hangs shows no violation.
         why = Reason("timeout", f"it ran past its limit of {format_duration(check.timeout_seconds)}")
