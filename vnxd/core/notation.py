@@ -50,6 +50,14 @@ def parse_name(text: str) -> str:
     raise ValueError(f"{text!r} is not a name; use one word of letters, digits, `-`, `_`, `.` or `:`")
 
 
+def parse_branch(text: str) -> str:
+    """The name of a git branch. It becomes an argument of git, so it cannot look like a flag."""
+    name = text.strip().removeprefix("refs/heads/")
+    if not 0 < len(name) <= 250 or re.search(r"^[-./]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|[./]$", name):
+        raise ValueError(f"{text[:60]!r} is not the name of a git branch")
+    return name
+
+
 _UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = r"(\d+(?:\.\d+)?|\.\d+)\s*(ms|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
 

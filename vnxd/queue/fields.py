@@ -104,6 +104,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "pin": _flag,
     "after": _label,
     "group": _label,
+    "base": notation.parse_branch,
     "type": _lower_name,
     "stakes": _one_of(get_args(values.Stakes)),
     "role": notation.parse_name,

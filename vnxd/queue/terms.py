@@ -27,7 +27,7 @@ class Terms:
     def of(cls, settings: Settings, root: Path | None = None) -> "Terms":
         metrics = [name for name, check in settings.checks.items() if check.kind == "metric"]
         return cls(
-            dict(settings.dispatch),
+            settings.dispatch.field_defaults,
             settings.names,
             list(settings.checks),
             metrics,

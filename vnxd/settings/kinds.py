@@ -88,6 +88,7 @@ Percent = Annotated[float, BeforeValidator(percent), Field(ge=1, le=100)]
 Count = Annotated[int, Field(ge=1)]
 Words = Annotated[list[str], BeforeValidator(_words)]
 Name = Annotated[str, AfterValidator(notation.parse_name)]
+BranchName = Annotated[str, AfterValidator(notation.parse_branch)]
 TerminalName = Annotated[str, AfterValidator(notation.parse_terminal)]
 Secrets = Annotated[
     dict[str, str | int],

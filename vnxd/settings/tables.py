@@ -17,6 +17,7 @@ from pydantic import (
 from vnxd.core import episodes, errors, notation
 from vnxd.core.values import CheckKind, Lane, Method, Mode, Placement, Priority, Stakes
 from vnxd.settings.kinds import (
+    BranchName,
     Count,
     Deadline,
     Dollars,
@@ -222,12 +223,20 @@ class DispatchSettings(Table):
     timeout: Duration = 0
     retries: int = Field(default=0, ge=0, le=100)
     shared: bool = False
+    base: BranchName | None = None
+    without_result: Annotated[Literal["hold", "complete"], Lowered] = "hold"
+
+    @property
+    def field_defaults(self) -> dict[str, Any]:
+        """The settings that a dispatch's own fields can override."""
+        return {name: value for name, value in self if name != "without_result"}
 
 
 class LimitSettings(Table):
     start: Deadline = 60
     acknowledge: Deadline = 20
     stall: Duration = 1800
+    background: Duration = 900
     crashes: Count = 5
     crash_backoff: Duration = 1
     breaker: Deadline = 1800

@@ -68,6 +68,8 @@ class Order(Receipt, frozen=True, kw_only=True):
     timeout_seconds: float | None = None
     retries: int = 0
     fork: ForkPlan | None = None
+    base: str | None = None
+    """The branch to start from. Unset, it is that of the user's checkout."""
     start: str | None = None
     """The commit to begin at, in place of the user's own or the predecessors'."""
     shared: bool = False
@@ -187,6 +189,8 @@ class CheckFailed(CheckRun, frozen=True, kw_only=True):
 class CheckError(CheckRun, frozen=True, kw_only=True):
     """A check could not give a verdict. That says nothing about the work."""
 
+    command_sha256: str | None = None
+
 
 class GovernanceViolation(CheckRun, frozen=True, kw_only=True):
     """A rule check failed. `violations` counts those of this session."""
@@ -218,6 +222,9 @@ class DispatchHeld(Metered, frozen=True, kw_only=True):
 
 class DispatchReleased(Receipt, frozen=True, kw_only=True):
     """A person put a held dispatch back in the queue. `detail` is their message to its agent."""
+
+    done: bool = False
+    """The person accepts the work as it is, so that only its checks are left to run."""
 
 
 class Result(Metered, frozen=True, kw_only=True):
