@@ -6,28 +6,14 @@ from hashlib import sha256
 
 import pytest
 
+from tests.support.ledgers import NOW, queued, stage
 from tests.support.project import REPOSITORY
 from vnxd.core import fold
-from vnxd.core import receipts as r
 from vnxd.core.errors import VnxdError
 from vnxd.ledger import schema, store
 from vnxd.ledger.reader import Reader
 from vnxd.ledger.store import Ledger, LedgerDamaged
 from vnxd.sim import faults
-
-NOW = 1_900_000_000.0
-
-
-def queued(name, title=""):
-    return r.DispatchQueued(
-        dispatch_id=name, claim=name, source="", title=title, body_sha256="", priority="P1"
-    )
-
-
-def stage(ledger, *receipts, at=NOW):
-    for receipt in receipts:
-        fold.apply(ledger.fleet, receipt, at)
-    ledger.stage(receipts, at)
 
 
 @pytest.fixture

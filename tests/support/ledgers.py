@@ -4,10 +4,14 @@ import json
 import random
 
 from tests.support.scenario import Scenario
+from vnxd.core import fold
+from vnxd.core.receipts import DispatchQueued
 from vnxd.ledger import lines
+from vnxd.ledger.store import Ledger
 from vnxd.sim.virtual import Work
 from vnxd.sim.world import outcome
 
+NOW = 1_900_000_000.0
 CHECKS = {
     "tests": {"command": "tests"},
     "review": {"command": "review", "score": "output"},
@@ -15,6 +19,28 @@ CHECKS = {
     "style": {"command": "style", "kind": "rule"},
 }
 SIZES = {"docs": 9_000, "fix": 18_000, "feature": 36_000}
+
+
+def queued(name, title="", **fields):
+    return DispatchQueued(
+        dispatch_id=name, claim=name, source="", title=title, body_sha256="", priority="P1", **fields
+    )
+
+
+def stage(ledger, *receipts, at=NOW):
+    for receipt in receipts:
+        fold.apply(ledger.fleet, receipt, at)
+    ledger.stage(receipts, at)
+
+
+def append(path, *receipts):
+    """Open the ledger, write these receipts, close it as a daemon does, and return its state."""
+    ledger = Ledger(path, NOW)
+    stage(ledger, *receipts)
+    ledger.flush()
+    ledger.snapshot()
+    ledger.close()
+    return ledger.fleet
 
 
 class Unaudited(Scenario):

@@ -15,6 +15,7 @@ from vnxd.core.receipts import DispatchRetried
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
 from vnxd.host.paths import Home
+from vnxd.ledger import limits
 
 _MAX_REQUEST_BYTES = 2**17
 _CLIENT_SECONDS = 10
@@ -43,7 +44,7 @@ async def serve(
             with contextlib.suppress(*hang_ups):
                 with anyio.fail_after(_CLIENT_SECONDS):
                     line = await BufferedByteReceiveStream(stream).receive_until(b"\n", _MAX_REQUEST_BYTES)
-                reply = msgspec.json.encode(await _answer(loop, reload, membership, line))
+                reply = _encode(await _answer(loop, reload, membership, line))
                 with anyio.fail_after(_CLIENT_SECONDS, shield=True):
                     await stream.send(reply + b"\n")
 
@@ -56,10 +57,17 @@ async def serve(
             home.control_socket.unlink(missing_ok=True)
 
 
+def _encode(reply: dict[str, Any]) -> bytes:
+    try:
+        return msgspec.json.encode(reply)
+    except ValueError:  # It quotes a path that is not UTF-8, say.
+        return msgspec.json.encode(limits.fit(reply))
+
+
 async def _answer(loop: Loop, reload: Reload, membership: Membership, line: bytes) -> dict[str, Any]:
     try:
         request = msgspec.json.decode(line, type=Request)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         return {
             "refusal": f"the daemon does not understand that request ({error}); restart it after an upgrade"
         }

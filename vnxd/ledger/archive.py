@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -10,9 +10,19 @@ from msgspec.structs import replace
 from vnxd.core.errors import VnxdError
 from vnxd.core.fleet import Fleet
 from vnxd.core.receipts import DispatchQueued, DispatchRejected, DispatchRetried, DispatchShared, Predecessor
+from vnxd.ledger import lines
 from vnxd.ledger.reader import Reader, Row
 
 Arrival = DispatchQueued | DispatchRejected | DispatchShared
+R = TypeVar("R", bound=Arrival | DispatchRetried)
+
+
+def _writable(receipt: R) -> R:
+    """Refuse a receipt that the ledger would, while the state has not yet taken it in."""
+    try:
+        return lines.read_back(receipt)
+    except lines.Unwritable as error:
+        raise VnxdError(f"cannot queue {receipt.dispatch_id}: {error}; please report this") from None
 
 
 class Archive:
@@ -38,12 +48,13 @@ class Archive:
                 return Predecessor(name=name, dispatch_id=other.dispatch_id, state="open")
             return self.standing(name, None if other or name in coming else self._newest(name))
 
-        return tuple(
+        arrivals: list[Arrival] = [
             replace(each, predecessors=tuple(bound(each, one.name) for one in each.predecessors))
             if isinstance(each, DispatchQueued)
             else each
             for each in fresh
-        )
+        ]
+        return tuple(map(_writable, arrivals))
 
     def _newest(self, name: str) -> str | None:
         """Only the shared queue knows how a shared one stands, unless it is running here."""
@@ -66,7 +77,9 @@ class Archive:
     def standing(self, name: str, dispatch_id: str | None) -> Predecessor:
         if dispatch_id in self._fleet.dispatches:
             return Predecessor(name=name, dispatch_id=dispatch_id, state="open")
-        if not dispatch_id or not (row := self._ending(dispatch_id)):
+        row = self._ending(dispatch_id) if dispatch_id else None
+        # A superseded dispatch goes on at another host, and the shared queue will say how it ends.
+        if not row or row["event_type"] == "dispatch_superseded":
             return Predecessor(name=name, state="unknown")
         return Predecessor(
             name=name,
@@ -98,7 +111,12 @@ class Archive:
                 if row["dispatch_id"] not in endings and self._ending(row["dispatch_id"]) == row:
                     endings[row["dispatch_id"]] = row
                     pending.append(row["dispatch_id"])
-        receipts = tuple(self._retried(each, endings) for each in endings)
+        try:
+            receipts = tuple(_writable(self._retried(each, endings)) for each in endings)
+        except (ValueError, KeyError, TypeError) as error:
+            raise VnxdError(
+                f"cannot retry {dispatch_id}: the ledger's record of it is damaged ({error}); add it again"
+            ) from None
         for blocker in (each for each in receipts[0].predecessors if each.state in ("failed", "cancelled")):
             raise VnxdError(
                 f"cannot retry {dispatch_id}: it is after {blocker.dispatch_id}; retry that instead"

@@ -64,6 +64,7 @@ class Ledger:
         self._position = walk.position
         self._host = host or text.visible(socket.gethostname())
         self._unwritten = b"\n" if walk.unterminated else b""
+        self._refused: lines.Unwritable | None = None
         self._snapshot_seq = 0
         self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self._signature = checkpoints.signature(os.fstat(self._descriptor))
@@ -86,14 +87,22 @@ class Ledger:
         self.stage([receipt], utc)
 
     def stage(self, receipts: Sequence[Receipt], utc: float) -> None:
-        """Chain receipts that `fleet` has just taken. They count only once `flush` has returned."""
-        batch = [self._unwritten]
+        """Chain receipts that `fleet` has just taken. They count only once `flush` has returned.
+
+        If one cannot be written, none is, and nor is any later one: `fleet` is ahead of the ledger for good.
+        """
+        if self._refused:
+            raise self._refused
+        batch, at = [self._unwritten], self._position
         for seq, receipt in enumerate(receipts, start=self.fleet.seq - len(receipts) + 1):
-            at = self._position
-            line = lines.encode(receipt, seq, utc, self._host, at.hash)
-            self._position = Position(at.offset + len(line) + 1, at.line + 1, seq, lines.digest(line))
+            try:
+                line, _ = lines.encode_readable(receipt, seq, utc, self._host, at.hash)
+            except lines.Unwritable as error:
+                self._refused = error
+                raise
+            at = Position(at.offset + len(line) + 1, at.line + 1, seq, lines.digest(line))
             batch.append(line + b"\n")
-        self._unwritten = b"".join(batch)
+        self._unwritten, self._position = b"".join(batch), at
 
     def flush(self) -> None:
         """After an OSError, such as a full disk, call it again: it goes on from the byte it had reached."""

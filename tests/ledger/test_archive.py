@@ -1,0 +1,60 @@
+"""What a new or retried dispatch is told of predecessors that are over."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.ledgers import NOW, append, queued
+from vnxd.core import receipts as r
+from vnxd.core.errors import VnxdError
+from vnxd.core.values import Usage
+from vnxd.ledger import store
+from vnxd.ledger.archive import Archive
+
+UNKNOWN = r.Predecessor(name="job", state="unknown")
+ELSEWHERE = r.Predecessor(name="job", dispatch_id="job@beta", state="completed")
+
+
+def ended(kind, name):
+    unjudged = {"reported": None, "verified": None, "score": None}
+    return kind(dispatch_id=name, attempt=1, final=True, token_usage=Usage(), cost_usd=0.0, **unjudged)
+
+
+@pytest.fixture
+def path(tmp_path):
+    """A ledger in which `next` waited for `job`, and was cancelled after another host took `job` over."""
+    append(
+        path := tmp_path / "receipts.ndjson",
+        queued("job", shared=True),
+        queued("next", predecessors=(r.Predecessor(name="job", dispatch_id="job", state="open"),)),
+        ended(r.DispatchSuperseded, "job"),
+        ended(r.DispatchCancelled, "next"),
+    )
+    return path
+
+
+def test_a_retry_and_a_new_dispatch_wait_for_the_host_that_took_their_predecessor_over(path):
+    archive = Archive(path, append(path))
+    receipts = (*archive.reopen("next"), *archive.bind([queued("new", predecessors=(UNKNOWN,))], ()))
+    assert [each.predecessors for each in receipts] == [(UNKNOWN,), (UNKNOWN,)]
+    append(path, *receipts)
+
+    fleet = append(path, r.PredecessorReported(dispatch_id="job", predecessor=ELSEWHERE))
+    assert [each.after for each in fleet.dispatches.values()] == [[ELSEWHERE], [ELSEWHERE]]
+
+
+def test_a_stored_retry_with_a_superseded_predecessor_opens_and_waits_for_the_other_host(tmp_path):
+    path = Path(shutil.copy(Path(__file__).with_name("superseded-predecessor.ndjson"), tmp_path))
+    stored = path.read_bytes()
+    assert b'"state":"superseded"' in stored
+
+    fleet = append(path, r.PredecessorReported(dispatch_id="job", predecessor=ELSEWHERE))
+    assert (fleet.dispatches["next"].after, store.verify(path).damage) == ([ELSEWHERE], [])
+    assert path.read_bytes().startswith(stored)
+
+
+def test_a_dispatch_whose_first_receipt_is_lost_is_not_retried(path):
+    path.write_bytes(path.read_bytes().replace(b'queued","dispatch_id":"next"', b"junk"))
+    with pytest.raises(VnxdError, match="cannot retry next: the ledger's record of it is damaged"):
+        Archive(path, store.replay(path, NOW)[0]).reopen("next")
