@@ -11,7 +11,7 @@ from msgspec import Struct
 from vnxd import __version__
 from vnxd.core.fleet import Fleet
 from vnxd.host import files
-from vnxd.ledger import lines
+from vnxd.ledger import limits, lines
 from vnxd.ledger.chain import Position
 
 T = TypeVar("T")
@@ -25,9 +25,15 @@ class Head(Struct, frozen=True):
     """While the file still has this, nobody else has touched it, and it need not be read again."""
 
 
-class Snapshot(Struct, frozen=True):
+class Snapshot(Struct):
+    """The fold of the ledger's lines up to `position`, at the times that the lines themselves give.
+
+    It is never the running state, whose times are on a steady clock that stands still in a suspend.
+    """
+
     position: Position
     fleet: Fleet
+    latest_utc: float = 0.0
 
 
 def signature(status: os.stat_result) -> Signature:
@@ -55,32 +61,38 @@ def write_head(ledger: Path, head: Head) -> None:
 
 
 @functools.cache
-def _format() -> str:
-    """Changes with the shape of the state, so that a snapshot from other code is never trusted."""
-    return f"{__version__}/{lines.digest(msgspec.json.encode(msgspec.json.schema(Fleet)))[:16]}"
+def code_version() -> str:
+    """Identify the code that defines and folds the state, so that a snapshot from any other is discarded.
+
+    A version number would not do: it stays the same between two installs from git.
+    """
+    package = Path(__file__).parents[1]
+    sources = sorted(path for layer in ("core", "ledger") for path in (package / layer).rglob("[!.]*.py"))
+    return f"{__version__}/{lines.digest(b''.join(path.read_bytes() for path in sources))[:16]}"
 
 
-def _seal(body: bytes) -> bytes:
-    return f"{_format()} {lines.digest(body)}".encode()
+def _header(body: bytes) -> bytes:
+    return f"{code_version()} {lines.digest(body)}".encode()
 
 
 def read_snapshot(ledger: Path) -> Snapshot | None:
     """The snapshot, unless it is damaged, or from another version, or from another ledger."""
     try:
-        seal, _, body = ledger.with_name("snapshot").read_bytes().partition(b"\n")
-        snapshot = _decode(body, Snapshot) if seal == _seal(body) else None
-        return snapshot if snapshot and _line_before(ledger, snapshot.position) else None
+        header, _, body = ledger.with_name("snapshot").read_bytes().partition(b"\n")
+        snapshot = _decode(body, Snapshot) if header == _header(body) else None
+        return snapshot if snapshot and _matches_ledger(ledger, snapshot.position) else None
     except OSError:
         return None
 
 
-def _line_before(ledger: Path, position: Position) -> bool:
+def _matches_ledger(ledger: Path, position: Position) -> bool:
     with ledger.open("rb") as file:
-        file.seek(max(0, position.offset - 65536))
-        tail = file.read(min(position.offset, 65536))
+        size = min(position.offset, limits.MAX_LINE_BYTES + 2)
+        file.seek(position.offset - size)
+        tail = file.read(size)
     return tail.endswith(b"\n") and lines.digest(tail[:-1].rpartition(b"\n")[2]) == position.hash
 
 
 def write_snapshot(ledger: Path, snapshot: Snapshot) -> None:
     body = msgspec.json.encode(snapshot)
-    files.write(ledger.with_name("snapshot"), _seal(body) + b"\n" + body, durable=False)
+    files.write(ledger.with_name("snapshot"), _header(body) + b"\n" + body, durable=False)

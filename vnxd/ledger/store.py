@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from vnxd.core.receipts import DispatchHeld, LedgerDamageAccepted, LedgerRepaire
 from vnxd.core.values import Usage
 from vnxd.host import files, text
 from vnxd.ledger import checkpoints, lines
-from vnxd.ledger.chain import Damage, Position, Walk
+from vnxd.ledger.chain import Damage, Entry, Position, Walk
 from vnxd.ledger.checkpoints import Head, Snapshot
 
 SNAPSHOT_EVERY = 1000
@@ -37,17 +38,41 @@ def verify(path: Path) -> Walk:
 
 
 def replay(path: Path, now_utc: float) -> tuple[Fleet, Walk]:
-    head, snapshot = checkpoints.read_head(path), None
+    """Return the state that the ledger adds up to, and the walk that found any damage."""
+    stored, walk = _fold_stored(path)
+    return _state_at(now_utc, stored, path), walk
+
+
+def _fold_stored(path: Path) -> tuple[Snapshot, Walk]:
+    """Fold the ledger, going on from the snapshot if nobody else has touched the file."""
+    head, stored = checkpoints.read_head(path), None
     if head and path.exists() and checkpoints.signature(path.stat()) == head.signature:
-        snapshot = checkpoints.read_snapshot(path)
-    fleet = snapshot.fleet if snapshot else Fleet()
-    walk = Walk(path, snapshot.position if snapshot else None, head.position if head else None)
+        stored = checkpoints.read_snapshot(path)
+    stored = stored or Snapshot(Position(), Fleet())
+    walk = Walk(path, stored.position, head.position if head else None)
     for entry in walk:
-        fleet.seq = entry.seq - 1
-        if entry.receipt:
-            fold.apply(fleet, entry.receipt, min(entry.utc, now_utc))
-        fleet.seq = entry.seq
-    return fleet, walk
+        _apply(stored.fleet, entry, entry.utc)
+        stored.latest_utc = max(stored.latest_utc, entry.utc)
+    stored.position = walk.position
+    return stored, walk
+
+
+def _state_at(now_utc: float, stored: Snapshot, path: Path) -> Fleet:
+    """Return a state to run on. If the clock has been set back, receipts from its future count as now."""
+    if stored.latest_utc <= now_utc:
+        copy: Fleet = pickle.loads(pickle.dumps(stored.fleet))  # Many times quicker than `deepcopy`.
+        return copy
+    fleet = Fleet()
+    for entry in Walk(path):
+        _apply(fleet, entry, min(entry.utc, now_utc))
+    return fleet
+
+
+def _apply(fleet: Fleet, entry: Entry, at: float) -> None:
+    fleet.seq = entry.seq - 1
+    if entry.receipt:
+        fold.apply(fleet, entry.receipt, at)
+    fleet.seq = entry.seq
 
 
 class Ledger:
@@ -57,11 +82,12 @@ class Ledger:
         self, path: Path, now_utc: float, *, accept_damage: bool = False, host: str | None = None
     ) -> None:
         self.path = path
-        self.fleet, walk = replay(path, now_utc)
+        checkpoints.code_version()  # Now, before an upgrade can replace the files under a running daemon.
+        self._stored, walk = _fold_stored(path)
+        self.fleet = _state_at(now_utc, self._stored, path)
         self.damage = walk.damage
         if walk.damage and not accept_damage:
             raise LedgerDamaged(path, walk.damage[0])
-        self._position = walk.position
         self._host = host or text.visible(socket.gethostname())
         self._unwritten = b"\n" if walk.unterminated else b""
         self._refused: lines.Unwritable | None = None
@@ -93,16 +119,21 @@ class Ledger:
         """
         if self._refused:
             raise self._refused
-        batch, at = [self._unwritten], self._position
+        batch, decoded, at = [], [], self._stored.position
         for seq, receipt in enumerate(receipts, start=self.fleet.seq - len(receipts) + 1):
             try:
-                line, _ = lines.encode_readable(receipt, seq, utc, self._host, at.hash)
+                line, receipt = lines.encode_readable(receipt, seq, utc, self._host, at.hash)
             except lines.Unwritable as error:
                 self._refused = error
                 raise
             at = Position(at.offset + len(line) + 1, at.line + 1, seq, lines.digest(line))
             batch.append(line + b"\n")
-        self._unwritten, self._position = b"".join(batch), at
+            decoded.append(Entry(seq, lines.envelope(line).timestamp.timestamp(), receipt))
+        for entry in decoded:
+            _apply(self._stored.fleet, entry, entry.utc)
+            self._stored.latest_utc = max(self._stored.latest_utc, entry.utc)
+        self._stored.position = at
+        self._unwritten += b"".join(batch)
 
     def flush(self) -> None:
         """After an OSError, such as a full disk, call it again: it goes on from the byte it had reached."""
@@ -114,8 +145,8 @@ class Ledger:
         finally:
             self._signature = checkpoints.signature(os.fstat(self._descriptor))
         with contextlib.suppress(OSError):
-            checkpoints.write_head(self.path, Head(self._position, self._signature))
-        if self._position.seq - self._snapshot_seq >= max(SNAPSHOT_EVERY, len(self.fleet.dispatches)):
+            checkpoints.write_head(self.path, Head(self._stored.position, self._signature))
+        if self._stored.position.seq - self._snapshot_seq >= max(SNAPSHOT_EVERY, len(self.fleet.dispatches)):
             self.snapshot()
 
     def touched(self) -> bool:
@@ -141,10 +172,11 @@ class Ledger:
         self._descriptor, self._signature = descriptor, before
 
     def snapshot(self) -> None:
-        if not self._unwritten and self._position.seq == self.fleet.seq:
-            self._snapshot_seq = self._position.seq
+        """Save what the written lines add up to, so that the next start need not read them."""
+        if not self._unwritten:
+            self._snapshot_seq = self._stored.position.seq
             with contextlib.suppress(OSError):
-                checkpoints.write_snapshot(self.path, Snapshot(self._position, self.fleet))
+                checkpoints.write_snapshot(self.path, self._stored)
 
     def close(self) -> None:
         os.close(self._descriptor)
