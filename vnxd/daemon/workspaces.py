@@ -1,8 +1,9 @@
 """Where each terminal works, and the git commands and the set-up that the daemon runs there."""
 
+import contextlib
 import shutil
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -93,6 +94,12 @@ class Workspaces:
                     f"worktree.setup {fate}: {checks.last_line(ran.output)} (all of it is in {log})"
                 )
             files.write(stamp, settings.setup)
+
+    @contextlib.asynccontextmanager
+    async def checking(self, job: effects.RunCheck) -> AsyncIterator[None]:
+        """Keep git work out of the terminal's workspace while a check runs there."""
+        async with self.locks[job.terminal]:
+            yield
 
     async def prepare(self, job: effects.PrepareWorkspace) -> effects.Prepared | Reason:
         return await self._git(job.terminal, lambda worktree: worktree.prepare(job))

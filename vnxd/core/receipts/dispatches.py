@@ -27,6 +27,20 @@ class Diff(Struct, frozen=True):
     deletions: int
 
 
+class Kept(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Something from a dispatch's worktree that merging its branch does not bring, and the `place` it is in.
+
+    `submodule`: edits, on `branch` of the repository at `place`. `history`: a nested repository's `.git`.
+    `files`: work that git could not commit. `check`: what a check changed, which was undone.
+    `foreign`: files that the agent committed but had not written, which were taken out of its commits.
+    """
+
+    kind: Literal["submodule", "history", "files", "check", "foreign"]
+    path: str
+    place: str | None = None
+    branch: str | None = None
+
+
 class ForkPlan(Struct, frozen=True, kw_only=True):
     """`at` and `horizon_pct` are percentages of the budget."""
 
@@ -120,15 +134,20 @@ class WorkspacePrepared(Receipt, frozen=True, kw_only=True):
     branch: str
     base_commit: str
     rescued_branch: str | None = None
+    base_branch: str | None = None
+    """The branch that the work is meant for. None if the user's checkout is on no branch."""
+    set_aside: str | None = None
+    """The directory to which files of earlier work were moved, to make way."""
 
 
 class WorkspaceCommitted(Receipt, frozen=True, kw_only=True):
-    """All that the dispatch left in the worktree is on its branch, which is no longer checked out."""
+    """The dispatch's changes are on its branch, but for `kept`. The branch is no longer checked out."""
 
     branch: str
     commit: str
     diff: Diff
     rescued_branch: str | None = None
+    kept: tuple[Kept, ...] = ()
 
 
 class DispatchStarted(Receipt, frozen=True, kw_only=True):
@@ -243,6 +262,7 @@ class Result(Metered, frozen=True, kw_only=True):
     base_commit: str | None = None
     commit: str | None = None
     diff: Diff | None = None
+    kept: tuple[Kept, ...] = ()
     predecessor_id: str | None = None
     rotate_at_tokens: int | None = None
     value: float | None = None

@@ -99,3 +99,5 @@ class WorkspaceRemoved(Receipt, frozen=True, kw_only=True):
     """A branch's worktree is gone, unless `detail` says why it could not be removed."""
 
     rescued_branch: str | None = None
+    set_aside: str | None = None
+    """The directory that has the ignored files which its agent wrote."""
