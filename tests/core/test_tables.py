@@ -5,7 +5,6 @@ from vnxd.core import receipts as r
 from vnxd.core.fleet import Fleet
 from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, DispatchState, IllegalTransition, Phase, Process
 from vnxd.core.notation import format_duration, parse_duration
-from vnxd.core.rules.work import reported, summary
 
 
 @pytest.mark.parametrize(
@@ -34,28 +33,6 @@ def test_an_impossible_receipt_is_refused_but_a_stored_one_still_replays():
     fold.apply(fleet, r.TerminalStopped(terminal="T1"), 0)
     fold.apply(fleet, r.DispatchReleased(dispatch_id="unknown"), 0)
     assert fleet.seq == 3
-
-
-@pytest.mark.parametrize(
-    ("message", "word"),
-    [
-        ("All green.\n\nResult: done", "done"),
-        ("**Result: Done**", "done"),
-        ("**Result:** blocked, as I need a key", "blocked"),
-        ("- `Result: failed`\n\nAnything else?", "failed"),
-        ("Result: done\n\nOn second thoughts:\nResult: failed", "failed"),
-        ("I will end with Result: done when I am finished.", None),
-        ("Result: doneness", None),
-        ("", None),
-    ],
-)
-def test_the_result_line(message, word):
-    assert reported(message) == word
-
-
-def test_a_summary_is_one_short_line_without_the_result():
-    assert summary("Fixed the\nlogin test.\n\n**Result: done**") == "Fixed the login test"
-    assert len(summary("word " * 500)) == 200
 
 
 @pytest.mark.parametrize(

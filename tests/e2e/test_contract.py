@@ -34,7 +34,8 @@ def test_a_dispatch_is_acknowledged_run_accounted_for_and_ended_by_its_result_li
     assert project.run("wait", "login").stdout == "Simulated 3 steps of login.\n\nResult: done\n"
 
     assert project.finish("late", "sim: steps=0 result=late")["reported"] == "done"
-    assert project.finish("none", "sim: steps=0 result=none")["reported"] is None
+    project.drop("none", "sim: steps=0 result=none")
+    assert project.receipt("dispatch_held", dispatch_id="none")["reason"] == "no_result"
     assert project.events(dispatch_id="none").count("result_requested") == 1
     assert project.finish("failed", "sim: steps=0 result=failed")["event_type"] == "dispatch_failed"
     project.drop("blocked", "sim: steps=0 result=blocked")

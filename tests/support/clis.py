@@ -2,10 +2,13 @@
 
 import json
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+from vnxd.agents.codex.server import Server
 
 PROGRAMS = Path(__file__).parents[2] / ".tools/node_modules/.bin"
 KEY = "sk-ant-made-up-for-tests-000000000000"
@@ -132,3 +135,26 @@ def _gemini(project):
         "GOOGLE_GEMINI_BASE_URL": project.api.url,
         "GEMINI_CLI_NO_RELAUNCH": "true",
     }
+
+
+def add_hook(project, event, command):
+    """Give the user a hook of their own. On Codex they have also reviewed it, and trust it."""
+    path = project.user / f".{project.provider}/{'hooks' if project.provider == 'codex' else 'settings'}.json"
+    settings = json.loads(path.read_text()) if path.exists() else {}
+    settings.setdefault("hooks", {})[event] = [{"hooks": [{"type": "command", "command": command}]}]
+    path.write_text(json.dumps(settings))
+    if project.provider != "codex":
+        return
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(["codex", "app-server"], env=project.env, cwd=project.root, **pipes) as process:
+        listed = Server(process).ask("hooks/list", cwds=[str(project.root)])["data"][0]["hooks"]
+    with (project.user / ".codex/config.toml").open("a") as config:
+        for hook in (each for each in listed if each["trustStatus"] != "trusted"):
+            config.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+
+def send_back_once_a_turn(project):
+    """Give the user a Stop hook, whose words to the model begin `HOOK:`."""
+    event, decision = ("AfterAgent", "deny") if project.provider == "gemini" else ("Stop", "block")
+    reply = json.dumps({"decision": decision, "reason": "HOOK: any last word?"})
+    add_hook(project, event, f"grep -q '\"stop_hook_active\": *true' || echo '{reply}'")

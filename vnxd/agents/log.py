@@ -11,13 +11,14 @@ import msgspec
 
 from vnxd.agents.bill import Bill
 from vnxd.core.opening import find_opening
-from vnxd.core.readings import Compaction
+from vnxd.core.readings import Compaction, Remark
 from vnxd.core.values import Usage
 from vnxd.host.files import Tail
 
 T = TypeVar("T")
 NOWHERE = Path("/nonexistent/log")
 _TIMED_RESPONSES = 200
+_KEPT_REMARKS = 30
 # JavaScript cuts strings in the middle of a surrogate pair, and strict decoders refuse the half.
 _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.I)
 
@@ -57,6 +58,7 @@ class Log(ABC):
         self.ended_at: float | None = None
         """When the latest turn ended. None while one is under way."""
         self.text = ""
+        self._remarks: list[Remark] = []
         self._since = since
         self._others: dict[Path, Tail] = {}
         self._timings: list[float] = []
@@ -92,6 +94,17 @@ class Log(ABC):
     def response_seconds(self) -> float | None:
         return round(statistics.median(self._timings), 3) if self._timings else None
 
+    def remarks_before(self, last_message: str) -> tuple[Remark, ...]:
+        """What the agent has said since vnxd's latest prompt, up to this message."""
+        logged = bool(self._remarks) and self._remarks[-1].text.strip() == last_message.strip()
+        return tuple(self._remarks[:-1] if logged else self._remarks)
+
+    def _remark(self, text: str = "", *, calls_tool: bool = False) -> None:
+        if text.strip():
+            self._remarks = [*self._remarks[-_KEPT_REMARKS:], Remark(text)]
+        if calls_tool and self._remarks:
+            self._remarks[-1] = Remark(self._remarks[-1].text, then_worked=True)
+
     def _lines_of(self, path: Path) -> Iterator[bytes]:
         """The new lines of another log, such as a subagent's."""
         if path not in self._others:
@@ -105,7 +118,7 @@ class Log(ABC):
     def _prompt(self, at: float, prompt: str) -> None:
         self.prompted_at, self.ended_at, self.text = at, None, ""
         if opening := find_opening(prompt):
-            self.acknowledged = [*self.acknowledged[-7:], opening[0]]
+            self.acknowledged, self._remarks = [*self.acknowledged[-7:], opening[0]], []
             if opening[1].startswith("dispatch "):
                 self._timings = []
 

@@ -33,6 +33,7 @@ class Session(ABC):
         """The turn seems over, and the proof is about to be written."""
         self._since = started_at if resumed else 0.0
         self._prompted_at = self._answered_prompt_at = 0.0
+        self._older_background: set[str] = set()
         self._signs: object = None
         self._quiet_since = started_at
 
@@ -55,8 +56,13 @@ class Session(ABC):
 
     @property
     @abstractmethod
-    def background(self) -> list[str]:
-        """The commands that it has left running."""
+    def background(self) -> dict[str, str]:
+        """The commands that it has left running, by the CLI's id for each."""
+
+    @property
+    def background_is_new(self) -> bool:
+        """Whether it started one of those commands during its latest dispatch."""
+        return bool(self.background.keys() - self._older_background)
 
     @property
     def cost_trails(self) -> bool:
@@ -91,3 +97,5 @@ class Session(ABC):
         self._prompted_at = at
         if opening := find_opening(str(payload.get("prompt"))):
             self.acknowledged = [*self.acknowledged[-7:], opening[0]]
+            if opening[1].startswith("dispatch "):
+                self._older_background = set(self.background)

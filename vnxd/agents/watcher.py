@@ -3,6 +3,8 @@
 import os
 from abc import abstractmethod
 
+from msgspec.structs import replace
+
 from vnxd.agents.base import Watcher
 from vnxd.agents.bill import Prices
 from vnxd.agents.session import Payload, Session
@@ -171,11 +173,12 @@ class HookWatcher(Watcher):
             response_seconds=log.response_seconds,
             heard=frozenset(session.heard),
             acknowledged=tuple(sorted({*session.acknowledged, *log.acknowledged})),
-            turn=turn,
+            turn=turn and replace(turn, earlier=log.remarks_before(turn.message)),
             refusal=session.refusal,
             told=session.told,
             denials=session.denials,
-            background=tuple(session.background),
+            background=tuple(session.background.values()),
+            background_is_new=session.background_is_new,
             progress=self._signs + log.bytes_read,
             blind=not journal_whole and not log.found,
         )

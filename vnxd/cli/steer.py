@@ -85,8 +85,21 @@ def resume(terminal: str | None) -> None:
     Example:
       vnxd resume
     """
-    control.ask(find_home(), "resume", terminal)
-    say(f"{terminal or 'The fleet'} is resumed.")
+    home = find_home()
+    before = control.ask(home, "status")
+    control.ask(home, "resume", terminal)
+    concerned = [each for each in before["terminals"] if terminal in (None, each["name"])]
+    stuck = [
+        each for each in control.ask(home, "status")["terminals"] if each["state"] in ("waiting", "down")
+    ]
+    stood = [each for each in concerned if each["paused"] or each["state"] in ("waiting", "limited")]
+    names = {each["name"] for each in stuck}
+    if before["paused"] or any(each["paused"] or each["name"] not in names for each in stood):
+        say(f"{terminal or 'The fleet'} is resumed.")
+    else:
+        say(f"There was nothing to resume{f' on {terminal}' if terminal else ''}.")
+    for each in () if terminal else stuck:
+        say(f"{each['name']} is still {each['state']}; see `vnxd status`.")
 
 
 @click.command()
@@ -108,9 +121,10 @@ def cancel(dispatch_id: str) -> None:
 @click.command()
 @click.argument("dispatch_id", metavar="ID", shell_complete=suggestions.dispatches("held"))
 @click.option("--message", "-m", help="Words for its agent, such as the answer that it was blocked on.")
+@click.option("--done", is_flag=True, help="Accept its work as finished. Its checks still have to pass.")
 @locating
-def release(dispatch_id: str, message: str | None) -> None:
-    """Let a held dispatch run.
+def release(dispatch_id: str, message: str | None, done: bool) -> None:
+    """Let a held dispatch run, or accept its work as done.
 
     \b
     Example:
@@ -122,8 +136,8 @@ def release(dispatch_id: str, message: str | None) -> None:
         raise click.UsageError(
             f"keep the message to {MAX_MESSAGE_CHARACTERS:,} characters, or name a file in it"
         )
-    control.ask(home, "release", dispatch_id, message and visible(message))
-    say(f"{dispatch_id} is queued.")
+    control.ask(home, "accept" if done else "release", dispatch_id, message and visible(message))
+    say(f"{dispatch_id} is {'accepted, and completes unless a check fails' if done else 'queued'}.")
 
 
 @click.command()

@@ -107,8 +107,8 @@ async def steer(seat: Seat, verb: str, name: str, message: str | None) -> Json |
         if verb == "cancel" and not entry.ending:
             if await seat.change(entry, asked="cancel"):
                 return {}
-        elif verb == "release" and state == "held":
-            if await seat.change(entry, asked="release", held=None, message=message):
+        elif verb in ("release", "accept") and state == "held":
+            if await seat.change(entry, asked="release", held=None, message=message, done=verb == "accept"):
                 return {}
         elif verb == "retry" and entry.ending:
             if retried := await _retry(seat, entry):

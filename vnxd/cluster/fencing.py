@@ -31,9 +31,10 @@ async def _check(seat: Seat, dispatch: Dispatch) -> None:
 async def obey(seat: Seat, entry: Entry) -> None:
     """Carry out what a person asked for on another host. A cancel stays asked until the ending."""
     if entry.asked:
-        await seat.submit(inputs.Command(entry.asked, entry.id, entry.message))
+        verb: inputs.Verb = "accept" if entry.asked == "release" and entry.done else entry.asked
+        await seat.submit(inputs.Command(verb, entry.id, entry.message))
     if entry.asked == "release":
-        await seat.change(entry, asked=None, message=None)
+        await seat.change(entry, asked=None, message=None, done=False)
 
 
 async def _lose(seat: Seat, dispatch: Dispatch) -> None:

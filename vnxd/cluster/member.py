@@ -194,7 +194,7 @@ class Member:
     async def answer(self, verb: str, target: str | None, message: str | None) -> dict[str, Any] | None:
         """None if the request is for the core."""
         name = target or ""
-        if verb in ("cancel", "release", "retry"):
+        if verb in ("cancel", "release", "accept", "retry"):
             here = verb != "retry" and name in self._core.state.fleet.dispatches
             if here or not is_id(name) or unshared(self._home, name):
                 return None

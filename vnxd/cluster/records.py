@@ -58,6 +58,8 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     held: Words | None = None
     asked: Literal["cancel", "release"] | None = None
     message: Words | None = None
+    done: bool = False
+    """The release accepts the work as finished. It is no value of `asked`, which older hosts must read."""
     progress: Work | None = None
     ending: Ending | None = None
 

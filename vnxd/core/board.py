@@ -142,7 +142,8 @@ class Board:
     def waiting_for(self, dispatch: Dispatch) -> Reason:
         fleet = self.state.fleet
         if dispatch.held:
-            return Reason("held", f"{dispatch.held.detail}; run `vnxd release {dispatch.id}`")
+            choice = ", with `--done` if its work is finished" * (dispatch.held.code == "no_result")
+            return Reason("held", f"{dispatch.held.detail}; run `vnxd release {dispatch.id}`{choice}")
         if dispatch.report:
             return Reason(
                 "reporting", f"it is {dispatch.report.outcome}, once the shared queue has been told"

@@ -5,16 +5,18 @@ from vnxd.core.decision import Decision
 from vnxd.core.fleet import Dispatch, Terminal
 from vnxd.core.inputs import Command
 from vnxd.core.lifecycle import DispatchState, Process
-from vnxd.core.rules import blocks, endings
+from vnxd.core.rules import blocks, endings, results
 
 
 def obey(decision: Decision, command: Command) -> str | None:
     """Carry out the command, or say why not."""
     verb, target, fleet = command.verb, command.target, decision.fleet
-    if verb in ("cancel", "release"):
+    if verb in ("cancel", "release", "accept"):
         dispatch = fleet.dispatches.get(target or "")
         if not dispatch:
             return f"cannot {verb} {target}: no unfinished dispatch has that id; see `vnxd status`"
+        if verb == "accept":
+            return _accept(decision, dispatch, command.message)
         return (
             _cancel(decision, dispatch) if verb == "cancel" else _release(decision, dispatch, command.message)
         )
@@ -26,8 +28,7 @@ def obey(decision: Decision, command: Command) -> str | None:
             decision.record(r.DispatchingPaused(terminal=target))
     elif verb == "resume":
         _resume(decision, terminal)
-        if terminal and fleet.paused:
-            return f"{target} gets no work while the whole fleet is paused; run `vnxd resume`"
+        return _still_stopped(decision, terminal) if terminal else None
     elif terminal:
         return _rotate(decision, terminal) if verb == "rotate" else _restart(decision, terminal)
     return None
@@ -60,13 +61,48 @@ def _release(decision: Decision, dispatch: Dispatch, message: str | None) -> str
     return None
 
 
+def _accept(decision: Decision, dispatch: Dispatch, message: str | None) -> str | None:
+    """Take a held dispatch's work as done. If it has checks or a branch, a worker first looks at those."""
+    if dispatch.state is not DispatchState.HELD:
+        return f"cannot accept {dispatch.id}: it is {dispatch.state}, not held"
+    if dispatch.order.fork or dispatch.fork_id:
+        return f"cannot accept {dispatch.id}: a fork ends by its scores; release or cancel it"
+    if dispatch.started_at is None and not dispatch.order.from_host:
+        return f"cannot accept {dispatch.id}: no agent has worked on it; release or cancel it"
+    if dispatch.branch or results.has_checks(decision.state, dispatch):
+        decision.record(
+            r.DispatchReleased(dispatch_id=dispatch.id, attempt=dispatch.attempt, detail=message, done=True)
+        )
+    else:
+        why = results.ACCEPTED
+        decision.record(
+            r.DispatchCompleted(**decision.ending(dispatch, reason=why.code, detail=message or why.detail))
+        )
+    return None
+
+
 def _resume(decision: Decision, terminal: Terminal | None) -> None:
     terminals = [terminal] if terminal else list(decision.fleet.terminals.values())
     if any(each.paused for each in terminals) or (decision.fleet.paused and not terminal):
         decision.record(r.DispatchingResumed(terminal=terminal.name if terminal else None))
     for each in terminals:
-        if each.block and (each.block.state == "limited" or decision.state.answer(each)):
+        if each.block and (
+            each.block.state == "limited" or each.block.reason.code in ("interrupted", "login")
+        ):
             blocks.resume(decision, each, "manual")
+
+
+def _still_stopped(decision: Decision, terminal: Terminal) -> str | None:
+    """Say what keeps a terminal from working although it was told to resume."""
+    name = terminal.name
+    if terminal.process is Process.DOWN:
+        return f"cannot resume {name}: it is down; run `vnxd restart {name}`"
+    if terminal.block:
+        what = "a dialog" if terminal.block.reason.code == "dialog" else terminal.block.reason.detail
+        return f"cannot resume {name}: it waits for a person ({what}); run `vnxd attach {name}`"
+    if decision.fleet.paused:
+        return f"{name} gets no work while the whole fleet is paused; run `vnxd resume`"
+    return None
 
 
 def _rotate(decision: Decision, terminal: Terminal) -> str | None:

@@ -21,6 +21,8 @@ Kind = Literal[
     "rejected",
     "rotation_failed",
     "violation",
+    "check_error",
+    "rescued",
     "budget",
     "drained",
 ]
@@ -49,6 +51,7 @@ def _stands_still(fleet: Fleet) -> bool:
 class Episodes:
     def __init__(self) -> None:
         self._open: set[tuple[str | None, Kind]] = set()
+        self._broken_checks: set[str] = set()
 
     def alerts(
         self, receipts: Sequence[r.Receipt], fleet: Fleet, more_to_come: bool = False
@@ -70,6 +73,10 @@ class Episodes:
         worked = isinstance(receipt, r.DispatchCompleted | r.RotationCompleted)
         if worked or (isinstance(receipt, r.TerminalReset) and receipt.reason == "manual"):
             self._open -= {(receipt.terminal, "down"), (receipt.terminal, "rotation_failed")}
+        if isinstance(receipt, r.CheckPassed | r.CheckFailed | r.GovernanceViolation):
+            self._broken_checks.discard(receipt.check)
+        if isinstance(receipt, r.DaemonReloaded):
+            self._broken_checks.clear()
 
     def _opens(self, receipt: r.Receipt, kind: Kind) -> bool:
         new = (receipt.terminal, kind) not in self._open
@@ -95,6 +102,19 @@ class Episodes:
                 return "rotation_failed", f"{name}'s rotation failed"
             case r.GovernanceViolation():
                 return "violation", f"{dispatch} broke the rule {receipt.check} on {name}"
+            case r.CheckError() if receipt.check not in self._broken_checks:
+                self._broken_checks.add(receipt.check)
+                return (
+                    "check_error",
+                    f"The check {receipt.check} gives no verdict, so {dispatch} is not verified",
+                )
+            case r.WorkspacePrepared() | r.WorkspaceCommitted() | r.WorkspaceRemoved() if (
+                receipt.rescued_branch
+            ):
+                return (
+                    "rescued",
+                    f"{name} had work that is on no dispatch's branch: see {receipt.rescued_branch}",
+                )
             case r.BudgetExceeded(dispatch_id=None):
                 return "budget", "Today's budget is spent, and the fleet has stopped"
             case r.BudgetExceeded() if name == ORCHESTRATOR:

@@ -239,6 +239,10 @@ class Dispatch(Struct, kw_only=True):
     growth_tokens: int | None = 0
     """The context that this attempt took in its earlier sessions. None if one of them cannot say."""
     asked_for_result: bool = False
+    waited_for_background: bool = False
+    """It was asked for its result because its background commands had run past their deadline."""
+    accepted: bool = False
+    """A person has accepted its work, so that only its checks are left to run."""
     interruptions: int = 0
     held: Reason | None = None
     message: str | None = None
@@ -291,6 +295,14 @@ class Group(Struct, kw_only=True):
     """The latest to complete, whose branch the next one starts from."""
 
 
+class Rescue(Struct, frozen=True):
+    """Work that belonged to no dispatch, and the branch that now has it."""
+
+    terminal: str
+    branch: str
+    at: float
+
+
 class Fleet(Struct, kw_only=True):
     """Its size depends on the work that is open, never on the length of the ledger."""
 
@@ -318,3 +330,6 @@ class Fleet(Struct, kw_only=True):
     lately_spent: dict[int, Spend] = field(default_factory=dict)
     """For the last 26 hours, by the UTC start of each quarter hour, as any zone's midnight is one."""
     over_budget: Reason | None = None
+    check_errors: dict[str, CheckError] = field(default_factory=dict)
+    """For each check whose latest run gave no verdict, that run."""
+    rescues: list[Rescue] = []

@@ -70,7 +70,7 @@ class JobFailed(Struct, frozen=True):
     job: Job[Any]
 
 
-Verb = Literal["rotate", "restart", "pause", "resume", "cancel", "release"]
+Verb = Literal["rotate", "restart", "pause", "resume", "cancel", "release", "accept"]
 
 
 class Command(Struct, frozen=True):

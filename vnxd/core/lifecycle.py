@@ -94,7 +94,7 @@ DISPATCH = Lifecycle(
         r.DispatchHeld: (_ON_TERMINAL, _D.HELD),
         r.DispatchReleased: ({_D.HELD}, _D.QUEUED),
         r.DispatchReporting: (_AT_WORK, _D.REPORTING),
-        r.DispatchCompleted: ({_D.RUNNING, _D.CHECKING, _D.REPORTING}, _D.COMPLETED),
+        r.DispatchCompleted: ({_D.RUNNING, _D.CHECKING, _D.HELD, _D.REPORTING}, _D.COMPLETED),
         r.DispatchFailed: (_AT_WORK | {_D.REPORTING}, _D.FAILED),
         r.DispatchCancelled: (_AT_WORK | {_D.REPORTING}, _D.CANCELLED),
         r.DispatchSuperseded: (_AT_WORK | {_D.REPORTING}, _D.SUPERSEDED),

@@ -1,5 +1,7 @@
 """The settings that decisions depend on, resolved and frozen. Defaults live in `vnxd.settings`."""
 
+import hashlib
+
 from msgspec import Struct
 
 from vnxd.core.values import CheckKind, Lane, Method, Mode, Placement
@@ -38,6 +40,10 @@ class Check(Struct, frozen=True, kw_only=True):
     pass_score: float
     timeout_seconds: float
     forces_rotation: bool
+
+    @property
+    def command_sha256(self) -> str:
+        return hashlib.sha256(self.command.encode(errors="replace")).hexdigest()
 
 
 class SignalPolicy(Struct, frozen=True, kw_only=True):
@@ -82,6 +88,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     start_seconds: float
     acknowledge_seconds: float
     stall_seconds: float | None
+    background_seconds: float
     crashes: int
     crash_backoff_seconds: float
     breaker_seconds: float
@@ -120,6 +127,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     dispatch_budget: Budget | None
     daily_budget: Budget | None
     has_rules: bool
+    completes_without_result: bool
     handover_dir: str
 
     @property

@@ -31,12 +31,21 @@ class Outcome(StrEnum):
     CONTEXT_FULL = "context_full"
 
 
+class Remark(Struct, frozen=True):
+    """One message of the agent's, and whether it called a tool before its next."""
+
+    text: str
+    then_worked: bool = False
+
+
 class Turn(Struct, frozen=True):
     """How a turn ended."""
 
     outcome: Outcome
     message: str = ""
     resets_at_utc: float | None = None
+    earlier: tuple[Remark, ...] = ()
+    """What the agent said between vnxd's latest prompt and `message`."""
 
 
 class Compaction(Struct, frozen=True):
@@ -78,6 +87,9 @@ class Reading(Struct, frozen=True, kw_only=True):
     denials: int = 0
     """Tool calls refused for that rotation."""
     background: tuple[str, ...] = ()
+    """The commands that the agent has left running."""
+    background_is_new: bool = False
+    """It started one of them during its latest dispatch."""
     progress: int = 0
     """Changes whenever the agent shows any sign of life."""
     obstacle: Reason | None = None

@@ -14,6 +14,7 @@ from vnxd.core.signals import context
 from vnxd.core.state import State
 from vnxd.core.values import Instant, Reason
 
+RESCUE_SHOWN_SECONDS = 86400
 _PHASES = {
     Phase.ASKING: "writing its handover",
     Phase.READY: "waiting for its turn to be replaced",
@@ -39,6 +40,16 @@ def view(state: State, now: Instant) -> dict[str, Any]:
         "paused": state.fleet.paused,
         "budget": _budget(state, now),
         "checks": list(state.policy.checks),
+        "broken_checks": [
+            {"check": name, "dispatch_id": error.dispatch_id, "detail": error.detail}
+            for name, error in state.fleet.check_errors.items()
+            if (check := state.policy.checks.get(name)) and check.command_sha256 == error.command_sha256
+        ],
+        "rescued": [
+            {"terminal": each.terminal, "branch": each.branch}
+            for each in state.fleet.rescues
+            if now.steady - each.at < RESCUE_SHOWN_SECONDS
+        ],
         "cooldown_remaining_seconds": round(state.cooldown_remaining(now.steady), 1),
         "terminals": [
             _terminal(state, each, now) for each in sorted(terminals, key=lambda it: terminal_order(it.name))
@@ -114,8 +125,10 @@ def condition(state: State, terminal: Terminal, now: float) -> tuple[str, Reason
         return "starting", Reason("held", "waits for the first terminal to come up")
     if terminal.process is not Process.READY:
         return "starting", terminal.ending if terminal.crashes else None
-    if not state.reading(terminal):
+    if not (reading := state.reading(terminal)):
         return "unknown", None
+    if terminal.dispatch_id and state.answer(terminal) and reading.background_is_new:
+        return "busy", Reason("background", f"waits for {', '.join(reading.background)}")
     return "idle" if state.idle(terminal) and not terminal.dispatch_id else "busy", None
 
 

@@ -51,6 +51,7 @@ def policy(
             start_seconds=limits.start,
             acknowledge_seconds=limits.acknowledge,
             stall_seconds=limits.stall or None,
+            background_seconds=limits.background,
             crashes=limits.crashes,
             crash_backoff_seconds=limits.crash_backoff,
             breaker_seconds=limits.breaker,
@@ -63,6 +64,7 @@ def policy(
         dispatch_budget=_budget(tables.budget.dispatch_tokens, tables.budget.dispatch_usd),
         daily_budget=_budget(tables.budget.daily_tokens, tables.budget.daily_usd),
         has_rules=bool(tables.rules.files),
+        completes_without_result=tables.dispatch.without_result == "complete",
         handover_dir=handover_dir,
     )
 

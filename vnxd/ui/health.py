@@ -54,6 +54,7 @@ def _needs(status: Json) -> Iterator[str]:
     yield from _are(
         [each["name"] for each in terminals if each.get("log_unreadable")], "writing an unreadable log"
     )
+    yield from _are([f"the check {each['check']}" for each in status.get("broken_checks", ())], "broken")
     stuck = [each for each in status["queue"] if each["waiting_for"]["code"] in FOR_A_PERSON]
     yield from _are([each["dispatch_id"] for each in stuck if each["state"] == "held"], "held")
     yield from _are([each["dispatch_id"] for each in stuck if each["state"] != "held"], "unable to run")

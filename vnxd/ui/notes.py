@@ -34,6 +34,14 @@ def of_fleet(status: Json) -> Iterator[Note]:
         )
     for trouble in cluster["troubles"] if cluster else ():
         yield Note(visible(f"For the shared queue, vnxd {trouble}"), "yellow")
+    for broken in status.get("broken_checks", ()):
+        headline = (
+            f"The check {broken['check']} gives no verdict: mend it in vnxd.toml, and run `vnxd reload`"
+        )
+        yield Note(headline, "bold red", visible(f"For {broken['dispatch_id']}, {broken['detail']}"))
+    for rescue in status.get("rescued", ()):
+        where = visible(rescue["branch"])
+        yield Note(f"{rescue['terminal']} had work that is on no dispatch's branch: see {where}", "yellow")
     if status["paused"]:
         yield Note("The fleet is paused: run `vnxd resume`", "yellow")
 

@@ -41,6 +41,7 @@ class Anthropic:
                     (entry["role"] == "user" and not text.startswith("<system-reminder>"))
                     or "ROTATION-HANDOVER.md" in text
                     or "<task-notification>" in text
+                    or "Stop hook" in text
                 ):
                     messages.append(Message("user", text))
         return messages

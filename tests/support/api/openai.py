@@ -68,7 +68,7 @@ class OpenAi:
                 messages.clear()
             elif item.get("type") == "agent_message":
                 messages.append(Message("user", f"<task-notification>{text}" if messages else text))
-            elif item.get("role") == "user" and text[:1] != "<":
+            elif item.get("role") == "user" and (text[:1] != "<" or text.startswith("<hook_prompt")):
                 messages.append(Message("user", text))
         return messages
 

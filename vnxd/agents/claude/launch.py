@@ -101,6 +101,8 @@ def prepare(site: Site, spool: Spool, program: Program, config_dir: Path) -> lis
         hook = {"hooks": [{"type": "command", "command": spool.command(event)}]}
         settings.setdefault("hooks", {}).setdefault(event, []).append(hook)
     settings.setdefault("permissions", {}).setdefault("allow", []).extend(_allowed(site))
+    if site.terminal != ORCHESTRATOR:  # Otherwise a `cd` lasts into the next dispatch.
+        settings.setdefault("env", {})["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"] = "1"
     path = spool.directory / "settings.json"
     files.write(path, json.dumps(settings, indent=2), durable=False)
     for flag, value in (

@@ -85,8 +85,10 @@ class ClaudeSession(Session):
         return shown is not None and logged is not None and shown != logged
 
     @property
-    def background(self) -> list[str]:
-        return [str(each.get("command") or each.get("description")) for each in self._tasks]
+    def background(self) -> dict[str, str]:
+        return {
+            str(each.get("id")): str(each.get("command") or each.get("description")) for each in self._tasks
+        }
 
     @property
     def _has_subagents(self) -> bool:

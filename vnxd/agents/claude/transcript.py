@@ -85,5 +85,6 @@ class Transcript(Log):
             self._timings[-1] = max(0.0, row.at - self._began_at)
         self.turns += bool(message.text.strip()) and not self.text.strip()
         self.text = "\n".join(filter(None, (self.text, message.text)))
+        self._remark(message.text, calls_tool=any(each.type == "tool_use" for each in message.blocks))
         self.model, self.ended_at, self.error = message.model, None, None
         self._measure(row.at, message.usage.context() if message.usage else None)

@@ -87,7 +87,9 @@ class Rollout(Log):
             self.end, self._asked_at = None, row.at
         elif kind == "AgentMessage":
             self.turns += 1
+            self._remark(payload.item.text if payload.item else "")
         elif kind.endswith("_call_output"):
+            self._remark(calls_tool=True)
             self._asked_at = row.at
         elif kind == "turn_aborted":
             self.running, self.ended_at, self.end = False, row.at, Turn(Outcome.INTERRUPTED)

@@ -49,9 +49,10 @@ class CodexSession(SeenSession):
         self._asked_at = 0.0
 
     @property
-    def background(self) -> list[str]:
+    def background(self) -> dict[str, str]:
         """The rollout does not name a command that a script has left running, but the screen counts it."""
-        return list(self.log.background.values() or filter(None, [screen.background(self.glance.text)]))
+        counted = screen.background(self.glance.text)
+        return self.log.background or ({counted: counted} if counted else {})
 
     @property
     def _written(self) -> bool:

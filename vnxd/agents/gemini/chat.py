@@ -78,6 +78,7 @@ class Chat(Log):
         for call in row.tool_calls:
             if call.name == "run_shell_command" and (left := _LEFT_RUNNING.search(str(call.result)[:500])):
                 self.background[int(left[1])] = str(call.args.get("command"))
+        self._remark(row.text if new else "", calls_tool=bool(row.tool_calls))
         if new:
             self.text, self.failure, self.ended_at = row.text, None, None
             self.turns += bool(row.text.strip())

@@ -45,10 +45,10 @@ class GeminiSession(SeenSession):
         self._asked_at = 0.0
 
     @property
-    def background(self) -> list[str]:
+    def background(self) -> dict[str, str]:
         import psutil  # Commands that only read logs load this module too.
 
-        return [command for pid, command in self.log.background.items() if psutil.pid_exists(pid)]
+        return {str(pid): command for pid, command in self.log.background.items() if psutil.pid_exists(pid)}
 
     @property
     def _failure(self) -> Turn | None:

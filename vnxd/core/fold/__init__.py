@@ -9,6 +9,7 @@ from vnxd.core import receipts as r
 from vnxd.core.fleet import (
     Dispatch,
     Fleet,
+    Rescue,
     Terminal,
 )
 from vnxd.core.fold import dispatches, forks, order, signals, terminals
@@ -16,6 +17,7 @@ from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, DispatchState, Phas
 from vnxd.core.values import Reason, Spend
 
 RECENT_CLAIMS = 256
+RECENT_RESCUES = 20
 QUARTER_SECONDS = 900
 SPEND_KEPT_SECONDS = 26 * 3600
 DISTRUST = Reason("ledger_damaged", "the ledger was damaged, so it may have run already")
@@ -88,6 +90,13 @@ def _fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
             fleet.over_budget = None
         case r.LedgerDamageAccepted():
             _distrust(fleet)
+        case r.CheckError():
+            fleet.check_errors[receipt.check] = receipt
+        case r.CheckRun():
+            fleet.check_errors.pop(receipt.check, None)
+        case r.WorkspacePrepared() | r.WorkspaceCommitted() | r.WorkspaceRemoved() if receipt.rescued_branch:
+            rescue = Rescue(receipt.terminal or "", receipt.rescued_branch, at)
+            fleet.rescues = [*fleet.rescues, rescue][-RECENT_RESCUES:]
     if isinstance(receipt, r.DispatchQueued | r.DispatchRejected | r.DispatchShared):
         fleet.claims.append(receipt.claim)
         del fleet.claims[:-RECENT_CLAIMS]

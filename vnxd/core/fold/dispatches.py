@@ -59,7 +59,7 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
         case r.DispatchReleased():
             if dispatch.held and dispatch.held.code == "dispatch_budget":
                 dispatch.budget_spent, dispatch.over_budget = Spend(), False
-            dispatch.held, dispatch.interruptions = None, 0
+            dispatch.held, dispatch.interruptions, dispatch.accepted = None, 0, receipt.done
             dispatch.message = receipt.detail or dispatch.message
         case r.DispatchFailed(final=False):
             detach(dispatch, terminal)
@@ -113,11 +113,13 @@ def _on_terminal(fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: 
             session.used, session.has_rules, session.type = True, True, dispatch.order.type
             session.transcript_path = session.transcript_path or receipt.transcript_path
             terminal.background_path, dispatch.provider = None, terminal.provider
-            dispatch.asked_for_result, dispatch.start_context_tokens = False, receipt.context_tokens
+            dispatch.asked_for_result = dispatch.waited_for_background = False
+            dispatch.start_context_tokens = receipt.context_tokens
             if dispatch.started_at is None:
                 dispatch.started_at = at
         case r.ResultRequested():
             dispatch.asked_for_result, terminal.prompt = True, Prompt(Purpose.RESULT, fleet.seq)
+            dispatch.waited_for_background = receipt.reason == "background_timeout"
         case r.DispatchSuspended():
             terminal.prompt, dispatch.growth_tokens = None, receipt.context_growth_tokens
             dispatch.remains = remains(terminal, SUSPENDED, fleet.seq, at)
@@ -126,9 +128,9 @@ def _on_terminal(fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: 
 def _checks(fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
     match receipt:
         case r.DispatchChecking():
-            session = remains(terminal, "checks_failed", fleet.seq, at)
+            session = None if dispatch.accepted else remains(terminal, "checks_failed", fleet.seq, at)
             dispatch.checking = Checking(seq=fleet.seq, said=receipt, session=session)
-            terminal.prompt, dispatch.failing = None, ()
+            terminal.prompt, dispatch.failing, dispatch.accepted = None, (), False
         case r.CheckPassed() | r.CheckFailed() | r.CheckError() | r.GovernanceViolation() if (
             dispatch.checking
         ):
@@ -140,6 +142,7 @@ def _checks(fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: r.Rec
                 dispatch.failing += (receipt,)
         case r.FixRequested():
             dispatch.checking, dispatch.fixes, dispatch.asked_for_result = None, receipt.fix, False
+            dispatch.waited_for_background = False
             terminal.prompt = Prompt(Purpose.FIX, fleet.seq)
 
 

@@ -11,7 +11,7 @@ from vnxd.core.fleet import Checking, Dispatch, Terminal
 from vnxd.core.lifecycle import Process
 from vnxd.core.notation import format_duration
 from vnxd.core.policy import Check
-from vnxd.core.rules import branches, endings, work, workspace
+from vnxd.core.rules import branches, endings, results, workspace
 from vnxd.core.values import Reason
 
 _NOT_RUNNABLE = (126, 127)
@@ -59,7 +59,7 @@ def proceed(decision: Decision, terminal: Terminal) -> None:
     if dispatch.fork_id and (checking.scored or not checking.commit):
         return
     done = {result.check for result in checking.results}
-    rules = work.rule_checks(state)
+    rules = results.rule_checks(state)
     named = [] if checking.said.reported == "failed" else dispatch.order.checks
     if pending := [name for name in named if name not in done and name not in rules]:
         _run(decision, terminal, dispatch, checking, pending[0])
@@ -100,7 +100,7 @@ def _run(decision: Decision, terminal: Terminal, dispatch: Dispatch, checking: C
         "value": outcome.number if check.kind == "metric" else None,
     }
     if verdict.passed is None:
-        decision.record(r.CheckError(**fields))
+        decision.record(r.CheckError(**fields, command_sha256=check.command_sha256))
     elif verdict.passed:
         decision.record(r.CheckPassed(**fields))
     elif check.kind != "rule":
@@ -153,5 +153,5 @@ def _end(decision: Decision, dispatch: Dispatch, checking: Checking) -> None:
         endings.fail(decision, dispatch, Reason("check_failed", detail), **fields)
     else:
         fields |= {"detail": said.detail, "context_growth_tokens": said.context_growth_tokens}
-        reason = "check_error" if errors else None
+        reason = "check_error" if errors else said.reason
         decision.record(r.DispatchCompleted(**decision.ending(dispatch, reason=reason, **fields)))

@@ -71,15 +71,16 @@ def _mark(
     policy = decision.state.policy.validation
     if answer.outcome is not Outcome.ANSWERED:
         return 0.0, "the session did not answer"
+    said = "\n".join((*(each.text for each in answer.earlier), answer.message)).strip()
     if rotation.token:
-        return float(rotation.token in answer.message.upper()), "it did not repeat the token in its handover"
+        return float(rotation.token in said.upper()), "it did not repeat the token in its handover"
     if policy.expect:
-        found = re.search(policy.expect, answer.message.strip(), re.M)
+        found = re.search(policy.expect, said, re.M)
         return float(bool(found)), "its answer does not match validation.expect"
     check = decision.state.policy.checks.get(policy.check or "")
     if not check or not terminal.prompt:
         return None, "the settings changed while it was being validated"
-    job = RunCheck(check=check, terminal=terminal.name, ref=terminal.prompt.ref, answer=answer.message)
+    job = RunCheck(check=check, terminal=terminal.name, ref=terminal.prompt.ref, answer=said)
     if not (outcome := decision.result(job)):
         return None
     verdict = checks.judge(check, outcome)

@@ -1,36 +1,19 @@
 """A dispatch on its terminal, from the agent's acknowledgement to the end."""
 
-import re
-from typing import cast
-
 from vnxd.core import allowance
 from vnxd.core import receipts as r
-from vnxd.core.decision import Decision, Fields
-from vnxd.core.effects import FinalMessage
+from vnxd.core.decision import Decision
 from vnxd.core.fleet import Dispatch, Purpose, Terminal
 from vnxd.core.lifecycle import DispatchState, Process
 from vnxd.core.notation import format_duration
-from vnxd.core.readings import Activity, Outcome, Reading
-from vnxd.core.rules import blocks, branches, endings
+from vnxd.core.readings import Activity, Reading
+from vnxd.core.rules import endings, workspace
 from vnxd.core.spending import DAILY, PER_DISPATCH
 from vnxd.core.state import State
-from vnxd.core.values import Reason, Reported
+from vnxd.core.values import Reason
 
-SUMMARY_CHARACTERS = 200
-_RESULT_LINE = re.compile(r"^[ \t>#*_`-]*result[*_` ]*:[*_` ]*(done|blocked|failed)\b", re.I | re.M)
 _CRASHES = ("agent_exited", "stalled", "unresponsive", "start_timeout", "launch_failed")
 _NOT_ITS_FAULT = ("stopped", "restart", "retired", "workspace_error", "usage_limit", "failover", DAILY)
-
-
-def reported(message: str) -> Reported | None:
-    """The word on the message's last Result line, however it is dressed in Markdown."""
-    words = _RESULT_LINE.findall(message)
-    return cast(Reported, words[-1].lower()) if words else None
-
-
-def summary(message: str) -> str:
-    text = " ".join(_RESULT_LINE.sub("", message).strip(" \n*_`.").split())
-    return text if len(text) <= SUMMARY_CHARACTERS else text[: SUMMARY_CHARACTERS - 1] + "…"
 
 
 def acknowledge(decision: Decision, terminal: Terminal) -> None:
@@ -63,50 +46,19 @@ def freshen(decision: Decision, terminal: Terminal) -> None:
         decision.record(r.TerminalEnding(**decision.about(terminal), reason="fresh"))
 
 
-def conclude(decision: Decision, terminal: Terminal) -> None:
+def leave_background_behind(decision: Decision, terminal: Terminal) -> None:
+    """Replace a session whose earlier dispatch left commands running, before its worktree changes hands.
+
+    What they wrote there would otherwise go onto the next dispatch's branch. A group shares its session.
+    """
     state = decision.state
-    dispatch, reading, answer = state.dispatch(terminal), state.reading(terminal), state.answer(terminal)
-    if not (dispatch and reading and answer) or dispatch.state is not DispatchState.RUNNING:
+    reading, dispatch = state.reading(terminal), state.dispatch(terminal)
+    if not (reading and reading.background and dispatch) or terminal.process is not Process.READY:
         return
-    if blocks.given_up(state, terminal):
-        endings.fail(decision, dispatch, Reason("api_error", answer.message))
-        return
-    if answer.outcome is not Outcome.ANSWERED:
-        return
-    word = reported(answer.message)
-    if dispatch.fork_id and (word != "blocked" or _in_round(state, dispatch)):
-        branches.turn_ended(decision, terminal, dispatch, reading, word)
-        return
-    if (
-        word is None
-        and not dispatch.asked_for_result
-        and (reading.over or terminal.process is not Process.READY)
-    ):
-        return
-    decision.messages.append(FinalMessage(dispatch.id, answer.message))
-    detail = summary(answer.message) or None
-    if word is None and not dispatch.asked_for_result:
-        decision.record(r.ResultRequested(**decision.about(terminal)))
-    elif word == "blocked":
-        detail = f"the agent is blocked: {detail}" if detail else "the agent is blocked"
-        decision.record(
-            r.DispatchHeld(**decision.metered(terminal), reason="blocked", detail=detail, reported=word)
-        )
-    else:
-        said: Fields = {"reported": word, "response_seconds": reading.response_seconds}
-        grown = growth(dispatch, reading)
-        if dispatch.order.checks or rule_checks(state) or terminal.checked_out:
-            fields = decision.about(terminal, detail=detail, context_growth_tokens=grown, **said)
-            decision.record(r.DispatchChecking(**fields))
-        elif word == "failed":
-            endings.fail(decision, dispatch, Reason("reported_failed", detail or ""), **said)
-        else:
-            fields = decision.ending(dispatch, detail=detail, context_growth_tokens=grown, **said)
-            decision.record(r.DispatchCompleted(**fields))
-
-
-def rule_checks(state: State) -> list[str]:
-    return [name for name, check in state.policy.checks.items() if check.kind == "rule"]
+    group = state.fleet.groups.get(dispatch.order.group or "")
+    if workspace.unprepared(state, terminal) and not (group and group.last):
+        detail = f"earlier work left this running: {', '.join(reading.background)}"
+        decision.record(r.TerminalEnding(**decision.about(terminal), reason="fresh", detail=detail))
 
 
 def growth(dispatch: Dispatch, reading: Reading) -> int | None:
@@ -156,7 +108,7 @@ def follow_clear(decision: Decision, terminal: Terminal) -> None:
         decision.record(r.DispatchHeld(**decision.metered(terminal), reason="session_cleared", detail=detail))
 
 
-def _in_round(state: State, dispatch: Dispatch) -> bool:
+def in_round(state: State, dispatch: Dispatch) -> bool:
     return bool(dispatch.fork_id and allowance.family(state, dispatch)[1].contest)
 
 
@@ -171,7 +123,7 @@ def release(decision: Decision, terminal: Terminal, dispatch: Dispatch, ending: 
     fields = decision.metered(terminal)
     if ending.code == "cancelled":
         endings.cancelled(decision, dispatch)
-    elif ending.code == "timeout" or (ending.code in _CRASHES and _in_round(decision.state, dispatch)):
+    elif ending.code == "timeout" or (ending.code in _CRASHES and in_round(decision.state, dispatch)):
         endings.fail(decision, dispatch, ending)
     elif ending.code == PER_DISPATCH or (dispatch.fork_id and ending.code == "workspace_error"):
         # A fork has no end of terminals, so their breakers would not stop a branch from trying again.
