@@ -18,6 +18,7 @@ from vnxd.core.receipts import (
     ForkBranchOpened,
     ForkRoundStarted,
     GovernanceViolation,
+    Kept,
     Predecessor,
     Standing,
     WorkspacePrepared,
@@ -202,6 +203,7 @@ class Branch(Struct, kw_only=True):
     """Whose worktree has it checked out."""
     commit: str | None = None
     diff: Diff | None = None
+    kept: tuple[Kept, ...] = ()
 
 
 class Fork(Struct, kw_only=True):

@@ -107,7 +107,7 @@ def _on_terminal(fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: 
             )
         case r.WorkspaceCommitted() if dispatch.branch:
             dispatch.branch.terminal, dispatch.branch.commit = None, receipt.commit
-            dispatch.branch.diff = receipt.diff
+            dispatch.branch.diff, dispatch.branch.kept = receipt.diff, receipt.kept
         case r.DispatchStarted() | r.DispatchContinued() if terminal.session:
             session = terminal.session
             session.used, session.has_rules, session.type = True, True, dispatch.order.type
