@@ -49,7 +49,7 @@ soak: $(DEV) programs
 	scripts/isolated $(BIN)/pytest --full-soak -s tests/e2e/test_soak.py::test_the_simulated_fleet
 
 seeds: $(RUN)
-	$(BIN)/python -m vnxd.sim.faults 10000
+	$(BIN)/python -m tests.sim.seeds 10000
 
 staggering: $(RUN)
 	$(BIN)/python -m tests.bench.staggering

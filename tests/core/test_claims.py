@@ -1,10 +1,10 @@
 """The core knows only that a claim can be lost."""
 
+from tests.sim.promises import violations
 from tests.support.scenario import Scenario
 from vnxd.core import inputs, scheduler
 from vnxd.core.receipts import Predecessor, PredecessorReported
 from vnxd.core.values import Instant, Reason
-from vnxd.sim.promises import violations
 from vnxd.sim.virtual import Work
 from vnxd.sim.world import outcome
 

@@ -5,11 +5,11 @@ import re
 import msgspec
 import pytest
 
+from tests.sim.promises import violations
 from tests.support.scenario import Scenario
 from vnxd.core.inputs import Command
 from vnxd.core.receipts import ForkPlan, event_type
 from vnxd.insight.forks import Forks
-from vnxd.sim.promises import violations
 from vnxd.sim.virtual import Work
 from vnxd.sim.world import outcome
 from vnxd.ui.forks import headline, lines

@@ -6,6 +6,7 @@ from hashlib import sha256
 
 import pytest
 
+from tests.sim import seeds
 from tests.support.ledgers import NOW, queued, stage
 from tests.support.project import REPOSITORY
 from vnxd.core import fold
@@ -13,7 +14,6 @@ from vnxd.core.errors import VnxdError
 from vnxd.ledger import schema, store
 from vnxd.ledger.reader import Reader
 from vnxd.ledger.store import Ledger, LedgerDamaged
-from vnxd.sim import faults
 
 
 @pytest.fixture
@@ -177,7 +177,7 @@ def test_a_write_that_ran_out_of_room_is_finished_when_there_is_some(five, path,
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_snapshot_and_its_tail_give_the_same_state_as_the_whole_ledger(path, opened, seed, monkeypatch):
-    world = faults.build(seed)
+    world = seeds.build(seed)
     world.run(600)
     ledger = opened()
     for number, (at, receipt) in enumerate(world.ledger):

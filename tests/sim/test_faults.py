@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 
+from tests.sim import seeds
 from tests.support.scenario import Scenario, grow
 from vnxd.core import receipts
-from vnxd.sim import faults
 from vnxd.sim.virtual import Work
 
 RARE_SEED = 273
@@ -15,7 +15,7 @@ RARE_SEED = 273
 
 @pytest.mark.parametrize("seed", [431, 1305, 2096, 4054, 7334])
 def test_a_handover_that_was_cut_short_outlasts_a_clear_by_hand_and_anothers_cooldown(seed):
-    assert faults.check(seed) == []
+    assert seeds.check(seed) == []
 
 
 def busy_night(method, crash_after):
@@ -29,7 +29,7 @@ def busy_night(method, crash_after):
         "moved", Work(final_messages=["Finished.", "Result: done"], mishaps={2: ["crash"]}), terminal="T2"
     )
     world.add("retried", Work(final_messages=["Result: failed", "Result: done"]), retries=1)
-    return world, faults.finish(world), len(world.ledger) - before
+    return world, seeds.finish(world), len(world.ledger) - before
 
 
 @pytest.mark.parametrize("method", ["respawn", "clear"])
@@ -60,8 +60,8 @@ def test_seeded_storms_break_no_promise_and_reach_every_receipt_that_the_core_de
     }
     unseen = set(receipts.TYPES)
     for seed in [*range(200), RARE_SEED]:
-        world = faults.build(seed)
-        assert faults.finish(world) == [], f"seed {seed}"
+        world = seeds.build(seed)
+        assert seeds.finish(world) == [], f"seed {seed}"
         unseen -= {receipts.event_type(type(receipt).__name__) for _, receipt in world.ledger}
     assert unseen == elsewhere
 
@@ -71,4 +71,4 @@ def test_the_checker_notices_a_doubled_step_and_a_lost_dispatch():
     world.finish("job")
     world.steps["job", 1].append(2)
     world.work["lost"] = Work()
-    assert len(list(faults.violations(world))) == 3
+    assert len(list(seeds.violations(world))) == 3

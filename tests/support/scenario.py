@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from tests.support.faulty_world import FaultyWorld
 from vnxd.core import inputs
 from vnxd.core.receipts import event_type
 from vnxd.core.values import Instant
 from vnxd.core.view import view
 from vnxd.settings import Settings
 from vnxd.sim.virtual import Work
-from vnxd.sim.world import World
 
 
 def grow(tokens, seconds=10, **more):
@@ -16,7 +16,7 @@ def grow(tokens, seconds=10, **more):
     return Work(steps=1, tokens_per_step=tokens, seconds_per_step=seconds, **more)
 
 
-class Scenario(World):
+class Scenario(FaultyWorld):
     """Sessions have a window of 200k and start at 20k."""
 
     audits = True

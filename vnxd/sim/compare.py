@@ -49,7 +49,7 @@ class SteadyAgent(VirtualAgent):
         assert session
         assert session.task
         if guard and guard.tools is not Tools.FREE:
-            self._denied(guard, work)
+            self._denied(guard)
             return
         if session.context_tokens is None:
             self.request(0)

@@ -1,10 +1,11 @@
-"""An agent in virtual time: only what the core can tell about one, and every way in which it can fail."""
+"""An agent in virtual time: only what the core can tell about one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from vnxd.core.effects import CheckOutcome, Deliver, Guard, Tools
+from vnxd.core.effects import CheckOutcome, Deliver, Guard
 from vnxd.core.fleet import Purpose
 from vnxd.core.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.values import Reason, Usage
@@ -14,12 +15,6 @@ if TYPE_CHECKING:
 
 Mishap = Literal["crash", "stall", "dialog", "interrupt", "usage_limit", "api_error", "login", "wedged"]
 Manner = Literal["writes", "incomplete", "ignores", "stubborn", "silent"]
-_FAILURES = {
-    "interrupt": Outcome.INTERRUPTED,
-    "usage_limit": Outcome.USAGE_LIMIT,
-    "api_error": Outcome.API_ERROR,
-    "login": Outcome.LOGIN,
-}
 
 
 @dataclass
@@ -55,7 +50,7 @@ class Session:
     task: tuple[str, int] | None = None
 
 
-class VirtualAgent:
+class VirtualAgent(ABC):
     def __init__(self, world: "World", terminal: str, launch: int) -> None:
         self.world = world
         self.terminal = terminal
@@ -69,11 +64,6 @@ class VirtualAgent:
         self.guard: Guard | None = None
         self.box: Deliver | None = None
         self.obstacle: Reason | None = None
-        self.attended_at_utc: float | None = None
-        self.background: tuple[str, ...] = ()
-        self.blind = False
-        self.refusal: Turn | None = None
-        self.on_answer: Callable[[], None] | None = None
         self._progress = 0
         self._later(world.start_seconds, self.begin_session)
 
@@ -106,16 +96,12 @@ class VirtualAgent:
             turns=session.turns,
             response_seconds=self._work().response_seconds if session.task else None,
             heard=session.heard,
-            acknowledged=() if self.blind else session.acknowledged,
+            acknowledged=session.acknowledged,
             turn=session.turn,
-            refusal=self.refusal,
             told=session.told,
             denials=session.denials,
-            background=self.background,
             progress=self._progress,
             obstacle=self.obstacle,
-            attended_at_utc=self.attended_at_utc,
-            blind=self.blind,
             exit=exit,
         )
 
@@ -124,21 +110,6 @@ class VirtualAgent:
             self.cleared.append(self.reading(Activity.CLEARED))
         self.session, self.activity = Session(f"s{self.world.unique()}"), Activity.IDLE
         self.world.sessions[self.session.id] = self.session
-
-    def die(self) -> None:
-        self.activity = Activity.EXITED
-        self.changed()
-
-    def show_dialog(self, then: Callable[[], None]) -> None:
-        before, self.activity, self.obstacle = self.activity, Activity.DIALOG, Reason("dialog", "Allow?")
-
-        def answered() -> None:
-            if self.activity is Activity.DIALOG:
-                self.activity, self.obstacle, self.on_answer = before, None, None
-                then()
-                self.changed()
-
-        self.on_answer = answered
 
     def submit(self) -> None:
         order, self.box = self.box, None
@@ -150,15 +121,10 @@ class VirtualAgent:
             self._later(0.1, self.begin_session)
             return
         session = self.session
-        if order.purpose is Purpose.DISPATCH and order.branch:
-            assert self.world.worktrees.get(self.terminal) == order.branch, "it works on another's branch"
-            self.world.uncommitted[self.terminal] = order.branch
         session.acknowledged, session.turn = (*session.acknowledged[-7:], order.ref), None
         self.activity = Activity.BUSY
-        self.world.prompts.append(order)
         if (guard := self._live_guard()) and guard.asides:
             session.heard |= {aside.key for aside in guard.asides}
-            self.world.asides += guard.asides
         if order.handover_path:
             session.inherited |= self.world.handovers[order.handover_path]
         if order.purpose is Purpose.DISPATCH:
@@ -178,97 +144,44 @@ class VirtualAgent:
         session = self.session
         session.context_tokens = (session.context_tokens or self.world.fresh_tokens) + growth_tokens
         session.first_context_tokens = session.first_context_tokens or session.context_tokens
-        spent = Usage(input=10, output=50, cache_read=session.context_tokens - 10)
-        session.usage += spent
-        self.world.spent += spent
+        session.usage += Usage(input=10, output=50, cache_read=session.context_tokens - 10)
 
     def _end_turn(self, outcome: Outcome, message: str = "") -> None:
         assert self.session
         self.session.turns += 1
-        self.activity, self.session.turn = Activity.IDLE, Turn(outcome, message, self.world.resets_at_utc)
+        self.activity, self.session.turn = Activity.IDLE, Turn(outcome, message)
 
     def _validate(self, order: Deliver) -> None:
-        if self.world.happens("bootstrap_limited"):
-            self._end_turn(Outcome.USAGE_LIMIT)
-            return
         self.request(0)
-        self._end_turn(
-            Outcome.ANSWERED,
-            "Eh?" if self.world.happens("forgetful") else order.token or self.world.validation_answer,
-        )
+        self._end_turn(Outcome.ANSWERED, order.token or self.world.validation_answer)
 
     def _work(self) -> Work:
         return self.world.work_of(self.session.task[0]) if self.session and self.session.task else Work()
 
+    @abstractmethod
     def _step(self) -> None:
-        session, work = self.session, self._work()
-        assert session
-        assert session.task
-        done = session.inherited[session.task]
-        if (session.context_tokens or 0) >= self.world.window:
-            self._end_turn(Outcome.CONTEXT_FULL)
-        elif work.mishaps.get(done + 1):
-            self._suffer(work.mishaps[done + 1].pop(0))
-        elif done >= work.steps:
-            self.request(0)
-            messages = work.final_messages
-            self._end_turn(Outcome.ANSWERED, messages.pop(0) if len(messages) > 1 else messages[0])
-        elif (guard := self._live_guard()) and guard.tools is not Tools.FREE:
-            self._denied(guard, work)
-        else:
-            if session.context_tokens is None:
-                self.request(0)
-            self._later(work.seconds_per_step, self._finish_step)
-
-    def _finish_step(self) -> None:
-        assert self.session
-        assert self.session.task
-        self.session.inherited[self.session.task] += 1
-        self.world.steps.setdefault(self.session.task, []).append(self.session.inherited[self.session.task])
-        self.request(self._work().tokens_per_step)
-        self._later(0.01, self._step)
+        """Do the next piece of the task, or end the turn."""
 
     def _live_guard(self) -> Guard | None:
         current = self.guard and self.session and self.guard.session_id == self.session.id
         return self.guard if current else None
 
-    def _denied(self, guard: Guard, work: Work) -> None:
+    def _denied(self, guard: Guard) -> None:
         assert self.session
         if guard.request:
             self.session.told, self.session.denials = guard.request.rotation_id, self.session.denials + 1
-        if guard.request and work.manner != "stubborn":
+        self._obey(guard)
+
+    def _obey(self, guard: Guard) -> None:
+        if guard.request:
             self._hand_over(guard.request.path, mending=False)
-        elif guard.tools is Tools.TIME_UP:
-            self._later(1, lambda: self._hear_time_up(work))
         else:
             self._later(1, self._step)
 
-    def _hear_time_up(self, work: Work) -> None:
-        self.request(0)
-        if work.manner == "stubborn":
-            self._later(0.01, self._step)
-        else:
-            self._end_turn(Outcome.ANSWERED, "Stopping here.")
-
     def _hand_over(self, path: str, *, mending: bool) -> None:
-        manner = self._work().manner
+        self._later(self.world.handover_seconds, lambda: self._write_handover(path, mending=mending))
 
-        def write() -> None:
-            assert self.session
-            self.request(0)
-            if manner in ("writes", "incomplete"):
-                self.world.written[path] = manner == "writes" or mending
-            self._end_turn(Outcome.ANSWERED, "Result: done")
-
-        if manner != "silent":
-            self._later(self.world.handover_seconds, write)
-
-    def _suffer(self, mishap: Mishap) -> None:
-        if mishap == "crash":
-            self.activity = Activity.EXITED
-        elif mishap == "dialog":
-            self.show_dialog(self._step)
-        elif mishap == "wedged":
-            self.refusal = Turn(Outcome.USAGE_LIMIT, mishap)
-        elif mishap != "stall":
-            self._end_turn(_FAILURES[mishap], mishap)
+    def _write_handover(self, path: str, *, mending: bool) -> None:
+        self.request(0)
+        self.world.written[path] = True
+        self._end_turn(Outcome.ANSWERED, "Result: done")

@@ -1,4 +1,4 @@
-"""Seeded runs of the core through every fault at once: `python -m vnxd.sim.faults [SEEDS [FIRST]]`."""
+"""Seeded runs of the core through every fault at once: `python -m tests.sim.seeds [SEEDS [FIRST]]`."""
 
 import random
 import sys
@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast, get_args
 
+from tests.sim.promises import violations
+from tests.support.faulty_world import FaultyWorld
 from vnxd.core import inputs
 from vnxd.core import receipts as r
 from vnxd.core.fleet import Fleet
@@ -15,9 +17,8 @@ from vnxd.core.readings import Activity
 from vnxd.core.values import Instant, Reason
 from vnxd.core.view import view
 from vnxd.settings import Settings
-from vnxd.sim.promises import violations
 from vnxd.sim.virtual import Manner, Mishap, VirtualAgent, Work
-from vnxd.sim.world import World, outcome
+from vnxd.sim.world import outcome
 
 DISPATCHES = 14
 STORM_SECONDS = 1800
@@ -36,7 +37,7 @@ CHANCES = {
 }
 
 
-def build(seed: int) -> World:
+def build(seed: int) -> FaultyWorld:
     dice = random.Random(seed)
     workers = dice.randint(1, 4)
     settings = Settings.model_validate(
@@ -62,7 +63,7 @@ def build(seed: int) -> World:
             "budget": {3: {"dispatch_tokens": "600k"}, 7: {"daily_tokens": "4M"}}.get(seed % 11, {}),
         }
     )
-    world = World(settings.policy(Path("/handovers"), worktrees=dice.random() < 0.5))
+    world = FaultyWorld(settings.policy(Path("/handovers"), worktrees=dice.random() < 0.5))
     world.happens = lambda fault: dice.random() < CHANCES[fault]
     world.audits = seed % 10 == 0
     if seed % 5 == 2:
@@ -120,7 +121,7 @@ def _work(dice: random.Random) -> Work:
     )
 
 
-def _add_fork(world: World, dice: random.Random) -> None:
+def _add_fork(world: FaultyWorld, dice: random.Random) -> None:
     budget, unit = dice.choice(((1_500_000, "tokens"), (900, "seconds")))
     plan = r.ForkPlan(
         metric="bench", goal="max", budget=budget, unit=cast(Any, unit), branches=dice.randint(1, 3)
@@ -134,7 +135,7 @@ def _add_fork(world: World, dice: random.Random) -> None:
         world.later(dice.uniform(0, 900), partial(world.submit, inputs.Command("cancel", "fork")))
 
 
-def _meddle(world: World, dice: random.Random) -> None:
+def _meddle(world: FaultyWorld, dice: random.Random) -> None:
     """A person, or the machine, does something at a bad moment."""
     name = dice.choice(list(world.policy.terminals | world.agents))
     agent, deed = (
@@ -158,7 +159,7 @@ def _meddle(world: World, dice: random.Random) -> None:
         agent.changed()
 
 
-def _hear_of_claims(world: World, dice: random.Random, lost: set[str]) -> None:
+def _hear_of_claims(world: FaultyWorld, dice: random.Random, lost: set[str]) -> None:
     """The shared queue has its say now and then. What this host has lost is completed elsewhere."""
     for dispatch in list(world.state.fleet.dispatches.values()) if world.state else ():
         if dispatch.order.shared:
@@ -172,7 +173,7 @@ def _hear_of_claims(world: World, dice: random.Random, lost: set[str]) -> None:
     world.later(dice.choice((1, 30, 300)), partial(_hear_of_claims, world, dice, lost))
 
 
-def _attend(world: World) -> None:
+def _attend(world: FaultyWorld) -> None:
     """A person looks in now and then, and does what `status` asks of them."""
     for agent in world.agents.values():
         _unblock(agent)
@@ -193,7 +194,7 @@ def _unblock(agent: VirtualAgent) -> None:
         agent.changed()
 
 
-def finish(world: World) -> list[str]:
+def finish(world: FaultyWorld) -> list[str]:
     world.run(STORM_SECONDS)
     if not world.run(DRAIN_SECONDS, until=lambda: world.drained):
         status = (

@@ -1,0 +1,142 @@
+"""A virtual agent that works step by step, and fails in each way that its `Work` lists."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from vnxd.core.effects import Tools
+from vnxd.core.fleet import Purpose
+from vnxd.core.readings import Activity, Outcome, Turn
+from vnxd.core.values import Reason
+from vnxd.sim.virtual import VirtualAgent
+
+FAILED_TURNS = {
+    "interrupt": Outcome.INTERRUPTED,
+    "usage_limit": Outcome.USAGE_LIMIT,
+    "api_error": Outcome.API_ERROR,
+    "login": Outcome.LOGIN,
+}
+
+
+class FaultyAgent(VirtualAgent):
+    attended_at_utc = None
+    background = ()
+    blind = False
+    refusal = None
+    on_answer = None
+    """Call it to answer the dialog that is open."""
+
+    def reading(self, activity=None):
+        reading = super().reading(activity)
+        if not self.session:
+            return reading
+        return replace(
+            reading,
+            acknowledged=() if self.blind else reading.acknowledged,
+            refusal=self.refusal,
+            background=self.background,
+            attended_at_utc=self.attended_at_utc,
+            blind=self.blind,
+        )
+
+    def die(self):
+        self.activity = Activity.EXITED
+        self.changed()
+
+    def show_dialog(self, then):
+        before, self.activity, self.obstacle = self.activity, Activity.DIALOG, Reason("dialog", "Allow?")
+
+        def answered():
+            if self.activity is Activity.DIALOG:
+                self.activity, self.obstacle, self.on_answer = before, None, None
+                then()
+                self.changed()
+
+        self.on_answer = answered
+
+    def submit(self):
+        order, world = self.box, self.world
+        if order.purpose is Purpose.DISPATCH and order.branch:
+            assert world.worktrees.get(self.terminal) == order.branch, "it works on another's branch"
+            world.uncommitted[self.terminal] = order.branch
+        if order.purpose is not Purpose.CLEAR:
+            world.prompts.append(order)
+            world.asides += guard.asides if (guard := self._live_guard()) else ()
+        super().submit()
+
+    def request(self, growth_tokens):
+        before = self.session.usage
+        super().request(growth_tokens)
+        self.world.spent += self.session.usage - before
+
+    def _end_turn(self, outcome, message=""):
+        super()._end_turn(outcome, message)
+        self.session.turn = replace(self.session.turn, resets_at_utc=self.world.resets_at_utc)
+
+    def _validate(self, order):
+        if self.world.happens("bootstrap_limited"):
+            self._end_turn(Outcome.USAGE_LIMIT)
+        else:
+            super()._validate(replace(order, token="Eh?") if self.world.happens("forgetful") else order)
+
+    def _step(self):
+        session, work = self.session, self._work()
+        done = session.inherited[session.task]
+        if (session.context_tokens or 0) >= self.world.window:
+            self._end_turn(Outcome.CONTEXT_FULL)
+        elif work.mishaps.get(done + 1):
+            self._fail(work.mishaps[done + 1].pop(0))
+        elif done >= work.steps:
+            self.request(0)
+            messages = work.final_messages
+            self._end_turn(Outcome.ANSWERED, messages.pop(0) if len(messages) > 1 else messages[0])
+        elif (guard := self._live_guard()) and guard.tools is not Tools.FREE:
+            self._denied(guard)
+        else:
+            if session.context_tokens is None:
+                self.request(0)
+            self._later(work.seconds_per_step, self._finish_step)
+
+    def _finish_step(self):
+        task = self.session.task
+        self.session.inherited[task] += 1
+        self.world.steps.setdefault(task, []).append(self.session.inherited[task])
+        self.request(self._work().tokens_per_step)
+        self._later(0.01, self._step)
+
+    def _obey(self, guard):
+        stubborn = self._work().manner == "stubborn"
+        if guard.request and not stubborn:
+            self._hand_over(guard.request.path, mending=False)
+        else:
+            self._later(
+                1, partial(self._hear_time_up, stubborn) if guard.tools is Tools.TIME_UP else self._step
+            )
+
+    def _hear_time_up(self, stubborn):
+        self.request(0)
+        if stubborn:
+            self._later(0.01, self._step)
+        else:
+            self._end_turn(Outcome.ANSWERED, "Stopping here.")
+
+    def _hand_over(self, path, *, mending):
+        if self._work().manner != "silent":
+            super()._hand_over(path, mending=mending)
+
+    def _write_handover(self, path, *, mending):
+        manner = self._work().manner
+        self.request(0)
+        if manner in ("writes", "incomplete"):
+            self.world.written[path] = manner == "writes" or mending
+        self._end_turn(Outcome.ANSWERED, "Result: done")
+
+    def _fail(self, mishap):
+        if mishap == "crash":
+            self.activity = Activity.EXITED
+        elif mishap == "dialog":
+            self.show_dialog(self._step)
+        elif mishap == "wedged":
+            self.refusal = Turn(Outcome.USAGE_LIMIT, mishap)
+        elif mishap != "stall":
+            self._end_turn(FAILED_TURNS[mishap], mishap)

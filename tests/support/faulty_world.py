@@ -1,0 +1,181 @@
+"""The virtual world with faults, git worktrees, and a daemon that can die after any receipt."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from tests.support.faulty_agent import FaultyAgent
+from vnxd.core import effects, fold, inputs
+from vnxd.core.fleet import Fleet
+from vnxd.core.lifecycle import Process
+from vnxd.core.readings import Activity, Reading
+from vnxd.core.receipts import Diff, DispatchEnded, DispatchQueued, Predecessor, event_type
+from vnxd.core.state import State
+from vnxd.core.step import step
+from vnxd.core.values import Reason, Usage
+from vnxd.sim.world import World
+
+
+class FaultyWorld(World):
+    agent_type = FaultyAgent
+    resets_at_utc = None
+    audits = False
+    """After each step, prove that tending every terminal would have changed nothing."""
+
+    def __init__(self, policy):
+        super().__init__(policy)
+        self.happens = lambda fault: False
+        """Asked at each point where a fault could strike, with the fault's name."""
+        self.downtime = lambda: 2.0
+        self.work_for = {}
+
+        # What really happened, to hold the ledger against.
+        self.steps = {}
+        self.prompts = []
+        self.asides = []
+        self.worktrees = {}
+        self.uncommitted = {}
+        self.spent = Usage()
+
+    # The daemon
+
+    def replay(self):
+        fleet = Fleet()
+        for at, receipt in self.ledger:
+            fold.apply(fleet, receipt, at)
+        return fleet
+
+    def _open_ledger(self):
+        return self.replay()
+
+    def start(self):
+        if self.state:
+            return
+        state = self.state = State(fleet=self._open_ledger(), policy=self.policy)
+        for terminal in state.fleet.terminals.values():
+            if terminal.process not in (Process.STOPPED, Process.DOWN):
+                known = terminal.session.id if terminal.session else None
+                self._task(0.01, partial(self._adopt, terminal.name, terminal.launch, known))
+        self._task(0.02, self._take_in)
+        self.submit(inputs.Started(pid=1, version="virtual"))
+
+    def kill(self, *, restart=True):
+        self.state = None
+        for agent in self.agents.values():
+            agent.guard = None
+        if restart:
+            self.later(self.downtime(), self.start)
+
+    def reboot(self):
+        self.kill()
+        for agent in self.agents.values():
+            agent.die()
+
+    def submit(self, event):
+        decision = super().submit(event)
+        if decision and self.audits and not self.state.stopped:
+            again = step(self.state, inputs.Tick(), self.instant())
+            found = (again.receipts, again.effects, again.wake_at)
+            assert found == ([], [], decision.wake_at), (event, vars(again))
+        return decision
+
+    def _record(self, decision):
+        for receipt in decision.receipts:
+            self.ledger.append((self.now, receipt))
+            if self.happens("daemon_crash"):
+                self.kill()
+                return False
+        return True
+
+    def _adopt(self, terminal, launch, known):
+        agent = self.agents.get(terminal)
+        if not agent or agent.launch != launch:
+            lost = Reading(launch=launch, activity=Activity.EXITED, exit=Reason("terminal_lost"))
+            self.submit(inputs.Observed(terminal, lost))
+            return
+        ids = [reading.session_id for reading in agent.cleared]
+        unaccounted = agent.cleared[ids.index(known) :] if known in ids else [] if known else agent.cleared
+        agent.adopted_by, agent.reported = self.state, len(agent.cleared) - len(unaccounted)
+        self._report(agent)
+
+    # The queue
+
+    def work_of(self, dispatch_id):
+        """Return a dispatch's work. A fork's branch does the fork's, unless `work_for` gives it its own."""
+        return self.work_for.get(dispatch_id) or super().work_of(dispatch_id.partition(".")[0])
+
+    def _arrival(self, batch):
+        def bound(order, name):
+            for _, receipt in reversed(self.ledger):
+                if receipt.dispatch_id == name and isinstance(receipt, DispatchEnded) and receipt.final:
+                    state = event_type(type(receipt).__name__).removeprefix("dispatch_")
+                    if state == "superseded":
+                        break
+                    return Predecessor(name=name, dispatch_id=name, state=state)
+                if receipt.dispatch_id == name and isinstance(receipt, DispatchQueued):
+                    return Predecessor(name=name, dispatch_id=name, state="open")
+            if name in [each.dispatch_id for each in batch[: batch.index(order)]]:
+                return Predecessor(name=name, dispatch_id=name, state="open")
+            return Predecessor(name=name, state="unknown")
+
+        return super()._arrival(
+            [
+                replace(order, predecessors=tuple(bound(order, each.name) for each in order.predecessors))
+                for order in batch
+            ]
+        )
+
+    # Effects
+
+    def _perform(self, effect):
+        match effect:
+            case effects.Launch(terminal) if terminal in self.agents:
+                assert self.agents[terminal].activity is Activity.EXITED, f"{terminal} has a live agent"
+                super()._perform(effect)
+            case effects.Job() if self.happens("job_fails"):
+                self._task(0.1, partial(self.submit, inputs.JobFailed(effect)))
+            case effects.RemoveWorkspace(terminal):
+                assert terminal not in self.uncommitted, f"{terminal}'s worktree is removed with work in it"
+                self.worktrees.pop(terminal, None)
+                self._task(0.1, partial(self.submit, inputs.JobDone(effect, "")))
+            case effects.PublishResult(dispatch_id):
+                published = effects.Published(f"vnxd/{dispatch_id}", Diff(1, 1, 0))
+                self._task(0.1, partial(self.submit, inputs.JobDone(effect, published)))
+            case effects.PrepareWorkspace() | effects.CommitWorkspace():
+                self._task(0.1, lambda: self.submit(inputs.JobDone(effect, self._git(effect))))
+            case _:
+                super()._perform(effect)
+
+    def _type(self, agent, order):
+        result = partial(inputs.Delivered, order.terminal, order.ref, pasted=True)
+        if self.happens("frozen"):
+            self._task(20, partial(self.submit, result("unresponsive")))
+            return
+        agent.box = order
+        if self.happens("daemon_crash_in_delivery"):
+            self.kill()
+            return
+        if self.happens("prompt_vanishes"):
+            agent.box = None
+        elif not self.happens("enter_lost"):
+            agent.submit()
+        if self.happens("daemon_crash_in_delivery"):
+            self.kill()
+        self.submit(result("submitted"))
+
+    def _git(self, job):
+        if self.happens("git_fails"):
+            return Reason("workspace_error", "git failed")
+        if isinstance(job, effects.CommitWorkspace) and job.snapshot:
+            return effects.Committed(f"commit{self.unique()}", Diff(1, 1, 0))
+        self.worktrees.pop(job.terminal, None)
+        self.uncommitted.pop(job.terminal, None)
+        if isinstance(job, effects.CommitWorkspace):
+            return effects.Committed(f"commit{self.unique()}", Diff(1, 1, 0))
+        if len(job.predecessors) > 1 and not job.conflicted and self.happens("merge_conflict"):
+            return Reason("merge_conflict", "they do not merge")
+        branch = f"vnxd/{job.dispatch_id}"
+        assert branch not in self.uncommitted.values(), f"{branch} is taken from a worktree with work on it"
+        self.worktrees = {name: each for name, each in self.worktrees.items() if each != branch}
+        self.worktrees[job.terminal] = branch
+        return effects.Prepared(job.terminal, branch, "base")
