@@ -144,12 +144,14 @@ def test_the_chat_formats_of_openai_and_anthropic_are_read_as_well():
         json.dumps(TWICE, indent=2).replace("\n", "\r\n").encode(),
         codecs.BOM_UTF8 + json.dumps(TWICE, ensure_ascii=False).encode(),
         json.dumps(TWICE).encode("utf-16"),
+        json.dumps(TWICE).encode("utf-32"),
+        "\n".join(map(json.dumps, TWICE)).encode("utf-8-sig"),
         json.dumps({"model": "m", "messages": TWICE}).encode(),
         "\n\n".join(map(json.dumps, TWICE)).encode(),
         "\r\n".join(map(json.dumps, TWICE)).encode("utf-16"),
         json.dumps([*say("user", "x" * 3_000_000), *TWICE]).encode(),
     ],
-    ids=["crlf", "bom", "utf-16", "wrapped", "lines", "utf-16 lines", "long"],
+    ids=["crlf", "bom", "utf-16", "utf-32", "bom lines", "wrapped", "lines", "utf-16 lines", "long"],
 )
 def test_a_list_is_read_however_it_was_saved(data):
     file = io.BytesIO(data)

@@ -1,10 +1,9 @@
 """The records of a file that a person names, be it JSON lines or one JSON list, without loading it whole."""
 
-import codecs
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, TextIO
 
 _CHUNK = 2**20
@@ -15,7 +14,6 @@ _OPENING = re.compile(r"\s*(?:```\w*\s*)?([\[{])")
 _KEY = re.compile(r'\s*"((?:[^"\\]|\\.)*+)"\s*:\s*')
 _AFTER_VALUE = re.compile(r"\s*([,}])")
 _BETWEEN = re.compile(r"[\s,]*")
-_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class _Rejoined(io.RawIOBase):
@@ -37,19 +35,18 @@ class _Rejoined(io.RawIOBase):
 def read(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
     """Each record, readable or not, with its number. In JSON lines that is its line's."""
     head = file.read(_HEAD_BYTES)
-    encoding = "utf-16" if head.startswith(_BOMS) else "utf-8-sig"
+    encoding = json.detect_encoding(head.lstrip(b"\0"))  # A power cut can leave zeros in a log.
     while (opening := _opening(head.decode(encoding, errors="replace"))) is None:
         if len(head) >= _LONGEST_HEAD or not (more := file.read(len(head))):
             break
         head += more
     source = io.BufferedReader(_Rejoined(head, file), _CHUNK)
-    if not opening and encoding != "utf-16":
-        source.read(len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8))
-        records = _lines(source)
+    if not opening and encoding == "utf-8":
+        records = _lines(source.readline)
     else:
         text = io.TextIOWrapper(source, encoding, errors="replace", newline="")
         text.read(opening or 0)
-        records = _items(text) if opening else (line.encode() for line in text)
+        records = _items(text) if opening else _lines(lambda limit: text.readline(limit).encode())
     try:
         yield from ((number, record) for number, record in enumerate(records, 1) if not record.isspace())
     finally:
@@ -76,11 +73,11 @@ def _opening(head: str) -> int | None:
     return None
 
 
-def _lines(file: BinaryIO) -> Iterator[bytes]:
-    while line := file.readline(_LONGEST_RECORD):
-        if len(line) == _LONGEST_RECORD:
+def _lines(readline: Callable[[int], bytes]) -> Iterator[bytes]:
+    while line := readline(_LONGEST_RECORD):
+        if len(line) >= _LONGEST_RECORD:
             while line and not line.endswith(b"\n"):
-                line = file.readline(_CHUNK)
+                line = readline(_CHUNK)
             line = b"too long"
         yield line
 

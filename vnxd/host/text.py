@@ -1,18 +1,14 @@
 """Text from people and agents, made safe to show and to paste."""
 
-import codecs
+import contextlib
 import re
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.S)
 _UP_TO_VALUE = re.compile(r"""^[ \xa0-]*(?:[\w."-]{1,80}[ \xa0]*[:=][ \xa0]*)?""", re.M)
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# chardet takes a log's colour codes and bells for binary data, so it is shown tabs in their place.
+_CONTROLS_AS_TABS = bytes.maketrans(bytes(range(1, 32)), b"\t" * 31)
 
 
 def visible(text: str) -> str:
@@ -27,25 +23,14 @@ def one_line(text: str, limit: int) -> str:
 
 def decode(data: bytes) -> str:
     """A text file as any common editor saves it, with plain newlines. Raises ValueError for a binary one."""
-    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), None) or _bare_utf16(data)
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        try:
-            text = data.decode(encoding or "cp1252")
-        except UnicodeDecodeError:
-            raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8") from None
-    if "\0" in text:
-        raise ValueError("it holds binary data, not text")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    import chardet  # `status --json` loads this module, and decodes nothing.
 
-
-def _bare_utf16(data: bytes) -> str | None:
-    """Without a byte-order mark, UTF-16 shows as a zero in nearly every other byte."""
-    even, odd = data[0::2].count(0), data[1::2].count(0)
-    if len(data) % 2 or max(even, odd) < len(data) * 0.35 or min(even, odd) > len(data) * 0.02:
-        return None
-    return "utf-16-le" if odd > even else "utf-16-be"
+    shown = data.translate(_CONTROLS_AS_TABS) * 2  # Shown once, a final accent can pass for cut-off UTF-8.
+    encoding = chardet.detect(shown, include_encodings=_ENCODINGS, max_bytes=len(shown) + 1)["encoding"]
+    with contextlib.suppress(UnicodeDecodeError):
+        if encoding and "\0" not in (text := data.decode(encoding)):
+            return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    raise ValueError("it holds binary data, or is not in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
 
 
 def unpasted(source: str) -> str:
