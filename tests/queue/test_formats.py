@@ -26,7 +26,9 @@ EXPECTED = Draft(
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-be"),
+        CLEAN.encode("utf-32"),
         CLEAN.encode("cp1252"),
+        CLEAN.replace(": ", ":\t").encode(),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
         f"\n \n{CLEAN}\n\n".encode(),
@@ -41,6 +43,30 @@ EXPECTED = Draft(
 )
 def test_an_ordinary_file_reads_like_a_clean_one(data):
     assert formats.parse("a.md", data) == [EXPECTED]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Fix café",
+        "ID3 tags are lost",
+        "Ändern: größer",
+        "It’s €5 — “cheap”",
+        "Why?\n" + "\x1b[31mFAILED\x1b(B\x1b[m café\x07\n" * 50 + "end",
+        "\x1b[32mok\x1b[0m",
+        '<meta charset="koi8-r"> is wrong in the café',
+        "plain " * 40_000 + "é",
+    ],
+    ids=lambda text: ascii(text[:12]),
+)
+def test_short_long_and_coloured_texts_read_the_same_in_every_encoding(text, encoding):
+    assert formats.parse("a.md", text.encode(encoding))[0].instruction == text
+
+
+@pytest.mark.parametrize("text", ["é", "Où", "µs", "aÇ"])
+def test_a_word_alone_is_read_as_windows_1252(text):
+    assert formats.parse("a.md", text.encode("cp1252")) == [Draft(instruction=text)]
 
 
 def test_json_and_yaml_have_the_text_under_instruction():
@@ -142,6 +168,10 @@ def test_an_id_is_taken_as_written(name):
         ("a.md", b"---\nid: a\npin: [true\n---\nx", "bad_syntax", "on line 4"),
         ("a.md", b"---\nid: &a x\nrole: *a\n---\nx", "bad_syntax", "aliases"),
         ("a.yaml", b"id: " + b"[" * 5000, "bad_syntax", "nested"),
+        ("a.yaml", b"[" * 2**20, "bad_syntax", "nested"),
+        ("a.yaml", b"- " * 2**19, "bad_syntax", "nested"),
+        ("a.yaml", b"instruction: a\x1bb", "bad_syntax", "control characters"),
+        ("a.md", b"Fix \x81\x8d it", "not_text", "save it as UTF-8"),
         ("a.json", b"[" * 100_000, "bad_syntax", "JSON"),
         ("a.md", b"---\ndepends_on: a\n---\nx", "unknown_field", "did you mean `after`"),
         ("a.md", b"---\nmodel: --dangerous\n---\nx", "bad_field", "not a model"),

@@ -23,6 +23,10 @@ _OPENING = re.compile(
 _TOML = re.compile(r"\A\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.M | re.S)
 _CLOSING = re.compile(r"^[ \t]*(?:---+|\.\.\.)[ \t]*$\n?", re.M)
 _KEY = re.compile(r"""^[ \t]*["']?([A-Za-z][\w -]{0,40}?)["']?[ \t]*[:=]""", re.M)
+_IN_PLAIN_WORDS = {
+    "but found another document": "write several dispatches as one list",
+    "exceeded maximum nesting depth": f"it is nested more than {MAX_NESTING} deep",
+}
 
 
 def parse(name: str, data: bytes) -> list[Draft]:
@@ -158,7 +162,7 @@ def _json(content: str) -> object:
     return document
 
 
-class _Loader(yaml.BaseLoader):
+class _Loader(yaml.CBaseLoader):
     """Leaves every scalar as text, so that `007` and `no` can be ids."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
@@ -166,10 +170,11 @@ class _Loader(yaml.BaseLoader):
 
 
 def _yaml(content: str, first_line: int) -> object:
+    """Parses YAML. Its events are checked first, as building a deep document overflows the C stack."""
     content = text.unpasted(content)
     try:
         depth = 0
-        for event in yaml.parse(content, yaml.BaseLoader):
+        for event in yaml.parse(content, _Loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_NESTING:
                 raise BadDispatch("bad_syntax", f"it is nested more than {MAX_NESTING} deep")
@@ -180,9 +185,9 @@ def _yaml(content: str, first_line: int) -> object:
         return yaml.load(content, _Loader)
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
-        where = f" on line {mark.line + first_line}" if mark else ""
+        where = f" on line {mark.line + first_line}, column {mark.column + 1}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        problem = problem.replace("but found another document", "write several dispatches as one list")
+        problem = _IN_PLAIN_WORDS.get(problem, problem)
         raise BadDispatch("bad_syntax", f"it is not valid YAML{where}: {problem}") from None
 
 
