@@ -19,6 +19,7 @@ from pathlib import Path
 
 import anyio
 import psutil
+import tomli_w
 
 from tests.support import clis
 from tests.support.api import ScriptedApi
@@ -32,12 +33,8 @@ ONE_ROTATION = "steps=5 tokens=21000 pace=0.5 log=steps"
 PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "120"))
 
 
-def toml(tables, name=""):
-    values = [f"{key} = {json.dumps(value)}" for key, value in tables.items() if not isinstance(value, dict)]
-    nested = [
-        toml(value, f"{name}.{key}".lstrip(".")) for key, value in tables.items() if isinstance(value, dict)
-    ]
-    return "\n".join([f"[{name}]"] * bool(name) + values + nested)
+def toml(tables):
+    return tomli_w.dumps(tables)
 
 
 def merged(base, extra):

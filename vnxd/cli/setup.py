@@ -1,11 +1,9 @@
 """Setting a project up."""
 
-import json
 import re
-from collections.abc import Iterator
-from typing import Any
 
 import click
+import tomli_w
 
 from vnxd import agents, settings
 from vnxd.cli.common import find_home, given_config, json_option, locating, print_json, say
@@ -37,7 +35,8 @@ def init(provider: str | None, workers: int | None) -> None:
     else:
         text = shipped.path("config/vnxd.toml").read_text()
         for key, value in chosen.items():
-            text = re.sub(rf"^# {key} = \S+", f"{key} = {json.dumps(value)}  ", text, count=1, flags=re.M)
+            line = tomli_w.dumps({key: value}).strip()
+            text = re.sub(rf"^# {key} = \S+", f"{line}  ", text, count=1, flags=re.M)
         path.write_text(text)
         say(f"Wrote {path}")
     home.create()
@@ -60,26 +59,13 @@ def config(as_json: bool) -> None:
     loaded = settings.load(path)
     for name in loaded.names:
         agents.get(loaded.of(name).agent.provider)
-    tables = loaded.model_dump(mode="json")
+    tables = loaded.model_dump(mode="json", exclude_none=not as_json)  # TOML has no null.
     tables["terminals"] = {
-        name: each.model_dump(mode="json", exclude_unset=True) for name, each in loaded.terminals.items()
+        name: each.model_dump(mode="json", exclude_unset=True, exclude_none=not as_json)
+        for name, each in loaded.terminals.items()
     }
     if as_json:
         print_json(tables)
     else:
         say(f"From {path}" if path else "There is no vnxd.toml; these are the defaults.")
-        click.echo("\n".join(_toml(tables, "")).strip())
-
-
-def _toml(table: dict[str, Any], name: str) -> Iterator[str]:
-    values = {key: value for key, value in table.items() if value is not None and not isinstance(value, dict)}
-    if values:
-        yield f"\n[{name}]"
-        yield from (f"{_key(key)} = {json.dumps(value)}" for key, value in values.items())
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _toml(value, f"{name}.{_key(key)}".lstrip("."))
-
-
-def _key(key: str) -> str:
-    return key if key.isidentifier() and key.isascii() else json.dumps(key)
+        click.echo(tomli_w.dumps(tables), nl=False)
