@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support import ledgers
-from tests.support.browser import Browser
+from tests.support.browser import chromium_page, errors
 from tests.support.project import REPOSITORY
 from vnxd.cli.group import cli
 from vnxd.core import receipts
@@ -41,32 +41,34 @@ def test_in_chromium_it_is_whole_asks_for_nothing_and_keeps_text_as_text(rows, h
     report(home.path, "-o", file)
     rotated = sum(row["event_type"] in ("rotation_completed", "rotation_failed") for row in rows)
 
-    with Browser() as browser:
-        browser.open(file.as_uri())
-        assert (browser.errors, browser.requests) == ([], [file.as_uri()])
-        assert browser.evaluate("[typeof hit, document.querySelectorAll('script, img').length]") == [
-            "undefined",
-            0,
-        ]
+    with chromium_page() as (tab, requested):
+        tab.goto(file.as_uri())
+        assert (errors(tab), requested) == ([], [file.as_uri()])
+        assert (tab.evaluate("typeof hit"), tab.locator("script, img").count()) == ("undefined", 0)
         for section in ("attention", "context", "violations", "rotations", "cost"):
-            assert MARKUP in browser.evaluate(f"document.getElementById('{section}').innerText")
-        assert browser.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
-        assert browser.until("document.querySelectorAll('.strip .mark').length") == rotated
-        assert browser.evaluate("document.querySelector('.line').getBoundingClientRect().width") > 600
-        assert re.search(r"75%\s+n=\d+", browser.evaluate("document.getElementById('rotations').innerText"))
-        assert browser.screenshot(height=200).startswith(b"\x89PNG")
+            assert MARKUP in tab.inner_text(f"#{section}")
+        assert tab.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+        assert tab.locator(".strip .mark").count() == rotated > 0
+        assert tab.locator(".line").first.bounding_box()["width"] > 600
+        assert re.search(r"75%\s+n=\d+", tab.inner_text("#rotations"))
+        assert tab.screenshot().startswith(b"\x89PNG")
 
         papers = []
-        for screen in ({"dark": False}, {"dark": True}, {"dark": True, "media": "print", "width": 720}):
-            browser.emulate(**{"width": 360} | screen)
-            assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), screen
-            colour = browser.evaluate("getComputedStyle(document.body).backgroundColor")
+        for scheme, media, width in (
+            ("light", "screen", 360),
+            ("dark", "screen", 360),
+            ("dark", "print", 720),
+        ):
+            tab.set_viewport_size({"width": width, "height": 900})
+            tab.emulate_media(color_scheme=scheme, media=media)
+            assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth"), (scheme, media)
+            colour = tab.evaluate("getComputedStyle(document.body).backgroundColor")
             papers.append("light" if int(re.findall(r"\d+", colour)[0]) > 127 else "dark")
         assert papers == ["light", "dark", "light"]
 
-        # The policy refuses even a file beside the page, and the driver does notice an error.
-        browser.evaluate("new Promise(done => Object.assign(new Image, {onerror: done, src: 'x.png'}))")
-        assert "Content Security Policy" in browser.errors[0]
+        # The policy refuses even a file beside the page, and `errors` does notice that.
+        tab.evaluate("new Promise(done => Object.assign(new Image, {onerror: done, src: 'x.png'}))")
+        assert "Content Security Policy" in errors(tab)[0]
 
 
 def test_the_golden_home_opens_with_what_happened(tmp_path, monkeypatch):

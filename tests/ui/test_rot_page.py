@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 import urllib.error
@@ -6,7 +5,7 @@ import urllib.request
 
 import pytest
 
-from tests.support.browser import Browser
+from tests.support.browser import chromium_page, errors
 from tests.support.talk import call, neutral
 
 MARKUP = '<img src=x onerror="hit=1">'
@@ -22,29 +21,22 @@ def url(tmp_path):
 
 def test_in_chromium_one_loads_the_demo_pastes_a_transcript_or_picks_one(url, tmp_path):
     def press(button, words):
-        browser.evaluate(f"document.querySelector('button[value={button}]').click()")
-        browser.until(f"document.body?.innerText.includes({json.dumps(words)})")
+        tab.click(f"button[value={button}]")
+        tab.get_by_text(words).filter(visible=True).first.wait_for()
 
     transcript = neutral(*[call("grep", pattern=MARKUP)] * 2)
     (tmp_path / "picked.json").write_bytes(transcript)
-    with Browser() as browser:
-        browser.open(url)
+    with chromium_page() as (tab, requested):
+        tab.goto(url)
         press("demo", "Never change the public API.")
         press("pasted", "it is empty")
-        browser.evaluate(f"document.getElementById('pasted').value = {json.dumps(transcript.decode())}")
+        tab.fill("#pasted", transcript.decode())
         press("pasted", f"grep {MARKUP}")
-        field = browser.call("Runtime.evaluate", expression="document.getElementById('file')")["result"]
-        browser.call(
-            "DOM.setFileInputFiles", objectId=field["objectId"], files=[str(tmp_path / "picked.json")]
-        )
+        tab.set_input_files("#file", tmp_path / "picked.json")
         press("file", "picked.json")
 
-        assert "50% of this conversation" in browser.evaluate("document.body.innerText")
-        assert (browser.errors, set(browser.requests), browser.evaluate("typeof hit")) == (
-            [],
-            {url},
-            "undefined",
-        )
+        assert "50% of this conversation" in tab.inner_text("body")
+        assert (errors(tab), set(requested), tab.evaluate("typeof hit")) == ([], {url}, "undefined")
 
     for headers in ({"Host": "other.example:80"}, {"Origin": "http://other.example"}):
         with pytest.raises(urllib.error.HTTPError, match="403") as refusal:
