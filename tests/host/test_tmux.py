@@ -1,6 +1,8 @@
 """The calls to tmux, on a real server, with a pane that records what it is sent."""
 
+import os
 import shlex
+import signal
 import subprocess
 
 import anyio
@@ -94,6 +96,31 @@ async def test_the_screen_the_title_and_the_label_can_be_read(recorder):
     assert styled.startswith("\x1b[1mlaunch 1")
     assert (await server.capture(pane.id, history_lines=50)).strip() == "launch 1"
     assert "vnxd T1  12%" in recorder.ask("display", "-p", "-t", pane.id, "#{E:status-left}")
+    assert recorder.ask("show-options", "-v", "-t", "=T1:", "@vnxd_context") == "12%\n"
+
+
+async def test_a_closed_pane_needs_no_label_and_has_no_screen(recorder):
+    server, _, pane = recorder.server, await recorder.launch("T1", 1), await recorder.launch("T2", 1)
+    await server.remove(pane)
+
+    await server.label(pane, "12%")
+
+    assert "12%" not in recorder.ask("display", "-p", "-t", "=T1:", "#{E:status-left}")
+    for call in (server.capture, server.leave_mode):
+        with pytest.raises(tmux.TmuxError, match="can't find pane"):
+            await call(pane.id)
+
+
+async def test_a_frozen_server_is_an_error_and_not_a_wait(recorder, monkeypatch):
+    server, pane = recorder.server, await recorder.launch("T1", 1)
+    monkeypatch.setattr(tmux, "_DEADLINE_SECONDS", 0.1)
+    os.kill(pane.server_pid, signal.SIGSTOP)
+    try:
+        for call in (server.panes, lambda: server.label(pane, "12%")):
+            with pytest.raises(tmux.TmuxError, match="did not answer"):
+                await call()
+    finally:
+        os.kill(pane.server_pid, signal.SIGCONT)
 
 
 async def test_only_the_very_launch_is_removed_and_a_persons_pane_is_left_alone(recorder):

@@ -1,7 +1,12 @@
 """The home's private tmux server.
 
-libtmux creates and removes sessions. Its calls have no deadline and no standard input, so whatever
-runs often, or carries text, goes through `_run` instead.
+libtmux makes the sessions and panes, and sets their options and modes. Raw tmux (`_run`) does what
+libtmux 0.62 cannot:
+- Give up on a frozen server. Each abandoned call keeps a process, and a thread that stops Python from
+  exiting, so whatever is polled (`running`, `panes`, `capture`, `glance`) is raw. libtmux also reads a closed
+  pane as an empty screen, and takes four times the CPU to list five panes with their options.
+- Do several things in one call, with no moment between them: `launch`, `remove`, `paste` and `press_enter`.
+- Pass text on standard input, and replace this process (`serve`, `attaching`).
 """
 
 import itertools
@@ -9,17 +14,20 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import anyio
 import libtmux
+from libtmux.constants import OptionScope
 from libtmux.exc import LibTmuxException
 
 from vnxd.core.errors import VnxdError
 from vnxd.host import shipped
+
+T = TypeVar("T")
 
 OLDEST_VERSION = (3, 2)
 _DEADLINE_SECONDS = 10
@@ -92,6 +100,17 @@ class Tmux:
             raise (NoServer if any(sign in message for sign in _NO_SERVER) else TmuxError)(f"tmux: {message}")
         return done.stdout.decode(errors="replace")
 
+    async def _call(self, action: str, function: Callable[[], T]) -> T:
+        """Runs libtmux, which blocks, in a thread and with a deadline."""
+        try:
+            with anyio.fail_after(_DEADLINE_SECONDS):
+                return await anyio.to_thread.run_sync(function, abandon_on_cancel=True)
+        except (LibTmuxException, OSError, LookupError, ValueError) as error:
+            raise TmuxError(f"tmux could not {action}: {str(error) or 'it did not answer'}") from error
+
+    def _pane(self, pane: str) -> libtmux.Pane:
+        return libtmux.Pane(server=self._server, pane_id=pane)
+
     def serve(self) -> NoReturn:
         """Become the server, in the foreground. It stays up without sessions."""
         os.execv(executable(), ["tmux", "-u", "-D", "-S", str(self.socket), "-f", self._config])
@@ -160,7 +179,7 @@ class Tmux:
             pane = (
                 existing.id
                 if existing
-                else await anyio.to_thread.run_sync(self._new_pane, session, abandon_on_cancel=True)
+                else await self._call(f"create the session {session}", lambda: self._new_pane(session))
             )
             await self._run(
                 *("respawn-pane", "-k", "-t", pane, "/bin/sh", str(script), ";"),
@@ -171,18 +190,17 @@ class Tmux:
 
     def _new_pane(self, session: str) -> str:
         """A pane that waits to be respawned, marked so that it is found again if the daemon dies here."""
-        try:
-            if self._server.has_session(session):
-                made = self._server.cmd("new-window", "-P", "-F", "#{pane_id}", "-t", f"={session}:", "cat")
-                pane = made.stdout[0]
-            else:
-                created = self._server.new_session(
-                    session, window_name="agent", window_command="cat", start_directory="/", x=160, y=48
-                )
-                pane = str(created.pane_id)
-            self._server.cmd("set-option", "-p", "-t", pane, _LAUNCH_OPTION, "0")
-        except (LibTmuxException, IndexError, ValueError) as error:
-            raise TmuxError(f"tmux could not create the session {session}: {error}") from error
+        if self._server.has_session(session):
+            window = self._server.sessions.filter(session_name=session)[0].new_window(
+                window_shell="cat", attach=True
+            )
+            pane = str(window.pane_id)
+        else:
+            created = self._server.new_session(
+                session, window_name="agent", window_command="cat", start_directory="/", x=160, y=48
+            )
+            pane = str(created.pane_id)
+        self._pane(pane).set_option(_LAUNCH_OPTION, 0)
         return pane
 
     async def remove(self, pane: Pane) -> None:
@@ -203,10 +221,14 @@ class Tmux:
 
     async def label(self, pane: Pane, label: str) -> None:
         """For the status bar of the pane's session. A pane that has just closed needs none."""
-        await self._run("set-option", "-q", "-t", pane.id, "@vnxd_context", label)
+        target = self._pane(pane.id)
+        await self._call(
+            f"label {pane.session}",
+            lambda: target.set_option("@vnxd_context", label, scope=OptionScope.Session, ignore_errors=True),
+        )
 
     async def leave_mode(self, pane: str) -> None:
-        await self._run("copy-mode", "-q", "-t", pane)
+        await self._call("leave copy mode", lambda: self._pane(pane).copy_mode(cancel=True))
 
     async def paste(self, pane: Pane, text: str, lead: str = "") -> bool:
         """Paste `lead` and then `text`, each in brackets of its own, unless the pane cannot take them.
