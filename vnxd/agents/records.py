@@ -41,7 +41,8 @@ def read(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
             break
         head += more
     source = io.BufferedReader(_Rejoined(head, file), _CHUNK)
-    if not opening and encoding == "utf-8":
+    if not opening and encoding.startswith("utf-8"):  # Left as bytes, its lines are read five times faster.
+        source.read(len("".encode(encoding)))  # The byte-order mark, if the encoding has one.
         records = _lines(source.readline)
     else:
         text = io.TextIOWrapper(source, encoding, errors="replace", newline="")
