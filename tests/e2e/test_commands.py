@@ -74,7 +74,8 @@ def test_pause_hold_and_cancel_show_in_status_and_in_how_wait_exits(simulated):
     simulated.run("wait", "held", expect=4)
     simulated.run("wait", "unwanted", expect=1)
     simulated.run("release", "held")
-    simulated.run("wait")
+    simulated.run("wait", "--from-now")
+    assert "unwanted cancelled" in simulated.run("wait", expect=1).stderr
     assert [each["dispatch_id"] for each in simulated.receipts("dispatch_started")] == [
         "first",
         "low",

@@ -107,7 +107,11 @@ def test_wait_and_show_hide_no_doubt_about_a_result(simulated):
     simulated.drop("job", "sim: steps=0")
     simulated.drop("bad", "x", prioirty="P0")
 
-    waited, shown = simulated.run("wait", "job"), simulated.run("show", "job")
+    waited, shown = simulated.run("wait", "job", expect=1), simulated.run("show", "job")
+
+    assert "Why typo could not run" in waited.stderr
+    assert "pytestt" in waited.stderr
+    simulated.run("wait", "job", "--allow-check-errors")
 
     for words in ("The check typo gave no verdict", "It broke the rule clean", "To merge it all the same"):
         assert words in waited.stderr

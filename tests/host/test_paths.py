@@ -84,3 +84,34 @@ def test_one_daemon_holds_a_home(home):
     ):
         pass
     assert lock.holder(home) is None
+
+
+def test_a_settings_file_in_a_project_selects_it_from_anywhere(repository, tmp_path):
+    config, other = repository / "vnxd.toml", tmp_path / "other"
+    config.touch()
+    other.mkdir()
+    assert paths.locate(other, config=config) == paths.locate(repository)
+    assert paths.locate(other, tmp_path / "new-home", config).root == repository
+    (other / "vnxd.toml").touch()
+    created(other)
+    assert paths.locate(other, config=config).root == repository
+    home = created(repository)
+    (tmp_path / "link.toml").symlink_to(config)
+    for each in (config, repository / "src/ci.toml", tmp_path / "link.toml"):
+        assert paths.locate(other, config=each) == home
+
+
+@pytest.mark.parametrize("name", ["vnxd.toml", "fleet.toml"])
+def test_a_settings_file_outside_any_project_serves_the_projects_that_use_it(repository, tmp_path, name):
+    config, other = tmp_path / "settings" / name, tmp_path / "other"
+    for directory in (config.parent, other):
+        directory.mkdir()
+    config.touch()
+    home = paths.locate(repository / "src", config=config)
+    assert home.root == repository
+    home.record_config(config)
+    assert paths.locate(other, config=config) == home
+    paths.locate(other).record_config(config)
+    assert paths.locate(other, config=config).root == other
+    with pytest.raises(VnxdError, match="cannot tell which project"):
+        paths.locate(tmp_path, config=config)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from vnxd.core import notation
+from vnxd.core.errors import VnxdError
 from vnxd.host import paths
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,7 +23,7 @@ def _remember(ctx: click.Context, parameter: click.Parameter, value: Path | None
 def locating(command: F) -> F:
     """`--home` and `--config`, which may stand before the command's name or after it."""
     for flag, kind, text in (
-        ("--config", "FILE", "The settings file, in place of the project's vnxd.toml."),
+        ("--config", "FILE", "The settings file. One that lies in a project selects that project."),
         ("--home", "DIR", "The directory that holds the queue and the ledger."),
     ):
         path = click.Path(path_type=Path)
@@ -38,7 +39,17 @@ def _located(name: str) -> Path | None:
 
 
 def find_home() -> paths.Home:
-    return paths.locate(Path.cwd(), _located("home"))
+    """Find the home. A mistyped `--config` is refused, as it would mean whichever project is here."""
+    home, config = given_home(), given_config()
+    found = paths.locate(Path.cwd(), home, config)
+    missing = config and not config.exists() and not config.resolve().is_relative_to(found.root)
+    if missing and not home and click.get_current_context().command.name not in ("init", "doctor"):
+        raise VnxdError(f"cannot read {config}: there is no such file; check --config or VNXD_CONFIG")
+    return found
+
+
+def given_home() -> Path | None:
+    return _located("home")
 
 
 def given_config() -> Path | None:

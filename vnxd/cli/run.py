@@ -36,6 +36,10 @@ def start(detach: bool, external_tmux: bool) -> None:
     if detach and external_tmux:
         raise click.UsageError("--external-tmux is for systemd, which needs the daemon in the foreground")
     if not detach:
+        if not lock.holder(home):
+            if config:
+                main.preflight(home, config)  # A start that is refused leaves no home behind.
+            home.record_config(config)
         main.run(home, config, external_tmux=external_tmux)
         return
     loaded = main.preflight(home, config)

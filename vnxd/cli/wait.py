@@ -5,31 +5,39 @@ import time
 
 import click
 
-from vnxd.cli import suggestions
+from vnxd.cli import batch, suggestions
 from vnxd.cli.arrival import settle
 from vnxd.cli.common import DURATION, find_home, json_option, locating, print_json, say
 from vnxd.cli.waiter import Waiter
 from vnxd.host import control, lock
 from vnxd.host.text import one_line, visible
 from vnxd.insight.story import caveats, namesake, whereabouts
+from vnxd.ledger.reader import Row
 
 POLL_SECONDS = 0.05
 OBSTACLE_SECONDS = 2
 RESTART_SECONDS = 15
 """A daemon that goes away in mid-wait may only be restarting."""
+MAX_SUCCESSES_SHOWN = 100
 EXIT_CODES = {"completed": 0, "held": 4, "failed": 1, "cancelled": 1, "rejected": 1}
 
 
 @click.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=suggestions.dispatches())
 @click.option("--timeout", type=DURATION, help="Give up after this long, with exit status 124.")
+@click.option("--from-now", is_flag=True, help="With no id, leave out what ended before this call.")
+@click.option("--allow-check-errors", is_flag=True, help="Exit with 0 even if a check could not run.")
 @json_option
 @locating
-def wait(ids: tuple[str, ...], timeout: float | None, as_json: bool) -> None:
+def wait(
+    ids: tuple[str, ...], timeout: float | None, from_now: bool, allow_check_errors: bool, as_json: bool
+) -> None:
     """Wait for dispatches to end, or with no id for the queue to drain.
 
-    Exits with 0 if all completed, 1 if one failed, was cancelled or was rejected, 4 if one is held,
-    3 if the daemon is not running, and 124 at the timeout.
+    With no id it answers for all work since the queue was last empty, also what has already ended.
+
+    Exits with 0 if all completed; 1 if one failed, was cancelled, was rejected or has a check that could
+    not run; 4 if one is held; 3 if the daemon is not running; and 124 at the timeout.
 
     \b
     Example:
@@ -63,6 +71,8 @@ def wait(ids: tuple[str, ...], timeout: float | None, as_json: bool) -> None:
             break
         # Listing a long queue is costly, and the daemon must have time left to work through it.
         time.sleep(max(POLL_SECONDS * (1 if ids else 4), min(4 * (now - polled_at), OBSTACLE_SECONDS)))
+    if over and not ids and not from_now:
+        waiter.look_back()
     ended = {name: found for name, found in waiter.states.items() if found[0] != "open"}
     if as_json:
         print_json(
@@ -70,10 +80,32 @@ def wait(ids: tuple[str, ...], timeout: float | None, as_json: bool) -> None:
         )
     elif len(ids) == 1 and ended and (message := waiter.result(ids[0])):
         click.echo(visible(message).rstrip())
+    _describe(waiter, ended)
+    codes = {EXIT_CODES.get(state, 1) for state, _ in ended.values()}
+    unchecked = any(state == "completed" and row.get("check_errors") for state, row in ended.values())
+    if unchecked and not allow_check_errors:
+        say("That is no success, as a check could not run. Mend the check, or pass --allow-check-errors.")
+        codes.add(1)
+    if over and (ids or not from_now):
+        batch.note_reported(home, waiter.seq, ids)
+    sys.exit(124 if not over else 1 if 1 in codes else max(codes, default=0))
+
+
+def _describe(waiter: Waiter, ended: dict[str, tuple[str, Row]]) -> None:
+    """Say how each dispatch ended. Of many plain successes, only the last are named."""
+    plain = [name for name, (state, row) in ended.items() if state == "completed" and not caveats(row)]
+    if unnamed := set(plain[:-MAX_SUCCESSES_SHOWN]):
+        say(f"{len(unnamed):,} earlier dispatches completed; --json lists them.")
+    explained: set[str] = set()
     for name, (state, row) in ended.items():
+        if name in unnamed:
+            continue
         detail = f": {one_line(row['detail'], 300)}" if row.get("detail") and state != "completed" else ""
         say(f"{name} {'cannot run' if row.get('code') not in (None, 'held') else state}{detail}")
-        for line in (*caveats(row), *whereabouts(row, completed=state == "completed")):
+        broken = set(row.get("check_errors", ()))
+        reasons = (
+            [one_line(each, 400) for each in waiter.check_errors(name, row)] if broken - explained else []
+        )
+        explained |= broken
+        for line in (*caveats(row), *reasons, *whereabouts(row, completed=state == "completed")):
             say(f"  {visible(line)}")
-    codes = {EXIT_CODES.get(state, 1) for state, _ in ended.values()}
-    sys.exit(124 if not over else 1 if 1 in codes else max(codes, default=0))

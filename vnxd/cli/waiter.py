@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vnxd.cli import shared
+from vnxd.cli import batch, shared
 from vnxd.cluster import unshared
 from vnxd.core.errors import VnxdError
 from vnxd.core.values import FOR_A_PERSON
@@ -65,6 +65,9 @@ class Waiter:
         """What the shared queue has said of the dispatches that it has. Its word beats the ledger's."""
         self._outage: str | None = None
         self._catching_up = False
+        self._unfinished: list[str] = []
+        self._began_seq = self.seq = next((row.get("seq", 0) for _, row in self._reader.backwards()), 0)
+        """The last receipt that has been read."""
         for dispatch_id in ids:
             if row := next((row for row in self._reader.history(dispatch_id) if _state(row)), None):
                 self._take(row)
@@ -89,6 +92,7 @@ class Waiter:
             if self._everything:
                 status = control.ask(self._home, "status")
                 queue = status["queue"] + shared_queue
+                self._unfinished = [each["dispatch_id"] for each in status["queue"]]
                 stuck = _stuck(queue, status["cluster"] and status["cluster"]["host"])
                 arriving |= bool(self._outage) or self._catching_up
                 arriving |= any(each["dispatch_id"] for each in status["terminals"])
@@ -97,6 +101,7 @@ class Waiter:
             if self._everything or self._shared:
                 return False
         for _, row in self._reader.new():
+            self.seq = row.get("seq", self.seq)
             self._take(row)
         unknown = [each for each in self._ids if each not in self._recorded and each not in self._shared]
         if unknown and not (arriving or self._outage):
@@ -106,6 +111,30 @@ class Waiter:
             self.states |= {name: ("held", why) for name, why in stuck.items()}
         still_open = any(state == "open" for state, _ in self.states.values())
         return not (unknown or still_open or (self._everything and arriving))
+
+    def look_back(self) -> None:
+        """Add what ended before the wait began, since the queue was last empty. Call it once that is over."""
+        earlier: dict[str, tuple[str, Row]] = {}
+        for name, row in batch.last_receipts(self._home, self._unfinished, self._began_seq, self.seq).items():
+            if not shared.is_elsewhere(row):
+                earlier[name] = (_state(row) or "open", row)
+            elif self._look_up(name):
+                earlier[name] = _standing(self._shared[name])
+        known = {row.get("seq") for _, row in self.states.values()}
+        self.states = {
+            name: (state, row)
+            for name, (state, row) in earlier.items()
+            if state not in ("open", "held") and not (state == "rejected" and row.get("seq") in known)
+        } | self.states
+
+    def check_errors(self, dispatch_id: str, ending: Row) -> list[str]:
+        """Say why each check that gave no verdict could not run, as far as this host's ledger knows."""
+        unexplained, reasons = set(ending.get("check_errors", ())), []
+        for row in Reader(self._home.ledger).history(dispatch_id) if unexplained else ():
+            if row["event_type"] == "check_error" and row["check"] in unexplained:
+                unexplained.remove(row["check"])
+                reasons.append(f"Why {row['check']} could not run: {row.get('detail') or row.get('reason')}")
+        return reasons
 
     def _ask_cluster(self, *, settled: bool) -> list[Row]:
         """The open dispatches of the shared queue, if all of it is awaited."""

@@ -16,6 +16,7 @@ from vnxd.host import files, git
 CONFIG_NAME = "vnxd.toml"
 LINK_NAME = ".vnxd"
 _ROOT_FILE = "project-root"
+_CONFIG_FILE = "started-with"
 _MAX_SOCKET_BYTES = 100
 
 
@@ -71,6 +72,11 @@ class Home(NamedTuple):
         return self.path / "status.json"
 
     @property
+    def waits(self) -> Path:
+        """A line for each `vnxd wait` that gave its answer."""
+        return self.path / "waits.ndjson"
+
+    @property
     def sockets(self) -> Path:
         """A socket's path has room for about 100 bytes. This one never depends on the environment."""
         if len(os.fsencode(self.path / "sockets" / "control")) <= _MAX_SOCKET_BYTES:
@@ -89,6 +95,18 @@ class Home(NamedTuple):
         """The settings file: the one given, else the project's, if it has one."""
         own = self.root / CONFIG_NAME
         return given or (own if own.exists() else None)
+
+    def record_config(self, given: Path | None) -> None:
+        """Note the settings file that the daemon is started with, so that naming it finds this home."""
+        if given:
+            self.create()
+            files.write(self.path / _CONFIG_FILE, str(given.resolve()))
+        else:
+            (self.path / _CONFIG_FILE).unlink(missing_ok=True)
+
+    def is_project(self) -> bool:
+        """Whether the root has a home, a vnxd.toml or git, and so is more than just any directory."""
+        return _is_home(self.path) or bool(self.config() or git.find(self.root))
 
     def instruction(self, dispatch_id: str) -> Path:
         return self.dispatches / dispatch_id / "instruction.md"
@@ -117,7 +135,7 @@ class Home(NamedTuple):
         """Make whatever is missing, the project's link included."""
         if not self.path.exists():
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        elif not _is_home(self.path) and not self._is_ours():
+        elif not self._is_ours() and not _is_home(self.path):  # In this order: another may be making it.
             raise VnxdError(
                 f"cannot use {self.path} as a home: it holds other files; name an empty directory"
             )
@@ -141,7 +159,7 @@ class Home(NamedTuple):
             return
         if link.is_symlink():
             link.unlink()
-        elif link.is_dir():
+        elif link.is_dir() and not link.is_symlink():  # Another command may just have made the link.
             self._take_in(link)
         link.symlink_to(self.path)
         if checkout := git.find(self.root):
@@ -171,8 +189,46 @@ def from_variable(name: str) -> Path | None:
     return Path(os.path.expanduser(value)).absolute() if value else None
 
 
-def locate(cwd: Path, home: Path | None = None) -> Home:
-    """The home for a command run in `cwd`. Nothing is created."""
+def locate(cwd: Path, home: Path | None = None, config: Path | None = None) -> Home:
+    """Find the home for a command run in `cwd`, given `--home` and `--config`. Nothing is created."""
+    config = config or from_variable("VNXD_CONFIG")
+    if not config or (home and _is_home(home)):
+        return _from_directory(cwd, home)
+    found = _from_config(_from_directory(cwd), config)
+    return _from_directory(found.root, home) if home else found
+
+
+def _from_config(here: Home, config: Path) -> Home:
+    """Choose between the project that the settings file lies in and the one that the command is run in."""
+    there = _from_directory(config.parent)
+    if config.is_symlink() and not there.is_project():
+        config = config.resolve()
+        there = _from_directory(config.parent)
+    if there.root == here.root or _was_started_with(here.path, config):
+        return here
+    if _is_home(there.path):
+        return there
+    checkout = git.find(there.root)
+    if here.is_project():
+        heads_checkout = checkout and checkout.main == there.root and config.name == CONFIG_NAME
+        may_borrow = _is_home(here.path) and not here.config()
+        return there if heads_checkout and not may_borrow else here
+    users = [
+        Home(path.resolve(), root)
+        for path in sorted(_homes().glob("*/"))
+        if _was_started_with(path, config) and (root := _recorded_root(path)) and root.is_dir()
+    ]
+    if len(users) > 1:
+        roots = " and ".join(str(each.root) for each in users)
+        raise VnxdError(f"cannot tell which project is meant: {roots} use {config}; run this in one of them")
+    return users[0] if users else there if checkout or config.name == CONFIG_NAME else here
+
+
+def _was_started_with(home: Path, config: Path) -> bool:
+    return files.read_text(home / _CONFIG_FILE) == str(config.resolve())
+
+
+def _from_directory(cwd: Path, home: Path | None = None) -> Home:
     cwd = cwd.resolve()
     inside = next((each for each in (cwd, *cwd.parents) if _is_home(each)), None)
     root = (inside and _recorded_root(inside)) or project_root(cwd)
@@ -186,9 +242,13 @@ def locate(cwd: Path, home: Path | None = None) -> Home:
     linked = (root / LINK_NAME).resolve()
     if _is_home(linked) and not _belongs_elsewhere(linked, root):
         return Home(linked, root)
+    return Home((_homes() / short_name(root)).resolve(), root)
+
+
+def _homes() -> Path:
     from platformdirs import user_state_path
 
-    return Home((user_state_path("vnxd") / short_name(root)).resolve(), root)
+    return user_state_path("vnxd")
 
 
 def short_name(root: Path) -> str:

@@ -1,6 +1,7 @@
 """Reading receipts as plain dictionaries, for people and scripts. Lines that are no receipt are skipped."""
 
 import mmap
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import msgspec
 from vnxd.host.files import Tail
 
 Row = dict[str, Any]
+_ENVELOPE_BYTES = 160
+"""A line has named its type by here."""
 
 
 def rows(lines: Iterable[bytes]) -> Iterator[tuple[bytes, Row]]:
@@ -41,6 +44,12 @@ class Reader:
     def backwards(self, containing: bytes = b"\n") -> Iterator[tuple[bytes, Row]]:
         """The newest first. With `containing`, other lines are passed over without being decoded."""
         return rows(self._backwards(containing))
+
+    def of_types(self, event_types: Iterable[str], containing: bytes) -> Iterator[Row]:
+        """Yield the receipts of these types, the newest first. `containing` is in every one of them."""
+        wanted = re.compile(f'"event_type":"(?:{"|".join(event_types)})"'.encode())
+        lines = (line for line in self._backwards(containing) if wanted.search(line, 0, _ENVELOPE_BYTES))
+        return (row for _, row in rows(lines))
 
     def _backwards(self, needle: bytes) -> Iterator[bytes]:
         if not self._end:
