@@ -101,7 +101,10 @@ def tail(
 
     console, home = Console(), find_home() if follow or everywhere else _home_with_ledger()
     reader = Mirrored(home) if everywhere else Reader(home.ledger)
-    show(reversed(list(itertools.islice(filter(wanted, reader.backwards()), lines))))
+    latest = list(itertools.islice(filter(wanted, reader.backwards()), lines))
+    show(reversed(latest))
+    if lines and not latest and not follow:
+        say("No receipt matches.")
     try:
         while follow:
             show(filter(wanted, reader.new()))

@@ -3,8 +3,6 @@
 import contextlib
 import itertools
 import os
-import re
-import secrets
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,13 +13,15 @@ from msgspec.structs import replace
 
 from vnxd import settings
 from vnxd.cli import shared, suggestions
-from vnxd.cli.arrival import on_its_way, settle
+from vnxd.cli.add_arguments import files_named
+from vnxd.cli.arrival import settle
 from vnxd.cli.common import (
     DURATION,
     TERMINAL,
     Parsed,
     find_home,
     given_config,
+    given_home,
     json_option,
     locating,
     print_json,
@@ -29,11 +29,12 @@ from vnxd.cli.common import (
 )
 from vnxd.core import notation
 from vnxd.core.errors import VnxdError
-from vnxd.host import control, files, lock
+from vnxd.host import control, files, lock, paths
 from vnxd.host.paths import Home
 from vnxd.host.text import visible
 from vnxd.queue import fields, formats, scan, vnx
 from vnxd.queue.fields import BadDispatch, Draft
+from vnxd.queue.submit import Submission, submit
 from vnxd.queue.terms import Terms
 
 
@@ -49,9 +50,14 @@ def _read(path: Path) -> list[Draft]:
 
 
 @click.command()
-@click.argument("words", metavar="[TEXT | FILE | -]", nargs=-1)
+@click.argument("words", metavar="[TEXT | FILE... | -]", nargs=-1)
 @click.option(
-    "--file", "-f", "path", type=click.Path(path_type=Path, allow_dash=True), help="Read this file."
+    "--file",
+    "-f",
+    "sources",
+    type=click.Path(path_type=Path, allow_dash=True),
+    multiple=True,
+    help="Read this file.",
 )
 @click.option("--id", "dispatch_id", type=Parsed("id", fields.parse_id), help="Default: made from the text.")
 @click.option("--priority", "-p", type=Parsed("P0..P3", notation.parse_priority))
@@ -72,6 +78,7 @@ def _read(path: Path) -> list[Draft]:
 @click.option(
     "--check", "checks", type=_field("checks"), metavar="NAME", multiple=True, help="A check from vnxd.toml."
 )
+@click.option("--base", type=_field("base"), metavar="BRANCH", help="The git branch to start from.")
 @click.option("--stakes", type=_field("stakes"), metavar="low|normal|high")
 @click.option("--lane", type=_field("lane"), metavar="session|spawn|headless")
 @click.option("--provider", type=_field("provider"), help="Only a worker that runs this CLI.")
@@ -87,48 +94,61 @@ def _read(path: Path) -> list[Draft]:
 @click.option("--budget", type=_field("budget"), help="A fork's, such as '2M tokens' or 90m.")
 @click.option("--retries", type=click.IntRange(0, 100))
 @locating
-def add(words: tuple[str, ...], path: Path | None, dispatch_id: str | None, **options: Any) -> None:
-    """Queue a dispatch and print its id. It works without the daemon too.
+def add(words: tuple[str, ...], sources: tuple[Path, ...], dispatch_id: str | None, **options: Any) -> None:
+    """Queue text, or each of some files, and print the ids. It works without the daemon too.
 
     \b
     Examples:
       vnxd add "Fix the login test" --priority P0
-      vnxd add tasks/login.md
+      vnxd add tasks/*.md
       git diff | sed '1i Review this:' | vnxd add
     """
     home = find_home()
-    if path and words:
-        raise click.UsageError("give text or --file, not both")
-    if not path and not words and sys.stdin.isatty():
+    if sources and words:
+        raise click.UsageError("give text or --file, not both; several files need no --file")
+    if not sources and not words and sys.stdin.isatty():
         raise click.UsageError('give the text, as in `vnxd add "Fix the login test"`, or a file')
-    if words in ((), ("-",)):
-        path = path or Path("-")
-    elif len(words) == 1 and _is_source(words[0]):
-        path = Path(words[0])
-    elif len(words) == 1 and re.fullmatch(r"[\w./-]+\.(md|txt|json|ya?ml)", words[0]):
-        raise VnxdError(f"cannot find the file {words[0]}")
+    named = sources or ([Path("-")] if words in ((), ("-",)) else files_named(words))
     terms = _terms(home)
     given = {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
-    try:
-        drafts = _read(path) if path else formats.parse("", os.fsencode(" ".join(words)))
-        drafts = [replace(draft, fields=draft.fields | given, id=dispatch_id or draft.id) for draft in drafts]
-        for draft in drafts:
-            terms.check(terms.resolve(draft))
-    except BadDispatch as error:
-        raise VnxdError(f"cannot queue {path or 'that'}: {visible(str(error))}") from None
-    named = [draft.id for draft in drafts if draft.id]
-    for name in (name for name in named if _taken(home, name) or named.count(name) > 1):
-        raise VnxdError(f"cannot queue {name}: a dispatch with that id is already known")
+    submissions = []
+    for path in (*named,) or (None,):
+        stem = scan.stem(path) if path and str(path) != "-" and (path.is_file() or path.is_dir()) else None
+        try:
+            for read in _read(path) if path else formats.parse("", os.fsencode(" ".join(words))):
+                draft = replace(read, fields=read.fields | given, id=dispatch_id or read.id)
+                terms.check(terms.resolve(draft))
+                submissions.append(Submission(draft, stem))
+        except BadDispatch as error:
+            raise VnxdError(f"cannot queue {path or 'that'}: {visible(str(error))}") from None
+    _require_watched(home)
     home.create()
-    stem = scan.stem(path) if path and str(path) != "-" and (path.is_file() or path.is_dir()) else None
-    for draft in drafts:
-        name = draft.id or _new_id(home, draft, stem)
-        files.write(home.queue / f"{name}.md", formats.render(replace(draft, id=name)))
-        click.echo(name)
-        if terms.resolve(draft)["shared"] and lock.holder(home):
+    ids: list[str] = []
+    try:
+        ids.extend(submit(home, submissions, lambda name: _is_shared(home, name)))
+    finally:  # If the disk fills half way, it still says which were queued.
+        click.echo("".join(f"{name}\n" for name in ids), nl=False)
+    for name, submission in zip(ids, submissions, strict=True):
+        if terms.resolve(submission.draft)["shared"] and lock.holder(home):
             _see_published(home, name)
     if not lock.holder(home):
-        say("vnxd is not running; the dispatch waits for `vnxd start`.")
+        say(f"vnxd is not running; the work waits for `vnxd start` in {home.root}.")
+
+
+def _require_watched(home: Home) -> None:
+    """Refuse a home in which no daemon is likely ever to look."""
+    config = given_config()
+    if config and not home.is_project() and not given_home() and config.resolve().parent != home.root:
+        raise VnxdError(
+            f"cannot tell which project to queue that for: neither {home.root} nor {config} is in one; "
+            "run this in the project, or `vnxd init` to make one here"
+        )
+    linked = Home((home.root / paths.LINK_NAME).resolve(), home.root)
+    if given_home() and not home.lock.exists() and lock.holder(linked):
+        raise VnxdError(
+            f"cannot queue that in {home.path}: the daemon of {home.root} reads {linked.path}; "
+            "check --home or VNXD_HOME"
+        )
 
 
 def _see_published(home: Home, dispatch_id: str) -> None:
@@ -138,10 +158,6 @@ def _see_published(home: Home, dispatch_id: str) -> None:
         shared.look_up(home, dispatch_id)
     except VnxdError as error:
         say(f"{dispatch_id} will be published later, as {error}")
-
-
-def _is_source(word: str) -> bool:
-    return os.path.exists(os.path.join(word, vnx.SPEC_NAME) if os.path.isdir(word) else word)
 
 
 def _terms(home: Home) -> Terms:
@@ -166,21 +182,10 @@ def _terms(home: Home) -> Terms:
     )
 
 
-def _taken(home: Home, dispatch_id: str) -> bool:
-    if on_its_way(home, dispatch_id) or (home.dispatches / dispatch_id).exists():
-        return True
+def _is_shared(home: Home, dispatch_id: str) -> bool:
     with contextlib.suppress(VnxdError):
         return bool(shared.look_up(home, dispatch_id))
     return False
-
-
-def _new_id(home: Home, draft: Draft, stem: str | None) -> str:
-    if stem and not _taken(home, fields.id_from(stem)):
-        return fields.id_from(stem)
-    opening = "-".join(re.findall(r"\w+", draft.instruction[:200].lower())[:4])[:32]
-    while _taken(home, candidate := f"{fields.id_from(stem or opening)}-{secrets.token_hex(2)}"):
-        continue
-    return candidate
 
 
 @click.command()

@@ -59,7 +59,7 @@ def usage(logs: tuple[Path, ...], by: tuple[str, ...], suggest: bool, as_csv: bo
 
         Console().print(table(groups, by))
     else:
-        say("Nothing has been spent yet.")
+        say("Nothing has been spent yet" + (" in those logs." if logs else f" in {find_home().root}."))
 
 
 def _billed(logs: tuple[Path, ...]) -> Iterator[reader.Row]:

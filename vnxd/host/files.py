@@ -1,11 +1,15 @@
 """Files that are whole or absent, even after a crash."""
 
 import contextlib
+import fcntl
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 _TAIL_BUFFER_BYTES = 2**16
+_LOCK_SECONDS = 120
+_LOCK_POLL_SECONDS = 0.01
 
 
 def write(path: Path, data: str | bytes, *, durable: bool = True, mode: int = 0o600) -> None:
@@ -33,6 +37,23 @@ def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold a file or directory against other processes that lock it, waiting for them if need be."""
+    descriptor, deadline = os.open(path, os.O_RDONLY), time.monotonic() + _LOCK_SECONDS
+    try:
+        while True:
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise TimeoutError(None, "another vnxd command keeps it locked; end that one", path)
+            time.sleep(_LOCK_POLL_SECONDS)
+        yield
     finally:
         os.close(descriptor)
 

@@ -46,18 +46,18 @@ def candidates(queue: Path) -> Iterator[tuple[Path, os.stat_result]]:
 def load(path: Path) -> list[Draft]:
     """The dispatches in a file, or in a bundle's directory."""
     if not stat.S_ISDIR(path.lstat().st_mode):
-        return formats.parse(path.name, _read(path))
+        return formats.parse(path.name, read(path))
     parts = _parts(path)
     if not all(map(os.path.lexists, parts)):
         raise BadDispatch("not_a_file", f"it is a directory, and no bundle of {' and '.join(_BUNDLE)}")
-    return formats.parse_bundle(*map(_read, parts))
+    return formats.parse_bundle(*map(read, parts))
 
 
 def _parts(path: Path) -> list[Path]:
     return [path / name for name in _BUNDLE]
 
 
-def _read(path: Path) -> bytes:
+def read(path: Path) -> bytes:
     mode = path.lstat().st_mode
     if not stat.S_ISREG(mode):
         kind = "a symbolic link" if stat.S_ISLNK(mode) else "not a plain file"
