@@ -2,8 +2,10 @@ import re
 import tomllib
 
 import pytest
+from click.testing import CliRunner
 
 from vnxd import settings
+from vnxd.cli.group import cli
 from vnxd.core.errors import VnxdError
 from vnxd.host import shipped
 from vnxd.queue import formats
@@ -121,3 +123,13 @@ def test_the_shipped_file_shows_every_setting_at_its_default(load):
 def test_the_shipped_dispatches_parse():
     examples = sorted(shipped.path("config/dispatches").iterdir())
     assert len([formats.parse(path.name, path.read_bytes()) for path in examples]) >= 2
+
+
+def test_what_config_prints_reads_back_as_the_same_settings(load, home, tmp_path):
+    given = load(
+        '[agent]\nargs = ["🙂", "a\\\\b"]\n[terminals.T1.agent]\nmodel = "opus"\n'
+        '[prices."m.1"]\ninput = 1\noutput = 2'
+    )
+    command = ["config", "--home", str(home.path), "--config", str(tmp_path / "vnxd.toml")]
+    printed = CliRunner().invoke(cli, command, catch_exceptions=False).stdout
+    assert load(printed).model_dump() == given.model_dump()
