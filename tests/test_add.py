@@ -1,5 +1,7 @@
 """What `vnxd add` makes of its arguments, and which ids it gives out."""
 
+import contextlib
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from click.testing import CliRunner
 
 from vnxd.cli.group import cli
 from vnxd.core.errors import VnxdError
+from vnxd.host import files
 from vnxd.queue import formats, scan
 from vnxd.queue.submit import Submission, submit
 
@@ -97,3 +100,23 @@ def test_with_settings_of_no_project_and_run_in_none_it_makes_no_home(tmp_path, 
     result = CliRunner().invoke(cli, ["add", "--config", "../fleet.toml", "Text."])
     assert "cannot tell which project" in str(result.exception)
     assert not list(Path.cwd().iterdir())
+
+
+@pytest.mark.usefixtures("add")
+def test_adds_that_all_come_before_any_has_written_do_not_share_an_id(home, monkeypatch):
+    write, all_there = files.write, threading.Barrier(8)
+
+    def slowly(*arguments, **options):
+        with contextlib.suppress(threading.BrokenBarrierError):
+            all_there.wait(timeout=1)
+        write(*arguments, **options)
+
+    def one(text):
+        with contextlib.suppress(VnxdError):
+            cli.main(["add", "--id", "X", text], standalone_mode=False)
+            return text
+
+    monkeypatch.setattr(files, "write", slowly)
+    with ThreadPoolExecutor(8) as pool:
+        accepted = list(filter(None, pool.map(one, [f"Text {n}" for n in range(8)])))
+    assert accepted == [queued(home)["X"].instruction.strip()]
