@@ -3,6 +3,7 @@
 import json
 
 from tests.support.clis import trust_claude
+from tests.support.git import git, repository
 
 
 def findings(project, *flags, expect=0):
@@ -53,3 +54,41 @@ def test_it_names_what_is_missing_or_risky(simulated):
     found = findings(simulated, expect=1)
     assert "did you mean `workers`" in found["settings", "error"]["detail"]
     assert "3.2 or newer" in found["tmux", "error"]["fix"]
+
+
+def test_it_tries_the_checks_in_a_worktree_and_leaves_nothing_behind(simulated):
+    root, scratch = repository(simulated.root), simulated.scratch / "tmp"
+    scratch.mkdir()
+    simulated.env["TMPDIR"] = str(scratch)
+    commands = {
+        "good": "rm prepared && touch x",
+        "red": "false",
+        "typo": "pytset -q | tail",
+        "away": f"ls {root}",
+    }
+    checks = {name: {"command": command} for name, command in commands.items()}
+    checks["slow"] = {"command": "sleep 600", "timeout": "1s"}
+    simulated.configure(2, checks=checks, worktree={"setup": "touch prepared"})
+
+    def state():
+        return [
+            git(root, *each.split()) for each in ("status --short --ignored", "worktree list", "for-each-ref")
+        ]
+
+    before = state()
+    done = simulated.run("doctor", "--json", "--no-launch", expect=1)
+
+    found = [each for each in json.loads(done.stdout)["findings"] if each["check"] == "checks"]
+    levels = {each["detail"].split()[0].rstrip(":"): each["level"] for each in found}
+    assert levels == {"good": "ok", "red": "warning", "typo": "error", "away": "error", "slow": "warning"}
+    assert "Trying the check typo" in done.stderr
+    assert (state(), list(scratch.iterdir())) == (before, [])
+    assert "checks" not in {check for check, _ in findings(simulated, "--no-launch", "--no-checks")}
+
+    simulated.configure(2, worktree={"setup": "echo no network; false"})
+    assert "no network" in findings(simulated, "--no-launch", expect=1)["checks", "error"]["detail"]
+
+
+def test_without_git_it_still_finds_a_misspelt_check(simulated):
+    simulated.configure(1, checks={"tests": {"command": "pytset -q"}})
+    assert "`pytset` is missing" in findings(simulated, "--no-launch", expect=1)["checks", "error"]["detail"]

@@ -6,7 +6,7 @@ import textwrap
 import click
 import msgspec
 
-from vnxd.cli.common import find_home, given_config, json_option, locating, print_json
+from vnxd.cli.common import find_home, given_config, json_option, locating, print_json, say
 from vnxd.daemon import checkup
 from vnxd.host.text import visible
 
@@ -15,19 +15,24 @@ _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 @click.command()
 @click.option("--no-launch", is_flag=True, help="Do not start an agent to try folder trust and the hooks.")
+@click.option("--no-checks", is_flag=True, help="Do not run worktree.setup and the checks.")
 @json_option
 @locating
-def doctor(no_launch: bool, as_json: bool) -> None:
+def doctor(no_launch: bool, no_checks: bool, as_json: bool) -> None:
     """Check that a fleet can run here, and say how to mend what is wrong.
 
-    It starts the agent once and sends it nothing, so no tokens are spent. Exits with 1 on an error.
+    It starts the agent once and sends it nothing, so no tokens are spent. It tries the checks in a
+    scratch worktree. Exits with 1 on an error.
 
     \b
     Example:
       vnxd doctor
     """
     findings = []
-    for finding in checkup.examine(find_home(), given_config(), launch=not no_launch):
+    examined = checkup.examine(
+        find_home(), given_config(), launch=not no_launch, try_checks=not no_checks, progress=say
+    )
+    for finding in examined:
         findings.append(finding)
         if not as_json:
             text = finding.detail + (f"\nFix: {finding.fix}" if finding.fix else "")

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +15,7 @@ from vnxd.agents.base import Agent, Site
 from vnxd.core.errors import VnxdError
 from vnxd.core.notation import format_duration
 from vnxd.core.readings import Activity
-from vnxd.daemon import alerts, launcher, membership, trial, workspaces
+from vnxd.daemon import alerts, check_trial, launcher, membership, trial, workspaces
 from vnxd.host import control, environment, tmux
 from vnxd.host.paths import LINK_NAME, Home
 from vnxd.ledger import store
@@ -36,7 +36,14 @@ def _error(check: str, error: VnxdError, fix: str = "") -> Finding:
     return Finding(check, "error", detail, fix or own_fix or "mend that, and run `vnxd doctor` again")
 
 
-def examine(home: Home, config: Path | None, *, launch: bool) -> Iterator[Finding]:
+def examine(
+    home: Home,
+    config: Path | None,
+    *,
+    launch: bool,
+    try_checks: bool = True,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Iterator[Finding]:
     environment.cleanse(agents.session_variables())
     try:
         yield Finding("tmux", "ok", f"{tmux.version()}, at {tmux.executable()}")
@@ -63,6 +70,7 @@ def examine(home: Home, config: Path | None, *, launch: bool) -> Iterator[Findin
             yield from _start_up(agent, site, loaded.limits.start) if launch else ()
         except VnxdError as error:
             yield _error("agent", error)
+    yield from _checks(home, loaded, progress) if try_checks else ()
     yield from _daemon(home)
 
 
@@ -106,6 +114,18 @@ def _workspace(home: Home, loaded: settings.Settings) -> Finding:
         detail, _, fix = warning.detail.rpartition("; ")
         return Finding("workspace", "warning", detail, fix)
     return Finding("workspace", "ok", f"{mode.code}: {mode.detail}")
+
+
+def _checks(home: Home, loaded: settings.Settings, progress: Callable[[str], None]) -> Iterator[Finding]:
+    try:
+        worktrees = workspaces.choose(home, loaded).code == "worktree"
+    except VnxdError:
+        return  # The finding on the workspace says so.
+    try:
+        for result in check_trial.run(home, loaded, progress, worktrees=worktrees):
+            yield Finding("checks", *result)
+    except VnxdError as error:
+        yield _error("checks", error)
 
 
 def _alerts(loaded: settings.Settings) -> Iterator[Finding]:

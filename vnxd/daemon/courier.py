@@ -114,7 +114,7 @@ class Courier:
 
     async def _sight(self, pane: Pane) -> Reason:
         """The process is about to be ended, and its screen is all that can say what went wrong."""
-        return Reason("screen", self._station.scrub(excerpt(await self._station.tmux.capture(pane.id))))
+        return Reason("screen", excerpt(self._station.scrub(await self._station.tmux.capture(pane.id))))
 
     async def _pane(self) -> Pane:
         station = self._station

@@ -8,13 +8,15 @@ from typing import Any, TypeVar
 import anyio
 import structlog
 from anyio.abc import TaskGroup
+from msgspec.structs import replace
 
 from vnxd import agents
 from vnxd.agents.base import Site
 from vnxd.core import effects, inputs
 from vnxd.core.errors import VnxdError
-from vnxd.core.fleet import Terminal
+from vnxd.core.fleet import Purpose, Terminal
 from vnxd.core.lifecycle import Process
+from vnxd.core.readings import Reading
 from vnxd.core.values import Reason
 from vnxd.daemon import checks, launcher, rot
 from vnxd.daemon.courier import Courier
@@ -79,10 +81,22 @@ class Executor:
 
     def _open(self, terminal: Terminal, provider: str, known: tuple[str, str | None] | None) -> Station:
         agent, report = agents.get(provider), self._loop.submit
-        self.stations[terminal.name] = Station(
-            self._site(terminal), terminal.launch, agent, self._tmux, known, report
-        )
-        return self.stations[terminal.name]
+
+        def validating(reading: Reading) -> bool:
+            prompt = self._loop.state.fleet.terminals[terminal.name].prompt
+            return bool(prompt and prompt.purpose is Purpose.BOOTSTRAP and prompt.ref in reading.acknowledged)
+
+        site, secrets = self._site(terminal), launcher.secrets(self.settings)
+        station = Station(site, terminal.launch, agent, self._tmux, known, report, secrets, validating)
+        if earlier := self.stations.get(terminal.name):
+            station.marked = earlier.marked
+        self.stations[terminal.name] = station
+        return station
+
+    def marked(self, message: str) -> str:
+        """Find the marked form of a message that an agent's reading had."""
+        known = (each.marked.get(message) for each in list(self.stations.values()))
+        return next(filter(None, known), message)
 
     def perform(self, effect: effects.Effect) -> None:
         match effect:
@@ -101,7 +115,7 @@ class Executor:
             case effects.PrepareWorkspace():
                 self._tasks.start_soon(self._job, effect, self._workspaces.prepare)
             case effects.CommitWorkspace():
-                self._tasks.start_soon(self._job, effect, self._workspaces.commit)
+                self._tasks.start_soon(self._job, effect, self._commit)
             case effects.RemoveWorkspace():
                 self._tasks.start_soon(self._job, effect, self._workspaces.remove)
             case effects.PublishResult():
@@ -117,7 +131,9 @@ class Executor:
         self._unposted.pop(guard.terminal, None)
         try:
             if station.launch == guard.launch:
-                texts = compose.guard_texts(guard, station.agent, self._home, self._library)
+                texts = compose.guard_texts(
+                    guard, station.agent, self._home, self._library, launcher.secrets(self.settings)
+                )
                 station.spool.post(guard.session_id, station.agent.dialect.verdicts(guard, texts))
         except OSError as error:
             log.warning("cannot write a hook's verdict", terminal=guard.terminal, error=str(error))
@@ -144,7 +160,9 @@ class Executor:
 
     async def _deliver(self, station: Station, order: effects.Deliver) -> None:
         try:
-            paste = compose.prompt(order, station.agent, station.site, self._library)
+            paste = compose.prompt(
+                order, station.agent, station.site, self._library, launcher.secrets(self.settings)
+            )
         except VnxdError as error:
             reason = Reason("instruction_missing", str(error))
             delivered = inputs.Delivered(order.terminal, order.ref, "unwritable", reason=reason)
@@ -170,9 +188,20 @@ class Executor:
         finally:
             del self._checks[job]
 
+    async def _commit(self, job: effects.CommitWorkspace) -> object:
+        await self._point_back(job.terminal)
+        return await self._workspaces.commit(job)
+
     async def _end(self, job: effects.EndAgent) -> bool:
         await self.stations[job.terminal].end()
+        await self._point_back(job.terminal)
         return True
+
+    async def _point_back(self, name: str) -> None:
+        """Undo what the agent's `pip install -e .` did to an environment of the user's."""
+        site = self._site(self._loop.state.fleet.terminals[name])
+        if code := launcher.branch_code(self._home, name, site.directory, site.environment):
+            await anyio.to_thread.run_sync(code.point_back)
 
     async def _collect(self, job: effects.CollectHandover) -> effects.Handover | effects.Incomplete:
         station = self.stations.get(job.terminal)
@@ -180,8 +209,13 @@ class Executor:
             with contextlib.suppress(TmuxError, OSError):
                 screen = station.scrub(await self._tmux.capture(station.pane.id, history_lines=200))
                 files.write(Path(job.path).with_suffix(".screen.txt"), screen.rstrip() + "\n", durable=False)
+        said = launcher.secrets(self.settings).unmark(self.marked(job.final_message))
         result = await anyio.to_thread.run_sync(
-            handover.collect, job, self._home, self._directory(job.terminal), self._library
+            handover.collect,
+            replace(job, final_message=said),
+            self._home,
+            self._directory(job.terminal),
+            self._library,
         )
         if (
             isinstance(result, effects.Handover)

@@ -12,7 +12,9 @@ from vnxd.agents.base import Agent, Site
 from vnxd.agents.spool import Spool
 from vnxd.core.errors import VnxdError
 from vnxd.core.notation import LANE_LETTERS
-from vnxd.host import files, git, processes, text
+from vnxd.host import files, git, processes
+from vnxd.host.branch_code import BranchCode
+from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
 from vnxd.settings import Settings
 from vnxd.settings.tables import AgentSettings
@@ -21,9 +23,6 @@ _NOT_INHERITED = re.compile(
     r"TERM|TERM_PROGRAM.*|COLUMNS|LINES|PWD|OLDPWD|SHLVL|_|PPID|UID|EUID|SHELLOPTS|BASH.*|OPTIND|"
     r"VNXD_.*__ENV(__.*)?|VNXD_ALERTS.*|VNXD_CLUSTER.*"
 )
-
-
-_SHORTEST_SECRET = 6
 
 
 def site(
@@ -56,12 +55,23 @@ def site(
     )
 
 
+def secrets(settings: Settings) -> Secrets:
+    """Those of every agent, as one agent's words are given to another."""
+    own = (settings.of(name).agent for name in ("", *settings.terminals))
+    return Secrets(each.env for each in (*own, *settings.agents.values()))
+
+
 def scrub(words: str, agent: AgentSettings) -> str:
-    """An agent or a check can print its environment, and what it prints goes into receipts and status."""
-    for name, value in agent.env.items():
-        if len(str(value)) >= _SHORTEST_SECRET:
-            words = words.replace(str(value), f"${name}")
-    return text.visible(words)
+    """Hide one agent's secrets in text that is to be shown."""
+    return Secrets([agent.env]).mask(words)
+
+
+def branch_code(home: Home, terminal: str, directory: Path, environment: dict[str, str]) -> BranchCode | None:
+    """What makes commands in this directory run its code, if it is in the terminal's worktree."""
+    worktree, checkout = home.worktree(terminal), git.find(home.root)
+    if not checkout or not directory.is_relative_to(worktree):
+        return None
+    return BranchCode(checkout.top, worktree, home.path / "python" / terminal, environment)
 
 
 def check_rules(home: Home, settings: Settings) -> None:
@@ -105,6 +115,8 @@ def prepare(agent: Agent, place: Site, spool: Spool, launch: int) -> Path:
     _install_command(place.home)
     command, extra = agent.prepare(place, spool)
     environment = place.environment | extra | {processes.MARKER: marker(place.home, place.terminal, launch)}
+    if code := branch_code(place.home, place.terminal, place.directory, environment):
+        environment = environment | code.variables()
     script = spool.directory / "launch.sh"
     lines = [
         '[ "$1" ] || exec env -i TERM="$TERM" TMUX="$TMUX" TMUX_PANE="$TMUX_PANE" /bin/sh "$0" clean',

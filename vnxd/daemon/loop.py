@@ -21,7 +21,7 @@ from vnxd.core.view import view
 from vnxd.daemon import logs
 from vnxd.daemon.clock import Clock
 from vnxd.daemon.notify import Notifier
-from vnxd.host import files
+from vnxd.host import files, masking
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
 from vnxd.ledger.archive import Archive
@@ -38,6 +38,8 @@ class Loop:
         self.alert: Callable[[Iterable[Alert]], None] = lambda alerts: None
         self.changed: Callable[[], None] = lambda: None
         self.cluster: Callable[[], dict[str, Any] | None] = lambda: None
+        self.marked: Callable[[str], str] = lambda message: message
+        """Gives an agent's message with the marks that say where its secrets stood."""
         self.now = clock.now
         self._episodes = Episodes()
         self.stopped = anyio.Event()
@@ -110,7 +112,7 @@ class Loop:
         for message in decision.messages:
             path = self._home.final_message(message.dispatch_id)
             path.parent.mkdir(parents=True, exist_ok=True)
-            files.write(path, message.text + "\n")
+            masking.write(path, self.marked(message.text) + "\n")
         self._ledger.flush()
 
     async def keep_time(self) -> None:

@@ -84,7 +84,7 @@ class Daemon:
                 fleet = self._membership = membership.Membership(home, loop, tasks)
                 inbox = self._inbox = Inbox(home, loaded, loop, fleet)
                 loop.changed, loop.cluster = fleet.ring, fleet.summary
-                loop.perform = executor.perform
+                loop.perform, loop.marked = executor.perform, executor.marked
                 loop.alert = alerts.Alerts(home, lambda: executor.settings.alerts, tasks).post
                 try:
                     tasks.start_soon(self._obey, signals)

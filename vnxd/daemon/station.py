@@ -12,12 +12,13 @@ from msgspec.structs import replace
 from vnxd.agents.base import Agent, Site
 from vnxd.agents.spool import Spool
 from vnxd.core.inputs import Observed
-from vnxd.core.readings import Activity, Reading, Turn
+from vnxd.core.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.values import Reason
 from vnxd.daemon import launcher, rot
 from vnxd.daemon.lookout import Lookout, excerpt
-from vnxd.host import processes, text
+from vnxd.host import masking, processes, text
 from vnxd.host.bell import Bell
+from vnxd.host.masking import Secrets
 from vnxd.host.tmux import Pane, Tmux, TmuxError
 
 log = structlog.get_logger()
@@ -28,6 +29,7 @@ BUSY_SECONDS = 0.2
 WAITING_SECONDS = 1.0
 IDLE_SECONDS = 2.0
 AFTER_HOOK_SECONDS = 0.3
+REMEMBERED_MESSAGES = 8
 
 
 class Station:
@@ -39,7 +41,10 @@ class Station:
         tmux: Tmux,
         known: tuple[str, str | None] | None,
         report: Callable[[Observed], Awaitable[object]],
+        secrets: Secrets | None = None,
+        validating: Callable[[Reading], bool] = lambda reading: False,
     ) -> None:
+        """`validating` tells whether a turn answers a validation, which is judged and never shown."""
         self.site = site
         self.launch = launch
         self.agent = agent
@@ -56,7 +61,11 @@ class Station:
         self.preparing = anyio.CancelScope()
         """Around the set-up of its worktree, which may take minutes."""
         self.exit: Reason | None = None
+        self.marked: dict[str, str] = {}
+        """The latest messages that held a secret: for each as it was reported, its marked form."""
 
+        self._secrets = secrets or Secrets([site.settings.env])
+        self._validating = validating
         self._report = report
         self._rot = rot.Watch(agent)
         self._process: psutil.Process | None = None
@@ -152,18 +161,23 @@ class Station:
         with contextlib.suppress(TmuxError):
             if self.pane:
                 screen = await self.tmux.capture(self.pane.id, history_lines=50)
-                return Reason("agent_exited", excerpt(screen) or "the agent exited")
+                return Reason("agent_exited", excerpt(self.scrub(screen)) or "the agent exited")
         return Reason("terminal_lost", "its tmux session is gone")
 
     def scrub(self, words: str) -> str:
-        return launcher.scrub(words, self.site.settings)
+        return self._secrets.mask(words)
 
     def _scrubbed(self, reading: Reading) -> Reading:
         def reason(given: Reason | None) -> Reason | None:
             return given and Reason(given.code, self.scrub(given.detail))
 
         def turn(given: Turn | None) -> Turn | None:
-            return given and replace(given, message=self.scrub(given.message))
+            if not given or (given.outcome is Outcome.ANSWERED and self._validating(reading)):
+                return given
+            marked = self._secrets.mark(given.message)
+            if (message := masking.shown(marked)) != marked:
+                self.marked = dict(list(self.marked.items())[-REMEMBERED_MESSAGES:]) | {message: marked}
+            return replace(given, message=message)
 
         return replace(
             reading,

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vnxd.agents.base import Agent, GuardTexts, Site
 from vnxd.core.effects import Aside, Deliver, Guard, HandoverRequest, Tools
 from vnxd.core.errors import VnxdError
-from vnxd.core.fleet import Purpose
+from vnxd.core.fleet import Finished, Purpose
 from vnxd.core.opening import opening_line
 from vnxd.core.receipts import CheckFailed, Predecessor
 from vnxd.core.values import ORCHESTRATOR
 from vnxd.host import files, text
+from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
 from vnxd.prompts import sections
 from vnxd.prompts.library import Library
@@ -20,6 +23,7 @@ MAX_PASTED_CHARACTERS = 90_000
 QUOTED_CHARACTERS = 6000
 ASIDE_CHARACTERS = 4000
 """The CLI cuts what a hook adds to the context at 10,000 characters in all."""
+_NO_SECRETS = Secrets()
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,13 @@ class Paste:
     text: str
 
 
-def prompt(order: Deliver, agent: Agent, site: Site, library: Library) -> Paste:
+def prompt(
+    order: Deliver, agent: Agent, site: Site, library: Library, secrets: Secrets = _NO_SECRETS
+) -> Paste:
     """vnxd's own lines come first and last, which is where a CLI looks for `!`, `/` and a backslash."""
     lead = ""
+    order = replace(order, digest=_unmasked(order.digest, site.home, secrets))
+    failures = _failures(order, secrets)
     match order.purpose:
         case Purpose.CLEAR:
             return Paste("", agent.clear_command)
@@ -38,7 +46,7 @@ def prompt(order: Deliver, agent: Agent, site: Site, library: Library) -> Paste:
             lead = (order.role and agent.role_command(site, order.role)) or ""
             subject, body = (
                 f"dispatch {order.dispatch_id}",
-                _dispatch(order, agent, site, library, bool(lead)),
+                _dispatch(order, agent, site, library, bool(lead), secrets),
             )
         case Purpose.HANDOVER:
             assert order.request
@@ -49,10 +57,10 @@ def prompt(order: Deliver, agent: Agent, site: Site, library: Library) -> Paste:
                 library.render("bootstrap.md", order=order, **_inheritance(order, library)),
             )
         case Purpose.FIX:
-            subject, body = f"fix {order.dispatch_id}", library.render("fix.md", failures=_failures(order))
+            subject, body = f"fix {order.dispatch_id}", library.render("fix.md", failures=failures)
         case Purpose.MORE:
             subject = f"more {order.dispatch_id}"
-            body = library.render("more.md", order=order, failures=_failures(order))
+            body = library.render("more.md", order=order, failures=failures)
         case Purpose.RESULT | Purpose.RESUME:
             subject = f"{order.purpose} {order.dispatch_id}"
             body = library.render(f"{order.purpose}.md", instruction_path=_instruction(order, site.home))
@@ -64,7 +72,9 @@ def _instruction(order: Deliver, home: Home) -> Path:
     return home.instruction(order.notice.fork_id if order.notice else order.dispatch_id or "")
 
 
-def _dispatch(order: Deliver, agent: Agent, site: Site, library: Library, skill: bool) -> str:
+def _dispatch(
+    order: Deliver, agent: Agent, site: Site, library: Library, skill: bool, secrets: Secrets
+) -> str:
     path = _instruction(order, site.home)
     instruction = files.read_text(path)
     if not instruction:
@@ -78,29 +88,36 @@ def _dispatch(order: Deliver, agent: Agent, site: Site, library: Library, skill:
         instruction_path=path,
         notes_path=site.home.notes(order.dispatch_id or ""),
         confined=agent.confined,
-        failures=_failures(order),
-        predecessors=[(each, _final_message(site.home, each)) for each in order.predecessors],
+        failures=_failures(order, secrets),
+        predecessors=[(each, _final_message(site.home, each, secrets)) for each in order.predecessors],
         **_inheritance(order, library),
     )
 
 
-def _final_message(home: Home, predecessor: Predecessor) -> str:
-    path = home.final_message(predecessor.dispatch_id or "")
-    message = files.read_text(path).strip() or predecessor.summary or ""
-    return (
-        message
-        if len(message) <= QUOTED_CHARACTERS
-        else f"{message[:QUOTED_CHARACTERS]}\n(The rest is in {path})"
+def _unmasked(news: tuple[Finished, ...], home: Home, secrets: Secrets) -> tuple[Finished, ...]:
+    """Give each summary as its agent wrote it, and not as the ledger has it."""
+    return tuple(
+        replace(each, summary=secrets.restore(each.summary, home.dispatches / each.id)) for each in news
     )
 
 
-def _failures(order: Deliver) -> list[tuple[CheckFailed, str]]:
+def _final_message(home: Home, predecessor: Predecessor, secrets: Secrets) -> str:
+    path = home.final_message(predecessor.dispatch_id or "")
+    message = secrets.read(path).strip() or predecessor.summary or ""
+    # The file has a secret's name in its place, so such a message is quoted as far as a paste allows.
+    limit = QUOTED_CHARACTERS if message == files.read_text(path).strip() else MAX_PASTED_CHARACTERS
+    return message if len(message) <= limit else f"{message[:limit]}\n(The rest is in {path})"
+
+
+def _failures(order: Deliver, secrets: Secrets) -> list[tuple[CheckFailed, str]]:
     """Each failing check with its command, which opens its log, and the end of its output."""
     found = []
     for check in order.failing:
-        command, _, output = files.read_text(Path(check.output_path)).partition("\n")
+        path = Path(check.output_path)
+        command, _, output = secrets.read(path).partition("\n")
+        told = replace(check, detail=secrets.restore(check.detail or "", path.parent))
         cut = "…\n" if len(output) > QUOTED_CHARACTERS else ""
-        found.append((check, f"{command}\n{cut}{output[-QUOTED_CHARACTERS:]}".strip()))
+        found.append((told, f"{command}\n{cut}{output[-QUOTED_CHARACTERS:]}".strip()))
     return found
 
 
@@ -129,7 +146,8 @@ def _request(
     )
 
 
-def _aside(aside: Aside, handoff: str, home: Home, library: Library) -> str:
+def _aside(aside: Aside, handoff: str, home: Home, library: Library, secrets: Secrets) -> str:
+    aside = replace(aside, news=_unmasked(aside.news, home, secrets))
     rules = library.rules(ASIDE_CHARACTERS) if aside.topic == "rules" else {}
     name = "nudge" if aside.topic in ("gentle", "strong") else aside.topic
     return text.visible(
@@ -137,11 +155,13 @@ def _aside(aside: Aside, handoff: str, home: Home, library: Library) -> str:
     )
 
 
-def guard_texts(guard: Guard, agent: Agent, home: Home, library: Library) -> GuardTexts:
+def guard_texts(
+    guard: Guard, agent: Agent, home: Home, library: Library, secrets: Secrets = _NO_SECRETS
+) -> GuardTexts:
     handoff = agent.handoff_command or f"vnxd rotate {guard.terminal}"
     return GuardTexts(
         handover_request=_request(guard.request, agent, library, mid_turn=True) if guard.request else "",
         no_tools=library.render("time_up.md" if guard.tools is Tools.TIME_UP else "no_tools.md"),
         gate=_request(guard.gate, agent, library, gate=True) if guard.gate else "",
-        asides={aside.key: _aside(aside, handoff, home, library) for aside in guard.asides},
+        asides={aside.key: _aside(aside, handoff, home, library, secrets) for aside in guard.asides},
     )
