@@ -1,6 +1,7 @@
 """The user's environment on the real Claude Code: an editable install, and the values of `agent.env`."""
 
 from tests.support import editables
+from tests.support.clis import add_hook
 from tests.support.git import commit, repository
 from vnxd.prompts.sections import REQUIRED
 from vnxd.sim import model
@@ -42,6 +43,8 @@ def test_agents_are_given_every_word_and_people_are_shown_no_secret(claude):
 
     def respond(messages):
         prompt = messages[-1].text
+        if "One more look" in prompt:
+            return model.Reply(20_000, text="Looked.")
         if "Which key" in prompt:
             return model.Reply(20_000, text=SECRET)
         return model.Reply(
@@ -49,6 +52,8 @@ def test_agents_are_given_every_word_and_people_are_shown_no_secret(claude):
         )
 
     claude.api.respond = respond
+    send_back = "[ -e looked ] || [ ! -e tried ] || { touch looked; echo One more look >&2; exit 2; }"
+    add_hook(claude, "Stop", send_back)
     claude.start(
         1,
         fleet={"orchestrator": True},
@@ -64,7 +69,7 @@ def test_agents_are_given_every_word_and_people_are_shown_no_secret(claude):
     rotated = claude.receipt("rotation_completed")
 
     assert claude.api.prompts("<check-output>")[0].prompt.count(f"bad {SECRET} production") == 2
-    assert claude.api.prompts(f"<predecessor>\n{said}")
+    assert claude.api.prompts(f"<predecessor>\n{said}\nResult: done\n\nLooked.")
     assert f"first completed: Use {SECRET} in config/production.yml" in news
     assert (rotated["handover_source"], rotated["score"]) == ("final_message", 1)
     assert said in claude.api.prompts("Which key")[0].prompt

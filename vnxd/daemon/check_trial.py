@@ -1,7 +1,6 @@
 """Trying the checks on the last commit, in a scratch worktree, for `vnxd doctor`."""
 
 import contextlib
-import shutil
 import signal
 import sys
 import tempfile
@@ -101,7 +100,8 @@ def _only_in_checkout(check: Check, root: Path) -> bool:
 @contextlib.contextmanager
 def _scratch(home: Home, terminal: str) -> Iterator[Home]:
     """Make a temporary home with one worktree, and remove both afterwards, even on SIGTERM."""
-    scratch = Home(Path(tempfile.mkdtemp(prefix="vnxd-")).resolve(), home.root)
+    directory = tempfile.TemporaryDirectory(prefix="vnxd-", ignore_cleanup_errors=True)
+    scratch = Home(Path(directory.name).resolve(), home.root)
     path = scratch.worktree(terminal)
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -110,6 +110,6 @@ def _scratch(home: Home, terminal: str) -> Iterator[Home]:
     except OSError as error:
         raise VnxdError(f"cannot try the checks in {path}: {error}") from None
     finally:
-        shutil.rmtree(scratch.path, ignore_errors=True)
+        directory.cleanup()
         git.succeeds(home.root, "worktree", "remove", "--force", "--force", str(path))
         signal.signal(signal.SIGTERM, before)

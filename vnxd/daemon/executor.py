@@ -1,6 +1,7 @@
 """Carrying out the core's effects. Each outcome goes back to it as an input."""
 
 import contextlib
+from collections import ChainMap
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -94,9 +95,9 @@ class Executor:
         return station
 
     def marked(self, message: str) -> str:
-        """Find the marked form of a message that an agent's reading had."""
-        known = (each.marked.get(message) for each in list(self.stations.values()))
-        return next(filter(None, known), message)
+        """Find the marked form of what an agent said, which may join several of its messages."""
+        known = ChainMap(*(each.marked for each in list(self.stations.values())))
+        return "\n\n".join(known.get(each, each) for each in message.split("\n\n"))
 
     def perform(self, effect: effects.Effect) -> None:
         match effect:

@@ -29,7 +29,7 @@ BUSY_SECONDS = 0.2
 WAITING_SECONDS = 1.0
 IDLE_SECONDS = 2.0
 AFTER_HOOK_SECONDS = 0.3
-REMEMBERED_MESSAGES = 8
+REMEMBERED_PARAGRAPHS = 200
 
 
 class Station:
@@ -62,7 +62,7 @@ class Station:
         """Around the set-up of its worktree, which may take minutes."""
         self.exit: Reason | None = None
         self.marked: dict[str, str] = {}
-        """The latest messages that held a secret: for each as it was reported, its marked form."""
+        """The latest paragraphs that held a secret: for each as it was reported, its marked form."""
 
         self._secrets = secrets or Secrets([site.settings.env])
         self._validating = validating
@@ -167,6 +167,14 @@ class Station:
     def scrub(self, words: str) -> str:
         return self._secrets.mask(words)
 
+    def _masked(self, message: str) -> str:
+        """Hide a message's secrets, and remember where they stood, for the agents that are given it."""
+        marked = self._secrets.mark(message)
+        held = {shown: each for each in marked.split("\n\n") if (shown := masking.shown(each)) != each}
+        if held:
+            self.marked = dict(list(self.marked.items())[-REMEMBERED_PARAGRAPHS:]) | held
+        return masking.shown(marked)
+
     def _scrubbed(self, reading: Reading) -> Reading:
         def reason(given: Reason | None) -> Reason | None:
             return given and Reason(given.code, self.scrub(given.detail))
@@ -174,10 +182,8 @@ class Station:
         def turn(given: Turn | None) -> Turn | None:
             if not given or (given.outcome is Outcome.ANSWERED and self._validating(reading)):
                 return given
-            marked = self._secrets.mark(given.message)
-            if (message := masking.shown(marked)) != marked:
-                self.marked = dict(list(self.marked.items())[-REMEMBERED_MESSAGES:]) | {message: marked}
-            return replace(given, message=message)
+            earlier = tuple(replace(each, text=self._masked(each.text)) for each in given.earlier)
+            return replace(given, message=self._masked(given.message), earlier=earlier)
 
         return replace(
             reading,
