@@ -16,8 +16,8 @@ UNKNOWN = r.Predecessor(name="job", state="unknown")
 ELSEWHERE = r.Predecessor(name="job", dispatch_id="job@beta", state="completed")
 
 
-def ended(kind, name):
-    unjudged = {"reported": None, "verified": None, "score": None}
+def ended(kind, name, **more):
+    unjudged = {"reported": None, "verified": None, "score": None} | more
     return kind(dispatch_id=name, attempt=1, final=True, token_usage=Usage(), cost_usd=0.0, **unjudged)
 
 
@@ -52,6 +52,14 @@ def test_a_stored_retry_with_a_superseded_predecessor_opens_and_waits_for_the_ot
     fleet = append(path, r.PredecessorReported(dispatch_id="job", predecessor=ELSEWHERE))
     assert (fleet.dispatches["next"].after, store.verify(path).damage) == ([ELSEWHERE], [])
     assert path.read_bytes().startswith(stored)
+
+
+def test_a_retry_brings_back_the_dependents_that_failed_with_it_but_not_shared_ones(path):
+    after = (r.Predecessor(name="next", dispatch_id="next", state="cancelled"),)
+    for name in ("own", "shared"):
+        failed = ended(r.DispatchFailed, name, predecessor_id="next")
+        fleet = append(path, queued(name, predecessors=after, shared=name == "shared"), failed)
+    assert [each.dispatch_id for each in Archive(path, fleet).reopen("next")] == ["next", "own"]
 
 
 def test_a_dispatch_whose_first_receipt_is_lost_is_not_retried(path):

@@ -100,7 +100,7 @@ class Archive:
             raise VnxdError(
                 f"cannot retry {dispatch_id}: no finished dispatch has that id; see `vnxd ledger tail`"
             )
-        if any(row.get("shared") for row in self._reader.history(dispatch_id)):
+        if self._shared(dispatch_id):
             raise VnxdError(
                 f"cannot retry {dispatch_id}: it is shared, and the shared queue does not have it"
             )
@@ -108,9 +108,14 @@ class Archive:
         while pending:
             cause = pending.pop()
             for _, row in self._reader.backwards(b'"predecessor_id":' + msgspec.json.encode(cause)):
-                if row["dispatch_id"] not in endings and self._ending(row["dispatch_id"]) == row:
-                    endings[row["dispatch_id"]] = row
-                    pending.append(row["dispatch_id"])
+                dependent = row["dispatch_id"]
+                if (
+                    dependent not in endings
+                    and self._ending(dependent) == row
+                    and not self._shared(dependent)
+                ):
+                    endings[dependent] = row
+                    pending.append(dependent)
         try:
             receipts = tuple(_writable(self._retried(each, endings)) for each in endings)
         except (ValueError, KeyError, TypeError) as error:
@@ -122,6 +127,10 @@ class Archive:
                 f"cannot retry {dispatch_id}: it is after {blocker.dispatch_id}; retry that instead"
             )
         return receipts
+
+    def _shared(self, dispatch_id: str) -> bool:
+        """Say whether it came from the shared queue, which alone can give this host a claim to run it."""
+        return any(row.get("shared") for row in self._reader.history(dispatch_id))
 
     def _retried(self, dispatch_id: str, endings: dict[str, Row]) -> DispatchRetried:
         *_, row = self._reader.history(dispatch_id)
