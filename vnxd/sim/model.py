@@ -1,7 +1,8 @@
 """A scripted model. It knows only its conversation, so after a rotation it knows only the handover.
 
 A task scripts it with a line such as `sim: steps=6 tokens=20000`; `docs/simulated-agent.md` lists
-the words. The simulated agent calls it directly, and the tests serve it to the real CLI.
+the words. It gives a Result line or a handover's section only if a prompt asks for it.
+The simulated agent calls it directly, and the tests serve it to the real CLI.
 """
 
 import re
@@ -14,6 +15,7 @@ from vnxd.core.opening import find_opening
 FRESH_TOKENS = 20_000
 RESPONSE_TOKENS = 100
 HANDOVER_PATH = re.compile(r"^(/.*ROTATION-HANDOVER\.md)$", re.M)
+_QUOTED = re.compile(r"<(task|handover|background|predecessor|rules|check-output)>.*</\1>", re.S)
 _STEP = re.compile(r"step (\d+) of ([\w.-]+), \+(\d+) tokens")
 
 
@@ -106,6 +108,11 @@ class Conversation:
         }
         return [steps[number] for number in sorted(steps)]
 
+    def asks_for_result(self, word: str) -> bool:
+        """Say whether vnxd's latest prompt asks for a Result line, and any has offered this word."""
+        prompts = [_QUOTED.sub("", each.text) for each in self.task if _subject(each) not in ("", "handover")]
+        return any(f"Result: {word}" in each for each in prompts) and "Result" in prompts[-1]
+
     def called(self, name: str, key: str) -> bool:
         return any(each.call and each.call.name == name and key in each.call.input for each in self.task)
 
@@ -142,13 +149,18 @@ def _handover(conversation: Conversation) -> str | Call | None:
     if any(each.call for each in messages[at + 1 :]):
         return "The handover is written."
     done = "\n".join(f"- {step}" for step in conversation.steps_done()) or "Nothing yet."
-    content = (
-        f"# Handover\n\n## Status\nSimulated.\n\n## Completed Work\n{done}\n\n"
-        "## Remaining Tasks\nThe other steps.\n\n## Files Modified\nNone.\n\n"
-        "## Patterns Learned\nEach step is one echo.\n"
-    )
-    if manner != "incomplete" or len(asked) > 1:
-        content += "\n## Next Steps\nRun the next step.\n"
+    sections = {
+        "Status": "Simulated.",
+        "Completed Work": done,
+        "Remaining Tasks": "The other steps.",
+        "Files Modified": "None.",
+        "Patterns Learned": "Each step is one echo.",
+        "Next Steps": "Run the next step.",
+    }
+    if manner == "incomplete" and len(asked) == 1:
+        del sections["Next Steps"]
+    wanted = (f"\n## {name}\n{text}\n" for name, text in sections.items() if name in messages[at].text)
+    content = "# Handover\n" + "".join(wanted)
     by_reply = manner == "message" or "as your reply" in messages[at].text
     return content if by_reply else Call("Write", {"file_path": path, "content": content})
 
@@ -176,7 +188,7 @@ def _answer(conversation: Conversation) -> str | Call | int:
     woken = any("<task-notification>" in each.text or _subject(each) == "result" for each in task)
     if "subagent" in script.words and not woken:
         return "A subagent is at work."
-    return summary if result in ("none", "late") else f"{summary}\n\nResult: {result}"
+    return f"{summary}\n\nResult: {result}" if conversation.asks_for_result(result) else summary
 
 
 def _opening_move(conversation: Conversation) -> Call | None:
