@@ -177,8 +177,8 @@ def test_a_write_that_ran_out_of_room_is_finished_when_there_is_some(five, path,
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_snapshot_and_its_tail_give_the_same_state_as_the_whole_ledger(path, opened, seed, monkeypatch):
-    world = seeds.build(seed)
-    world.run(600)
+    with seeds.build(seed) as world:
+        world.run(600)
     ledger = opened()
     for number, (at, receipt) in enumerate(world.ledger):
         stage(ledger, receipt, at=round(at))

@@ -1,24 +1,47 @@
-"""What must hold after any run, however it went."""
+"""What must hold after any run, however it went. No promise asks the rules what is right."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 
 from vnxd.core import fold
 from vnxd.core import receipts as r
 from vnxd.core.fleet import Fleet
 from vnxd.core.values import Usage
-from vnxd.sim.world import World
 
 
-def violations(world: World) -> Iterator[str]:
-    """Every promise that the run has broken. Ask once the fleet has drained."""
-    ledger = [receipt for _, receipt in world.ledger]
-    queued = Counter(each.dispatch_id for each in ledger if isinstance(each, r.DispatchQueued))
-    endings = [each for each in ledger if isinstance(each, r.DispatchEnded) and each.final]
-    ended = Counter(each.dispatch_id for each in endings)
-    for dispatch_id in world.work:
-        if queued[dispatch_id] != 1 or ended[dispatch_id] != 1:
-            yield f"{dispatch_id} was queued {queued[dispatch_id]} times and ended {ended[dispatch_id]} times"
+def violations(world):
+    """Yield every promise that the run has broken. Ask once the fleet has drained."""
+    for promise in (
+        each_dispatch_ends_once,
+        each_step_runs_once,
+        only_finished_work_completes,
+        a_lost_claim_ends_elsewhere,
+        one_rotation_at_a_time,
+        all_spend_is_recorded,
+        dispatches_run_in_order,
+        forks_choose_their_best,
+        forks_keep_to_their_limits,
+    ):
+        yield from promise(world)
+    if world.uncommitted:
+        yield f"work was left uncommitted in {world.uncommitted}"
+    if world.state and world.replay() != world.state.fleet:
+        yield "the state is not the fold of the ledger"
+
+
+def receipts(world, kind):
+    return [receipt for _, receipt in world.ledger if isinstance(receipt, kind)]
+
+
+def each_dispatch_ends_once(world):
+    queued = Counter(each.dispatch_id for each in receipts(world, r.DispatchQueued))
+    retried = Counter(each.dispatch_id for each in receipts(world, r.DispatchRetried))
+    ended = Counter(each.dispatch_id for each in receipts(world, r.DispatchEnded) if each.final)
+    for name in world.work:
+        if queued[name] != 1 or ended[name] != 1 + retried[name]:
+            yield f"{name} was queued {queued[name]} times, retried {retried[name]} and ended {ended[name]}"
+
+
+def each_step_runs_once(world):
     for task, steps in world.steps.items():
         if steps != list(range(1, len(steps) + 1)):
             yield f"{task} ran its steps as {steps}"
@@ -28,16 +51,33 @@ def violations(world: World) -> Iterator[str]:
         if each.purpose == "dispatch" and not each.continuing
     )
     yield from (f"{task} reached a model {count} times" for task, count in starts.items() if count > 1)
-    for completed in (each for each in endings if isinstance(each, r.DispatchCompleted)):
-        task = (completed.dispatch_id or "", completed.attempt or 0)
-        if completed.value is None and len(world.steps.get(task, ())) != world.work[task[0]].steps:
+
+
+def only_finished_work_completes(world):
+    """A completion needs the agent's `done` after all its steps, a person's word, or a fork's score."""
+    for completed in receipts(world, r.DispatchCompleted):
+        task = (completed.dispatch_id, completed.attempt)
+        if completed.value is not None or task in world.accepted:
+            continue
+        said = world.last_words.get(task, "")
+        if world.policy.completes_without_result and completed.reported is None and "Result:" not in said:
+            continue
+        if not said.endswith("Result: done"):
+            yield f"{task} completed, though nobody said that it was done"
+        if len(world.steps.get(task, ())) != world.work[task[0]].steps:
             yield f"{task} completed with steps left"
-    lost = {each.dispatch_id for each in ledger if isinstance(each, r.ClaimLost)}
-    for ending in endings:
-        if ending.dispatch_id in lost and not isinstance(ending, r.DispatchSuperseded):
+
+
+def a_lost_claim_ends_elsewhere(world):
+    lost = {each.dispatch_id for each in receipts(world, r.ClaimLost)}
+    for ending in receipts(world, r.DispatchEnded):
+        if ending.final and ending.dispatch_id in lost and not isinstance(ending, r.DispatchSuperseded):
             yield f"{ending.dispatch_id} ended here though its claim was lost"
+
+
+def one_rotation_at_a_time(world):
     holder = None
-    for each in ledger:
+    for _, each in world.ledger:
         if isinstance(each, r.RotationStarted | r.RotationResumed):
             if holder:
                 yield f"{each.rotation_id} took the slot from {holder}"
@@ -47,65 +87,68 @@ def violations(world: World) -> Iterator[str]:
             and each.rotation_id == holder
         ):
             holder = None
-    recorded = sum((each.token_usage for each in ledger if isinstance(each, r.Metered)), Usage())
+
+
+def all_spend_is_recorded(world):
+    recorded = sum((each.token_usage for each in receipts(world, r.Metered)), Usage())
     if recorded != world.spent:
         yield f"the ledger has {recorded}, but {world.spent} was spent"
-    yield from _out_of_order(world)
-    yield from _unfair_forks(world)
-    if world.uncommitted:
-        yield f"work was left uncommitted in {world.uncommitted}"
-    if world.state and world.replay() != world.state.fleet:
-        yield "the state is not the fold of the ledger"
 
 
-def _out_of_order(world: World) -> Iterator[str]:
-    orders: dict[str | None, r.DispatchQueued] = {}
-    endings: dict[str | None, r.DispatchEnded] = {}
+def dispatches_run_in_order(world):
+    unfinished, completed = {}, set()
     for _, receipt in world.ledger:
-        if isinstance(receipt, r.DispatchQueued):
-            orders[receipt.dispatch_id] = receipt
-        elif isinstance(receipt, r.DispatchEnded) and receipt.final:
-            endings[receipt.dispatch_id] = receipt
-        elif isinstance(receipt, r.DispatchAssigned) and receipt.reason != "fork":
-            order = orders[receipt.dispatch_id]
-            if not all(
-                isinstance(endings.get(each.name), r.DispatchCompleted | r.DispatchSuperseded)
-                for each in order.predecessors
-            ):
-                yield f"{order.dispatch_id} ran before its predecessors had completed"
-            first = next(each for each in orders if orders[each].group == order.group and each not in endings)
-            if order.group and first != order.dispatch_id:
-                yield f"{order.dispatch_id} ran before {first} of its group"
+        name = receipt.dispatch_id
+        match receipt:
+            case r.DispatchQueued() | r.DispatchRetried():
+                unfinished[name] = receipt
+            case r.DispatchEnded(final=True):
+                del unfinished[name]
+                completed |= {name} if isinstance(receipt, r.DispatchCompleted) else set()
+            case r.PredecessorReported(predecessor=r.Predecessor(state="completed")):
+                completed.add(name)
+            case r.DispatchAssigned() | r.ForkStarted() if receipt.reason != "fork":
+                order = unfinished[name]
+                if not completed.issuperset(each.name for each in order.predecessors):
+                    yield f"{name} ran before its predecessors had completed"
+                first = next(each for each in unfinished.values() if each.group == order.group)
+                if order.group and first is not order:
+                    yield f"{name} ran before {first.dispatch_id} of its group"
 
 
-def _unfair_forks(world: World) -> Iterator[str]:
-    fleet, values = Fleet(), []
-    for at, receipt in (
-        world.ledger if any(isinstance(each, r.ForkStarted) for _, each in world.ledger) else ()
-    ):
+def forks_choose_their_best(world):
+    best_of, scores = {}, defaultdict(list)
+    for _, receipt in world.ledger:
+        name = receipt.dispatch_id
+        match receipt:
+            case r.DispatchQueued(fork=r.ForkPlan(goal=goal)) | r.DispatchRetried(fork=r.ForkPlan(goal=goal)):
+                best_of[name], scores[name] = {"max": max, "min": min}[goal], []
+            case r.Scored() if receipt.value is not None:
+                scores[receipt.fork_id].append((receipt.value, receipt.commit))
+            case r.ForkRoundEnded():
+                values = {
+                    each.dispatch_id: each.value for each in receipt.standings if each.value is not None
+                }
+                if values.get(receipt.winner) != best_of[name](values.values(), default=None):
+                    yield f"{receipt.winner} won round {receipt.round} of {values}"
+            case r.DispatchEnded() if scores[name]:
+                best = best_of[name](value for value, _ in scores[name])
+                if receipt.value != best or (best, receipt.commit) not in scores[name]:
+                    yield f"{name} delivered {receipt.commit} with {receipt.value}, and not its best, {best}"
+
+
+def forks_keep_to_their_limits(world):
+    fleet = Fleet()
+    for at, receipt in world.ledger if receipts(world, r.ForkStarted) else ():
         fold.apply(fleet, receipt, at)
-        if isinstance(receipt, r.Scored) and receipt.value is not None:
-            values.append(receipt.value)
-        elif isinstance(receipt, r.ForkSnapshot):
-            if (
-                sum(
-                    bool((it := each.checking) and it.commit and not it.scored)
-                    for each in fleet.dispatches.values()
-                )
-                > 1
-            ):
+        if isinstance(receipt, r.ForkSnapshot):
+            checking = filter(None, (each.checking for each in fleet.dispatches.values()))
+            if sum(bool(each.commit and not each.scored) for each in checking) > 1:
                 yield f"{receipt.dispatch_id} was scored beside another"
         elif isinstance(receipt, r.DispatchAssigned) and receipt.lane != "session":
-            on_lane = (
-                each
-                for each in fleet.dispatches.values()
-                if each.terminal and each.order.lane == receipt.lane
-            )
+            placed = (each for each in fleet.dispatches.values() if each.terminal)
+            working = (each for each in placed if not (each.fork_id and each.checking))
             cap = sum(each.lane == receipt.lane for each in world.policy.terminals.values())
-            if sum(not (each.fork_id and each.checking) for each in on_lane) > cap:
+            if sum(each.order.lane == receipt.lane for each in working) > cap:
                 yield f"{receipt.dispatch_id} took its lane over its cap"
-        elif isinstance(receipt, r.DispatchEnded) and values and not fleet.forks:
-            if receipt.value not in (min(values), max(values)):
-                yield f"{receipt.dispatch_id} delivered {receipt.value}, and not its best"
-            values = []
     yield from (f"{name} is still lent to a fork" for name, each in fleet.terminals.items() if each.lent_to)

@@ -5,21 +5,31 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import get_args
 
-from tests.sim.promises import violations
-from tests.support.faulty_world import FaultyWorld
+from tests.sim.promises import receipts, violations
+from tests.sim.stored_world import StoredWorld
 from vnxd.core import inputs
 from vnxd.core import receipts as r
 from vnxd.core.fleet import Fleet
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.readings import Activity
-from vnxd.core.values import Instant, Reason
+from vnxd.core.values import Reason
 from vnxd.core.view import view
 from vnxd.settings import Settings
-from vnxd.sim.virtual import Manner, Mishap, VirtualAgent, Work
+from vnxd.sim.virtual import Manner, Mishap, Work
 from vnxd.sim.world import outcome
 
+CLOCK_STEPS = (8 * 3600, 8 * 3600, 90, -90, -600)
+ENDINGS = {
+    ("Result: done",): 8,
+    ("Result: failed",): 1,
+    ("Result: blocked",): 1,
+    ("Finished.",): 1,
+    ("Finished.", "I stopped half way."): 1,
+    ("Result: done, but for the tests", "Result: failed"): 0.5,
+}
+"""What an agent says each time that it has finished or is asked, and how often. Then it says `done`."""
 DISPATCHES = 14
 STORM_SECONDS = 1800
 DRAIN_SECONDS = 5 * 86400
@@ -34,10 +44,13 @@ CHANCES = {
     "bootstrap_limited": 0.1,
     "git_fails": 0.03,
     "merge_conflict": 0.3,
+    "torn_write": 0.1,
+    "snapshot": 0.1,
 }
 
 
-def build(seed: int) -> FaultyWorld:
+def build(seed):
+    """Plan a seed's world. Every fifth has a fork and every fifth a cluster, and half of those have both."""
     dice = random.Random(seed)
     workers = dice.randint(1, 4)
     settings = Settings.model_validate(
@@ -49,6 +62,8 @@ def build(seed: int) -> FaultyWorld:
                 "strict_cooldown": dice.random() < 0.3,
             },
             "handover": {"timeout": dice.choice((5, 180, 180))},
+            "dispatch": {"without_result": "complete"} if seed % 7 == 3 else {},
+            "limits": {"background": dice.choice((60, 600))},
             "validation": {"enabled": dice.random() < 0.7},
             "checks": {
                 "tests": {"command": "tests", "score": "output"},
@@ -63,13 +78,16 @@ def build(seed: int) -> FaultyWorld:
             "budget": {3: {"dispatch_tokens": "600k"}, 7: {"daily_tokens": "4M"}}.get(seed % 11, {}),
         }
     )
-    world = FaultyWorld(settings.policy(Path("/handovers"), worktrees=dice.random() < 0.5))
+    world = StoredWorld(settings.policy(Path("/handovers"), worktrees=dice.random() < 0.5))
     world.happens = lambda fault: dice.random() < CHANCES[fault]
     world.audits = seed % 10 == 0
+    world.utc_offset = dice.choice((0, 19_800, -28_800))
+    for _ in range(dice.randint(0, 2)):
+        world.later(dice.uniform(0, STORM_SECONDS / 2), partial(world.step_clock, dice.choice(CLOCK_STEPS)))
     if seed % 5 == 2:
         _add_fork(world, dice)
-    if clustered := seed % 10 == 8:
-        world.later(0, partial(_hear_of_claims, world, dice, set()))
+    if clustered := seed % 10 in (2, 8):
+        world.later(0, partial(_run_shared_queue, world, dice, {}))
     world.downtime = lambda: dice.choice((0.5, 2, 30, 400))
     for number in range(DISPATCHES):
         terminal = dice.choice((None, None, f"T{dice.randint(0, workers)}"))
@@ -84,7 +102,11 @@ def build(seed: int) -> FaultyWorld:
             pin=bool(terminal) and dice.random() < 0.3,
             lane=lane,
             group="together" if grouped else None,
-            after=[f"d{each}" for each in range(number) if not grouped and dice.random() < 0.08],
+            after=[
+                f"d{each}"
+                for each in range(number)
+                if not grouped and dice.random() < (0.16 if clustered else 0.08)
+            ],
             stakes=dice.choice(("low", "normal", "normal", "high")),
             checks=("tests",) if dice.random() < 0.4 else (),
             fixes=1,
@@ -95,19 +117,21 @@ def build(seed: int) -> FaultyWorld:
         )
         world.later(dice.uniform(0, STORM_SECONDS / 2), add)
     for _ in range(12):
-        world.later(dice.uniform(0, STORM_SECONDS), partial(_meddle, world, dice))
+        world.later(dice.uniform(0, STORM_SECONDS), partial(_interfere, world, dice))
+    for _ in range(2):
+        world.later(dice.uniform(STORM_SECONDS / 2, STORM_SECONDS), partial(_retry, world, dice))
     world.later(0, world.start)
-    world.later(60, partial(_attend, world))
+    world.later(60, partial(_look_after, world, dice))
     return world
 
 
-def _work(dice: random.Random) -> Work:
+def _work(dice):
     steps = dice.choice((1, 3, 6, 25))
-    mishaps: dict[int, list[Mishap]] = {}
+    mishaps = {}
     while dice.random() < 0.35:
         mishaps.setdefault(dice.randint(1, steps + 1), []).append(dice.choice(get_args(Mishap)))
-    endings = dice.choices(("Result: done", "Finished.", "Result: failed", "Result: blocked"), (8, 1, 1, 1))
-    manner: Manner = dice.choice(get_args(Manner)) if dice.random() < 0.3 else "writes"
+    [endings] = dice.choices(list(ENDINGS), list(ENDINGS.values()))
+    manner = dice.choice(get_args(Manner)) if dice.random() < 0.3 else "writes"
     outcomes = (outcome(0, 1.0), outcome(0, 0.9), outcome(0, 0.7), outcome(1, 0.3), outcome(127))
     return Work(
         steps,
@@ -116,65 +140,89 @@ def _work(dice: random.Random) -> Work:
         [*endings, "Result: done"],
         mishaps,
         manner,
-        checks={"tests": dice.choices(outcomes, k=3), "rule": [outcome(dice.random() < 0.3)]},
+        checks={"tests": dice.choices(outcomes, k=3), "rule": [outcome(int(dice.random() < 0.3))]},
         response_seconds=dice.choice((2, 2, 9)),
     )
 
 
-def _add_fork(world: FaultyWorld, dice: random.Random) -> None:
+def _add_fork(world, dice):
     budget, unit = dice.choice(((1_500_000, "tokens"), (900, "seconds")))
     plan = r.ForkPlan(
-        metric="bench", goal="max", budget=budget, unit=cast(Any, unit), branches=dice.randint(1, 3)
+        metric="bench",
+        goal=dice.choice(("max", "min")),
+        budget=budget,
+        unit=unit,
+        branches=dice.randint(1, 3),
     )
     for name in ("r0b0", *(f"r{round_}b{number}" for round_ in (1, 2) for number in range(4))):
         work = world.work_for[f"fork.{name}"] = _work(dice)
         work.steps, work.final_messages = 1000, work.final_messages[-2:]
         work.checks["bench"] = [outcome(int(dice.random() < 0.2), dice.random()) for _ in range(3)]
-    world.add("fork", fork=plan, lane=dice.choice(("spawn", "headless")))
+    world.add(
+        "fork", after=["d1"] * (dice.random() < 0.2), fork=plan, lane=dice.choice(("spawn", "headless"))
+    )
     if dice.random() < 0.2:
         world.later(dice.uniform(0, 900), partial(world.submit, inputs.Command("cancel", "fork")))
 
 
-def _meddle(world: FaultyWorld, dice: random.Random) -> None:
-    """A person, or the machine, does something at a bad moment."""
+def _interfere(world, dice):
+    """Have a person, or the machine, do something at a bad moment."""
     name = dice.choice(list(world.policy.terminals | world.agents))
-    agent, deed = (
+    agent, action = (
         world.agents.get(name),
         dice.choice(("command", "command", "cancel", "reboot", "kill", "clear", "draft")),
     )
-    if deed == "command":
-        verbs: tuple[inputs.Verb, ...] = ("rotate", "restart", "pause")
+    if action == "command":
+        verbs = ("rotate", "restart", "pause")
         world.submit(inputs.Command(dice.choice(verbs), name))
-    elif deed == "cancel":
+    elif action == "cancel":
         world.submit(inputs.Command("cancel", f"d{dice.randrange(DISPATCHES)}"))
-    elif deed == "reboot":
+    elif action == "reboot":
         world.reboot()
-    elif agent and deed == "kill":
+    elif agent and action == "kill":
         agent.die()
     elif agent and agent.activity is Activity.IDLE and not agent.box:
-        if deed == "clear":
+        if action == "clear":
             agent.begin_session()
         else:
             agent.obstacle = Reason("draft")
         agent.changed()
 
 
-def _hear_of_claims(world: FaultyWorld, dice: random.Random, lost: set[str]) -> None:
-    """The shared queue has its say now and then. What this host has lost is completed elsewhere."""
-    for dispatch in list(world.state.fleet.dispatches.values()) if world.state else ():
-        if dispatch.order.shared:
-            lost |= {dispatch.id} if dice.random() < 0.05 else set()
-            world.submit(inputs.Claim(dispatch.id, Reason("claim_lost") if dispatch.id in lost else None))
-    for name in sorted(lost):
-        fleet = world.state.fleet if world.state else Fleet()
-        if name not in fleet.dispatches and {name, f"?{name}"} & fleet.awaited.keys():
-            news = r.Predecessor(name=name, dispatch_id=f"{name}@other", state="completed")
-            world.submit(inputs.Noted(r.PredecessorReported(dispatch_id=name, predecessor=news)))
-    world.later(dice.choice((1, 30, 300)), partial(_hear_of_claims, world, dice, lost))
+def _retry(world, dice):
+    failed = [each.dispatch_id for each in receipts(world, r.DispatchFailed | r.DispatchCancelled)]
+    completed = {each.dispatch_id for each in receipts(world, r.DispatchCompleted)}
+    if names := [each for each in failed if each not in completed and each != "fork"]:
+        world.retry(dice.choice(names))
 
 
-def _attend(world: FaultyWorld) -> None:
-    """A person looks in now and then, and does what `status` asks of them."""
+def _run_shared_queue(world, dice, elsewhere):
+    """Confirm or take away claims, and report how shared predecessors ended.
+
+    `elsewhere` has the outcome of each dispatch that another host took over. A failure is retried there.
+    """
+    fleet = world.state.fleet if world.state else Fleet()
+    for name in [each.id for each in fleet.dispatches.values() if each.order.shared]:
+        if dice.random() < 0.05:
+            elsewhere.setdefault(name, dice.choice(("completed", "failed")))
+        world.submit(inputs.Claim(name, Reason("claim_lost") if name in elsewhere else None))
+    for name in sorted({key.removeprefix("?") for key in fleet.awaited} - fleet.dispatches.keys()):
+        reports = [each for each in receipts(world, r.DispatchReporting) if each.dispatch_id == name]
+        if name in elsewhere:
+            news = r.Predecessor(name=name, dispatch_id=f"{name}@other", state=elsewhere[name])
+            elsewhere[name] = "completed"
+            for dependent in fleet.awaited.get(name, ()) if news.state == "failed" else ():
+                world.later(30, partial(world.retry, dependent))
+        elif reports:
+            news = r.Predecessor(name=name, dispatch_id=name, state=reports[-1].outcome)
+        else:
+            continue
+        world.submit(inputs.Noted(r.PredecessorReported(dispatch_id=name, predecessor=news)))
+    world.later(dice.choice((1, 30, 300)), partial(_run_shared_queue, world, dice, elsewhere))
+
+
+def _look_after(world, dice):
+    """Have a person look in now and then, and do what `status` asks of them."""
     for agent in world.agents.values():
         _unblock(agent)
     for terminal in list(world.state.fleet.terminals.values()) if world.state else ():
@@ -182,11 +230,13 @@ def _attend(world: FaultyWorld) -> None:
             world.submit(inputs.Command("resume", terminal.name))
     for dispatch in list(world.state.fleet.dispatches.values()) if world.state else ():
         if dispatch.state is DispatchState.HELD:
+            if dice.random() < (0.5 if dispatch.held.code == "no_result" else 0.1):
+                world.submit(inputs.Command("accept", dispatch.id))
             world.submit(inputs.Command("release", dispatch.id))
-    world.later(300, partial(_attend, world))
+    world.later(300, partial(_look_after, world, dice))
 
 
-def _unblock(agent: VirtualAgent) -> None:
+def _unblock(agent):
     if agent.on_answer:
         agent.on_answer()
     elif agent.obstacle:
@@ -194,14 +244,11 @@ def _unblock(agent: VirtualAgent) -> None:
         agent.changed()
 
 
-def finish(world: FaultyWorld) -> list[str]:
+def finish(world):
+    """Run the world until it drains, and return the promises that it broke."""
     world.run(STORM_SECONDS)
     if not world.run(DRAIN_SECONDS, until=lambda: world.drained):
-        status = (
-            view(world.state, Instant(world.now, world.now))
-            if world.state
-            else {"queue": [], "terminals": []}
-        )
+        status = view(world.state, world.instant()) if world.state else {"queue": [], "terminals": []}
         running = [
             (each["name"], each["dispatch_state"]) for each in status["terminals"] if each["dispatch_id"]
         ]
@@ -212,15 +259,16 @@ def finish(world: FaultyWorld) -> list[str]:
     return list(violations(world))
 
 
-def check(seed: int) -> list[str]:
+def check(seed):
     try:
-        problems = finish(build(seed))
+        with build(seed) as world:
+            problems = finish(world)
     except Exception as error:
         problems = [repr(error)]
     return [f"seed {seed}: {problem}" for problem in problems]
 
 
-def main(seeds: int = 10_000, first: int = 0) -> int:
+def main(seeds=10_000, first=0):
     with ProcessPoolExecutor() as pool:
         failures = [found for found in pool.map(check, range(first, first + seeds), chunksize=20) if found]
     for problems in failures[:20]:

@@ -5,17 +5,52 @@ import itertools
 import pytest
 
 from tests.sim import seeds
+from tests.sim.promises import receipts
 from tests.support.scenario import Scenario, grow
-from vnxd.core import receipts
+from vnxd.core import receipts as r
 from vnxd.sim.virtual import Work
 
-RARE_SEED = 273
-"""The first in which a handover is amended."""
+SEEDS = 140
+MOST_SEEDS = 600
+"""A change to the rules changes where each seed goes, so more are run until every path has been reached."""
+NOT_FROM_SEEDS = {
+    "daemon_reloaded",
+    "daemon_stopped",
+    "ledger_damage_accepted",
+    "dispatch_rejected",
+    "dispatch_shared",
+    "context_compacted",
+    "context_unknown",
+    "budget_unenforced",
+    "handover_amended",  # Too rare to search for: test_rare_paths.py scripts it.
+}
 
 
-@pytest.mark.parametrize("seed", [431, 1305, 2096, 4054, 7334])
-def test_a_handover_that_was_cut_short_outlasts_a_clear_by_hand_and_anothers_cooldown(seed):
-    assert seeds.check(seed) == []
+def waits_for_a_superseded_predecessor_after_a_retry(world):
+    superseded = set()
+    for _, each in world.ledger:
+        if isinstance(each, r.DispatchSuperseded):
+            superseded.add(each.dispatch_id)
+        elif isinstance(each, r.DispatchRetried) and superseded & {one.name for one in each.predecessors}:
+            return True
+    return False
+
+
+def has(kind, reason):
+    return lambda world: any(each.reason == reason for each in receipts(world, kind))
+
+
+PATHS = {
+    "a start from a snapshot taken with the clocks apart": lambda world: world.skewed_snapshot_starts,
+    "a fork's round beside a lost claim": lambda world: (
+        receipts(world, r.ForkRoundEnded) and receipts(world, r.ClaimLost)
+    ),
+    "a retry after a superseded predecessor": waits_for_a_superseded_predecessor_after_a_retry,
+    "a hold for want of a result": has(r.DispatchHeld, "no_result"),
+    "a person's acceptance": has(r.DispatchCompleted, "accepted"),
+    "the checks of accepted work": has(r.DispatchChecking, "accepted"),
+    "a background command past its deadline": has(r.ResultRequested, "background_timeout"),
+}
 
 
 def busy_night(method, crash_after):
@@ -45,30 +80,13 @@ def test_a_crash_between_any_receipt_and_its_effect(method):
 
 
 @pytest.mark.timeout(900)
-def test_seeded_storms_break_no_promise_and_reach_every_receipt_that_the_core_decides_on():
-    elsewhere = {
-        "daemon_reloaded",
-        "daemon_stopped",
-        "ledger_repaired",
-        "ledger_damage_accepted",
-        "dispatch_rejected",
-        "dispatch_retried",
-        "dispatch_shared",
-        "context_compacted",
-        "context_unknown",
-        "budget_unenforced",
-    }
-    unseen = set(receipts.TYPES)
-    for seed in [*range(200), RARE_SEED]:
-        world = seeds.build(seed)
-        assert seeds.finish(world) == [], f"seed {seed}"
-        unseen -= {receipts.event_type(type(receipt).__name__) for _, receipt in world.ledger}
-    assert unseen == elsewhere
-
-
-def test_the_checker_notices_a_doubled_step_and_a_lost_dispatch():
-    world = Scenario(1)
-    world.finish("job")
-    world.steps["job", 1].append(2)
-    world.work["lost"] = Work()
-    assert len(list(seeds.violations(world))) == 3
+def test_seeded_storms_break_no_promise_and_reach_every_named_path_and_receipt():
+    unreached = (r.TYPES.keys() - NOT_FROM_SEEDS) | PATHS.keys()
+    for seed in range(MOST_SEEDS):
+        if seed >= SEEDS and not unreached:
+            break
+        with seeds.build(seed) as world:
+            assert seeds.finish(world) == [], f"run `python -m tests.sim.seeds 1 {seed}`"
+        unreached -= {r.event_type(kind.__name__) for kind in {type(each) for _, each in world.ledger}}
+        unreached -= {name for name, reached in PATHS.items() if reached(world)}
+    assert unreached == set()

@@ -21,6 +21,9 @@ FAILED_TURNS = {
 class FaultyAgent(VirtualAgent):
     attended_at_utc = None
     background = ()
+    background_is_new = False
+    waiting_since = None
+    """When it ended its turn to wait for a background command."""
     blind = False
     refusal = None
     on_answer = None
@@ -35,9 +38,14 @@ class FaultyAgent(VirtualAgent):
             acknowledged=() if self.blind else reading.acknowledged,
             refusal=self.refusal,
             background=self.background,
+            background_is_new=self.background_is_new and bool(self.background),
             attended_at_utc=self.attended_at_utc,
             blind=self.blind,
         )
+
+    def begin_session(self):
+        super().begin_session()
+        self.background_is_new, self.waiting_since = False, None
 
     def die(self):
         self.activity = Activity.EXITED
@@ -59,6 +67,11 @@ class FaultyAgent(VirtualAgent):
         if order.purpose is Purpose.DISPATCH and order.branch:
             assert world.worktrees.get(self.terminal) == order.branch, "it works on another's branch"
             world.uncommitted[self.terminal] = order.branch
+        if order.purpose is Purpose.RESULT and self.waiting_since is not None:
+            waited = world.now - self.waiting_since
+            assert waited >= world.policy.limits.background_seconds, "its background command got no time"
+        self.background_is_new &= order.purpose is not Purpose.DISPATCH
+        self.waiting_since = None
         if order.purpose is not Purpose.CLEAR:
             world.prompts.append(order)
             world.asides += guard.asides if (guard := self._live_guard()) else ()
@@ -89,7 +102,8 @@ class FaultyAgent(VirtualAgent):
         elif done >= work.steps:
             self.request(0)
             messages = work.final_messages
-            self._end_turn(Outcome.ANSWERED, messages.pop(0) if len(messages) > 1 else messages[0])
+            self.world.last_words[session.task] = said = messages.pop(0) if len(messages) > 1 else messages[0]
+            self._end_turn(Outcome.ANSWERED, said)
         elif (guard := self._live_guard()) and guard.tools is not Tools.FREE:
             self._denied(guard)
         else:
@@ -138,5 +152,24 @@ class FaultyAgent(VirtualAgent):
             self.show_dialog(self._step)
         elif mishap == "wedged":
             self.refusal = Turn(Outcome.USAGE_LIMIT, mishap)
+        elif mishap in ("background", "server"):
+            self._wait_for_background(ends=mishap == "background")
         elif mishap != "stall":
             self._end_turn(FAILED_TURNS[mishap], mishap)
+
+    def _wait_for_background(self, *, ends):
+        """End the turn with no Result line. The command's end wakes the agent, as it does Claude Code."""
+        command, since = f"command {self.world.unique()}", self.world.now
+        self.background, self.background_is_new, self.waiting_since = (command,), True, since
+        self._end_turn(Outcome.ANSWERED, "I will wait for it.")
+
+        def wake():
+            if self.background != (command,):
+                return
+            if self.waiting_since == since and self.activity is Activity.IDLE and not self.box:
+                self.activity, self.session.turn = Activity.BUSY, None
+                self._later(0, self._step)
+            self.background, self.waiting_since = (), None
+
+        if ends:
+            self._later(100, wake)

@@ -31,6 +31,8 @@ class FaultyWorld(World):
 
         # What really happened, to hold the ledger against.
         self.steps = {}
+        self.last_words = {}
+        self.accepted = set()
         self.prompts = []
         self.asides = []
         self.worktrees = {}
@@ -72,6 +74,9 @@ class FaultyWorld(World):
             agent.die()
 
     def submit(self, event):
+        if self.state and isinstance(event, inputs.Command) and event.verb == "accept":
+            dispatch = self.state.fleet.dispatches.get(event.target)
+            self.accepted |= {(dispatch.id, dispatch.attempt)} if dispatch else set()
         decision = super().submit(event)
         if decision and self.audits and not self.state.stopped:
             again = step(self.state, inputs.Tick(), self.instant())

@@ -13,7 +13,18 @@ from vnxd.core.values import Reason, Usage
 if TYPE_CHECKING:
     from vnxd.sim.world import World
 
-Mishap = Literal["crash", "stall", "dialog", "interrupt", "usage_limit", "api_error", "login", "wedged"]
+Mishap = Literal[
+    "crash",
+    "stall",
+    "dialog",
+    "interrupt",
+    "usage_limit",
+    "api_error",
+    "login",
+    "wedged",
+    "background",
+    "server",
+]
 Manner = Literal["writes", "incomplete", "ignores", "stubborn", "silent"]
 
 

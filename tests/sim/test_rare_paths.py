@@ -1,0 +1,52 @@
+"""Faults that few seeds meet, scripted. Each test proves that it reached the path that it names."""
+
+import pytest
+
+from tests.sim.promises import violations
+from tests.support.scenario import Scenario, grow
+from vnxd.core.readings import Activity
+from vnxd.sim.virtual import Work
+
+
+@pytest.mark.parametrize(
+    ("last_receipt", "remade_by"),
+    [("handover_accepted", "handover_accepted"), ("rotation_started", "handover_amended")],
+)
+def test_a_handover_that_was_cut_short_outlasts_a_clear_by_hand(last_receipt, remade_by):
+    """With the daemon dead nothing denies the agent its tools, so it works on past its handover."""
+    world = Scenario(1)
+    world.downtime = lambda: 400
+    world.happens = lambda fault: fault == "daemon_crash" and world.story()[-1] == last_receipt
+    world.add("job", Work(steps=16, tokens_per_step=10_000, manner="stubborn", mishaps={16: ["interrupt"]}))
+    world.wait(last_receipt)
+    assert (world.state, world.receipts("handover_accepted")[0].reason) == (None, "ignored")
+    world.happens = lambda fault: False
+    agent, handed_over, crash = world.agents["T1"], len(world.steps["job", 1]), len(world.ledger)
+
+    assert world.run(300, until=lambda: agent.activity is Activity.IDLE)
+    assert len(world.steps["job", 1]) > handed_over
+    agent.begin_session()
+    world.run(600)
+    world.command("release", "job")
+
+    world.wait("dispatch_completed")
+    assert remade_by in world.story()[crash:]
+    assert list(violations(world)) == []
+
+
+def test_a_hung_agent_whose_handover_was_cut_short_is_replaced_after_anothers_cooldown():
+    world = Scenario(2, rotation={"cooldown": 600}, handover={"timeout": 180})
+    world.finish("hangs", grow(115_000, manner="silent"), terminal="T2", pin=True)
+    world.wait("handover_requested", terminal="T2")
+    world.add("hard", Work(steps=2, tokens_per_step=70_000, seconds_per_step=5), terminal="T1", pin=True)
+
+    other = world.wait("rotation_completed", terminal="T1")
+    cut_short = world.wait("handover_accepted", terminal="T2")
+    assert (cut_short.reason, world.agents["T2"].activity) == ("timeout", Activity.BUSY)
+    assert world.time_of(other) < world.time_of(cut_short) < world.time_of(other) + 600
+
+    started = world.wait("rotation_started", terminal="T2")
+    assert (started.rotation_id, world.receipts("rotation_cancelled")) == (cut_short.rotation_id, [])
+    assert world.time_of(started) == pytest.approx(world.time_of(other) + 600)
+    world.wait("rotation_completed", terminal="T2")
+    assert list(violations(world)) == []
