@@ -120,6 +120,7 @@ def test_a_check_that_would_test_the_checkout_never_passes(branch):
         'cd "$VNXD_ROOT" && true': "wrong_code",
         """python -c "import sys; sys.path[:0] = ['$VNXD_ROOT/src']; import shop" """: "wrong_code",
         "sh t.sh": "wrong_code",
+        "echo 'Error in sitecustomize; as Python 3.6 says'": "wrong_code",
         "make test": "wrong_code",
         "make lint": "passed",
         "make own": "failed",
@@ -179,7 +180,7 @@ def test_an_install_from_a_worktree_misleads_no_other_and_is_pointed_back(branch
 
 FILES = {
     "Makefile": "test:\n\ttrue\nlint:\n\trufff .\n",
-    "package.json": '{"scripts": {\n"unit": "true"\n}}',
+    "package.json": '{"scripts": {\n"unit": "true",\n"e2e": "jset"\n}}',
     "tool.py": "",
     "run.sh": "#!/bin/sh\n",
 }
@@ -196,6 +197,10 @@ FILES = {
         ("pytset -q 2>&1 | grep -q passed", "cannot_run"),
         ("pytset -q > out; grep -q passed out", "cannot_run"),
         ("! grepp -r KEY .", "cannot_run"),
+        ("sh -c 'pytset -q | tail'", "cannot_run"),
+        ("timeout 60 pytset -q | tail", "cannot_run"),
+        ("env CI=1 pytset; echo ok", "cannot_run"),
+        pytest.param("npm run e2e 2>&1 | tail", "cannot_run", marks=needs_npm),
         ("python3 -m pytset", "cannot_run"),
         ("python3 -m pytset | tail", "cannot_run"),
         ("make tset", "cannot_run"),

@@ -99,11 +99,12 @@ def _only_in_checkout(check: Check, root: Path) -> bool:
 
 @contextlib.contextmanager
 def _scratch(home: Home, terminal: str) -> Iterator[Home]:
-    """Make a temporary home with one worktree, and remove both afterwards, even on SIGTERM."""
+    """Make a temporary home with one worktree, and remove both afterwards, even on a signal."""
     directory = tempfile.TemporaryDirectory(prefix="vnxd-", ignore_cleanup_errors=True)
     scratch = Home(Path(directory.name).resolve(), home.root)
     path = scratch.worktree(terminal)
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    endings = (signal.SIGTERM, signal.SIGHUP)
+    before = {each: signal.signal(each, lambda number, _: sys.exit(128 + number)) for each in endings}
     try:
         Worktree(path, home.root).ensure()
         yield scratch
@@ -112,4 +113,5 @@ def _scratch(home: Home, terminal: str) -> Iterator[Home]:
     finally:
         directory.cleanup()
         git.succeeds(home.root, "worktree", "remove", "--force", "--force", str(path))
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

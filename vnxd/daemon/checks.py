@@ -44,9 +44,8 @@ async def run(home: Home, settings: Settings, job: effects.RunCheck, directory: 
                 job.answer,
             )
             imports = files.read_text(Path(report.name))
-        error = (
-            await anyio.to_thread.run_sync(code.doubt, check.command, directory, imports) if code else None
-        )
+        if code:
+            error = await anyio.to_thread.run_sync(code.doubt, check.command, directory, imports, ran.output)
     path = home.check_output(job.dispatch_id, job.ref, check.name)
     path.parent.mkdir(parents=True, exist_ok=True)
     masking.write(path, secrets.mark(f"$ {check.command}\n{ran.output}"))

@@ -19,6 +19,8 @@ _SIGNS = (
         _SHELL + r"(\S+): (?:(?:command )?not found|Permission denied|No such file or directory)$",
         (),
     ),
+    ("tool", r"^(?:timeout: failed to run command|env:|xargs:|nice:) ['‘]?([\w.-]+)['’]?: No such file", ()),
+    ("tool", r"^(?:error: Failed to spawn|Command not found|error: no such command): `?([\w.-]+)", ()),
     ("module", r"^\S*python[\d.]*: No module named '?([\w.]+)", _DEPENDENCIES),
     ("module", r"^\S*python[\d.]*: Error while finding module specification for '([\w.]+)' \(ModuleNot", ()),
     ("target", r"^g?make(?:\[\d\])?: \*\*\* No rule to make target [`']([^']+)'\.  Stop\.", _MAKEFILES),
@@ -31,16 +33,18 @@ _SIGNS = (
     ),
 )
 _USES = {
-    "command": r"(?:^|[|&({!`]|\b(?:then|do|else|if|exec|time)\s)\s*(?:\w+=\S*\s+)*NAME",
+    "command": r"(?:^|[|&({!`'\"]|\b(?:then|do|else|if|exec|time)\s)\s*(?:\w+=\S*\s+)*NAME",
     "module": r"\s-\w*m\s*NAME",
     "target": r"\bg?make\s(?:[^|&]*\s)?NAME",
     "script": r"\b(?:p?npm|yarn)\s(?:[^|&]*\s)?NAME",
     "program": r"\bg?make",
+    "tool": r"\b(?:timeout|env|xargs|nice|run|cargo)\s(?:[^|&]*\s)?NAME",
 }
 """How a command asks for each kind of thing. A test may print the same complaints about other things."""
 _BAD_SHELL = re.compile(
     r"^/bin/sh: (?:-c: )?(?:line )?\d+: ((?:[Ss]yntax error|set: Illegal option).*)", re.M
 )
+_PIPED_SCRIPT = re.compile(r"\b(?:p?npm|yarn) [^|;]* 2>&1 *\|(?!\|)")
 _FIX = "correct the check's command, or have worktree.setup install what it needs"
 
 
@@ -77,7 +81,8 @@ def missing(command: str, output: str, status: int | None, environment: Mapping[
         found.append(Missing("command", first[1], _DEPENDENCIES))
     parts = re.split(r"[;\n]", command.strip().rstrip(";"))
     for each in found:
-        if status in (126, 127) and each.name in output.strip().rpartition("\n")[2]:
+        ended_it = status in (126, 127) or (not status and _PIPED_SCRIPT.search(command))
+        if ended_it and each.name in output.strip().rpartition("\n")[2]:
             return each
         name = re.escape(each.name.removesuffix(".__main__"))
         for part in parts:

@@ -21,6 +21,7 @@ _DROPS_PATH = re.compile(
     r"(?:python[\d.]*|PYTHON[)}]?)\"?(?: +-[WX] *\S+| +-[A-Za-z]+)*? +-[bBdOPqsSuv]*[IE]"
     r"|\benv +(?:-i?|--ignore-environment)(?= )|(?:\bunset|\bunexport| -u) +PYTHONPATH"
 )
+_NO_STARTUP = re.compile("^(Error in sitecustomize|'import sitecustomize' failed)", re.M)
 _RECIPES = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")
 _RECIPE = r"(?m)^([\w.-]+) *:(?!=)(.*(?:\n[ \t].*)*)"
 _SCRIPT_BYTES = 2**16
@@ -84,7 +85,7 @@ class BranchCode:
             return None
         return Reason("wrong_code", detail)
 
-    def doubt(self, command: str, directory: Path, report: str) -> Reason | None:
+    def doubt(self, command: str, directory: Path, report: str, output: str) -> Reason | None:
         """Why a check that has run may have tested other code. `report` is what its interpreters wrote."""
         if strays := sorted(set(report.splitlines()) - {BRANCH_CODE}):
             detail = (
@@ -92,6 +93,8 @@ class BranchCode:
                 f"`pip install -e .` and keep your checkout's path out of the tests, or {_OWN_ENVIRONMENT}"
             )
             return Reason("wrong_code", detail)
+        if (found := _NO_STARTUP.search(output)) and self._installed(command, directory):
+            return Reason("wrong_code", _unreachable(f"an interpreter that says `{found[0]}`"))
         for name in () if report else dict.fromkeys(self._words(_ROOT.sub(self._root, command))):
             script = _reached(self._script(name, directory), _RECIPES.get(name), command)
             dropped, paths = _DROPS_PATH.search(script), _SETS_PATH.findall(script)
