@@ -18,6 +18,9 @@ from vnxd.host.paths import Home
 from vnxd.ledger import limits
 
 _MAX_REQUEST_BYTES = 2**17
+_TOO_LONG = {
+    "refusal": f"the daemon takes no request over {_MAX_REQUEST_BYTES >> 10} KiB; shorten the message"
+}
 _CLIENT_SECONDS = 10
 
 
@@ -39,12 +42,12 @@ async def serve(
     home: Home, loop: Loop, reload: Reload, membership: Membership, *, task_status: TaskStatus[None]
 ) -> None:
     async def handle(stream: SocketStream) -> None:
-        hang_ups = (anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError, TimeoutError)
+        hang_ups = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError, TimeoutError)
         async with stream:
             with contextlib.suppress(*hang_ups):
                 with anyio.fail_after(_CLIENT_SECONDS):
-                    line = await BufferedByteReceiveStream(stream).receive_until(b"\n", _MAX_REQUEST_BYTES)
-                reply = _encode(await _answer(loop, reload, membership, line))
+                    line = await _receive_line(stream)
+                reply = _encode(_TOO_LONG if line is None else await _answer(loop, reload, membership, line))
                 with anyio.fail_after(_CLIENT_SECONDS, shield=True):
                     await stream.send(reply + b"\n")
 
@@ -55,6 +58,16 @@ async def serve(
             await listener.serve(handle)
         finally:
             home.control_socket.unlink(missing_ok=True)
+
+
+async def _receive_line(stream: SocketStream) -> bytes | None:
+    """Read a request. One that is too long is read to its end and dropped, so that its client hears why."""
+    try:
+        return await BufferedByteReceiveStream(stream).receive_until(b"\n", _MAX_REQUEST_BYTES)
+    except anyio.DelimiterNotFound:
+        while b"\n" not in await stream.receive():
+            pass
+        return None
 
 
 def _encode(reply: dict[str, Any]) -> bytes:
