@@ -51,132 +51,130 @@ CHANCES = {
 
 def build(seed):
     """Plan a seed's world. Every fifth has a fork and every fifth a cluster, and half of those have both."""
-    dice = random.Random(seed)
-    workers = dice.randint(1, 4)
+    rng = random.Random(seed)
+    workers = rng.randint(1, 4)
     settings = Settings.model_validate(
         {
             "fleet": {"workers": workers},
             "rotation": {
-                "method": dice.choice(("respawn", "clear")),
-                "cooldown": dice.choice((0, 60, 600)),
-                "strict_cooldown": dice.random() < 0.3,
+                "method": rng.choice(("respawn", "clear")),
+                "cooldown": rng.choice((0, 60, 600)),
+                "strict_cooldown": rng.random() < 0.3,
             },
-            "handover": {"timeout": dice.choice((5, 180, 180))},
+            "handover": {"timeout": rng.choice((5, 180, 180))},
             "dispatch": {"without_result": "complete"} if seed % 7 == 3 else {},
-            "limits": {"background": dice.choice((60, 600))},
-            "validation": {"enabled": dice.random() < 0.7},
+            "limits": {"background": rng.choice((60, 600))},
+            "validation": {"enabled": rng.random() < 0.7},
             "checks": {
                 "tests": {"command": "tests", "score": "output"},
                 "bench": {"command": "bench", "kind": "metric"},
             }
-            | ({"rule": {"command": "rule", "kind": "rule"}} if dice.random() < 0.3 else {}),
+            | ({"rule": {"command": "rule", "kind": "rule"}} if rng.random() < 0.3 else {}),
             "signals": {"quality_falls": 1, "slow_window": 1, "slow_samples": 1},
-            "lanes": {"spawn": dice.randint(1, 2), "headless": 1},
-            "terminals": {"T2": {"agent": {"provider": dice.choice(("one", "other"))}}},
+            "lanes": {"spawn": rng.randint(1, 2), "headless": 1},
+            "terminals": {"T2": {"agent": {"provider": rng.choice(("one", "other"))}}},
             "agent": {"provider": "one"},
-            "scheduler": {"failover": dice.random() < 0.8, "failover_after": dice.choice((0, 120))},
+            "scheduler": {"failover": rng.random() < 0.8, "failover_after": rng.choice((0, 120))},
             "budget": {3: {"dispatch_tokens": "600k"}, 7: {"daily_tokens": "4M"}}.get(seed % 11, {}),
         }
     )
-    world = StoredWorld(settings.policy(Path("/handovers"), worktrees=dice.random() < 0.5))
-    world.happens = lambda fault: dice.random() < CHANCES[fault]
+    world = StoredWorld(settings.policy(Path("/handovers"), worktrees=rng.random() < 0.5))
+    world.happens = lambda fault: rng.random() < CHANCES[fault]
     world.audits = seed % 10 == 0
-    world.utc_offset = dice.choice((0, 19_800, -28_800))
-    for _ in range(dice.randint(0, 2)):
-        world.later(dice.uniform(0, STORM_SECONDS / 2), partial(world.step_clock, dice.choice(CLOCK_STEPS)))
+    world.utc_offset = rng.choice((0, 19_800, -28_800))
+    for _ in range(rng.randint(0, 2)):
+        world.later(rng.uniform(0, STORM_SECONDS / 2), partial(world.step_clock, rng.choice(CLOCK_STEPS)))
     if seed % 5 == 2:
-        _add_fork(world, dice)
+        _add_fork(world, rng)
     if clustered := seed % 10 in (2, 8):
-        world.later(0, partial(_run_shared_queue, world, dice, {}))
-    world.downtime = lambda: dice.choice((0.5, 2, 30, 400))
+        world.later(0, partial(_run_shared_queue, world, rng, {}))
+    world.downtime = lambda: rng.choice((0.5, 2, 30, 400))
     for number in range(DISPATCHES):
-        terminal = dice.choice((None, None, f"T{dice.randint(0, workers)}"))
-        lane = "session" if terminal else dice.choice(("session", "session", "spawn", "headless"))
-        grouped = lane == "session" and not terminal and dice.random() < 0.3
+        terminal = rng.choice((None, None, f"T{rng.randint(0, workers)}"))
+        lane = "session" if terminal else rng.choice(("session", "session", "spawn", "headless"))
+        grouped = lane == "session" and not terminal and rng.random() < 0.3
         add = partial(
             world.add,
             f"d{number}",
-            _work(dice),
-            priority=dice.choice(("P0", "P1", "P3")),
+            _work(rng),
+            priority=rng.choice(("P0", "P1", "P3")),
             terminal=terminal,
-            pin=bool(terminal) and dice.random() < 0.3,
+            pin=bool(terminal) and rng.random() < 0.3,
             lane=lane,
             group="together" if grouped else None,
             after=[
                 f"d{each}"
                 for each in range(number)
-                if not grouped and dice.random() < (0.16 if clustered else 0.08)
+                if not grouped and rng.random() < (0.16 if clustered else 0.08)
             ],
-            stakes=dice.choice(("low", "normal", "normal", "high")),
-            checks=("tests",) if dice.random() < 0.4 else (),
+            stakes=rng.choice(("low", "normal", "normal", "high")),
+            checks=("tests",) if rng.random() < 0.4 else (),
             fixes=1,
             shared=clustered and not grouped and number % 3 > 0,
-            fresh=dice.random() < 0.1,
-            retries=dice.choice((0, 0, 2)),
-            timeout_seconds=dice.choice((None, None, None, 150)),
+            fresh=rng.random() < 0.1,
+            retries=rng.choice((0, 0, 2)),
+            timeout_seconds=rng.choice((None, None, None, 150)),
         )
-        world.later(dice.uniform(0, STORM_SECONDS / 2), add)
+        world.later(rng.uniform(0, STORM_SECONDS / 2), add)
     for _ in range(12):
-        world.later(dice.uniform(0, STORM_SECONDS), partial(_interfere, world, dice))
+        world.later(rng.uniform(0, STORM_SECONDS), partial(_interfere, world, rng))
     for _ in range(2):
-        world.later(dice.uniform(STORM_SECONDS / 2, STORM_SECONDS), partial(_retry, world, dice))
+        world.later(rng.uniform(STORM_SECONDS / 2, STORM_SECONDS), partial(_retry, world, rng))
     world.later(0, world.start)
-    world.later(60, partial(_look_after, world, dice))
+    world.later(60, partial(_look_after, world, rng))
     return world
 
 
-def _work(dice):
-    steps = dice.choice((1, 3, 6, 25))
+def _work(rng):
+    steps = rng.choice((1, 3, 6, 25))
     mishaps = {}
-    while dice.random() < 0.35:
-        mishaps.setdefault(dice.randint(1, steps + 1), []).append(dice.choice(get_args(Mishap)))
-    [endings] = dice.choices(list(ENDINGS), list(ENDINGS.values()))
-    manner = dice.choice(get_args(Manner)) if dice.random() < 0.3 else "writes"
+    while rng.random() < 0.35:
+        mishaps.setdefault(rng.randint(1, steps + 1), []).append(rng.choice(get_args(Mishap)))
+    [endings] = rng.choices(list(ENDINGS), list(ENDINGS.values()))
+    manner = rng.choice(get_args(Manner)) if rng.random() < 0.3 else "writes"
     outcomes = (outcome(0, 1.0), outcome(0, 0.9), outcome(0, 0.7), outcome(1, 0.3), outcome(127))
     return Work(
         steps,
-        dice.choice((2000, 12_000)),
-        dice.uniform(1, 20),
+        rng.choice((2000, 12_000)),
+        rng.uniform(1, 20),
         [*endings, "Result: done"],
         mishaps,
         manner,
-        checks={"tests": dice.choices(outcomes, k=3), "rule": [outcome(int(dice.random() < 0.3))]},
-        response_seconds=dice.choice((2, 2, 9)),
+        checks={"tests": rng.choices(outcomes, k=3), "rule": [outcome(int(rng.random() < 0.3))]},
+        response_seconds=rng.choice((2, 2, 9)),
     )
 
 
-def _add_fork(world, dice):
-    budget, unit = dice.choice(((1_500_000, "tokens"), (900, "seconds")))
+def _add_fork(world, rng):
+    budget, unit = rng.choice(((1_500_000, "tokens"), (900, "seconds")))
     plan = r.ForkPlan(
         metric="bench",
-        goal=dice.choice(("max", "min")),
+        goal=rng.choice(("max", "min")),
         budget=budget,
         unit=unit,
-        branches=dice.randint(1, 3),
+        branches=rng.randint(1, 3),
     )
     for name in ("r0b0", *(f"r{round_}b{number}" for round_ in (1, 2) for number in range(4))):
-        work = world.work_for[f"fork.{name}"] = _work(dice)
+        work = world.work_for[f"fork.{name}"] = _work(rng)
         work.steps, work.final_messages = 1000, work.final_messages[-2:]
-        work.checks["bench"] = [outcome(int(dice.random() < 0.2), dice.random()) for _ in range(3)]
-    world.add(
-        "fork", after=["d1"] * (dice.random() < 0.2), fork=plan, lane=dice.choice(("spawn", "headless"))
-    )
-    if dice.random() < 0.2:
-        world.later(dice.uniform(0, 900), partial(world.submit, inputs.Command("cancel", "fork")))
+        work.checks["bench"] = [outcome(int(rng.random() < 0.2), rng.random()) for _ in range(3)]
+    world.add("fork", after=["d1"] * (rng.random() < 0.2), fork=plan, lane=rng.choice(("spawn", "headless")))
+    if rng.random() < 0.2:
+        world.later(rng.uniform(0, 900), partial(world.submit, inputs.Command("cancel", "fork")))
 
 
-def _interfere(world, dice):
+def _interfere(world, rng):
     """Have a person, or the machine, do something at a bad moment."""
-    name = dice.choice(list(world.policy.terminals | world.agents))
+    name = rng.choice(list(world.policy.terminals | world.agents))
     agent, action = (
         world.agents.get(name),
-        dice.choice(("command", "command", "cancel", "reboot", "kill", "clear", "draft")),
+        rng.choice(("command", "command", "cancel", "reboot", "kill", "clear", "draft")),
     )
     if action == "command":
         verbs = ("rotate", "restart", "pause")
-        world.submit(inputs.Command(dice.choice(verbs), name))
+        world.submit(inputs.Command(rng.choice(verbs), name))
     elif action == "cancel":
-        world.submit(inputs.Command("cancel", f"d{dice.randrange(DISPATCHES)}"))
+        world.submit(inputs.Command("cancel", f"d{rng.randrange(DISPATCHES)}"))
     elif action == "reboot":
         world.reboot()
     elif agent and action == "kill":
@@ -189,22 +187,22 @@ def _interfere(world, dice):
         agent.changed()
 
 
-def _retry(world, dice):
+def _retry(world, rng):
     failed = [each.dispatch_id for each in receipts(world, r.DispatchFailed | r.DispatchCancelled)]
     completed = {each.dispatch_id for each in receipts(world, r.DispatchCompleted)}
     if names := [each for each in failed if each not in completed and each != "fork"]:
-        world.retry(dice.choice(names))
+        world.retry(rng.choice(names))
 
 
-def _run_shared_queue(world, dice, elsewhere):
+def _run_shared_queue(world, rng, elsewhere):
     """Confirm or take away claims, and report how shared predecessors ended.
 
     `elsewhere` has the outcome of each dispatch that another host took over. A failure is retried there.
     """
     fleet = world.state.fleet if world.state else Fleet()
     for name in [each.id for each in fleet.dispatches.values() if each.order.shared]:
-        if dice.random() < 0.05:
-            elsewhere.setdefault(name, dice.choice(("completed", "failed")))
+        if rng.random() < 0.05:
+            elsewhere.setdefault(name, rng.choice(("completed", "failed")))
         world.submit(inputs.Claim(name, Reason("claim_lost") if name in elsewhere else None))
     for name in sorted({key.removeprefix("?") for key in fleet.awaited} - fleet.dispatches.keys()):
         reports = [each for each in receipts(world, r.DispatchReporting) if each.dispatch_id == name]
@@ -218,10 +216,10 @@ def _run_shared_queue(world, dice, elsewhere):
         else:
             continue
         world.submit(inputs.Noted(r.PredecessorReported(dispatch_id=name, predecessor=news)))
-    world.later(dice.choice((1, 30, 300)), partial(_run_shared_queue, world, dice, elsewhere))
+    world.later(rng.choice((1, 30, 300)), partial(_run_shared_queue, world, rng, elsewhere))
 
 
-def _look_after(world, dice):
+def _look_after(world, rng):
     """Have a person look in now and then, and do what `status` asks of them."""
     for agent in world.agents.values():
         _unblock(agent)
@@ -230,10 +228,10 @@ def _look_after(world, dice):
             world.submit(inputs.Command("resume", terminal.name))
     for dispatch in list(world.state.fleet.dispatches.values()) if world.state else ():
         if dispatch.state is DispatchState.HELD:
-            if dice.random() < (0.5 if dispatch.held.code == "no_result" else 0.1):
+            if rng.random() < (0.5 if dispatch.held.code == "no_result" else 0.1):
                 world.submit(inputs.Command("accept", dispatch.id))
             world.submit(inputs.Command("release", dispatch.id))
-    world.later(300, partial(_look_after, world, dice))
+    world.later(300, partial(_look_after, world, rng))
 
 
 def _unblock(agent):

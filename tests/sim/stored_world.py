@@ -51,7 +51,7 @@ class StoredWorld(FaultyWorld):
         """Move UTC alone, as a suspend or a correction does, and take a snapshot soon after."""
         self._utc_ahead += seconds
         if self.submit(inputs.Tick()):
-            self._task(20, self._snapshot)
+            self._later_in_daemon(20, self._snapshot)
 
     def retry(self, dispatch_id):
         if self.state:

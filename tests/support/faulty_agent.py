@@ -74,7 +74,7 @@ class FaultyAgent(VirtualAgent):
         self.waiting_since = None
         if order.purpose is not Purpose.CLEAR:
             world.prompts.append(order)
-            world.asides += guard.asides if (guard := self._live_guard()) else ()
+            world.asides += guard.asides if (guard := self._current_guard()) else ()
         super().submit()
 
     def request(self, growth_tokens):
@@ -104,7 +104,7 @@ class FaultyAgent(VirtualAgent):
             messages = work.final_messages
             self.world.last_words[session.task] = said = messages.pop(0) if len(messages) > 1 else messages[0]
             self._end_turn(Outcome.ANSWERED, said)
-        elif (guard := self._live_guard()) and guard.tools is not Tools.FREE:
+        elif (guard := self._current_guard()) and guard.tools is not Tools.FREE:
             self._denied(guard)
         else:
             if session.context_tokens is None:
@@ -118,7 +118,7 @@ class FaultyAgent(VirtualAgent):
         self.request(self._work().tokens_per_step)
         self._later(0.01, self._step)
 
-    def _obey(self, guard):
+    def _react_to_denial(self, guard):
         stubborn = self._work().manner == "stubborn"
         if guard.request and not stubborn:
             self._hand_over(guard.request.path, mending=False)

@@ -57,8 +57,8 @@ class FaultyWorld(World):
         for terminal in state.fleet.terminals.values():
             if terminal.process not in (Process.STOPPED, Process.DOWN):
                 known = terminal.session.id if terminal.session else None
-                self._task(0.01, partial(self._adopt, terminal.name, terminal.launch, known))
-        self._task(0.02, self._take_in)
+                self._later_in_daemon(0.01, partial(self._adopt, terminal.name, terminal.launch, known))
+        self._later_in_daemon(0.02, self._queue_files)
         self.submit(inputs.Started(pid=1, version="virtual"))
 
     def kill(self, *, restart=True):
@@ -101,7 +101,7 @@ class FaultyWorld(World):
         ids = [reading.session_id for reading in agent.cleared]
         unaccounted = agent.cleared[ids.index(known) :] if known in ids else [] if known else agent.cleared
         agent.adopted_by, agent.reported = self.state, len(agent.cleared) - len(unaccounted)
-        self._report(agent)
+        self._send_readings(agent)
 
     # The queue
 
@@ -138,23 +138,23 @@ class FaultyWorld(World):
                 assert self.agents[terminal].activity is Activity.EXITED, f"{terminal} has a live agent"
                 super()._perform(effect)
             case effects.Job() if self.happens("job_fails"):
-                self._task(0.1, partial(self.submit, inputs.JobFailed(effect)))
+                self._later_in_daemon(0.1, partial(self.submit, inputs.JobFailed(effect)))
             case effects.RemoveWorkspace(terminal):
                 assert terminal not in self.uncommitted, f"{terminal}'s worktree is removed with work in it"
                 self.worktrees.pop(terminal, None)
-                self._task(0.1, partial(self.submit, inputs.JobDone(effect, "")))
+                self._later_in_daemon(0.1, partial(self.submit, inputs.JobDone(effect, "")))
             case effects.PublishResult(dispatch_id):
                 published = effects.Published(f"vnxd/{dispatch_id}", Diff(1, 1, 0))
-                self._task(0.1, partial(self.submit, inputs.JobDone(effect, published)))
+                self._later_in_daemon(0.1, partial(self.submit, inputs.JobDone(effect, published)))
             case effects.PrepareWorkspace() | effects.CommitWorkspace():
-                self._task(0.1, lambda: self.submit(inputs.JobDone(effect, self._git(effect))))
+                self._later_in_daemon(0.1, lambda: self.submit(inputs.JobDone(effect, self._git(effect))))
             case _:
                 super()._perform(effect)
 
     def _type(self, agent, order):
         result = partial(inputs.Delivered, order.terminal, order.ref, pasted=True)
         if self.happens("frozen"):
-            self._task(20, partial(self.submit, result("unresponsive")))
+            self._later_in_daemon(20, partial(self.submit, result("unresponsive")))
             return
         agent.box = order
         if self.happens("daemon_crash_in_delivery"):

@@ -6,7 +6,11 @@ from vnxd.core.values import Instant
 
 
 class Clock:
-    """Steady time starts out equal to UTC, so that the ledger's timestamps can be set beside it."""
+    """Reads the steady clock and UTC together.
+
+    Steady time starts out equal to UTC, so that the ledger's timestamps can be set beside it. The two come
+    apart in a suspend or when the clock is set, so a steady time must never be stored.
+    """
 
     def __init__(self) -> None:
         self._offset = time.time() - time.monotonic()

@@ -18,7 +18,7 @@ R = TypeVar("R", bound=Arrival | DispatchRetried)
 
 
 def _writable(receipt: R) -> R:
-    """Refuse a receipt that the ledger would, while the state has not yet taken it in."""
+    """Return the receipt as the ledger will hold it, or refuse it before the state has taken it in."""
     try:
         return lines.read_back(receipt)
     except lines.Unwritable as error:
@@ -26,7 +26,7 @@ def _writable(receipt: R) -> R:
 
 
 class Archive:
-    """Use it only while nothing is being recorded, so that the ledger and `fleet` agree."""
+    """Looks up finished dispatches. Use it while nothing is recorded, so that ledger and `fleet` agree."""
 
     def __init__(self, ledger: Path, fleet: Fleet) -> None:
         self._reader = Reader(ledger)
@@ -46,7 +46,7 @@ class Archive:
             other = newest.get(name) if newest.get(name) is not order else None
             if other and places[other.claim] < places[order.claim]:
                 return Predecessor(name=name, dispatch_id=other.dispatch_id, state="open")
-            return self.standing(name, None if other or name in coming else self._newest(name))
+            return self._predecessor(name, None if other or name in coming else self._newest_id(name))
 
         arrivals: list[Arrival] = [
             replace(each, predecessors=tuple(bound(each, one.name) for one in each.predecessors))
@@ -56,8 +56,11 @@ class Archive:
         ]
         return tuple(map(_writable, arrivals))
 
-    def _newest(self, name: str) -> str | None:
-        """Only the shared queue knows how a shared one stands, unless it is running here."""
+    def _newest_id(self, name: str) -> str | None:
+        """Find the newest dispatch with this id or stem.
+
+        A shared one counts only while it is open here, as otherwise only the shared queue knows its state.
+        """
         for _, row in self._reader.backwards(b":" + msgspec.json.encode(name)):
             if row["event_type"] == "dispatch_shared" and name == row["dispatch_id"]:
                 return None
@@ -69,15 +72,15 @@ class Archive:
                 )
         return None
 
-    def _ending(self, dispatch_id: str) -> Row | None:
+    def _final_receipt(self, dispatch_id: str) -> Row | None:
         if dispatch_id in self._fleet.dispatches:
             return None
         return next((row for row in self._reader.history(dispatch_id) if row.get("final")), None)
 
-    def standing(self, name: str, dispatch_id: str | None) -> Predecessor:
+    def _predecessor(self, name: str, dispatch_id: str | None) -> Predecessor:
         if dispatch_id in self._fleet.dispatches:
             return Predecessor(name=name, dispatch_id=dispatch_id, state="open")
-        row = self._ending(dispatch_id) if dispatch_id else None
+        row = self._final_receipt(dispatch_id) if dispatch_id else None
         # A superseded dispatch goes on at another host, and the shared queue will say how it ends.
         if not row or row["event_type"] == "dispatch_superseded":
             return Predecessor(name=name, state="unknown")
@@ -91,12 +94,12 @@ class Archive:
         )
 
     def reopen(self, dispatch_id: str) -> tuple[DispatchRetried, ...]:
-        """The receipts that retry a dispatch, and with it all that failed only because it did."""
+        """Build the receipts that retry a dispatch, and with it all that failed only because it did."""
         if dispatch_id in self._fleet.dispatches:
             raise VnxdError(
                 f"cannot retry {dispatch_id}: it is still {self._fleet.dispatches[dispatch_id].state}"
             )
-        if not (ending := self._ending(dispatch_id)):
+        if not (ending := self._final_receipt(dispatch_id)):
             raise VnxdError(
                 f"cannot retry {dispatch_id}: no finished dispatch has that id; see `vnxd ledger tail`"
             )
@@ -111,7 +114,7 @@ class Archive:
                 dependent = row["dispatch_id"]
                 if (
                     dependent not in endings
-                    and self._ending(dependent) == row
+                    and self._final_receipt(dependent) == row
                     and not self._shared(dependent)
                 ):
                     endings[dependent] = row
@@ -136,9 +139,9 @@ class Archive:
         *_, row = self._reader.history(dispatch_id)
         ending, predecessors = endings[dispatch_id], []
         for each in row.get("predecessors", ()):
-            bound = each.get("dispatch_id") or self._newest(each["name"])
+            bound = each.get("dispatch_id") or self._newest_id(each["name"])
             reopened = Predecessor(name=each["name"], dispatch_id=bound, state="open")
-            predecessors.append(reopened if bound in endings else self.standing(each["name"], bound))
+            predecessors.append(reopened if bound in endings else self._predecessor(each["name"], bound))
         fields: dict[str, Any] = {key: ending.get(key) for key in ("branch", "base_commit")}
         fields |= {"event_type": "dispatch_retried", "hold": False, "predecessors": ()}
         fields["attempt"] = ending["attempt"] + ("duration_seconds" in ending)

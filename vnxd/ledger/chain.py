@@ -35,12 +35,14 @@ class Damage(Struct, frozen=True):
 
 
 class Walk:
-    """Iterate it for the entries; afterwards it knows where the ledger ends and what is wrong with it."""
+    """Yields the ledger's entries. Afterwards it knows where the ledger ends and what is wrong with it."""
 
-    def __init__(self, path: Path, start: Position | None = None, anchor: Position | None = None) -> None:
+    def __init__(
+        self, path: Path, start: Position | None = None, last_written: Position | None = None
+    ) -> None:
         self.path = path
         self.position = start or Position()
-        self.anchor = anchor
+        self.last_written = last_written
         """Where the daemon last left the ledger. Only this can show a cut end or a changed last line."""
         self.damage: list[Damage] = []
         self.accepted: list[Damage] = []
@@ -54,15 +56,17 @@ class Walk:
                 file.seek(self.position.offset)
                 for line in file:
                     self.unterminated = not line.endswith(b"\n")
-                    if entry := self._take(line.removesuffix(b"\n")):
+                    if entry := self._read_line(line.removesuffix(b"\n")):
                         yield entry
                     if self.unterminated:
                         break  # The daemon may be writing the rest of this line right now.
-        if self.anchor and self.position.seq < self.anchor.seq:
-            problem = f"the ledger ends at receipt {self.position.seq}, but {self.anchor.seq} were written"
+        if self.last_written and self.position.seq < self.last_written.seq:
+            problem = (
+                f"the ledger ends at receipt {self.position.seq}, but {self.last_written.seq} were written"
+            )
             self.damage.append(Damage(self.position.line + 1 - len(self.torn), problem))
 
-    def _take(self, line: bytes) -> Entry | None:
+    def _read_line(self, line: bytes) -> Entry | None:
         before, number = self.position, self.position.line + 1
         self.position = Position(before.offset + len(line) + 1, number, before.seq, lines.digest(line))
         try:
@@ -78,12 +82,12 @@ class Walk:
             if cut and not isinstance(error, msgspec.ValidationError):
                 self.torn.append((number, len(line)))
             else:
-                self._condemn_torn()
+                self._count_torn_as_damage()
                 self.damage.append(Damage(number, f"it is not a receipt ({error})"))
             return None
         self.position = msgspec.structs.replace(self.position, seq=envelope.seq)
         if not isinstance(receipt, LedgerRepaired):
-            self._condemn_torn()
+            self._count_torn_as_damage()
         self.torn = []
         if isinstance(receipt, LedgerDamageAccepted) and envelope.prev_hash == before.hash:
             self.accepted += [each for each in self.damage if each.line in receipt.lines]
@@ -92,7 +96,7 @@ class Walk:
             self.damage.append(Damage(number, problem))
         return Entry(envelope.seq, envelope.timestamp.timestamp(), receipt)
 
-    def _condemn_torn(self) -> None:
+    def _count_torn_as_damage(self) -> None:
         self.damage += [Damage(number, "it is not a whole receipt") for number, _ in self.torn]
         self.torn = []
 
@@ -102,8 +106,12 @@ class Walk:
         if envelope.seq != before.seq + 1:
             return f"its seq is {envelope.seq}, not {before.seq + 1}: lines were removed, added or moved"
         if envelope.prev_hash != before.hash:
-            culprit = f"line {before.line}, which was changed" if before.line else "the start of a ledger"
-            return f"its prev_hash does not match {culprit}"
-        if self.anchor and envelope.seq == self.anchor.seq and self.position.hash != self.anchor.hash:
+            expected = f"line {before.line}, which was changed" if before.line else "the start of a ledger"
+            return f"its prev_hash does not match {expected}"
+        if (
+            self.last_written
+            and envelope.seq == self.last_written.seq
+            and self.position.hash != self.last_written.hash
+        ):
             return "it is not what the daemon wrote"
         return None

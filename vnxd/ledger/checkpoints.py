@@ -52,7 +52,7 @@ def read_head(ledger: Path) -> Head | None:
 
 
 def write_head(ledger: Path, head: Head) -> None:
-    """In place and at a fixed size, so that it works on a full disk."""
+    """Note where the ledger ends. It is written in place and at a fixed size, to work on a full disk."""
     descriptor = os.open(ledger.with_name("head.json"), os.O_WRONLY | os.O_CREAT, 0o600)
     try:
         os.write(descriptor, msgspec.json.encode(head).ljust(_HEAD_BYTES - 1) + b"\n")
@@ -76,7 +76,7 @@ def _header(body: bytes) -> bytes:
 
 
 def read_snapshot(ledger: Path) -> Snapshot | None:
-    """The snapshot, unless it is damaged, or from another version, or from another ledger."""
+    """Read the snapshot, unless it is damaged, or from other code, or from another ledger."""
     try:
         header, _, body = ledger.with_name("snapshot").read_bytes().partition(b"\n")
         snapshot = _decode(body, Snapshot) if header == _header(body) else None

@@ -35,7 +35,7 @@ def generate() -> dict[str, Any]:
 
 
 def render() -> str:
-    """One line for each definition, which keeps the file short and its diffs readable."""
+    """Format the schema with one line for each definition, which keeps its diffs readable."""
     schema = generate()
     cases = ",\n".join(f"    {json.dumps(case)}" for case in schema.pop("allOf"))
     definitions = ",\n".join(

@@ -31,7 +31,7 @@ class LedgerDamaged(VnxdError):
 
 def verify(path: Path) -> Walk:
     head = checkpoints.read_head(path)
-    walk = Walk(path, anchor=head.position if head else None)
+    walk = Walk(path, last_written=head.position if head else None)
     for _ in walk:
         pass
     return walk
@@ -76,7 +76,7 @@ def _apply(fleet: Fleet, entry: Entry, at: float) -> None:
 
 
 class Ledger:
-    """The one writer. Its methods block, so the daemon calls them off its loop."""
+    """Appends to the ledger, as its only writer. Its methods block, so the daemon calls them in a thread."""
 
     def __init__(
         self, path: Path, now_utc: float, *, accept_damage: bool = False, host: str | None = None
@@ -97,23 +97,23 @@ class Ledger:
         files.sync(path.parent)
         if walk.damage:
             # A receipt's number names launches and prompts, so none that was ever used is used again.
-            self.fleet.seq = max(self.fleet.seq, walk.anchor.seq if walk.anchor else 0)
+            self.fleet.seq = max(self.fleet.seq, walk.last_written.seq if walk.last_written else 0)
             bad = sorted({each.line for each in walk.damage} | {number for number, _ in walk.torn})
-            self._note(LedgerDamageAccepted(lines=bad, detail=str(walk.damage[0])), now_utc)
+            self._record(LedgerDamageAccepted(lines=bad, detail=str(walk.damage[0])), now_utc)
             for dispatch in self.fleet.dispatches.values():
                 why: dict[str, Any] = {"reason": fold.DISTRUST.code, "detail": fold.DISTRUST.detail}
-                self._note(
+                self._record(
                     DispatchHeld(dispatch_id=dispatch.id, token_usage=Usage(), cost_usd=0.0, **why), now_utc
                 )
         elif walk.torn or walk.unterminated:
-            self._note(LedgerRepaired(fragment_bytes=sum(size for _, size in walk.torn)), now_utc)
+            self._record(LedgerRepaired(fragment_bytes=sum(size for _, size in walk.torn)), now_utc)
 
-    def _note(self, receipt: Receipt, utc: float) -> None:
+    def _record(self, receipt: Receipt, utc: float) -> None:
         fold.apply(self.fleet, receipt, utc)
         self.stage([receipt], utc)
 
     def stage(self, receipts: Sequence[Receipt], utc: float) -> None:
-        """Chain receipts that `fleet` has just taken. They count only once `flush` has returned.
+        """Encode receipts that `fleet` has just taken. They count only once `flush` has returned.
 
         If one cannot be written, none is, and nor is any later one: `fleet` is ahead of the ledger for good.
         """
@@ -136,7 +136,7 @@ class Ledger:
         self._unwritten += b"".join(batch)
 
     def flush(self) -> None:
-        """After an OSError, such as a full disk, call it again: it goes on from the byte it had reached."""
+        """Write and sync the staged lines. After an OSError, call it again: it goes on where it stopped."""
         self.check()
         try:
             while self._unwritten:
@@ -156,7 +156,7 @@ class Ledger:
             return True
 
     def check(self) -> None:
-        """Raise LedgerDamaged if another process has changed the ledger. A mere touch is forgiven."""
+        """Raise LedgerDamaged if another process has changed the ledger. New metadata is no change."""
         if not self.touched():
             return
         before = checkpoints.signature(self.path.stat()) if self.path.exists() else None

@@ -32,20 +32,20 @@ Figures = dict[str, float]
 
 
 @dataclass
-class Tally:
+class RequestCounts:
     requests: int = 0
     requests_above: int = 0
     tokens_above: float = 0
     context_tokens: float = 0
 
 
-class SteadyAgent(VirtualAgent):
-    """Never fails, and makes all its requests up to the hard limit in one stride, which is quick."""
+class ReliableAgent(VirtualAgent):
+    """An agent that never fails. For speed it makes all its requests up to the hard limit at once."""
 
-    world: "Run"
+    world: "MeasuredWorld"
 
     def _step(self) -> None:
-        session, work, guard = self.session, self._work(), self._live_guard()
+        session, work, guard = self.session, self._work(), self._current_guard()
         assert session
         assert session.task
         if guard and guard.tools is not Tools.FREE:
@@ -56,22 +56,22 @@ class SteadyAgent(VirtualAgent):
         left = work.steps - session.inherited[session.task]
         room = (self._gauge().hard_at or 0) - (session.context_tokens or 0)
         count = min(left, max(1, math.ceil(room / max(1, work.tokens_per_step))))
-        self._later(count * work.seconds_per_step, partial(self._stride, count, count == left))
+        self._later(count * work.seconds_per_step, partial(self._make_requests, count, count == left))
 
     def _gauge(self) -> context.Gauge:
         state = self.world.state
         assert state
         return context.gauge(state, state.fleet.terminals[self.terminal])
 
-    def _stride(self, count: int, last: bool) -> None:
-        session, size, tally = self.session, self._work().tokens_per_step, self.world.tally
+    def _make_requests(self, count: int, last: bool) -> None:
+        session, size, counts = self.session, self._work().tokens_per_step, self.world.counts
         assert session
         assert session.task
         start, threshold = session.context_tokens or 0, self._gauge().rotate_at or 0
-        tally.requests += count
-        tally.requests_above += sum(start + at * size >= threshold for at in range(count))
-        tally.tokens_above += max(0, start + count * size - max(start, threshold))
-        tally.context_tokens += count * (start + size * (count - 1) / 2)
+        counts.requests += count
+        counts.requests_above += sum(start + at * size >= threshold for at in range(count))
+        counts.tokens_above += max(0, start + count * size - max(start, threshold))
+        counts.context_tokens += count * (start + size * (count - 1) / 2)
         session.inherited[session.task] += count
         self.request(count * size)
         if last:
@@ -80,16 +80,16 @@ class SteadyAgent(VirtualAgent):
             self._later(0.01, self._step)
 
 
-class Run(World):
-    agent_type = SteadyAgent
+class MeasuredWorld(World):
+    agent_type = ReliableAgent
 
     def __init__(self, policy: Policy) -> None:
         super().__init__(policy)
-        self.tally = Tally()
+        self.counts = RequestCounts()
 
 
 def policy_of(tables: dict[str, Any], *changes: dict[str, Any]) -> Policy:
-    """Only what bears on rotation and placement is kept: a simulated agent has no checks to pass."""
+    """Build a policy from settings and changes to them, with no orchestrator, lanes or stall limit."""
     merged: dict[str, Any] = {}
     for change in (tables, *changes):
         for name, table in change.items():
@@ -107,7 +107,7 @@ def measure(
     policy: Policy, jobs: Sequence[Job], window: int = 200_000, fresh_tokens: int = 20_000
 ) -> Figures:
     sized = {name: replace(each, context_window=window) for name, each in policy.terminals.items()}
-    world = Run(replace(policy, terminals=sized))
+    world = MeasuredWorld(replace(policy, terminals=sized))
     world.window, world.fresh_tokens = window, fresh_tokens
     world.start()
     world.run(5)
@@ -122,13 +122,13 @@ def measure(
         raise VnxdError(
             f"cannot simulate that: a fresh session of {fresh_tokens:,} tokens is over the threshold"
         )
-    patience = max(job.arrives_at for job in jobs) + 10 * sum(job.seconds + 600 for job in jobs)
-    if not world.run(patience, until=lambda: len(world.work) == len(jobs) and world.drained):
+    limit_seconds = max(job.arrives_at for job in jobs) + 10 * sum(job.seconds + 600 for job in jobs)
+    if not world.run(limit_seconds, until=lambda: len(world.work) == len(jobs) and world.drained):
         raise VnxdError("the fleet never drains on these settings")
     return _figures(world, len(jobs))
 
 
-def _figures(world: Run, count: int) -> Figures:
+def _figures(world: MeasuredWorld, count: int) -> Figures:
     queued_at: dict[str | None, float] = {}
     sums = dict.fromkeys(
         ("rotations", "mid_dispatch_rotations", "overlapping_rotations", "started_above"), 0.0
@@ -153,18 +153,18 @@ def _figures(world: Run, count: int) -> Figures:
                 rotating += 1
             case r.RotationCompleted() | r.RotationFailed():
                 rotating -= 1
-    tally = world.tally
+    counts = world.counts
     return sums | {
-        "requests_above_pct": 100 * tally.requests_above / tally.requests,
-        "tokens_above": tally.tokens_above,
-        "mean_context_tokens": tally.context_tokens / tally.requests,
+        "requests_above_pct": 100 * counts.requests_above / counts.requests,
+        "tokens_above": counts.tokens_above,
+        "mean_context_tokens": counts.context_tokens / counts.requests,
         "queue_wait_seconds": wait / count,
         "turnaround_seconds": turnaround / count,
     }
 
 
 def compare(policies: dict[str, Policy], loads: Sequence[Sequence[Job]], **sizes: int) -> dict[str, Figures]:
-    """For each policy, the mean of its figures over the loads."""
+    """Return each policy's figures, as their mean over the loads."""
     with ProcessPoolExecutor() as pool:
         runs = {
             name: [pool.submit(measure, policy, jobs, **sizes) for jobs in loads]

@@ -28,23 +28,23 @@ class Job:
 
 
 def synthetic(name: str, count: int, workers: int, utilisation: float | None, seed: int) -> list[Job]:
-    """Poisson arrivals that keep the workers busy for that share of the time; with None, all come at once."""
-    dice, jobs, now = random.Random(seed), [], 0.0
+    """Make jobs whose Poisson arrivals keep the workers that busy. With None, all arrive at once."""
+    rng, jobs, now = random.Random(seed), [], 0.0
     for _ in range(count):
         if utilisation:
-            now += dice.expovariate(utilisation * workers / (MEAN_TOKENS[name] * SECONDS_PER_TOKEN[name]))
-        kind = dice.choice(list(CODING_MEDIANS)) if name == "coding" else None
+            now += rng.expovariate(utilisation * workers / (MEAN_TOKENS[name] * SECONDS_PER_TOKEN[name]))
+        kind = rng.choice(list(CODING_MEDIANS)) if name == "coding" else None
         size = (
-            dice.lognormvariate(math.log(CODING_MEDIANS[kind]), CODING_SIGMA)
+            rng.lognormvariate(math.log(CODING_MEDIANS[kind]), CODING_SIGMA)
             if kind
-            else dice.uniform(3000, 8000)
+            else rng.uniform(3000, 8000)
         )
         jobs.append(Job(now, round(size), size * SECONDS_PER_TOKEN[name], kind))
     return jobs
 
 
 def recorded(rows: Iterable[dict[str, Any]]) -> list[Job]:
-    """The completed dispatches whose growth is known, as they arrived. `rows` are oldest first."""
+    """Make jobs of the completed dispatches whose growth is known. `rows` are oldest first."""
     orders: dict[str, dict[str, Any]] = {}
     found = []
     for row in rows:
@@ -67,6 +67,6 @@ def recorded(rows: Iterable[dict[str, Any]]) -> list[Job]:
 
 
 def recorded_window(rows: Sequence[dict[str, Any]]) -> int | None:
-    """The workers' context window, as the latest receipt that names one has it."""
+    """Return the workers' context window, from the latest receipt that names one."""
     named = (row for row in reversed(rows) if "context_window" in row and row.get("terminal") != ORCHESTRATOR)
     return next((int(row["context_window"]) for row in named), None)

@@ -88,7 +88,7 @@ class Conversation:
         return FRESH_TOKENS + RESPONSE_TOKENS * responses + sum(int(step[3]) for step in steps)
 
     def steps_done(self) -> list[str]:
-        """Those that a handover tells of, and those that this session ran."""
+        """List the steps that a handover tells of, and those that this session ran."""
         told = (
             found
             for each in self.messages
@@ -130,7 +130,7 @@ def respond(messages: list[Message]) -> Reply:
 
 
 def _handover(conversation: Conversation) -> str | Call | None:
-    """The response to a handover request, if one is open."""
+    """Respond to a handover request, if one is open."""
     manner, messages = conversation.script.words.get("handover"), conversation.messages
     asked = [
         (at, found[1])
@@ -176,7 +176,7 @@ def _answer(conversation: Conversation) -> str | Call | int:
         "errors", 1
     ):
         return int(script.number("error", 500))
-    if call := _opening_move(conversation) or _next_step(conversation):
+    if call := _first_call(conversation) or _next_step(conversation):
         return call
     fixes = [at for at, each in enumerate(task) if _subject(each) == "fix" or "<check-output>" in each.text]
     if "fix" in script.words and fixes and not any(each.call for each in task[fixes[-1] :]):
@@ -191,7 +191,7 @@ def _answer(conversation: Conversation) -> str | Call | int:
     return f"{summary}\n\nResult: {result}" if conversation.asks_for_result(result) else summary
 
 
-def _opening_move(conversation: Conversation) -> Call | None:
+def _first_call(conversation: Conversation) -> Call | None:
     script = conversation.script
     if conversation.steps_done():
         return None

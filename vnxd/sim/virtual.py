@@ -134,7 +134,7 @@ class VirtualAgent(ABC):
         session = self.session
         session.acknowledged, session.turn = (*session.acknowledged[-7:], order.ref), None
         self.activity = Activity.BUSY
-        if (guard := self._live_guard()) and guard.asides:
+        if (guard := self._current_guard()) and guard.asides:
             session.heard |= {aside.key for aside in guard.asides}
         if order.handover_path:
             session.inherited |= self.world.handovers[order.handover_path]
@@ -173,7 +173,7 @@ class VirtualAgent(ABC):
     def _step(self) -> None:
         """Do the next piece of the task, or end the turn."""
 
-    def _live_guard(self) -> Guard | None:
+    def _current_guard(self) -> Guard | None:
         current = self.guard and self.session and self.guard.session_id == self.session.id
         return self.guard if current else None
 
@@ -181,9 +181,9 @@ class VirtualAgent(ABC):
         assert self.session
         if guard.request:
             self.session.told, self.session.denials = guard.request.rotation_id, self.session.denials + 1
-        self._obey(guard)
+        self._react_to_denial(guard)
 
-    def _obey(self, guard: Guard) -> None:
+    def _react_to_denial(self, guard: Guard) -> None:
         if guard.request:
             self._hand_over(guard.request.path, mending=False)
         else:

@@ -44,7 +44,7 @@ class World:
 
         self._events: list[tuple[float, int, Callable[[], object]]] = []
         self._numbers = itertools.count(1)
-        self._files: list[DispatchQueued] = []
+        self._unqueued: list[DispatchQueued] = []
         self._wake_at: float | None = None
 
     def unique(self) -> int:
@@ -75,8 +75,8 @@ class World:
         self.state = State(fleet=Fleet(), policy=self.policy)
         self.submit(inputs.Started(pid=1, version="virtual"))
 
-    def _task(self, seconds: float, action: Callable[[], object]) -> None:
-        """Work that the daemon does, and that dies with it."""
+    def _later_in_daemon(self, seconds: float, action: Callable[[], object]) -> None:
+        """Schedule work of the daemon's, which is dropped if the daemon dies first."""
         state = self.state
 
         def act() -> None:
@@ -106,9 +106,9 @@ class World:
 
     def observe(self, agent: VirtualAgent) -> None:
         if self.state:
-            self._task(0, partial(self._report, agent))
+            self._later_in_daemon(0, partial(self._send_readings, agent))
 
-    def _report(self, agent: VirtualAgent) -> None:
+    def _send_readings(self, agent: VirtualAgent) -> None:
         while self.state and agent.adopted_by is self.state and agent.reported < len(agent.cleared):
             agent.reported += 1
             self.submit(inputs.Observed(agent.terminal, agent.cleared[agent.reported - 1]))
@@ -123,25 +123,25 @@ class World:
         fields["predecessors"] = tuple(Predecessor(name=name, state="unknown") for name in after)
         self.work[dispatch_id] = work or Work()
         fields = {"priority": "P1", "source": "", "title": "", "body_sha256": ""} | fields
-        self._files.append(DispatchQueued(dispatch_id=dispatch_id, claim=f"c{self.unique()}", **fields))
-        if self.state and len(self._files) == 1:
-            self._task(0, self._take_in)
+        self._unqueued.append(DispatchQueued(dispatch_id=dispatch_id, claim=f"c{self.unique()}", **fields))
+        if self.state and len(self._unqueued) == 1:
+            self._later_in_daemon(0, self._queue_files)
 
     def work_of(self, dispatch_id: str) -> Work:
         return self.work.get(dispatch_id) or Work()
 
-    def _take_in(self) -> None:
-        while batch := self._files[:100]:
+    def _queue_files(self) -> None:
+        while batch := self._unqueued[:100]:
             if not self.submit(self._arrival(batch)):
                 return
-            del self._files[: len(batch)]
+            del self._unqueued[: len(batch)]
 
     def _arrival(self, batch: list[DispatchQueued]) -> inputs.Arrived:
         return inputs.Arrived(tuple(batch))
 
     @property
     def drained(self) -> bool:
-        return self.state is not None and not self._files and not self.state.fleet.dispatches
+        return self.state is not None and not self._unqueued and not self.state.fleet.dispatches
 
     # Effects
 
@@ -154,14 +154,16 @@ class World:
                 self.agents[terminal].adopted_by = self.state
                 self.observe(self.agents[terminal])
             case effects.Deliver():
-                self._task(0.02, partial(self._paste, self.agents[effect.terminal], effect))
+                self._later_in_daemon(0.02, partial(self._paste, self.agents[effect.terminal], effect))
             case effects.EndAgent():
-                self._task(0.2, partial(self._end, effect))
+                self._later_in_daemon(0.2, partial(self._end_agent, effect))
             case effects.CollectHandover():
-                self._task(0.05, lambda: self.submit(inputs.JobDone(effect, self._collect(effect))))
+                self._later_in_daemon(
+                    0.05, lambda: self.submit(inputs.JobDone(effect, self._collect_handover(effect)))
+                )
             case effects.RunCheck():
-                outcome = self._check(effect)
-                self._task(outcome.seconds, partial(self.submit, inputs.JobDone(effect, outcome)))
+                outcome = self._check_outcome(effect)
+                self._later_in_daemon(outcome.seconds, partial(self.submit, inputs.JobDone(effect, outcome)))
 
     def _paste(self, agent: VirtualAgent, order: effects.Deliver) -> None:
         taken = agent.session is not None and order.ref in agent.reading().acknowledged
@@ -177,14 +179,14 @@ class World:
         agent.submit()
         self.submit(inputs.Delivered(order.terminal, order.ref, "submitted", pasted=True))
 
-    def _end(self, job: effects.EndAgent) -> None:
+    def _end_agent(self, job: effects.EndAgent) -> None:
         agent = self.agents.get(job.terminal)
         if agent and agent.launch == job.launch:
             agent.activity = Activity.EXITED
-            self._report(agent)
+            self._send_readings(agent)
         self.submit(inputs.JobDone(job, True))
 
-    def _collect(self, job: effects.CollectHandover) -> effects.Handover | effects.Incomplete:
+    def _collect_handover(self, job: effects.CollectHandover) -> effects.Handover | effects.Incomplete:
         whole = self.written.get(job.path)
         if whole is False and job.may_mend:
             return effects.Incomplete(("Next Steps",))
@@ -195,7 +197,7 @@ class World:
         digest = str(sorted(self.handovers[job.path].items()))
         return effects.Handover("agent" if whole else "fallback", tokens=500, sha256=digest)
 
-    def _check(self, job: effects.RunCheck) -> effects.CheckOutcome:
+    def _check_outcome(self, job: effects.RunCheck) -> effects.CheckOutcome:
         work = self.work_of(job.dispatch_id or "validation")
         outcomes = work.checks.get(job.check.name) or [outcome(number=1 if job.check.prints_number else None)]
         return outcomes.pop(0) if len(outcomes) > 1 else outcomes[0]

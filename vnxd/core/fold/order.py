@@ -15,30 +15,31 @@ from vnxd.core.lifecycle import DispatchState
 IDLE_GROUPS = 200
 
 
-def _key(predecessor: r.Predecessor) -> str:
-    """No id begins with a question mark, so an unknown name cannot be taken for one."""
+def _awaited_key(predecessor: r.Predecessor) -> str:
+    """Return its key in `fleet.awaited`. An unknown name gets a `?` before it, which no id begins with."""
     return predecessor.dispatch_id or f"?{predecessor.name}"
 
 
 def enter(fleet: Fleet, dispatch: Dispatch) -> None:
+    """Link a new dispatch to its predecessors, its group, and those that already wait for its name."""
     order = dispatch.order
     for predecessor in dispatch.after:
         if predecessor.state in ("unknown", "open"):
-            fleet.awaited.setdefault(_key(predecessor), []).append(dispatch.id)
+            fleet.awaited.setdefault(_awaited_key(predecessor), []).append(dispatch.id)
     if any(predecessor.state in ("failed", "cancelled") for predecessor in dispatch.after):
         fleet.doomed.append(dispatch.id)
     for name in dict.fromkeys(filter(None, (dispatch.id, order.stem))):
-        for dependent in _replace(fleet, f"?{name}", state="open", dispatch_id=dispatch.id):
+        for dependent in _update_dependents(fleet, f"?{name}", state="open", dispatch_id=dispatch.id):
             fleet.awaited.setdefault(dispatch.id, []).append(dependent)
     if order.group:
         fleet.groups.setdefault(order.group, Group()).members.append(dispatch.id)
 
 
 def forget(fleet: Fleet, dispatch: Dispatch) -> None:
-    """It waits for nothing any more."""
+    """Stop a dispatch from waiting for its predecessors."""
     if dispatch.id in fleet.doomed:
         fleet.doomed.remove(dispatch.id)
-    for key in map(_key, dispatch.after):
+    for key in map(_awaited_key, dispatch.after):
         if dispatch.id in (waiting := fleet.awaited.get(key, [])):
             waiting.remove(dispatch.id)
             if not waiting:
@@ -46,9 +47,9 @@ def forget(fleet: Fleet, dispatch: Dispatch) -> None:
 
 
 def report(fleet: Fleet, predecessor: r.Predecessor) -> None:
-    """A shared dispatch's name is its id."""
+    """Pass news of a shared dispatch, whose name is its id, to those that wait for it."""
     name, facts = predecessor.name, asdict(predecessor)
-    dependents = _replace(fleet, f"?{name}", **facts) + _replace(fleet, name, **facts)
+    dependents = _update_dependents(fleet, f"?{name}", **facts) + _update_dependents(fleet, name, **facts)
     if predecessor.state == "open" and dependents:
         fleet.awaited[name] = dependents
     elif predecessor.state != "completed":
@@ -56,12 +57,13 @@ def report(fleet: Fleet, predecessor: r.Predecessor) -> None:
 
 
 def leave(fleet: Fleet, dispatch: Dispatch, receipt: r.DispatchEnded) -> None:
+    """Tell a finished dispatch's dependents and its group how it ended."""
     forget(fleet, dispatch)
     if dispatch.state is DispatchState.SUPERSEDED:
         return  # It goes on elsewhere, and its dependents wait for that.
     outcome: dict[str, Any] = {"state": dispatch.state.value, "summary": receipt.detail}
     outcome |= {"branch": receipt.branch, "commit": receipt.commit}
-    dependents = _replace(fleet, dispatch.id, **outcome)
+    dependents = _update_dependents(fleet, dispatch.id, **outcome)
     completed = dispatch.state is DispatchState.COMPLETED
     if not completed:
         fleet.doomed += [each for each in dependents if each not in fleet.doomed]
@@ -76,9 +78,11 @@ def leave(fleet: Fleet, dispatch: Dispatch, receipt: r.DispatchEnded) -> None:
                 del fleet.groups[idle]
 
 
-def _replace(fleet: Fleet, key: str, **changes: Any) -> list[str]:
+def _update_dependents(fleet: Fleet, key: str, **changes: Any) -> list[str]:
     """Tell those that wait under this key what has become of it, and return their ids."""
     dependents = [each for each in dict.fromkeys(fleet.awaited.pop(key, ())) if each in fleet.dispatches]
     for dispatch in map(fleet.dispatches.__getitem__, dependents):
-        dispatch.after = [replace(each, **changes) if _key(each) == key else each for each in dispatch.after]
+        dispatch.after = [
+            replace(each, **changes) if _awaited_key(each) == key else each for each in dispatch.after
+        ]
     return dependents

@@ -27,7 +27,7 @@ class Engine:
     def __init__(
         self, records: Records, show: Callable[[str], None], confirm: Callable[[str], bool] | None
     ) -> None:
-        """Without `confirm` it is headless, and refuses what it would have asked about."""
+        """Set up the engine. Without `confirm` it is headless, and refuses what needs permission."""
         self._records = records
         self._show = show
         self._confirm = confirm
@@ -58,7 +58,7 @@ class Engine:
         self.escape.clear()
         records.register("busy")
         records.write({"type": "user", "message": {"role": "user", "content": prompt}})
-        self._hear(records.hook("UserPromptSubmit", prompt=prompt))
+        self._show_hook_context(records.hook("UserPromptSubmit", prompt=prompt))
         self._show(f"> {prompt.splitlines()[0]}")
         self._messages.append(Message("user", prompt))
         try:
@@ -79,7 +79,7 @@ class Engine:
         )
         records.status_line()
 
-    def _hear(self, reply: Json) -> None:
+    def _show_hook_context(self, reply: Json) -> None:
         for line in reply.get("hookSpecificOutput", {}).get("additionalContext", "").splitlines():
             self._show(f"  {line}")
 
@@ -157,7 +157,7 @@ class Engine:
         }
         reply = self._records.hook("PreToolUse", **fields)
         verdict = reply.get("hookSpecificOutput", {})
-        self._hear(reply)
+        self._show_hook_context(reply)
         self._show(f"● {call.name}({call.input.get('command') or call.input.get('file_path') or ''})")
         if verdict.get("permissionDecision") == "deny":
             self._show("  Denied by a hook")

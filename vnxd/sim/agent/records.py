@@ -24,7 +24,7 @@ USD_PER_TOKEN = {
 
 
 def usage(context_tokens: int, previous_tokens: int) -> dict[str, int]:
-    """What was in the last request is read from the cache, and what is new is written to it."""
+    """Make a response's token counts: the last request's are cache reads, and the rest cache writes."""
     cached = min(previous_tokens, context_tokens - 10)
     return {
         "input_tokens": 10,
@@ -60,7 +60,7 @@ class Records:
         self.hook("SessionStart", source=source)
         self.status_line()
 
-    def _common(self) -> Json:
+    def _session_fields(self) -> Json:
         return {
             "session_id": self.session_id,
             "transcript_path": str(self.transcript),
@@ -68,7 +68,7 @@ class Records:
             "context_window": {"context_window_size": self.window},
         }
 
-    def _call(self, command: str, payload: Json) -> str:
+    def _run_command(self, command: str, payload: Json) -> str:
         data = json.dumps(payload, separators=(",", ":"), ensure_ascii=False).encode()
         return subprocess.run(
             command, shell=True, input=data, capture_output=True, check=False
@@ -80,17 +80,19 @@ class Records:
             for hook in group["hooks"]:
                 with contextlib.suppress(ValueError):
                     reply |= json.loads(
-                        self._call(hook["command"], self._common() | {"hook_event_name": event} | fields)
+                        self._run_command(
+                            hook["command"], self._session_fields() | {"hook_event_name": event} | fields
+                        )
                     )
         return reply
 
     def status_line(self) -> None:
         def run() -> None:
-            payload = self._common() | {
+            payload = self._session_fields() | {
                 "model": {"id": self.model},
                 "cost": {"total_cost_usd": self.cost_usd},
             }
-            self._call(self._settings.get("statusLine", {}).get("command", "true"), payload)
+            self._run_command(self._settings.get("statusLine", {}).get("command", "true"), payload)
 
         if self._status_timer:
             self._status_timer.cancel()
@@ -124,7 +126,7 @@ class Records:
             self._unflushed.append((path, json.dumps(stamp | row) + "\n"))
 
     def response(self, blocks: list[Json], tokens: dict[str, int], agent_id: str | None) -> None:
-        """One line for each block, all with the same id and the full usage."""
+        """Write a response to the transcript: a line for each block, all with its id and full usage."""
         self.cost_usd += sum(count * USD_PER_TOKEN[kind] for kind, count in tokens.items())
         message = {"id": f"msg_{uuid.uuid4().hex}", "role": "assistant", "model": self.model, "usage": tokens}
         for block in blocks:

@@ -33,7 +33,7 @@ class Tui:
         self.draw()
 
     def confirm(self, question: str) -> bool:
-        """Like the real dialog, it takes any Enter for a yes."""
+        """Show a permission dialog and wait. Like the real one, it takes any Enter for a yes."""
         self._question = question
         self.draw()
         return self._answers.get()
