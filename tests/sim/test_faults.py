@@ -27,11 +27,14 @@ NOT_FROM_SEEDS = {
 
 
 def waits_for_a_superseded_predecessor_after_a_retry(world):
-    superseded = set()
+    """The archive looks up a predecessor's ending only if it was open here when its dependent was queued."""
+    superseded, bound = set(), {}
     for _, each in world.ledger:
-        if isinstance(each, r.DispatchSuperseded):
+        if isinstance(each, r.DispatchQueued):
+            bound[each.dispatch_id] = {one.dispatch_id for one in each.predecessors}
+        elif isinstance(each, r.DispatchSuperseded):
             superseded.add(each.dispatch_id)
-        elif isinstance(each, r.DispatchRetried) and superseded & {one.name for one in each.predecessors}:
+        elif isinstance(each, r.DispatchRetried) and superseded & bound[each.dispatch_id]:
             return True
     return False
 
