@@ -10,6 +10,7 @@ from tests.support.ledgers import NOW, append, queued
 from tests.support.project import REPOSITORY
 from vnxd.core import fold
 from vnxd.core import receipts as r
+from vnxd.core.values import Usage
 from vnxd.ledger import checkpoints, store
 from vnxd.ledger.store import Ledger
 
@@ -57,6 +58,14 @@ def test_a_receipt_from_the_future_counts_as_now_only_while_it_is_in_the_future(
 def test_a_snapshot_after_a_long_line_is_used(path):
     append(path, r.DispatchingPaused(detail="x" * 400_000))
     assert start_both_ways(path, NOW).paused
+
+
+@pytest.mark.parametrize(("tokens", "cost_usd"), [(10**4300 - 1, 0.0), (1, 1e308)], ids=["integer", "float"])
+def test_sums_that_no_snapshot_can_hold_stop_neither_a_write_nor_a_start(path, tokens, cost_usd):
+    spent = r.UsageRecorded(terminal="T1", token_usage=Usage(tokens), cost_usd=cost_usd)
+    started = r.DaemonStarted(pid=1, version="", terminals=["T1"])
+    session = r.SessionStarted(terminal="T1", session_id="s", transcript_path=None, provider="demo")
+    assert append(path, started, session, spent, spent) == append(path)
 
 
 OTHER_BUILD = """

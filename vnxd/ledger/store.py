@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-import pickle
 import socket
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from vnxd.core import fold
 from vnxd.core.errors import VnxdError
@@ -60,8 +61,8 @@ def _fold_stored(path: Path) -> tuple[Snapshot, Walk]:
 def _state_at(now_utc: float, stored: Snapshot, path: Path) -> Fleet:
     """Return a state to run on. If the clock has been set back, receipts from its future count as now."""
     if stored.latest_utc <= now_utc:
-        copy: Fleet = pickle.loads(pickle.dumps(stored.fleet))  # Many times quicker than `deepcopy`.
-        return copy
+        with contextlib.suppress(ValueError):  # A sum may have outgrown JSON.
+            return msgspec.json.decode(msgspec.json.encode(stored.fleet), type=Fleet)  # A quick deep copy.
     fleet = Fleet()
     for entry in Walk(path):
         _apply(fleet, entry, min(entry.utc, now_utc))
@@ -175,7 +176,7 @@ class Ledger:
         """Save what the written lines add up to, so that the next start need not read them."""
         if not self._unwritten:
             self._snapshot_seq = self._stored.position.seq
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, ValueError):
                 checkpoints.write_snapshot(self.path, self._stored)
 
     def close(self) -> None:
