@@ -1,14 +1,13 @@
 """`vnxd usage`."""
 
 import csv
-import json
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 import msgspec
+import tomli_w
 
 from vnxd.cli.common import find_home, given_config, json_option, locating, print_json, say
 from vnxd.host import imports
@@ -66,18 +65,10 @@ def _billed(logs: tuple[Path, ...]) -> Iterator[reader.Row]:
     with imports.for_good():
         import genai_prices.data  # noqa: F401 (`bills` would load it later, and more slowly.)
 
+        from vnxd import settings
         from vnxd.insight import bills
 
-    config = find_home().config(given_config())
-    given = [
-        config.read_bytes().replace(b"\0", b"").lower() if config else b"",
-        *map(bytes.lower, os.environb),
-    ]
-    if not any(b"prices" in each for each in given):
-        return bills.rows(logs, {})  # Loading the settings takes as long as reading 50 MB.
-    from vnxd import settings
-
-    return bills.rows(logs, settings.load(config).dollars)
+    return bills.rows(logs, settings.load(find_home().config(given_config())).dollars)
 
 
 def _inert(cell: str | None) -> str:
@@ -96,6 +87,6 @@ def _suggest(suggestions: list[thresholds.Suggestion], as_json: bool) -> None:
         click.echo("[rotation.by_type]")
     for each in suggestions:
         if each.rotate_pct:
-            click.echo(f"{json.dumps(each.type)} = {each.rotate_pct}  # {each.detail}")
+            click.echo(f"{tomli_w.dumps({each.type: each.rotate_pct}).strip()}  # {each.detail}")
         else:
             click.echo(f"# {each.type} (n={each.samples}): {each.detail}")
