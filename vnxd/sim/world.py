@@ -193,6 +193,8 @@ class World:
         if whole is None and job.may_ask_for_file:
             return effects.Incomplete(())
         known = self.sessions[job.session_id].inherited
+        if not whole:  # The handover that vnxd builds repeats the earlier one's completed work.
+            known = self.handovers.get(job.earlier_path or "", {}) | known
         self.handovers[job.path] = {task: done for task, done in known.items() if task[0] == job.dispatch_id}
         digest = str(sorted(self.handovers[job.path].items()))
         return effects.Handover("agent" if whole else "fallback", tokens=500, sha256=digest)
