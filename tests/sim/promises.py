@@ -60,7 +60,8 @@ def only_finished_work_completes(world):
         if completed.value is not None or task in world.accepted:
             continue
         said = world.last_words.get(task, "")
-        if world.policy.completes_without_result and completed.reported is None and "Result:" not in said:
+        against = said.endswith(("Result: failed", "Result: blocked"))
+        if world.policy.completes_without_result and completed.reported is None and not against:
             continue
         if not said.endswith("Result: done"):
             yield f"{task} completed, though nobody said that it was done"
