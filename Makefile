@@ -78,6 +78,10 @@ tmux:
 
 programs: tmux
 	@scripts/need git git git
+	@scripts/need git-lfs git-lfs git-lfs
+	@scripts/need git-crypt git-crypt git-crypt
+	@[ "$$(uname)" != Linux ] || scripts/need bwrap bubblewrap bubblewrap
+	@[ "$$(uname)" != Linux ] || scripts/need socat socat socat
 	@scripts/need jq jq jq
 	@PATH=$$PATH:/usr/sbin scripts/need nats-server nats-server nats-server
 	@scripts/need openssl openssl openssl

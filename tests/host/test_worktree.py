@@ -5,35 +5,11 @@ import shutil
 import pytest
 
 from tests.support.git import commit, git, repository
-from vnxd.core.effects import CommitWorkspace, PrepareWorkspace, PublishResult
-from vnxd.core.receipts import Diff, Predecessor
-from vnxd.host import worktree
+from tests.support.worktrees import Worker
+from vnxd.core.effects import PublishResult
+from vnxd.core.receipts import Diff
+from vnxd.host import saving
 from vnxd.host.worktree import Worktree, branch_name
-
-
-class Worker(Worktree):
-    def begin(self, dispatch_id, *after, **fields):
-        predecessors = tuple(
-            Predecessor(name=name, state="completed", branch=f"vnxd/{name}") for name in after
-        )
-        job = {
-            "branch": None,
-            "base_commit": None,
-            "conflicted": False,
-            "predecessors": predecessors,
-        } | fields
-        self.prepared = self.prepare(PrepareWorkspace(terminal="T", dispatch_id=dispatch_id, ref=7, **job))
-        return self.prepared
-
-    def end(self):
-        place = {"branch": self.prepared.branch, "base_commit": self.prepared.base_commit}
-        return self.commit(CommitWorkspace(terminal="T", launch=1, dispatch_id="job", **place))
-
-    def do(self, dispatch_id, *after, **files):
-        self.begin(dispatch_id, *after)
-        for name, content in files.items():
-            (self.path / name).write_text(content)
-        return self.end()
 
 
 @pytest.fixture
@@ -160,7 +136,7 @@ def test_the_branch_follows_an_agent_that_left_it_and_keeps_what_it_had(project,
 
 
 def test_a_merge_and_a_lock_left_by_a_killed_agent_do_not_stop_the_commit(project, worker, monkeypatch):
-    monkeypatch.setattr(worktree, "_STALE_LOCK_SECONDS", 0.01)
+    monkeypatch.setattr(saving, "STALE_LOCK_SECONDS", 0.01)
     worker.do("other", shared="other\n")
     worker.begin("job")
     commit(worker.path, shared="mine\n")

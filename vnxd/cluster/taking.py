@@ -50,6 +50,7 @@ class Taker:
                 return frozenset(board.state.policy.terminals)  # So that some host gets to reject it.
             try:
                 self._terms.check(order)
+                self._terms.check_base(order, self._seat.home.root)
             except BadDispatch:
                 return frozenset()
             dispatch = Dispatch(order=wanted, seq=0, queued_at=0, state=DispatchState.QUEUED)
@@ -121,6 +122,8 @@ class Taker:
         predecessors = [await following.predecessor(seat, name, each) for name, each in ended.items() if each]
         earlier = None if cancelling else entry.progress
         start = await code.fetch(seat, entry.id, earlier) if earlier else None
+        if order.base and not cancelling:
+            await code.fetch_base(seat, order.base)
         handover = await seat.link.text(earlier.text if earlier else None)
         if not cancelling and seat.table.predecessors(entry) != ended:
             return  # One of them has been retried meanwhile.

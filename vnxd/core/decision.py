@@ -109,7 +109,9 @@ class Decision:
             fields["duration_seconds"] = round(self.now.steady - dispatch.started_at, 3)
         if branch := dispatch.branch:
             fields |= {"branch": branch.name, "base_commit": branch.base_commit}
-            fields |= {} if branch.terminal else {"commit": branch.commit, "diff": branch.diff}
+            fields |= (
+                {} if branch.terminal else {"commit": branch.commit, "diff": branch.diff, "kept": branch.kept}
+            )
         if terminal:
             fields["rotate_at_tokens"] = context.gauge(self.state, terminal).rotate_at
             return fields | self.metered(terminal) | {"lane": dispatch.order.lane} | own

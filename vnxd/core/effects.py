@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from vnxd.core.fleet import Finished, Purpose
 from vnxd.core.policy import Check
-from vnxd.core.receipts import CheckFailed, Diff, Predecessor, Standing
+from vnxd.core.receipts import CheckFailed, Diff, Kept, Predecessor, Standing
 from vnxd.core.values import Coverage, HandoverSource, Reason
 
 
@@ -185,6 +185,8 @@ class Prepared(Struct, frozen=True):
     branch: str
     base_commit: str
     rescued_branch: str | None = None
+    base_branch: str | None = None
+    set_aside: str | None = None
 
 
 class PrepareWorkspace(Job[Prepared | Reason], frozen=True, kw_only=True):
@@ -201,16 +203,18 @@ class PrepareWorkspace(Job[Prepared | Reason], frozen=True, kw_only=True):
     """A person has retried it, perhaps after mending what it builds on."""
     start: str | None = None
     """What a new branch starts from, in place of the user's commit or the predecessors."""
+    base: str | None = None
 
 
 class Committed(Struct, frozen=True):
     commit: str
     diff: Diff
     rescued_branch: str | None = None
+    kept: tuple[Kept, ...] = ()
 
 
 class CommitWorkspace(Job[Committed | Reason], frozen=True, kw_only=True):
-    """Put all that is in the terminal's worktree on the branch, and let go of the branch."""
+    """Put the dispatch's changes on its branch, and let go of the branch."""
 
     terminal: str
     launch: int
@@ -219,10 +223,16 @@ class CommitWorkspace(Job[Committed | Reason], frozen=True, kw_only=True):
     base_commit: str
     snapshot: int | None = None
     """With a number the branch stays checked out, and the commit gets a ref that nothing moves."""
+    title: str = ""
 
 
-class RemoveWorkspace(Job[str | Reason], frozen=True):
-    """The result is the branch to which stray work was rescued, or is empty."""
+class Removed(Struct, frozen=True):
+    rescued_branch: str | None = None
+    set_aside: str | None = None
+
+
+class RemoveWorkspace(Job[Removed | Reason], frozen=True):
+    """Remove the terminal's worktree, after keeping all that an agent or a person wrote there."""
 
     terminal: str
     launch: int
@@ -231,6 +241,7 @@ class RemoveWorkspace(Job[str | Reason], frozen=True):
 class Published(Struct, frozen=True):
     branch: str
     diff: Diff
+    kept: tuple[Kept, ...] = ()
 
 
 class PublishResult(Job[Published | Reason], frozen=True):
@@ -240,6 +251,8 @@ class PublishResult(Job[Published | Reason], frozen=True):
     attempt: int
     commit: str
     base_commit: str
+    winner: str = ""
+    """The fork's branch whose commit it is."""
 
 
 Effect = (

@@ -18,7 +18,7 @@ from vnxd.core.values import Reason
 
 _INHERITED = (
     *("claim", "source", "title", "body_sha256", "metadata"),
-    *("priority", "type", "role", "lane", "advisory"),
+    *("priority", "type", "role", "lane", "advisory", "base"),
 )
 
 
@@ -166,6 +166,7 @@ class Run:
             branch=out.branch,
             base_commit=out.base_commit,
             snapshot=branch.checking.seq,
+            title=branch.order.title,
         )
         result = None if self._state.stopping else decision.result(job)
         if isinstance(result, Reason) and self._fork.contest:
@@ -236,15 +237,15 @@ class Run:
         fields = decision.ending(root, reason=why.code, lane=root.order.lane)
         fields["detail"] = self._summary(why)
         if (best := fork.best) and best.commit and fork.base_commit:
-            kept = decision.result(PublishResult(root.id, root.attempt, best.commit, fork.base_commit))
-            if not kept:
+            job = PublishResult(root.id, root.attempt, best.commit, fork.base_commit, best.dispatch_id)
+            if not (published := decision.result(job)):
                 return
             fields |= {"commit": best.commit, "base_commit": fork.base_commit, "value": best.value}
-            if isinstance(kept, Reason):
+            if isinstance(published, Reason):
                 fields["branch"] = None
-                fields["detail"] += f" It is the commit {best.commit[:12]}, on no branch: {kept.detail}"
+                fields["detail"] += f" It is the commit {best.commit[:12]}, on no branch: {published.detail}"
             else:
-                fields |= {"branch": kept.branch, "diff": kept.diff}
+                fields |= {"branch": published.branch, "diff": published.diff, "kept": published.kept}
         decision.messages.append(FinalMessage(root.id, fields["detail"]))
         if _cancelled(fork):
             decision.record(r.DispatchCancelled(**fields))

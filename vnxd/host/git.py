@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ _OPTIONS = (
     "commit.gpgSign=false",
     "gc.auto=0",
     "maintenance.auto=false",
+    "submodule.recurse=false",
 )
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
@@ -40,6 +43,11 @@ def find(start: Path) -> Checkout | None:
     return None
 
 
+def top_of(directory: Path) -> Path:
+    """The top of the checkout that holds the directory, or the directory itself outside one."""
+    return checkout.top if (checkout := find(directory)) else directory
+
+
 def hide(checkout: Checkout, pattern: str) -> None:
     """Have git ignore `pattern` in this clone, without touching a tracked file."""
     exclude = checkout.common_dir / "info" / "exclude"
@@ -54,7 +62,9 @@ class GitError(VnxdError):
     pass
 
 
-def run(directory: Path, *arguments: str, identity: bool = False, index: Path | None = None) -> str:
+def run(
+    directory: Path, *arguments: str, identity: bool = False, index: Path | None = None, given: str = ""
+) -> str:
     """Git's output. None of the repository's hooks runs, and nothing prompts, signs or repacks."""
     import subprocess
 
@@ -68,7 +78,7 @@ def run(directory: Path, *arguments: str, identity: bool = False, index: Path | 
         done = subprocess.run(
             ["git", "--no-optional-locks", *options, "-C", directory, *arguments],
             env=environment | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
+            input=os.fsencode(given),
             capture_output=True,
             timeout=_SECONDS,
             check=False,
@@ -94,6 +104,63 @@ def commit_of(directory: Path, name: str) -> str | None:
         return run(directory, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
     except GitError:
         return None
+
+
+def paths(directory: Path, command: str, *arguments: str, index: Path | None = None) -> list[str]:
+    """The names that a git command lists, whatever characters they have."""
+    return [each for each in run(directory, command, "-z", *arguments, index=index).split("\0") if each]
+
+
+def ancestry(path: str) -> Iterator[str]:
+    """A relative path, and then each directory that it is in."""
+    path = path.rstrip("/")
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+
+
+def setting(directory: Path, name: str) -> str:
+    return run(directory, "config", "--default=", "--get", name)
+
+
+def directory_of(top: Path) -> Path:
+    """The git directory of the checkout whose top this is."""
+    pointer = files.read_text(top / ".git", 8192).removeprefix("gitdir:").strip()
+    return (top / (pointer or ".git")).resolve()
+
+
+def gitlinks(top: Path, index: Path | None = None) -> dict[str, str]:
+    """The paths at which the index points to another repository's commit, and those commits."""
+    entries = paths(top, "ls-files", "--stage", index=index)
+    return {each.partition("\t")[2]: each.split()[1] for each in entries if each.startswith("160000 ")}
+
+
+def submodule_paths(top: Path) -> set[str]:
+    """The paths that `.gitmodules` names."""
+    with contextlib.suppress(GitError):  # Git fails if there is none.
+        if files.read_text(top / ".gitmodules", 1):
+            found = paths(top, "config", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+            return {each.partition("\n")[2].rstrip("/") for each in found}
+    return set()
+
+
+def checked_out_submodules(top: Path) -> dict[str, str]:
+    """The path of each submodule that is not empty, and the commit that the index has for it."""
+    present = {path for path in submodule_paths(top) if (top / path / ".git").exists()}
+    return {path: commit for path, commit in gitlinks(top).items() if path in present} if present else {}
+
+
+def filters(directory: Path, commit: str) -> set[str]:
+    """The content filters, such as `lfs` and `git-crypt`, that the commit's attributes ask for."""
+    with contextlib.suppress(GitError):  # Git fails if there is none.
+        lines = run(directory, "grep", "-h", "-F", "filter=", commit, "--", ":(top,glob)**/.gitattributes")
+        return set(re.findall(r"^[^#\n].*\sfilter=(\S+)", lines, re.M))
+    return set()
+
+
+def has_filter(directory: Path, name: str) -> bool:
+    """Whether git is set up to run that content filter."""
+    return any(setting(directory, f"filter.{name}.{key}") for key in ("process", "clean"))
 
 
 def changes(directory: Path) -> list[str]:

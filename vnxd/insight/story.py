@@ -52,6 +52,23 @@ def merge_command(row: Row) -> str | None:
     return f"git merge {shlex.quote(row['branch'])}" if changed else None
 
 
+_KEPT = {
+    "submodule": "Its edits in the submodule {path} are on the branch {branch} of {place}; push that first.",
+    "history": "It made {path} a repository. The files are on its branch, and the history is in {place}",
+    "files": "Its work in {path} is on no branch, as git cannot commit it. It is kept in {place}",
+    "check": "A check changed {path}. That was undone, and is not on its branch.",
+    "foreign": "It committed {path}, which it had not written. That was taken out of its commits.",
+}
+
+
+def kept_sentence(kept: Row) -> str:
+    """Say what a dispatch's branch lacks, and where that is."""
+    copy = (
+        f" The check's version is in {kept['place']}" if kept["kind"] == "check" and "place" in kept else ""
+    )
+    return _KEPT[kept["kind"]].format_map(kept) + copy
+
+
 def caveats(ending: Row) -> list[str]:
     """What a person should know before they trust a dispatch that has ended."""
     return [
@@ -60,6 +77,7 @@ def caveats(ending: Row) -> list[str]:
             for name in ending.get("check_errors", ())
         ),
         *(f"It broke the rule {name}." for name in ending.get("broken_rules", ())),
+        *map(kept_sentence, ending.get("kept") or ()),
     ]
 
 
@@ -131,7 +149,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
     tree, branches = _fork(home, rows)
     metered = [row for row in (*rows, *branches) if any(row.get("token_usage", {}).values())]
     usage = Counter(dict.fromkeys(("input", "output", "cache_read", "cache_write"), 0))
-    place: Row = dict.fromkeys(("branch", "base_commit", "commit", "diff"))
+    place: Row = dict.fromkeys(("branch", "base_commit", "commit", "diff", "base_branch", "kept"))
     for row in metered:
         usage.update(row["token_usage"])
     for row in rows:
@@ -164,6 +182,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         if metered and metered[-1]["cost_usd"] is not None and "elsewhere" not in latest
         else None,
         **place,
+        "kept": place["kept"] or [],
         "merge_command": merge_command(place),
         "fork": tree,
         "metadata": rows[0].get("metadata", {}),

@@ -7,7 +7,7 @@ from typing import Any
 
 from vnxd.core.errors import nearest
 from vnxd.core.receipts import ForkPlan
-from vnxd.host import git
+from vnxd.host import bases, git
 from vnxd.queue import forks
 from vnxd.queue.fields import BadDispatch, Draft
 from vnxd.settings import Settings
@@ -22,6 +22,7 @@ class Terms:
     providers: Collection[str] | None = None
     root: Path | None = None
     clustered: bool = False
+    wants_worktrees: bool = True
 
     @classmethod
     def of(cls, settings: Settings, root: Path | None = None) -> "Terms":
@@ -34,6 +35,8 @@ class Terms:
             list(settings.agents),
             root,
             bool(settings.cluster.url),
+            settings.fleet.workspace == "worktree"
+            or (settings.fleet.workspace == "auto" and settings.parallel > 1),
         )
 
     def resolve(self, draft: Draft) -> dict[str, Any]:
@@ -89,11 +92,23 @@ class Terms:
                 "bad_fork", "a fork's branches are git worktrees; use a repository with a commit"
             )
 
+    def check_base(self, order: Mapping[str, Any], root: Path) -> None:
+        """Refuse a `base` that cannot be honoured, as its agent would work in the user's own checkout."""
+        if not (base := order.get("base")) or order.get("fork"):
+            return
+        if not git.commit_of(root, "HEAD"):
+            raise BadDispatch("bad_field", "base: the project is in no git repository with a commit")
+        if not self.wants_worktrees and base != bases.current_branch(root):
+            fix = f'switch to {base}, or set fleet.workspace = "worktree"'
+            raise BadDispatch("bad_field", f"base: the agents work in your checkout, on its branch; {fix}")
+
     def check(self, order: Mapping[str, Any]) -> None:
         if order["shared"] and not self.clustered:
             raise BadDispatch(
                 "no_cluster", "shared: there is no shared queue; set cluster.url and cluster.name"
             )
+        if self.root and not order["shared"]:
+            self.check_base(order, self.root)
         if order.get("fork"):
             self._check_fork(order["fork"])
         if order["terminal"] and order["terminal"] not in self.terminals:

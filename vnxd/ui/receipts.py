@@ -1,6 +1,7 @@
 """A receipt as one readable line."""
 
 import contextlib
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import PurePath
 from typing import Any
@@ -9,6 +10,7 @@ from rich.text import Text
 
 from vnxd.core.notation import format_duration
 from vnxd.host.text import one_line
+from vnxd.insight.story import kept_sentence
 from vnxd.ui import figures
 
 Row = dict[str, Any]
@@ -55,12 +57,17 @@ _STYLES = (
 
 def line(row: Row, *, with_host: bool = False) -> Text:
     event, time, story = row["event_type"], " " * 8, str(row.get("detail") or "")
+    elsewhere = ""
     with contextlib.suppress(
         KeyError, TypeError, ValueError, AttributeError, OverflowError
     ):  # A damaged ledger is still worth reading.
         time = f"{datetime.fromisoformat(row['timestamp']).astimezone():%H:%M:%S}"
         story = " · ".join(filter(None, _story(row)))
+        elsewhere = " · ".join(_off_branch(row))
     style = next((style for signs, style in _STYLES if any(sign in event for sign in signs)), "dim")
+    style = (
+        "yellow" if style in ("dim", "green") and (row.get("rescued_branch") or row.get("kept")) else style
+    )
     terminal = "" if event in ("dispatch_queued", "dispatch_retried") else str(row.get("terminal") or "")
     return Text.assemble(
         (f"{time} ", "dim"),
@@ -69,7 +76,18 @@ def line(row: Row, *, with_host: bool = False) -> Text:
         (f"{one_line(event, 40):<23} ", style),
         (f"{one_line(str(row['dispatch_id']), 150)} " if row.get("dispatch_id") else "", "bold"),
         one_line(story, 300),
+        (" · " * bool(story and elsewhere) + one_line(elsewhere, 2000), "yellow"),
     )
+
+
+def _off_branch(row: Row) -> Iterator[str]:
+    """Say where work went that is not on the receipt's own branch."""
+    if rescued := row.get("rescued_branch"):
+        own = row["event_type"] == "workspace_committed"
+        yield f"{'commits that it left behind' if own else 'work done outside a dispatch'} went to {rescued}"
+    if row.get("set_aside"):
+        yield f"untracked files were set aside in {row['set_aside']}"
+    yield from map(kept_sentence, row.get("kept", ()))
 
 
 def _story(row: Row) -> list[str | None]:
@@ -92,7 +110,11 @@ def _story(row: Row) -> list[str | None]:
         case "fix_requested":
             return [f"fix {row['fix']}", ", ".join(row["failed_checks"])]
         case "workspace_prepared" | "workspace_committed":
-            return [row["branch"], (row.get("commit") or row["base_commit"])[:10]]
+            return [
+                row["branch"],
+                (row.get("commit") or row["base_commit"])[:10],
+                row.get("base_branch") and f"from {row['base_branch']}",
+            ]
         case "fork_baseline" | "fork_scored":
             value = "no score" if row["value"] is None else f"{row['value']:.10g}"
             return [value, "the best so far" if row["best"] else None, detail]

@@ -15,8 +15,16 @@ _VERIFIED = {True: "its checks passed", False: "its checks failed", None: "not v
 
 def render(story: dict[str, Any]) -> Text:
     state = story["state"]
+    partial = ", but part of its work is on no branch" * any(
+        each["kind"] == "files" for each in story["kept"]
+    )
     lines = [
-        Text.assemble((visible(story["dispatch_id"]), "bold"), " ", (state, _STATES.get(state, "cyan"))),
+        Text.assemble(
+            (visible(story["dispatch_id"]), "bold"),
+            " ",
+            (state, _STATES.get(state, "cyan")),
+            (partial, "yellow"),
+        ),
         Text(visible(story["title"] or ""), "dim"),
     ]
     if why := (story["waiting_for"] or {}).get("detail") or (state != "completed" and story["detail"]):
@@ -24,6 +32,7 @@ def render(story: dict[str, Any]) -> Text:
     facts = [
         story["shared"] and story["host"] and f"on the host {story['host']}",
         story["terminal"] and f"on {story['terminal']}",
+        story["base_branch"] and f"from {visible(story['base_branch'])}",
         story["attempt"] > 1 and f"attempt {story['attempt']}",
         story["duration_seconds"] is not None and f"took {format_duration(story['duration_seconds'])}",
         story["reported"] and f"the agent says {story['reported']}",
@@ -37,7 +46,7 @@ def render(story: dict[str, Any]) -> Text:
         )
         cost = "cost unknown" if story["cost_usd"] is None else f"${story['cost_usd']:,.2f}"
         lines.append(Text(f"Tokens: {kinds} · {cost}"))
-    lines += [Text(each, "bold yellow") for each in caveats(story)]
+    lines += [Text(visible(each), "bold yellow") for each in caveats(story)]
     lines += [Text(visible(each)) for each in whereabouts(story, completed=state == "completed")]
     if tree := story["fork"]:
         lines += [Text("\nFork", "bold"), Text(forks.headline(tree), "dim")]

@@ -3,7 +3,7 @@
 from vnxd.core import allowance
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.effects import RemoveWorkspace
+from vnxd.core.effects import Removed, RemoveWorkspace
 from vnxd.core.fleet import Checking, Dispatch, Purpose, Terminal
 from vnxd.core.lifecycle import DispatchState, Process
 from vnxd.core.readings import Reading
@@ -112,7 +112,12 @@ def give_back(decision: Decision, terminal: Terminal) -> None:
         return
     if (result := decision.result(RemoveWorkspace(terminal.name, terminal.launch))) is not None:
         trouble = result.detail if isinstance(result, Reason) else None
-        rescued = result if isinstance(result, str) else None
+        left = result if isinstance(result, Removed) else Removed()
         decision.record(
-            r.WorkspaceRemoved(terminal=terminal.name, detail=trouble, rescued_branch=rescued or None)
+            r.WorkspaceRemoved(
+                terminal=terminal.name,
+                detail=trouble,
+                rescued_branch=left.rescued_branch,
+                set_aside=left.set_aside,
+            )
         )

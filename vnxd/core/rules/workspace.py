@@ -38,6 +38,7 @@ def prepare(decision: Decision, terminal: Terminal) -> None:
             conflicted=dispatch.conflicted,
             catch_up=retried and dispatch.started_at is None,
             start=dispatch.order.start,
+            base=order.base,
         )
     )
     if isinstance(result, Reason) and result.code != TROUBLE:
@@ -54,6 +55,8 @@ def prepare(decision: Decision, terminal: Terminal) -> None:
                 branch=result.branch,
                 base_commit=result.base_commit,
                 rescued_branch=result.rescued_branch,
+                base_branch=result.base_branch,
+                set_aside=result.set_aside,
             )
         )
 
@@ -61,6 +64,7 @@ def prepare(decision: Decision, terminal: Terminal) -> None:
 def commit(decision: Decision, terminal: Terminal) -> None:
     out = terminal.checked_out
     assert out
+    owner = decision.fleet.dispatches.get(out.dispatch_id or "")
     result = decision.result(
         CommitWorkspace(
             terminal=terminal.name,
@@ -68,6 +72,7 @@ def commit(decision: Decision, terminal: Terminal) -> None:
             dispatch_id=out.dispatch_id or "",
             branch=out.branch,
             base_commit=out.base_commit,
+            title=owner.order.title if owner else "",
         )
     )
     if isinstance(result, Reason):
@@ -87,6 +92,7 @@ def commit(decision: Decision, terminal: Terminal) -> None:
                 branch=out.branch,
                 commit=result.commit,
                 diff=result.diff,
+                kept=result.kept,
                 rescued_branch=result.rescued_branch,
             )
         )

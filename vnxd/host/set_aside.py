@@ -1,0 +1,75 @@
+"""The home's `set-aside` directory, which takes what must leave a worktree and is on no branch."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from vnxd.core.receipts import Kept
+from vnxd.host import files, git, text
+
+
+class _Facts(msgspec.Struct):
+    base_branch: str | None = None
+    kept: list[Kept] = []
+
+
+class Folder:
+    """The part of `set-aside` that is named for one branch, or for one change of a terminal's branch."""
+
+    def __init__(self, worktree: Path, name: str) -> None:
+        self._worktree = worktree
+        self.root = worktree.parent.with_name("set-aside")
+        self.path = self.root / name
+
+    def take(self, paths: Iterable[str]) -> None:
+        """Move these paths of the worktree into a new directory, so that nothing is overwritten."""
+        target = self.next_place()
+        for path in paths:
+            (target / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(self._worktree / path.rstrip("/"), target / path)
+            with contextlib.suppress(OSError):
+                for parent in git.ancestry(os.path.dirname(path.rstrip("/"))):
+                    (self._worktree / parent).rmdir()
+
+    def scratch(self, name: str) -> Path:
+        """A free path on the worktree's file system, for work that is moved in once it is whole."""
+        path = self.root / f".{self._worktree.name}-{name}"
+        shutil.rmtree(path, ignore_errors=True)
+        self.root.mkdir(exist_ok=True)
+        return path
+
+    def next_place(self) -> Path:
+        return files.unused(self.path / "files")
+
+    @property
+    def place(self) -> str | None:
+        """Its path, if anything was moved to it."""
+        return str(self.path) if (self.path / "files").exists() else None
+
+    @property
+    def facts(self) -> _Facts:
+        return msgspec.json.decode(files.read_text(self.path / "facts.json") or "{}", type=_Facts)
+
+    def _write(self, facts: _Facts) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        files.write(self.path / "facts.json", msgspec.json.encode(facts))
+
+    def begin(self, base_branch: str | None) -> None:
+        """Start the facts of a new branch, in place of those of a deleted one of its name."""
+        self._write(_Facts(base_branch))
+
+    def note(self, kept: Kept) -> None:
+        """Remember what the branch lacks. It is noted before it is moved, so that a crash cannot hide it."""
+        place = kept.place and text.visible(kept.place)
+        facts, kept = self.facts, msgspec.structs.replace(kept, path=text.visible(kept.path), place=place)
+        if kept not in facts.kept:
+            facts.kept.append(kept)
+            self._write(facts)
+
+
+def some_of(paths: list[str]) -> str:
+    return ", ".join(paths[:3]) + (f" and {len(paths) - 3} more" if paths[3:] else "")
