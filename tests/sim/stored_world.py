@@ -1,6 +1,7 @@
 """The faulty world on the real ledger, snapshot and archive, with two clocks that come apart."""
 
 import contextlib
+import re
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -54,9 +55,13 @@ class StoredWorld(FaultyWorld):
             self._later_in_daemon(20, self._snapshot)
 
     def retry(self, dispatch_id):
-        if self.state:
-            with contextlib.suppress(VnxdError):
-                self.submit(inputs.Arrived(self._archive().reopen(dispatch_id)))
+        if not self.state:
+            return
+        try:
+            self.submit(inputs.Arrived(self._archive().reopen(dispatch_id)))
+        except VnxdError as refusal:
+            if not re.search("it is (still|shared|after)", str(refusal)):
+                raise
 
     def _archive(self):
         self._store.flush()
