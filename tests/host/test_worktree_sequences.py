@@ -14,7 +14,7 @@ from vnxd.core.effects import Prepared
 from vnxd.host import files, saving
 from vnxd.host import git as vnxd_git
 
-SEEDS = int(os.environ.get("WORKTREE_SEEDS", "2"))
+SEEDS = int(os.environ.get("WORKTREE_SEEDS", "4"))
 DISPATCHES = 8
 DIRECTORIES = ("", "", "src/", "cache/", "out/deep/")
 PATTERNS = ("cache/", "out/", "*.env")
