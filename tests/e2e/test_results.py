@@ -6,6 +6,8 @@ from tests.support import git
 from tests.support.clis import REAL, only, send_back_once_a_turn
 from vnxd.sim.model import Call, Reply
 
+LEFT_BEHIND = "setsid sh -c 'until [ -e ../b ]; do sleep 0.01; done; touch foreign' >/dev/null 2>&1 &"
+
 
 def task_of(messages):
     return next(each.text for each in reversed(messages) if "<task>" in each.text).partition("<task>\n")[2]
@@ -61,8 +63,8 @@ def test_work_without_a_clear_word_waits_for_a_person_and_each_dispatch_starts_a
     git.repository(claude.root)
     claude.api.respond = respond
     claude.start(1, fleet={"workspace": "worktree"}, checks={"made": {"command": "test -e sub/a"}})
-    claude.drop("a", "mkdir sub && cd sub && touch a", checks="made")
-    claude.drop("b", "touch b", after="a")
+    claude.drop("a", f"mkdir sub && cd sub && touch a && ({LEFT_BEHIND})", checks="made")
+    claude.drop("b", "touch b; sleep 0.3", after="a")
 
     assert "no clear result: I stopped half way" in claude.run("wait", "a", expect=4).stderr
     assert "--done" in claude.run("status").stdout

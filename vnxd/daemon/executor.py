@@ -114,7 +114,7 @@ class Executor:
             case effects.CollectHandover():
                 self._tasks.start_soon(self._job, effect, self._collect)
             case effects.PrepareWorkspace():
-                self._tasks.start_soon(self._job, effect, self._workspaces.prepare)
+                self._tasks.start_soon(self._job, effect, self._prepare)
             case effects.CommitWorkspace():
                 self._tasks.start_soon(self._job, effect, self._commit)
             case effects.RemoveWorkspace():
@@ -183,11 +183,15 @@ class Executor:
     async def _check(self, job: effects.RunCheck) -> effects.CheckOutcome | None:
         try:
             with self._checks[job]:
-                async with self._workspaces.locks[job.terminal]:
+                async with self._workspaces.checking(job):
                     return await checks.run(self._home, self.settings, job, self._directory(job.terminal))
             return None
         finally:
             del self._checks[job]
+
+    async def _prepare(self, job: effects.PrepareWorkspace) -> object:
+        await self.stations[job.terminal].end_detached()
+        return await self._workspaces.prepare(job)
 
     async def _commit(self, job: effects.CommitWorkspace) -> object:
         await self._point_back(job.terminal)

@@ -157,6 +157,6 @@ class Loop:
 
     def save_status(self) -> None:
         """For `vnxd status` to show when the daemon is gone."""
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, ValueError):  # A path that is not UTF-8 cannot be encoded.
             files.write(self._home.last_status, msgspec.json.encode(self._status()), durable=False)
             self._status_stale = False

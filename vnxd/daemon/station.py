@@ -194,6 +194,13 @@ class Station:
             background=tuple(text.one_line(self.scrub(each), 200) for each in reading.background),
         )
 
+    async def end_detached(self) -> None:
+        """End what the agent has detached in its worktree, as with `nohup`, so that it writes no more."""
+        if self._process and self.pane:
+            marker = launcher.marker(self.site.home, self.site.terminal, self.launch)
+            worktree = self.site.home.worktree(self.site.terminal)
+            await anyio.to_thread.run_sync(processes.end_detached, marker, self._process, worktree)
+
     async def end(self) -> None:
         """End the process and all that it started, and report the last reading."""
         self.closed.set()

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from pathlib import Path
 
 import psutil
 
@@ -36,6 +37,16 @@ def end(marker: str, leader: psutil.Process | None, spare: int | None = None) ->
         # The agent goes first. If it saw a hook of its own die, it would go on and run the tool.
         _stop([each for each in victims if each == leader])
         _stop(victims)
+
+
+def end_detached(marker: str, leader: psutil.Process, directory: Path) -> None:
+    """End the processes of this launch that work in the directory and no longer descend from the agent."""
+    detached = []
+    for process in _family(marker, None, leader.pid):
+        with contextlib.suppress(psutil.Error):
+            if Path(process.cwd()).is_relative_to(directory) and leader not in process.parents():
+                detached.append(process)
+    _stop(detached)
 
 
 def _stop(processes: list[psutil.Process]) -> None:
