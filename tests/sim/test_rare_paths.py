@@ -1,10 +1,13 @@
 """Faults that few seeds meet, scripted. Each test proves that it reached the path that it names."""
 
 import pytest
+from msgspec.structs import asdict
 
 from tests.sim.promises import violations
 from tests.support.scenario import Scenario, grow
+from vnxd.core import inputs
 from vnxd.core.readings import Activity
+from vnxd.core.receipts import DispatchRetried
 from vnxd.sim.virtual import Work
 
 
@@ -49,4 +52,22 @@ def test_a_hung_agent_whose_handover_was_cut_short_is_replaced_after_anothers_co
     assert (started.rotation_id, world.receipts("rotation_cancelled")) == (cut_short.rotation_id, [])
     assert world.time_of(started) == pytest.approx(world.time_of(other) + 600)
     world.wait("rotation_completed", terminal="T2")
+    assert list(violations(world)) == []
+
+
+def test_a_retry_waits_for_work_that_could_not_be_committed_when_it_was_cancelled():
+    world = Scenario(2, worktrees=True)
+    world.add("job", Work(steps=5), terminal="T1")
+    order, prepared = world.wait("dispatch_queued"), world.wait("workspace_prepared")
+    world.wait("dispatch_started")
+    world.happens = lambda fault: fault == "git_fails"
+    world.command("cancel", "job")
+    world.wait("terminal_down")
+    world.happens = lambda fault: False
+    assert (world.story("dispatch_")[-1], world.uncommitted) == ("dispatch_cancelled", {"T1": "vnxd/job"})
+
+    fields = asdict(order) | {"attempt": 2, "branch": prepared.branch, "base_commit": prepared.base_commit}
+    world.submit(inputs.Arrived((DispatchRetried(**fields),)))
+    world.wait("dispatch_completed")
+    assert world.story("workspace_") == ["workspace_prepared", "workspace_committed"] * 2
     assert list(violations(world)) == []

@@ -38,6 +38,9 @@ def opened(
     )
     if isinstance(receipt, r.DispatchRetried) and receipt.branch and receipt.base_commit:
         dispatch.branch = Branch(name=receipt.branch, base_commit=receipt.base_commit)
+        for terminal in fleet.terminals.values():  # If its last commit failed, its work is still there.
+            if terminal.checked_out and terminal.checked_out.dispatch_id == dispatch.id:
+                dispatch.branch.terminal = terminal.name
     if receipt.fork and dispatch.id not in fleet.forks:
         fleet.forks.append(dispatch.id)
     return dispatch
