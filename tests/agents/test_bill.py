@@ -1,8 +1,8 @@
 import genai_prices
 import pytest
 
-from vnxd.agents.bill import Bill
-from vnxd.core.values import Price, Usage
+from vnxd.agents.transcripts.bill import Bill
+from vnxd.core.model.values import Price, Usage
 
 NOW = 1_798_200_000
 MODEL = "gemini-3.1-pro-preview"

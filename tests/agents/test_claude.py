@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from vnxd.agents.claude import Claude, errors, screen
-from vnxd.agents.spool import Spool
-from vnxd.core.readings import Activity, Outcome
+from vnxd.agents.live.spool import Spool
+from vnxd.core.model.readings import Activity, Outcome
 
 RULE = "\x1b[38;5;244m" + "─" * 60 + "\x1b[39m"
 

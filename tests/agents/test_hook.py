@@ -10,7 +10,7 @@ import pytest
 
 from vnxd.agents.base import GuardTexts
 from vnxd.agents.claude import Claude
-from vnxd.agents.spool import Event, Heard, Note, Spool
+from vnxd.agents.live.spool import Event, Heard, Note, Spool
 from vnxd.core.effects import Aside, Guard, HandoverRequest, Tools
 
 PATH = "/h/20260101T000000Z_r7-T1-ROTATION-HANDOVER.md"

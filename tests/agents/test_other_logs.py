@@ -8,8 +8,8 @@ import pytest
 from vnxd import agents
 from vnxd.agents.codex.rollout import Rollout
 from vnxd.agents.gemini.chat import Chat
-from vnxd.core.readings import Compaction, Outcome
-from vnxd.core.values import Usage
+from vnxd.core.model.readings import Compaction, Outcome
+from vnxd.core.model.values import Usage
 
 SAMPLES = Path(__file__).with_name("samples")
 LOGS = {"codex": Rollout, "gemini": Chat}

@@ -5,8 +5,8 @@ import pytest
 
 from vnxd import agents
 from vnxd.agents.claude.transcript import Transcript
-from vnxd.core.readings import Compaction
-from vnxd.core.values import Usage
+from vnxd.core.model.readings import Compaction
+from vnxd.core.model.values import Usage
 
 SAMPLES = Path(__file__).parent / "samples/claude"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())

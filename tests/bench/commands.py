@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from tests.bench.measure import PEER, VNXD, Row, medians, ms, project, timed
-from vnxd.agents.spool import Spool
+from vnxd.agents.live.spool import Spool
 
 
 def rows():

@@ -6,7 +6,7 @@ import time
 from tests.bench.measure import VNXD, Row, medians, ms, project, timed
 from vnxd.core import fold
 from vnxd.core import receipts as r
-from vnxd.core.values import Usage
+from vnxd.core.model.values import Usage
 from vnxd.host import control
 from vnxd.ledger.store import Ledger
 

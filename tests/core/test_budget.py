@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.support.scenario import Scenario
 from vnxd.core import inputs
-from vnxd.core.values import Instant
+from vnxd.core.model.values import Instant
 from vnxd.settings import Settings
 from vnxd.sim.virtual import Work
 

@@ -2,9 +2,10 @@
 
 from tests.sim.promises import violations
 from tests.support.scenario import Scenario
-from vnxd.core import inputs, scheduler
+from vnxd.core import inputs
+from vnxd.core.model.values import Instant, Reason
 from vnxd.core.receipts import Predecessor, PredecessorReported
-from vnxd.core.values import Instant, Reason
+from vnxd.core.scheduling import scheduler
 from vnxd.sim.virtual import Work
 from vnxd.sim.world import outcome
 

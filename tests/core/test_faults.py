@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.scenario import grow
 from vnxd.core import inputs
-from vnxd.core.values import Reason
+from vnxd.core.model.values import Reason
 from vnxd.sim.virtual import Work
 
 

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from vnxd.core import result_line
-from vnxd.core.readings import Outcome, Remark, Turn
+from vnxd.core.dispatch import result_line
+from vnxd.core.model.readings import Outcome, Remark, Turn
 
 
 def read(message, *earlier, **options):

@@ -2,8 +2,8 @@ import pytest
 
 from vnxd.core import fold
 from vnxd.core import receipts as r
-from vnxd.core.fleet import Fleet
 from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, DispatchState, IllegalTransition, Phase, Process
+from vnxd.core.model.fleet import Fleet
 from vnxd.core.notation import format_duration, parse_duration
 
 

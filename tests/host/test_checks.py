@@ -8,8 +8,8 @@ import pytest
 
 from tests.support import editables
 from tests.support.git import commit, git, repository
+from vnxd.core.dispatch.checks import judge
 from vnxd.core.effects import RunCheck
-from vnxd.core.rules.checks import judge
 from vnxd.daemon import checks
 from vnxd.host.paths import Home
 from vnxd.settings import Settings

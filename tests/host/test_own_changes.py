@@ -9,8 +9,8 @@ from tests.support.worktrees import Worker, add_submodule, shell
 from vnxd.core.effects import PublishResult
 from vnxd.core.receipts import Kept
 from vnxd.daemon import workspaces
-from vnxd.host import untracked
 from vnxd.host.paths import Home
+from vnxd.host.worktrees import untracked
 from vnxd.settings import Settings
 
 INSTALL = "echo secret > .env; mkdir -p node_modules/x; echo code > node_modules/x/index.js"

@@ -8,8 +8,8 @@ from tests.support.git import commit, git, repository
 from tests.support.worktrees import Worker
 from vnxd.core.effects import PublishResult
 from vnxd.core.receipts import Diff
-from vnxd.host import saving
-from vnxd.host.worktree import Worktree, branch_name
+from vnxd.host.worktrees import saving
+from vnxd.host.worktrees.worktree import Worktree, branch_name
 
 
 @pytest.fixture

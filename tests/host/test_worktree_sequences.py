@@ -11,8 +11,9 @@ import pytest
 from tests.support.git import commit, git, repository
 from tests.support.worktrees import Worker, add_submodule, shell
 from vnxd.core.effects import Prepared
-from vnxd.host import files, saving
+from vnxd.host import files
 from vnxd.host import git as vnxd_git
+from vnxd.host.worktrees import saving
 
 SEEDS = int(os.environ.get("WORKTREE_SEEDS", "4"))
 DISPATCHES = 8

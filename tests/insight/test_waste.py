@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.talk import ClaudeLog, call, counts, lines, neutral, read, run, say
-from vnxd.agents import shell
+from vnxd.agents.transcripts import shell
 
 LARGE = "\n".join(f"item_{number} is fine" for number in range(400))
 DONE = say("assistant", "Done.")

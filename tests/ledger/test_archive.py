@@ -8,7 +8,7 @@ import pytest
 from tests.support.ledgers import NOW, append, queued
 from vnxd.core import receipts as r
 from vnxd.core.errors import VnxdError
-from vnxd.core.values import Usage
+from vnxd.core.model.values import Usage
 from vnxd.ledger import store
 from vnxd.ledger.archive import Archive
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tests.support.ledgers import NOW, append, queued
 from vnxd.core import receipts as r
 from vnxd.core.errors import VnxdError
-from vnxd.core.values import Usage
+from vnxd.core.model.values import Usage
 from vnxd.ledger import limits, lines, reader, store
 from vnxd.ledger.archive import Archive
 from vnxd.ledger.store import Ledger

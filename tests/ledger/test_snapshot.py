@@ -10,7 +10,7 @@ from tests.support.ledgers import NOW, append, queued
 from tests.support.project import REPOSITORY
 from vnxd.core import fold
 from vnxd.core import receipts as r
-from vnxd.core.values import Usage
+from vnxd.core.model.values import Usage
 from vnxd.ledger import checkpoints, store
 from vnxd.ledger.store import Ledger
 

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from vnxd import agents
 from vnxd.agents.base import Site
-from vnxd.agents.source import Source
+from vnxd.agents.transcripts.source import Source
 from vnxd.core.effects import Aside, CollectHandover, Deliver, Guard, HandoverRequest, Notice, Tools
-from vnxd.core.fleet import Finished, Purpose
 from vnxd.core.lifecycle import DispatchState
+from vnxd.core.model.fleet import Finished, Purpose
 from vnxd.core.receipts import CheckFailed, Predecessor, Standing
 from vnxd.host.paths import Home
 from vnxd.prompts import compose, handover, sections

@@ -6,7 +6,7 @@ from tests.support.git import repository
 from vnxd.core.receipts import ForkPlan
 from vnxd.queue import formats
 from vnxd.queue.fields import BadDispatch
-from vnxd.queue.terms import Terms
+from vnxd.queue.validator import Terms
 from vnxd.settings import Settings
 
 CHECKS = {"bench": {"command": "true", "kind": "metric"}, "tests": {"command": "true"}}

@@ -5,7 +5,7 @@ import pytest
 
 from vnxd.core.receipts import DispatchQueued
 from vnxd.queue import intake, scan
-from vnxd.queue.terms import Terms
+from vnxd.queue.validator import Terms
 from vnxd.settings import Settings
 
 TERMS = Terms.of(Settings.of_tables({"fleet": {"workers": 2}, "checks": {"tests": {"command": "true"}}}))

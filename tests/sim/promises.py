@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 from vnxd.core import fold
 from vnxd.core import receipts as r
-from vnxd.core.fleet import Fleet
-from vnxd.core.values import Usage
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.values import Usage
 
 
 def violations(world):

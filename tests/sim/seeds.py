@@ -11,11 +11,11 @@ from tests.sim.promises import receipts, violations
 from tests.sim.stored_world import StoredWorld
 from vnxd.core import inputs
 from vnxd.core import receipts as r
-from vnxd.core.fleet import Fleet
 from vnxd.core.lifecycle import DispatchState
-from vnxd.core.readings import Activity
-from vnxd.core.values import Reason
-from vnxd.core.view import view
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.readings import Activity
+from vnxd.core.model.values import Reason
+from vnxd.core.status import view
 from vnxd.settings import Settings
 from vnxd.sim.virtual import Manner, Mishap, Work
 from vnxd.sim.world import outcome

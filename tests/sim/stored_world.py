@@ -9,9 +9,9 @@ from unittest import mock
 from tests.support.faulty_world import FaultyWorld
 from vnxd.core import fold, inputs
 from vnxd.core.errors import VnxdError
-from vnxd.core.fleet import Fleet
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.values import Instant
 from vnxd.core.receipts import LedgerRepaired
-from vnxd.core.values import Instant
 from vnxd.ledger import checkpoints, lines, store
 from vnxd.ledger.archive import Archive
 from vnxd.ledger.chain import Walk

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 from tests.sim.promises import violations
 from tests.support.scenario import Scenario, grow
 from vnxd.core import inputs
-from vnxd.core.readings import Activity
+from vnxd.core.model.readings import Activity
 from vnxd.core.receipts import DispatchRetried
 from vnxd.sim.virtual import Work
 

@@ -5,9 +5,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from vnxd.core.effects import Tools
-from vnxd.core.fleet import Purpose
-from vnxd.core.readings import Activity, Outcome, Turn
-from vnxd.core.values import Reason
+from vnxd.core.model.fleet import Purpose
+from vnxd.core.model.readings import Activity, Outcome, Turn
+from vnxd.core.model.values import Reason
 from vnxd.sim.virtual import VirtualAgent
 
 FAILED_TURNS = {

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from tests.support.faulty_agent import FaultyAgent
 from vnxd.core import effects, fold, inputs
-from vnxd.core.fleet import Fleet
 from vnxd.core.lifecycle import Process
-from vnxd.core.readings import Activity, Reading
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.readings import Activity, Reading
+from vnxd.core.model.state import State
+from vnxd.core.model.values import Reason, Usage
 from vnxd.core.receipts import Diff, DispatchEnded, DispatchQueued, Predecessor, event_type
-from vnxd.core.state import State
 from vnxd.core.step import step
-from vnxd.core.values import Reason, Usage
 from vnxd.sim.world import World
 
 

@@ -24,7 +24,7 @@ import tomli_w
 from tests.support import clis
 from tests.support.api import ScriptedApi
 from vnxd import agents
-from vnxd.daemon import leftovers
+from vnxd.daemon import orphans
 from vnxd.host import control, files, paths
 
 REPOSITORY = Path(__file__).parents[2]
@@ -241,7 +241,7 @@ class Project:
         with contextlib.suppress(control.NotRunning):
             self.status()
             self.run("stop", "--terminals", expect=None)
-        anyio.run(leftovers.end, self.home)
+        anyio.run(orphans.end, self.home)
 
     def close(self):
         try:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from tests.support.faulty_world import FaultyWorld
 from vnxd.core import inputs
+from vnxd.core.model.values import Instant
 from vnxd.core.receipts import event_type
-from vnxd.core.values import Instant
-from vnxd.core.view import view
+from vnxd.core.status import view
 from vnxd.settings import Settings
 from vnxd.sim.virtual import Work
 

@@ -5,7 +5,7 @@ import subprocess
 from tests.support.git import commit, git, repository
 from vnxd.core.effects import CommitWorkspace, PrepareWorkspace
 from vnxd.core.receipts import Predecessor
-from vnxd.host.worktree import Worktree
+from vnxd.host.worktrees.worktree import Worktree
 
 
 class Worker(Worktree):

@@ -1,4 +1,4 @@
-"""One package for each agent CLI, behind the interface in `base`. Each lists its providers in `AGENTS`."""
+"""The agent CLIs, behind the interface in `base`. The package of each lists its providers in `AGENTS`."""
 
 import importlib
 import pkgutil
@@ -10,7 +10,7 @@ PROVIDERS: dict[str, Agent] = {
     name: agent
     for package in pkgutil.iter_modules(__path__)
     if package.ispkg
-    for name, agent in importlib.import_module(f"{__name__}.{package.name}").AGENTS.items()
+    for name, agent in getattr(importlib.import_module(f"{__name__}.{package.name}"), "AGENTS", {}).items()
 }
 
 

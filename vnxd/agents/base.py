@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vnxd.agents.bill import Prices
-from vnxd.agents.log import Log
-from vnxd.agents.recollection import Recollection, recollect
-from vnxd.agents.spool import Spool
-from vnxd.agents.trace import Tracer
-from vnxd.core.readings import Reading
+from vnxd.agents.live.spool import Spool
+from vnxd.agents.transcripts.bill import Prices
+from vnxd.agents.transcripts.log import Log
+from vnxd.agents.transcripts.recollection import Recollection, recollect
+from vnxd.agents.transcripts.trace import Tracer
+from vnxd.core.model.readings import Reading
 from vnxd.host.files import Tail
 from vnxd.host.paths import Home
 
 if TYPE_CHECKING:  # The settings are slow to import, and reading a log needs none.
-    from vnxd.agents.verdicts import Dialect
+    from vnxd.agents.live.verdicts import Dialect
     from vnxd.settings.tables import AgentSettings
 
 

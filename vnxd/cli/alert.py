@@ -7,7 +7,7 @@ import click
 
 from vnxd import settings
 from vnxd.cli.common import find_home, given_config, locating, say
-from vnxd.core.episodes import Alert
+from vnxd.core.alerts import Alert
 from vnxd.core.errors import VnxdError
 from vnxd.daemon import alerts
 

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from vnxd.cli.common import find_home, given_config, json_option, locating, print_json, say
-from vnxd.daemon import checkup
+from vnxd.doctor import examination
 from vnxd.host.text import visible
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
@@ -29,7 +29,7 @@ def doctor(no_launch: bool, no_checks: bool, as_json: bool) -> None:
       vnxd doctor
     """
     findings = []
-    examined = checkup.examine(
+    examined = examination.examine(
         find_home(), given_config(), launch=not no_launch, try_checks=not no_checks, progress=say
     )
     for finding in examined:

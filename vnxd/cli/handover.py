@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from vnxd.agents.source import Source
+from vnxd.agents.transcripts.source import Source
 from vnxd.cli import output, transcripts
 from vnxd.cli.common import find_home, json_option, locating, say
 from vnxd.host import text

@@ -35,7 +35,7 @@ from vnxd.host.text import visible
 from vnxd.queue import fields, formats, scan, vnx
 from vnxd.queue.fields import BadDispatch, Draft
 from vnxd.queue.submit import Submission, submit
-from vnxd.queue.terms import Terms
+from vnxd.queue.validator import Terms
 
 
 def _field(name: str) -> Parsed:

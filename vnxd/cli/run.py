@@ -128,9 +128,9 @@ def shut_down(home: Home, *, terminals: bool) -> None:
     if terminals and home.run.exists():
         import anyio
 
-        from vnxd.daemon import leftovers
+        from vnxd.daemon import orphans
 
         with lock.exclusive(home):
-            anyio.run(leftovers.end, home)
+            anyio.run(orphans.end, home)
     elif not asked:
         raise control.NotRunning(home, "there is nothing to stop")

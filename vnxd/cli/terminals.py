@@ -8,7 +8,7 @@ import click
 
 from vnxd.cli.common import ANY_TERMINAL, find_home, json_option, locating, print_json
 from vnxd.core.errors import VnxdError
-from vnxd.core.values import ORCHESTRATOR
+from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.host import tmux
 from vnxd.host.text import visible
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vnxd import agents
-from vnxd.agents.source import NoTranscript, Source
+from vnxd.agents.transcripts.source import NoTranscript, Source
 from vnxd.cli.gathering import gather
 from vnxd.core.errors import VnxdError
 from vnxd.core.notation import parse_any_terminal

@@ -1,11 +1,11 @@
 """Holding this host's dispatches to what their records say. None of it waits for git."""
 
 from vnxd.cluster import publishing
+from vnxd.cluster.context import Seat
 from vnxd.cluster.records import Entry
-from vnxd.cluster.seat import Seat
 from vnxd.core import inputs
-from vnxd.core.fleet import Dispatch
-from vnxd.core.values import Reason
+from vnxd.core.model.fleet import Dispatch
+from vnxd.core.model.values import Reason
 from vnxd.queue.fields import BadDispatch
 
 

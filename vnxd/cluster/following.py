@@ -4,10 +4,10 @@ import time
 
 import msgspec
 
-from vnxd.cluster import code, publishing, unshared
+from vnxd.cluster import git_sync, publishing, unshared
+from vnxd.cluster.context import Seat
 from vnxd.cluster.link import TooLarge
 from vnxd.cluster.records import Ending, Entry, Work
-from vnxd.cluster.seat import Seat
 from vnxd.core import inputs
 from vnxd.core.receipts import DispatchReporting, Predecessor, PredecessorReported
 from vnxd.host import files
@@ -28,7 +28,7 @@ async def ending(seat: Seat, entry: Entry, report: DispatchReporting, key: str) 
         text=entry.text_key(key) if message else None,
         pushed=pushed,
     )
-    await code.push(seat, name, work)
+    await git_sync.push(seat, name, work)
     if work.text:
         await put_tail(seat, work.text, message)
     return Ending(at=time.time(), work=work, report=report)
@@ -50,7 +50,7 @@ async def predecessor(seat: Seat, name: str, ended: Ending) -> Predecessor:
     local_id, branch = name, report.branch
     if work.host != seat.host:
         local_id = f"{name}@{work.host}"
-        branch = await code.fetch(seat, name, work) if report.outcome == "completed" else None
+        branch = await git_sync.fetch(seat, name, work) if report.outcome == "completed" else None
         message = (await seat.link.text(work.text)).decode(errors="replace")
         if report.commit != report.base_commit and not branch:
             message += (

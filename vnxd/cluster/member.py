@@ -15,13 +15,13 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
-from vnxd.cluster import desk, fencing, following, host_name, publishing, unshared
+from vnxd.cluster import commands, fencing, following, host_name, publishing, unshared
+from vnxd.cluster.context import Core, Seat, Submit, complain, describe
 from vnxd.cluster.link import TIMEOUT_SECONDS, Away, Link, Refused, Stored, TooLarge
 from vnxd.cluster.mirror import Mirror
 from vnxd.cluster.records import Beat, Entry, Worker, host_key, is_id
+from vnxd.cluster.replica import Table
 from vnxd.cluster.reporting import Reporter
-from vnxd.cluster.seat import Core, Seat, Submit, complain, describe
-from vnxd.cluster.table import Table
 from vnxd.cluster.taking import Taker
 from vnxd.core.errors import VnxdError, first_error
 from vnxd.host.bell import Bell
@@ -215,15 +215,15 @@ class Member:
         self, seat: Seat | None, verb: str, name: str, message: str | None
     ) -> dict[str, Any] | None:
         if verb == "shared":
-            with anyio.move_on_after(desk.PATIENCE_SECONDS) as scope, contextlib.suppress(Away):
+            with anyio.move_on_after(commands.PATIENCE_SECONDS) as scope, contextlib.suppress(Away):
                 if seat:
                     await following.exchange(seat)  # So that a status taken next is no older than this.
-            overview = desk.overview(self._home, self._table, self._core.state.fleet)
+            overview = commands.overview(self._home, self._table, self._core.state.fleet)
             return overview | {"cluster": self.summary(), "catching_up": scope.cancelled_caught}
         if not seat:
             raise VnxdError(f"the shared queue is out of reach: {self.summary()['problem']}")
         if verb == "look_up":
-            return {"shared": await desk.look_up(seat, name)}
+            return {"shared": await commands.look_up(seat, name)}
         if verb == "mirror":
-            return await desk.receipts(seat, int(name) if name.isdecimal() else None)
-        return await desk.steer(seat, verb, name, message)
+            return await commands.receipts(seat, int(name) if name.isdecimal() else None)
+        return await commands.steer(seat, verb, name, message)

@@ -5,8 +5,8 @@ import itertools
 import anyio
 import structlog
 
+from vnxd.cluster.context import Seat
 from vnxd.cluster.link import Link, TooLarge
-from vnxd.cluster.seat import Seat
 from vnxd.host.files import Tail
 from vnxd.ledger.reader import Reader
 

@@ -3,9 +3,9 @@
 import time
 from pathlib import Path
 
+from vnxd.cluster.context import Seat
 from vnxd.cluster.link import TooLarge
 from vnxd.cluster.records import Entry, entry_key, host_key, routing
-from vnxd.cluster.seat import Seat
 from vnxd.core.fold.dispatches import HOLD
 from vnxd.host import files
 from vnxd.host.paths import Home

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from vnxd.core.model.values import Priority
 from vnxd.core.receipts import DispatchReporting
-from vnxd.core.values import Priority
 from vnxd.queue.fields import MAX_LIST, parse_id
 
 Host = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}\Z")]

@@ -3,12 +3,12 @@
 import time
 from pathlib import Path
 
-from vnxd.cluster import code, following
+from vnxd.cluster import following, git_sync
+from vnxd.cluster.context import Seat
 from vnxd.cluster.records import Entry, Work
-from vnxd.cluster.seat import Seat
-from vnxd.core.board import Board
-from vnxd.core.fleet import Dispatch
 from vnxd.core.lifecycle import DispatchState
+from vnxd.core.model.fleet import Dispatch
+from vnxd.core.scheduling.eligibility import Board
 from vnxd.host import files
 
 _NO_PROSPECT = {"paused", "budget", "unservable", "no_terminal_in_service"} | {
@@ -62,9 +62,9 @@ class Reporter:
         handover = files.read_text(Path(dispatch.handover_path)) if dispatch.handover_path and own else ""
         if not handover or self._sent.get(dispatch.id) == handover:
             return
-        key, pushed = entry.text_key(f"handover{entry.attempt}"), await code.snapshot(seat, dispatch)
+        key, pushed = entry.text_key(f"handover{entry.attempt}"), await git_sync.snapshot(seat, dispatch)
         work = Work(host=seat.host, attempt=entry.attempt, text=key, pushed=pushed)
-        await code.push(seat, dispatch.id, work)
+        await git_sync.push(seat, dispatch.id, work)
         await seat.link.put_text(key, handover[: following.MESSAGE_CHARACTERS])
         await self._change(dispatch, progress=work)
         self._sent[dispatch.id] = handover
@@ -76,11 +76,11 @@ class Reporter:
             return
         work = entry.progress
         if dispatch.started_at is not None:
-            pushed = await code.snapshot(seat, dispatch)
+            pushed = await git_sync.snapshot(seat, dispatch)
             work = Work(
                 host=seat.host, attempt=entry.attempt, text=work.text if work else None, pushed=pushed
             )
-            await code.push(seat, dispatch.id, work)
+            await git_sync.push(seat, dispatch.id, work)
         if self._stuck(dispatch):  # It may have been resumed during the push.
             await self._change(dispatch, holder=None, progress=work)
 

@@ -8,20 +8,21 @@ import anyio
 import msgspec
 from msgspec.structs import replace
 
-from vnxd.cluster import code, fencing, following, publishing
+from vnxd.cluster import fencing, following, git_sync, publishing
+from vnxd.cluster.context import Seat, token
 from vnxd.cluster.records import Ending, Entry, Work, routing
-from vnxd.cluster.seat import Seat, token
-from vnxd.core import inputs, scheduler
-from vnxd.core.board import Board
+from vnxd.core import inputs
 from vnxd.core.errors import VnxdError
-from vnxd.core.fleet import Dispatch
 from vnxd.core.lifecycle import DispatchState
+from vnxd.core.model.fleet import Dispatch
+from vnxd.core.model.values import Usage
 from vnxd.core.receipts import DispatchQueued, DispatchReporting
-from vnxd.core.values import Usage
+from vnxd.core.scheduling import scheduler
+from vnxd.core.scheduling.eligibility import Board
 from vnxd.host import files, text
 from vnxd.queue import fields, formats, intake
 from vnxd.queue.fields import BadDispatch, Draft
-from vnxd.queue.terms import Terms
+from vnxd.queue.validator import Terms
 
 PATIENCE_SECONDS = 3
 """How long a dispatch is left to a host with a free terminal, before one claims it for a rotation."""
@@ -121,9 +122,9 @@ class Taker:
         ended = {} if cancelling else seat.table.predecessors(entry)
         predecessors = [await following.predecessor(seat, name, each) for name, each in ended.items() if each]
         earlier = None if cancelling else entry.progress
-        start = await code.fetch(seat, entry.id, earlier) if earlier else None
+        start = await git_sync.fetch(seat, entry.id, earlier) if earlier else None
         if order.base and not cancelling:
-            await code.fetch_base(seat, order.base)
+            await git_sync.fetch_base(seat, order.base)
         handover = await seat.link.text(earlier.text if earlier else None)
         if not cancelling and seat.table.predecessors(entry) != ended:
             return  # One of them has been retried meanwhile.

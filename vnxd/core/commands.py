@@ -2,10 +2,11 @@
 
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.fleet import Dispatch, Terminal
+from vnxd.core.dispatch import endings, results
 from vnxd.core.inputs import Command
 from vnxd.core.lifecycle import DispatchState, Process
-from vnxd.core.rules import blocks, endings, results
+from vnxd.core.model.fleet import Dispatch, Terminal
+from vnxd.core.terminal import blocks
 
 
 def obey(decision: Decision, command: Command) -> str | None:

@@ -2,13 +2,14 @@
 
 from typing import Any, TypeVar, cast
 
-from vnxd.core import fence, fold
+from vnxd.core import fold
+from vnxd.core.dispatch import fencing
 from vnxd.core.effects import Effect, FinalMessage, Job
-from vnxd.core.fleet import Dispatch, Terminal
+from vnxd.core.model.fleet import Dispatch, Terminal
+from vnxd.core.model.state import Pending, State
+from vnxd.core.model.values import Instant, Usage
 from vnxd.core.receipts import Receipt
-from vnxd.core.signals import context
-from vnxd.core.state import Pending, State
-from vnxd.core.values import Instant, Usage
+from vnxd.core.rotation.signals import context
 
 R = TypeVar("R")
 Fields = dict[str, Any]
@@ -31,7 +32,7 @@ class Decision:
         """The terminals whose rules have something new to look at."""
 
     def record(self, receipt: Receipt) -> None:
-        receipt = fence.stand_in(self.fleet, receipt)
+        receipt = fencing.stand_in(self.fleet, receipt)
         fold.check(self.fleet, receipt)
         concerned = self.state.backlog.concerned(receipt)
         fold.apply(self.fleet, receipt, self.now.steady, self.now.utc)

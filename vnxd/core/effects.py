@@ -5,10 +5,10 @@ from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from vnxd.core.fleet import Finished, Purpose
-from vnxd.core.policy import Check
+from vnxd.core.model.fleet import Finished, Purpose
+from vnxd.core.model.policy import Check
+from vnxd.core.model.values import Coverage, HandoverSource, Reason
 from vnxd.core.receipts import CheckFailed, Diff, Kept, Predecessor, Standing
-from vnxd.core.values import Coverage, HandoverSource, Reason
 
 
 class FinalMessage(Struct, frozen=True):

@@ -5,10 +5,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from vnxd.core.effects import Job
-from vnxd.core.policy import Policy
-from vnxd.core.readings import Reading
+from vnxd.core.model.policy import Policy
+from vnxd.core.model.readings import Reading
+from vnxd.core.model.values import Reason
 from vnxd.core.receipts import DispatchQueued, DispatchRejected, DispatchRetried, DispatchShared, Receipt
-from vnxd.core.values import Reason
 
 
 class Started(Struct, frozen=True):

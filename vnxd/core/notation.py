@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # Every command imports this module, and few need msgspec.
-    from vnxd.core.values import Lane, Priority
+    from vnxd.core.model.values import Lane, Priority
 
 
 _PRIORITIES: dict[str, Priority] = {

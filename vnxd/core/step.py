@@ -1,32 +1,19 @@
 """The core's one entry point: take an input, then bring every terminal up to date with it."""
 
-from vnxd.core import commands, forks, inputs, rotations, scheduler
+from vnxd.core import commands, inputs
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision, Fields
+from vnxd.core.dispatch import checks, claims, results, running, workspace
 from vnxd.core.effects import Abort, RunCheck
-from vnxd.core.fleet import Terminal
+from vnxd.core.forks import branches, rounds
 from vnxd.core.lifecycle import Process
-from vnxd.core.readings import Activity
-from vnxd.core.rules import (
-    accounting,
-    alarms,
-    blocks,
-    branches,
-    budget,
-    checks,
-    claims,
-    delivery,
-    failover,
-    guards,
-    handover,
-    process,
-    results,
-    rotation,
-    work,
-    workspace,
-)
-from vnxd.core.state import Pending, State
-from vnxd.core.values import ORCHESTRATOR, Instant
+from vnxd.core.model.fleet import Terminal
+from vnxd.core.model.readings import Activity
+from vnxd.core.model.state import Pending, State
+from vnxd.core.model.values import ORCHESTRATOR, Instant
+from vnxd.core.rotation import handover, timing, validation, warnings
+from vnxd.core.scheduling import scheduler
+from vnxd.core.terminal import accounting, blocks, budget, delivery, failover, hooks, process
 
 JOB_RETRY_SECONDS = 5.0
 MAX_PASSES = 200
@@ -34,16 +21,16 @@ MAX_PASSES = 200
 # First what the reading proves, then what follows from it, and last what vnxd says next.
 RULES = (
     process.follow_session,
-    work.acknowledge,
+    running.acknowledge,
     accounting.record_context,
     handover.suspend,
     results.conclude,
     checks.proceed,
-    alarms.raise_trends,
-    alarms.nudge,
-    alarms.gate,
-    rotation.call_off,
-    work.follow_clear,
+    warnings.raise_trends,
+    warnings.nudge,
+    warnings.gate,
+    validation.call_off,
+    running.follow_clear,
     failover.unwedge,
     blocks.follow,
     accounting.record_spend,
@@ -53,28 +40,28 @@ RULES = (
     process.stop,
     process.finish_ending,
     process.launch,
-    work.time_out,
+    running.time_out,
     budget.enforce,
-    work.freshen,
-    work.leave_background_behind,
+    running.freshen,
+    running.leave_background_behind,
     workspace.prepare,
     results.check_accepted,
     branches.keep_to_budget,
     branches.give_back,
     handover.collect,
-    rotation.validate,
-    rotation.brief_orchestrator,
+    validation.validate,
+    validation.brief_orchestrator,
     delivery.deliver,
 )
 FLEET_RULES = (
     budget.watch_day,
-    work.pass_on_failures,
+    running.pass_on_failures,
     failover.move,
     handover.salvage,
-    forks.advance,
+    rounds.advance,
     scheduler.place,
-    rotations.begin,
-    rotations.grant_slot,
+    timing.begin,
+    timing.grant_slot,
 )
 
 
@@ -169,7 +156,7 @@ def _settle(decision: Decision) -> None:
             decision.passed(live.wake_at)
     # Guards go first, so that a prompt never reaches an agent before the guard that goes with it.
     guarded = (each for each in state.fleet.terminals.values() if each.name in tended)
-    decision.effects[:0] = filter(None, (guards.changed(state, each, now) for each in guarded))
+    decision.effects[:0] = filter(None, (hooks.changed(state, each, now) for each in guarded))
     _drop_unwanted(decision)
     _stop(decision)
 

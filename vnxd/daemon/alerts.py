@@ -14,7 +14,7 @@ import msgspec
 import structlog
 from anyio.abc import TaskGroup
 
-from vnxd.core.episodes import Alert
+from vnxd.core.alerts import Alert
 from vnxd.core.errors import VnxdError
 from vnxd.host import commands, text
 from vnxd.host.bell import Bell
@@ -26,7 +26,7 @@ BACKLOG = 200
 RETRY_SECONDS = (10, 60)
 COMMAND = ""
 """The destination that is no URL."""
-_APPRISE = [sys.executable, "-P", "-m", "vnxd.daemon.apprising"]
+_APPRISE = [sys.executable, "-P", "-m", "vnxd.daemon.apprise_worker"]
 
 
 def check(settings: AlertSettings) -> None:

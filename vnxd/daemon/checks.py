@@ -11,10 +11,11 @@ import anyio
 from msgspec.structs import replace
 
 from vnxd.core import effects
-from vnxd.core.values import Reason
+from vnxd.core.model.values import Reason
 from vnxd.daemon import launcher, unrunnable
-from vnxd.host import commands, files, masking, python_startup, text
+from vnxd.host import commands, files, masking, text
 from vnxd.host.paths import Home
+from vnxd.host.worktrees import python_startup
 from vnxd.settings import Settings
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)

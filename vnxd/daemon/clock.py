@@ -2,7 +2,7 @@
 
 import time
 
-from vnxd.core.values import Instant
+from vnxd.core.model.values import Instant
 
 
 class Clock:

@@ -15,14 +15,14 @@ from vnxd import agents
 from vnxd.agents.base import Site
 from vnxd.core import effects, inputs
 from vnxd.core.errors import VnxdError
-from vnxd.core.fleet import Purpose, Terminal
 from vnxd.core.lifecycle import Process
-from vnxd.core.readings import Reading
-from vnxd.core.values import Reason
+from vnxd.core.model.fleet import Purpose, Terminal
+from vnxd.core.model.readings import Reading
+from vnxd.core.model.values import Reason
 from vnxd.daemon import checks, launcher, rot
-from vnxd.daemon.courier import Courier
+from vnxd.daemon.agent_process import Station
 from vnxd.daemon.loop import Loop
-from vnxd.daemon.station import Station
+from vnxd.daemon.prompt_sender import Courier
 from vnxd.daemon.status_bars import StatusBars
 from vnxd.daemon.workspaces import Workspaces
 from vnxd.host import files

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from vnxd import agents
 from vnxd.agents.base import Agent, Site
-from vnxd.agents.spool import Spool
+from vnxd.agents.live.spool import Spool
 from vnxd.core.errors import VnxdError
 from vnxd.core.notation import LANE_LETTERS
 from vnxd.host import files, git, processes
-from vnxd.host.branch_code import BranchCode
 from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
+from vnxd.host.worktrees.branch_code import BranchCode
 from vnxd.settings import Settings
 from vnxd.settings.tables import AgentSettings
 

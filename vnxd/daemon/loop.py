@@ -12,12 +12,12 @@ import structlog
 
 from vnxd import __version__
 from vnxd.core import inputs
+from vnxd.core.alerts import Alert, Episodes
 from vnxd.core.decision import Decision
 from vnxd.core.effects import Effect
-from vnxd.core.episodes import Alert, Episodes
-from vnxd.core.state import State
+from vnxd.core.model.state import State
+from vnxd.core.status import view
 from vnxd.core.step import step
-from vnxd.core.view import view
 from vnxd.daemon import logs
 from vnxd.daemon.clock import Clock
 from vnxd.daemon.notify import Notifier

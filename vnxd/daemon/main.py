@@ -11,14 +11,14 @@ import structlog
 from vnxd import __version__, agents, cluster, settings
 from vnxd.core import inputs
 from vnxd.core.errors import VnxdError, first_error
-from vnxd.core.policy import Policy
-from vnxd.core.state import State
-from vnxd.daemon import alerts, changes, control, launcher, logs, membership, workspaces
+from vnxd.core.model.policy import Policy
+from vnxd.core.model.state import State
+from vnxd.daemon import alerts, control, file_watch, launcher, logs, membership, workspaces
 from vnxd.daemon.clock import Clock
 from vnxd.daemon.executor import Executor
-from vnxd.daemon.inbox import Inbox
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.notify import Notifier
+from vnxd.daemon.queue_reader import Inbox
 from vnxd.host import environment, lock, tmux
 from vnxd.host.paths import Home
 from vnxd.ledger.store import Ledger
@@ -92,7 +92,7 @@ class Daemon:
                     await loop.submit(inputs.Started(os.getpid(), __version__))
                     fleet.configure(loaded)
                     await tasks.start(control.serve, home, loop, self._reload, fleet)
-                    tasks.start_soon(changes.watch, home, finished, inbox.bell.ring, self._hook_fired)
+                    tasks.start_soon(file_watch.watch, home, finished, inbox.bell.ring, self._hook_fired)
                     for task in (executor.survey, inbox.run, loop.keep_time):
                         tasks.start_soon(task)
                     self._notifier.send("READY=1", f"STATUS=Supervising {', '.join(loaded.names)}")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from vnxd.agents.base import Agent
 from vnxd.core.effects import CollectHandover, Handover
-from vnxd.core.readings import Reading
+from vnxd.core.model.readings import Reading
 from vnxd.host import files
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home

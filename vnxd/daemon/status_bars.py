@@ -1,7 +1,7 @@
 """Each tmux session's status bar shows how full its context is."""
 
-from vnxd.core.signals import context
-from vnxd.core.state import State
+from vnxd.core.model.state import State
+from vnxd.core.rotation.signals import context
 from vnxd.host.tmux import Pane, Tmux
 
 _COLOURS = {"ok": "green", "warn": "yellow", "rotate": "red", "hard": "red", "unknown": "default"}

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from vnxd.core.values import Reason
+from vnxd.core.model.values import Reason
 from vnxd.host import git
 
 _MAKEFILES = ("*[Mm]akefile", "*.mk")

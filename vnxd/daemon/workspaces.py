@@ -11,16 +11,17 @@ from typing import TypeVar
 import anyio
 
 from vnxd.core import effects
+from vnxd.core.dispatch.workspace import TROUBLE
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.values import ORCHESTRATOR, Reason
 from vnxd.core.notation import format_duration
-from vnxd.core.rules.workspace import TROUBLE
-from vnxd.core.values import ORCHESTRATOR, Reason
 from vnxd.daemon import checks
-from vnxd.host import bases, files, git, text
+from vnxd.host import files, git, text
 from vnxd.host.paths import CONFIG_NAME, Home
-from vnxd.host.set_aside import some_of
-from vnxd.host.untracked import INSTRUCTIONS
-from vnxd.host.worktree import Worktree
+from vnxd.host.worktrees import bases
+from vnxd.host.worktrees.set_aside import some_of
+from vnxd.host.worktrees.untracked import INSTRUCTIONS
+from vnxd.host.worktrees.worktree import Worktree
 from vnxd.settings import Settings
 
 R = TypeVar("R")

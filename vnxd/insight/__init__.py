@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from vnxd.agents.source import NoTranscript
+    from vnxd.agents.transcripts.source import NoTranscript
     from vnxd.insight.loss import Dropped, Loss, LossReport, compaction_losses, handover_loss
     from vnxd.insight.rot import Category, Offender, RotReport, analyse
 

@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 
-from vnxd.agents import trace
+from vnxd.agents.transcripts import trace
 from vnxd.insight import waste
 from vnxd.insight.calibration import Fit, Sample, Samples
 from vnxd.insight.window import Entry, Window

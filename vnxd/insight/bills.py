@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from vnxd import agents
-from vnxd.agents.bill import Bill, Prices
-from vnxd.agents.source import NoTranscript, Source
+from vnxd.agents.transcripts.bill import Bill, Prices
+from vnxd.agents.transcripts.source import NoTranscript, Source
 from vnxd.ledger.reader import Row
 
 

@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from vnxd.agents import shell
-from vnxd.agents.recollection import HANDOVER_SUFFIX
-from vnxd.agents.trace import Ran, Read, Wrote
-from vnxd.core.opening import find_opening
+from vnxd.agents.transcripts import shell
+from vnxd.agents.transcripts.recollection import HANDOVER_SUFFIX
+from vnxd.agents.transcripts.trace import Ran, Read, Wrote
+from vnxd.core.terminal.opening import find_opening
 from vnxd.insight.window import Entry
 
 Kind = Literal["files", "commands", "errors", "instructions"]

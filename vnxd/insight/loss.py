@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from vnxd.agents import trace
-from vnxd.agents.source import Source
+from vnxd.agents.transcripts import trace
+from vnxd.agents.transcripts.source import Source
 from vnxd.insight import facts
 from vnxd.insight.analysis import STRETCH_BYTES
 from vnxd.insight.facts import Facts, Telling

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from vnxd.agents.base import Agent
-from vnxd.core.values import Coverage, Covered
+from vnxd.core.model.values import Coverage, Covered
 from vnxd.host.files import Tail
 from vnxd.insight.analysis import Analysis
 from vnxd.insight.facts import Telling

@@ -6,10 +6,10 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from vnxd.agents.source import TRACERS, NoTranscript, Source
-from vnxd.agents.trace import Limits
+from vnxd.agents.transcripts.source import TRACERS, NoTranscript, Source
+from vnxd.agents.transcripts.trace import Limits
 from vnxd.core.errors import VnxdError
-from vnxd.core.signals.context import WINDOW_CAP
+from vnxd.core.rotation.signals.context import WINDOW_CAP
 from vnxd.insight import waste
 from vnxd.insight.analysis import Analysis, Figures
 

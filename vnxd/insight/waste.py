@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
-from vnxd.agents import shell, tools
-from vnxd.agents.trace import Delegated, Planned, Ran, Read, Wrote
+from vnxd.agents.transcripts import shell, tools
+from vnxd.agents.transcripts.trace import Delegated, Planned, Ran, Read, Wrote
 from vnxd.insight import reuse
 from vnxd.insight.window import Entry
 

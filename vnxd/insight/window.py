@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from vnxd.agents import trace
+from vnxd.agents.transcripts import trace
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1500

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from vnxd.core.errors import VnxdError
-from vnxd.core.fleet import Fleet
+from vnxd.core.model.fleet import Fleet
 from vnxd.core.receipts import DispatchQueued, DispatchRejected, DispatchRetried, DispatchShared, Predecessor
 from vnxd.ledger import lines
 from vnxd.ledger.reader import Reader, Row

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from vnxd import __version__
-from vnxd.core.fleet import Fleet
+from vnxd.core.model.fleet import Fleet
 from vnxd.host import files
 from vnxd.ledger import limits, lines
 from vnxd.ledger.chain import Position

@@ -11,9 +11,9 @@ import msgspec
 
 from vnxd.core import fold
 from vnxd.core.errors import VnxdError
-from vnxd.core.fleet import Fleet
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.values import Usage
 from vnxd.core.receipts import DispatchHeld, LedgerDamageAccepted, LedgerRepaired, Receipt
-from vnxd.core.values import Usage
 from vnxd.host import files, text
 from vnxd.ledger import checkpoints, lines
 from vnxd.ledger.chain import Damage, Entry, Position, Walk

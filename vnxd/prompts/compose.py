@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from vnxd.agents.base import Agent, GuardTexts, Site
 from vnxd.core.effects import Aside, Deliver, Guard, HandoverRequest, Tools
 from vnxd.core.errors import VnxdError
-from vnxd.core.fleet import Finished, Purpose
-from vnxd.core.opening import opening_line
+from vnxd.core.model.fleet import Finished, Purpose
+from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.receipts import CheckFailed, Predecessor
-from vnxd.core.values import ORCHESTRATOR
+from vnxd.core.terminal.opening import opening_line
 from vnxd.host import files, text
 from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 
 from vnxd import agents
-from vnxd.agents.recollection import Recollection, recollect
-from vnxd.agents.source import NoTranscript, Source
+from vnxd.agents.transcripts.recollection import Recollection, recollect
+from vnxd.agents.transcripts.source import NoTranscript, Source
 from vnxd.core.effects import CollectHandover, Handover, Incomplete
-from vnxd.core.values import HandoverSource
+from vnxd.core.model.values import HandoverSource
 from vnxd.host import files, git, text
 from vnxd.host.paths import Home
 from vnxd.prompts import sections

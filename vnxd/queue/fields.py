@@ -7,7 +7,8 @@ from typing import Any, get_args
 
 from msgspec import Struct
 
-from vnxd.core import errors, notation, values
+from vnxd.core import errors, notation
+from vnxd.core.model import values
 from vnxd.queue import forks
 
 MAX_ID_BYTES = 150

@@ -23,7 +23,7 @@ from vnxd.host import files, text
 from vnxd.host.paths import Home
 from vnxd.queue import formats, scan
 from vnxd.queue.fields import BadDispatch, Draft
-from vnxd.queue.terms import Terms
+from vnxd.queue.validator import Terms
 
 TITLE_CHARACTERS = 80
 Proposal = DispatchQueued | DispatchRejected | DispatchShared

@@ -12,16 +12,17 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
-from vnxd.core import errors, notation, values
+from vnxd.core import errors, notation
 from vnxd.core.errors import VnxdError
-from vnxd.core.policy import Policy
-from vnxd.core.values import ORCHESTRATOR, Lane
-from vnxd.core.values import CheckKind as CheckKind
-from vnxd.core.values import Method as Method
-from vnxd.core.values import Mode as Mode
-from vnxd.core.values import Placement as Placement
-from vnxd.core.values import Priority as Priority
-from vnxd.core.values import Stakes as Stakes
+from vnxd.core.model import values
+from vnxd.core.model.policy import Policy
+from vnxd.core.model.values import ORCHESTRATOR, Lane
+from vnxd.core.model.values import CheckKind as CheckKind
+from vnxd.core.model.values import Method as Method
+from vnxd.core.model.values import Mode as Mode
+from vnxd.core.model.values import Placement as Placement
+from vnxd.core.model.values import Priority as Priority
+from vnxd.core.model.values import Stakes as Stakes
 from vnxd.host import text
 from vnxd.settings import resolve
 from vnxd.settings.tables import (

@@ -1,8 +1,8 @@
 """From the settings to the core's policy."""
 
-from vnxd.core import policy as core
+from vnxd.core.model import policy as core
+from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.notation import LANE_LETTERS
-from vnxd.core.values import ORCHESTRATOR
 from vnxd.settings.tables import AgentSettings, CheckSettings, Tables, TerminalSettings
 
 

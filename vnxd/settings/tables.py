@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from vnxd.core import episodes, errors, notation
-from vnxd.core.values import CheckKind, Lane, Method, Mode, Placement, Priority, Stakes
+from vnxd.core import alerts, errors, notation
+from vnxd.core.model.values import CheckKind, Lane, Method, Mode, Placement, Priority, Stakes
 from vnxd.settings.kinds import (
     BranchName,
     Count,
@@ -265,7 +265,7 @@ class PriceSettings(Table):
 class AlertSettings(Table):
     urls: Urls = Field(default=[], repr=False)
     command: str | None = None
-    events: Annotated[list[Annotated[episodes.Kind, Lowered]], Listed] = list(get_args(episodes.Kind))
+    events: Annotated[list[Annotated[alerts.Kind, Lowered]], Listed] = list(get_args(alerts.Kind))
     timeout: Deadline = 30
 
 

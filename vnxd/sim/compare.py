@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from vnxd.core import receipts as r
 from vnxd.core.effects import Tools
 from vnxd.core.errors import VnxdError
-from vnxd.core.policy import Policy
-from vnxd.core.readings import Outcome
-from vnxd.core.signals import context
+from vnxd.core.model.policy import Policy
+from vnxd.core.model.readings import Outcome
+from vnxd.core.rotation.signals import context
 from vnxd.settings import Settings
 from vnxd.sim.loads import Job
 from vnxd.sim.virtual import VirtualAgent, Work

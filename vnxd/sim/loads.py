@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from vnxd.core.values import ORCHESTRATOR
+from vnxd.core.model.values import ORCHESTRATOR
 
 CODING_MEDIANS = {"small": 15_000, "medium": 30_000, "large": 55_000, "huge": 90_000}
 CODING_SIGMA = 0.6

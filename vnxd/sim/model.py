@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Literal
 
-from vnxd.core.opening import find_opening
+from vnxd.core.terminal.opening import find_opening
 
 FRESH_TOKENS = 20_000
 RESPONSE_TOKENS = 100

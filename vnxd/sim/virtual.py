@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from vnxd.core.effects import CheckOutcome, Deliver, Guard
-from vnxd.core.fleet import Purpose
-from vnxd.core.readings import Activity, Outcome, Reading, Turn
-from vnxd.core.values import Reason, Usage
+from vnxd.core.model.fleet import Purpose
+from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
+from vnxd.core.model.values import Reason, Usage
 
 if TYPE_CHECKING:
     from vnxd.sim.world import World

@@ -8,13 +8,13 @@ from typing import Any
 
 from vnxd.core import effects, inputs
 from vnxd.core.decision import Decision
-from vnxd.core.fleet import Fleet
-from vnxd.core.policy import Policy
-from vnxd.core.readings import Activity
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.policy import Policy
+from vnxd.core.model.readings import Activity
+from vnxd.core.model.state import State
+from vnxd.core.model.values import Instant
 from vnxd.core.receipts import DispatchQueued, Predecessor, Receipt
-from vnxd.core.state import State
 from vnxd.core.step import step
-from vnxd.core.values import Instant
 from vnxd.sim.virtual import Session, VirtualAgent, Work
 
 EPOCH = 1_800_000_000.0

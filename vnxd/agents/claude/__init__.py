@@ -12,8 +12,8 @@ from vnxd.agents.claude import hooks, launch, screen
 from vnxd.agents.claude.trace import ClaudeTracer
 from vnxd.agents.claude.transcript import Transcript
 from vnxd.agents.claude.watcher import ClaudeWatcher
-from vnxd.agents.program import Program
-from vnxd.agents.spool import Spool
+from vnxd.agents.live.program import Program
+from vnxd.agents.live.spool import Spool
 
 # `@word` after a space inlines a file or summons a subagent, even in a paste. The CLI drops invisible
 # characters first, so every `@` is escaped unless what precedes it is known to be harmless.

@@ -2,8 +2,8 @@
 
 import re
 
-from vnxd.agents.resets import reset_time
-from vnxd.core.readings import Outcome, Turn
+from vnxd.agents.transcripts.resets import reset_time
+from vnxd.core.model.readings import Outcome, Turn
 
 _TOO_LONG = re.compile(r"too long|context (?:limit|window)", re.I)
 

@@ -1,6 +1,6 @@
 """Claude Code's hook events and tools."""
 
-from vnxd.agents import verdicts
+from vnxd.agents.live import verdicts
 
 # One event name that the CLI does not know raises a blocking dialog at start-up.
 EVENTS = (

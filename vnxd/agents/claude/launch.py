@@ -9,10 +9,10 @@ from typing import Any
 
 from vnxd.agents.base import Site
 from vnxd.agents.claude.hooks import EVENTS, STATUS_LINE
-from vnxd.agents.program import Program
-from vnxd.agents.spool import Spool
+from vnxd.agents.live.program import Program
+from vnxd.agents.live.spool import Spool
 from vnxd.core.errors import VnxdError
-from vnxd.core.values import ORCHESTRATOR
+from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.host import files
 
 _ORCHESTRATOR_COMMANDS = ("add", "status", "show", "wait")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from vnxd.agents.claude.hooks import STATUS_LINE
-from vnxd.agents.spool import HEADLESS, Spool
+from vnxd.agents.live.spool import HEADLESS, Spool
 from vnxd.host import text
 
 _PRINT_MODE = ("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json")

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from vnxd.agents import log
-from vnxd.core.values import Usage
+from vnxd.agents.transcripts import log
+from vnxd.core.model.values import Usage
 
 SYNTHETIC = "<synthetic>"
 """The model of a message that the CLI made up itself."""

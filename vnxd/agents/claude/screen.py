@@ -2,8 +2,8 @@
 
 import re
 
-from vnxd.agents import glance
 from vnxd.agents.base import Screen
+from vnxd.agents.live import glance
 
 _RULE = re.compile(r"─{3}.*─\s*$")
 _DIALOG = re.compile(r"Enter to (?:confirm|continue|select)|[Ee]sc to (?:cancel|exit)|^\s*❯ *\d\. ", re.M)

@@ -11,8 +11,8 @@ from pathlib import Path
 from vnxd.agents.claude import errors
 from vnxd.agents.claude.hooks import STATUS_LINE
 from vnxd.agents.claude.transcript import Transcript
-from vnxd.agents.session import Payload, Session
-from vnxd.core.readings import Activity, Outcome, Turn
+from vnxd.agents.live.session import Payload, Session
+from vnxd.core.model.readings import Activity, Outcome, Turn
 from vnxd.host import files
 
 COST_SECONDS = 1.0

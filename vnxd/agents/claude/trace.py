@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from vnxd.agents import log, tools, trace
 from vnxd.agents.claude import rows
 from vnxd.agents.claude.rows import Attachment, Block, Message, Row
-from vnxd.agents.trace import Event, Limits
+from vnxd.agents.transcripts import log, tools, trace
+from vnxd.agents.transcripts.trace import Event, Limits
 
 _OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
 _EXIT = re.compile(r"Exit code (\d+)\n?")

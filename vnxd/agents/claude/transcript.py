@@ -5,8 +5,8 @@ from pathlib import Path
 
 from vnxd.agents.claude import rows
 from vnxd.agents.claude.rows import Message, Row
-from vnxd.agents.log import NOWHERE, Log
-from vnxd.core.readings import Compaction
+from vnxd.agents.transcripts.log import NOWHERE, Log
+from vnxd.core.model.readings import Compaction
 
 _INTERRUPTED = "[Request interrupted by user"
 

@@ -2,10 +2,10 @@
 
 from vnxd.agents.claude.hooks import STATUS_LINE
 from vnxd.agents.claude.session import ClaudeSession
-from vnxd.agents.session import Payload, Session
-from vnxd.agents.spool import Event
-from vnxd.agents.watcher import HookWatcher
-from vnxd.core.readings import Activity
+from vnxd.agents.live.session import Payload, Session
+from vnxd.agents.live.spool import Event
+from vnxd.agents.live.watcher import HookWatcher
+from vnxd.core.model.readings import Activity
 
 WITHOUT_STATUS_LINE_SECONDS = 3.0
 

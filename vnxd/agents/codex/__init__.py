@@ -7,7 +7,7 @@ from vnxd.agents.codex import hooks, launch, screen
 from vnxd.agents.codex.rollout import Rollout
 from vnxd.agents.codex.trace import CodexTracer
 from vnxd.agents.codex.watcher import CodexWatcher
-from vnxd.agents.spool import Spool
+from vnxd.agents.live.spool import Spool
 
 _MENTION = re.compile(r"\$(?=([\w:-]+))")
 

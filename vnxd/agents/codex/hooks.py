@@ -1,6 +1,6 @@
 """Codex's hook events and tools."""
 
-from vnxd.agents import verdicts
+from vnxd.agents.live import verdicts
 
 # One event name that the CLI does not know stops it from starting.
 EVENTS = (

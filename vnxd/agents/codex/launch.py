@@ -15,8 +15,8 @@ from collections.abc import Iterator
 from vnxd.agents.base import Site
 from vnxd.agents.codex.hooks import EVENTS
 from vnxd.agents.codex.server import Server
-from vnxd.agents.program import Program
-from vnxd.agents.spool import Spool
+from vnxd.agents.live.program import Program
+from vnxd.agents.live.spool import Spool
 from vnxd.core.errors import VnxdError, nearest
 from vnxd.host import files, git
 

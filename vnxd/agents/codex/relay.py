@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vnxd.agents.codex.hooks import SESSION_SEEN
 from vnxd.agents.codex.server import Message, Server
-from vnxd.agents.spool import HEADLESS, Spool
+from vnxd.agents.live.spool import HEADLESS, Spool
 from vnxd.core.errors import VnxdError
 from vnxd.host import text
 

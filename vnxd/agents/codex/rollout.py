@@ -5,9 +5,9 @@ from pathlib import Path
 
 from vnxd.agents.codex import rows
 from vnxd.agents.codex.rows import Count, Failure, Row
-from vnxd.agents.log import NOWHERE, Log
-from vnxd.agents.resets import reset_time
-from vnxd.core.readings import Compaction, Outcome, Turn
+from vnxd.agents.transcripts.log import NOWHERE, Log
+from vnxd.agents.transcripts.resets import reset_time
+from vnxd.core.model.readings import Compaction, Outcome, Turn
 
 _OUTCOMES = {
     "context_window": Outcome.CONTEXT_FULL,

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from vnxd.agents import log
-from vnxd.core.values import Usage
+from vnxd.agents.transcripts import log
+from vnxd.core.model.values import Usage
 
 
 class Tokens(Struct):

@@ -2,8 +2,8 @@
 
 import re
 
-from vnxd.agents import glance
 from vnxd.agents.base import Screen
+from vnxd.agents.live import glance
 
 _DIALOG = re.compile(r"^\s*[›>] *\d\. |[Ee]nter to (?:confirm|continue|select|submit)", re.M)
 _STATUS = re.compile(r"  ([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?: · (\w+))?")

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from vnxd.agents import tools, trace
 from vnxd.agents.codex import rows
 from vnxd.agents.codex.rows import Item, Payload, Row
-from vnxd.agents.trace import Event, Limits
+from vnxd.agents.transcripts import tools, trace
+from vnxd.agents.transcripts.trace import Event, Limits
 
 _WINDOW = 258_400
 _HEADER = re.compile(r"(?:(?:Chunk ID|Wall time|Process|Original token|Exit code|Script)[^\n]*\n)+Output:\n")

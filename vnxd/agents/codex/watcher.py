@@ -7,9 +7,9 @@ from vnxd.agents.base import Screen
 from vnxd.agents.codex import screen
 from vnxd.agents.codex.hooks import SESSION_SEEN
 from vnxd.agents.codex.rollout import Rollout
-from vnxd.agents.glance import GlancingWatcher, SeenSession
-from vnxd.agents.session import Payload, Session
-from vnxd.core.readings import Activity, Outcome, Turn
+from vnxd.agents.live.glance import GlancingWatcher, SeenSession
+from vnxd.agents.live.session import Payload, Session
+from vnxd.core.model.readings import Activity, Outcome, Turn
 from vnxd.host import files
 
 _SIDE_CHAT = '"thread_source":"tui_side_chat"'

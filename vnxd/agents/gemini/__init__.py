@@ -7,7 +7,7 @@ from vnxd.agents.gemini import hooks, launch, screen
 from vnxd.agents.gemini.chat import Chat
 from vnxd.agents.gemini.trace import GeminiTracer
 from vnxd.agents.gemini.watcher import GeminiWatcher
-from vnxd.agents.spool import Spool
+from vnxd.agents.live.spool import Spool
 
 # `@path` inlines a file even in the middle of a word.
 _MENTION = re.compile(r"(?<!\\)@(?=\S)")

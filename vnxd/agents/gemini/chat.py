@@ -5,9 +5,9 @@ from pathlib import Path
 
 from vnxd.agents.gemini import rows
 from vnxd.agents.gemini.rows import Row
-from vnxd.agents.log import NOWHERE, Log
-from vnxd.agents.resets import reset_time
-from vnxd.core.readings import Compaction, Outcome, Turn
+from vnxd.agents.transcripts.log import NOWHERE, Log
+from vnxd.agents.transcripts.resets import reset_time
+from vnxd.core.model.readings import Compaction, Outcome, Turn
 
 _OUTCOMES = {
     "exceed.{1,20}(context window|maximum number of tokens)": Outcome.CONTEXT_FULL,

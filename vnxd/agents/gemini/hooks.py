@@ -1,6 +1,6 @@
 """Gemini's hook events and tools."""
 
-from vnxd.agents import verdicts
+from vnxd.agents.live import verdicts
 
 EVENTS = (
     "SessionStart",

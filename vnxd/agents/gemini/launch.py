@@ -13,8 +13,8 @@ from typing import Any
 
 from vnxd.agents.base import Site
 from vnxd.agents.gemini.hooks import EVENTS, MATCHERS
-from vnxd.agents.program import Program
-from vnxd.agents.spool import Spool
+from vnxd.agents.live.program import Program
+from vnxd.agents.live.spool import Spool
 from vnxd.core.errors import VnxdError, nearest
 from vnxd.host import files
 

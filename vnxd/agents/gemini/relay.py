@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from vnxd.agents.gemini.hooks import RETRYING, RUN_ENDED
-from vnxd.agents.spool import HEADLESS, Spool
+from vnxd.agents.live.spool import HEADLESS, Spool
 from vnxd.host import text
 
 _RETRY = re.compile(r"Attempt \d+ (failed.{0,300}?)\.* *(?:Retrying|$)")

@@ -2,8 +2,8 @@
 
 import re
 
-from vnxd.agents import glance
 from vnxd.agents.base import Screen
+from vnxd.agents.live import glance
 
 _DIALOG = re.compile(r"^[│ ]*● +\d+\. |Enter to (?:select|submit|confirm)|Esc to (?:close|cancel\))", re.M)
 _BOX = re.compile(r" ?([>!*]) ")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from vnxd.agents import tools, trace
 from vnxd.agents.gemini import chat, rows
 from vnxd.agents.gemini.rows import Call, Row
-from vnxd.agents.trace import Event, Limits
+from vnxd.agents.transcripts import tools, trace
+from vnxd.agents.transcripts.trace import Event, Limits
 
 _WORKSPACE = re.compile(r"Workspace Directories:\*\*\n +- (.+)|working in the directory: (.+)")
 _BEGINNING = re.compile(

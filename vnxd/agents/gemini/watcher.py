@@ -6,9 +6,9 @@ from vnxd.agents.base import Screen
 from vnxd.agents.gemini import screen
 from vnxd.agents.gemini.chat import Chat, failed_turn
 from vnxd.agents.gemini.hooks import RETRYING, RUN_ENDED
-from vnxd.agents.glance import GlancingWatcher, SeenSession
-from vnxd.agents.session import Payload
-from vnxd.core.readings import Activity, Outcome, Turn
+from vnxd.agents.live.glance import GlancingWatcher, SeenSession
+from vnxd.agents.live.session import Payload
+from vnxd.core.model.readings import Activity, Outcome, Turn
 
 SILENT_END_SECONDS = 5.0
 """How long one witness of a turn's end waits for another."""

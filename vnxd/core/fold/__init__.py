@@ -6,15 +6,10 @@ strict half, for receipts that are about to be written.
 """
 
 from vnxd.core import receipts as r
-from vnxd.core.fleet import (
-    Dispatch,
-    Fleet,
-    Rescue,
-    Terminal,
-)
-from vnxd.core.fold import dispatches, forks, order, signals, terminals
+from vnxd.core.fold import dependencies, dispatches, forks, signals, terminals
 from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, DispatchState, Phase
-from vnxd.core.values import Reason, Spend
+from vnxd.core.model.fleet import Dispatch, Fleet, Rescue, Terminal
+from vnxd.core.model.values import Reason, Spend
 
 RECENT_CLAIMS = 256
 RECENT_RESCUES = 20
@@ -79,9 +74,9 @@ def _fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
             for terminal in fleet.terminals.values():
                 terminal.paused = False
         case r.DispatchQueued() | r.DispatchRetried():
-            order.enter(fleet, dispatches.opened(fleet, receipt, at))
+            dependencies.enter(fleet, dispatches.opened(fleet, receipt, at))
         case r.PredecessorReported():
-            order.report(fleet, receipt.predecessor)
+            dependencies.report(fleet, receipt.predecessor)
         case r.ForkBranchOpened():
             forks.opened(fleet, receipt, at)
         case r.BudgetExceeded(dispatch_id=None):

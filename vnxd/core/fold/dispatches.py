@@ -1,7 +1,9 @@
 """How receipts change a dispatch."""
 
 from vnxd.core import receipts as r
-from vnxd.core.fleet import (
+from vnxd.core.fold import dependencies
+from vnxd.core.lifecycle import DISPATCH, DispatchState
+from vnxd.core.model.fleet import (
     Branch,
     Checking,
     Dispatch,
@@ -12,9 +14,7 @@ from vnxd.core.fleet import (
     Remains,
     Terminal,
 )
-from vnxd.core.fold import order
-from vnxd.core.lifecycle import DISPATCH, DispatchState
-from vnxd.core.values import Reason, Spend
+from vnxd.core.model.values import Reason, Spend
 
 RECENT_DISPATCHES = 20
 GROWTH_SAMPLES = 50
@@ -84,7 +84,7 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
             dispatch.lost = receipt.why
         case r.DispatchReporting():
             detach(dispatch, terminal)
-            order.forget(fleet, dispatch)
+            dependencies.forget(fleet, dispatch)
             dispatch.report, dispatch.checking, dispatch.remains, dispatch.held = receipt, None, None, None
             if terminal and receipt.outcome == "completed":
                 terminal.crashes = 0
@@ -205,7 +205,7 @@ def _finish(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt
     del fleet.dispatches[dispatch.id]
     if dispatch.id in fleet.forks:
         fleet.forks.remove(dispatch.id)
-    order.leave(fleet, dispatch, receipt)
+    dependencies.leave(fleet, dispatch, receipt)
     told = _told(fleet, dispatch, receipt)
     fleet.recent = [*fleet.recent, told][-RECENT_DISPATCHES:]
     fleet.news = [*fleet.news, told][-RECENT_DISPATCHES:]

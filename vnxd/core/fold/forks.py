@@ -1,8 +1,8 @@
 """How receipts change a fork and its branches."""
 
 from vnxd.core import receipts as r
-from vnxd.core.fleet import Dispatch, Fleet, Fork, Prompt, Purpose, Terminal
 from vnxd.core.fold import dispatches
+from vnxd.core.model.fleet import Dispatch, Fleet, Fork, Prompt, Purpose, Terminal
 
 
 def lend(fleet: Fleet, receipt: r.DispatchAssigned) -> None:

@@ -1,10 +1,7 @@
 """How receipts add up to the signs of rot on a terminal."""
 
 from vnxd.core import receipts as r
-from vnxd.core.fleet import (
-    Pace,
-    Terminal,
-)
+from vnxd.core.model.fleet import Pace, Terminal
 
 KEPT_SCORES = 100
 KEPT_PACES = 200

@@ -1,18 +1,10 @@
 """How receipts change a terminal: its process, its session and its rotation."""
 
 from vnxd.core import receipts as r
-from vnxd.core.fleet import (
-    Block,
-    Fleet,
-    Prompt,
-    Purpose,
-    Rotation,
-    Session,
-    Terminal,
-)
 from vnxd.core.fold import dispatches
 from vnxd.core.lifecycle import PROCESS, ROTATION, DispatchState, Phase, Process
-from vnxd.core.values import Reason
+from vnxd.core.model.fleet import Block, Fleet, Prompt, Purpose, Rotation, Session, Terminal
+from vnxd.core.model.values import Reason
 
 REFUSED = ("usage_limit", "api_error", "failover")
 """A terminal that is ended for one of these stays limited, without a process, until it may try again."""

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from vnxd.core.values import Reason, Usage
+from vnxd.core.model.values import Reason, Usage
 
 
 def event_type(class_name: str) -> str:

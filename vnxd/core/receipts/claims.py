@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from vnxd.core.model.values import Priority
 from vnxd.core.receipts.base import Receipt
 from vnxd.core.receipts.dispatches import DispatchEnded, Predecessor, Result
-from vnxd.core.values import Priority
 
 Outcome = Literal["completed", "failed", "cancelled"]
 

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from vnxd.core.model.values import CheckKind, Lane, Priority, Reported, Stakes
 from vnxd.core.receipts.base import Metered, Receipt
-from vnxd.core.values import CheckKind, Lane, Priority, Reported, Stakes
 
 
 class Predecessor(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from vnxd.core.model.values import Coverage, HandoverSource, Method, Urgency
 from vnxd.core.receipts.base import Receipt
-from vnxd.core.values import Coverage, HandoverSource, Method, Urgency
 
 
 class RotationRequested(Receipt, frozen=True, kw_only=True):

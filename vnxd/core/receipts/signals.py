@@ -1,7 +1,7 @@
 """Receipts about spend and the signs of rot."""
 
+from vnxd.core.model.values import Band, Tier
 from vnxd.core.receipts.base import Metered, Receipt
-from vnxd.core.values import Band, Tier
 
 
 class UsageRecorded(Metered, frozen=True, kw_only=True):

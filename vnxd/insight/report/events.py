@@ -6,8 +6,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from vnxd.core.model.values import Usage
 from vnxd.core.notation import LANE_LETTERS
-from vnxd.core.values import Usage
 from vnxd.ledger.reader import Row
 
 UNKNOWN = "unknown"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
-from vnxd.core.values import ORCHESTRATOR
+from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.insight.report import Report, Terminal
 from vnxd.insight.report.rotations import Rotation
 from vnxd.insight.report.timeline import Point, Trace, column

@@ -1,6 +1,6 @@
 """The sentences that the report opens with. They say what was seen, and never why."""
 
-from vnxd.core.values import ORCHESTRATOR
+from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.insight.report import Statistics
 from vnxd.insight.report.attention import STANDING, Concern
 from vnxd.insight.report.measures import Difference

@@ -1,0 +1,1 @@
+"""Following a running agent: its hooks, its screen and its session."""

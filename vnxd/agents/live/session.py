@@ -1,0 +1,101 @@
+"""One conversation of an agent: what its hooks have said, beside its log."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from string import digits
+from typing import Any
+
+from vnxd.agents.live.spool import Event
+from vnxd.agents.transcripts.log import Log
+from vnxd.core.model.readings import Activity, Outcome, Turn
+from vnxd.core.terminal.opening import find_opening
+from vnxd.host.files import Tail
+
+Payload = dict[str, Any]
+_CLOCK_SLACK_SECONDS = 0.05
+
+
+class Session(ABC):
+    log: Log
+
+    def __init__(self, session_id: str, started_at: float, resumed: bool) -> None:
+        self.id = session_id
+        self.started_at = started_at
+        self.transcript_path: str | None = None
+        self.events: list[Event] = []
+        self.acknowledged: list[int] = []
+        self.told: str | None = None
+        self.denials = 0
+        self.heard: list[str] = []
+        self.cost_usd: float | None = None
+        self.refusal: Turn | None = None
+        self.settling = False
+        """The turn seems over, and the proof is about to be written."""
+        self._since = started_at if resumed else 0.0
+        self._prompted_at = self._answered_prompt_at = 0.0
+        self._older_background: set[str] = set()
+        self._signs: object = None
+        self._quiet_since = started_at
+
+    @abstractmethod
+    def hear(self, name: str, at: float, payload: Payload) -> None: ...
+
+    @abstractmethod
+    def hear_tool(self) -> None:
+        """Tool events are many, so their payloads are not read."""
+
+    @abstractmethod
+    def activity(self, now: float) -> Activity: ...
+
+    @abstractmethod
+    def turn(self, *, cut_off: bool = False) -> Turn | None:
+        """How the latest turn ended. With `cut_off`, only if there is proof that it did."""
+
+    @abstractmethod
+    def in_dialog(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def background(self) -> dict[str, str]:
+        """The commands that it has left running, by the CLI's id for each."""
+
+    @property
+    def background_is_new(self) -> bool:
+        """Whether it started one of those commands during its latest dispatch."""
+        return bool(self.background.keys() - self._older_background)
+
+    @property
+    def cost_trails(self) -> bool:
+        """Whether `cost_usd` is known to lack a request that the log has."""
+        return False
+
+    @property
+    def prompted_at(self) -> float:
+        return max(self._prompted_at, self.log.prompted_at)
+
+    def locate(self, transcript_path: str) -> None:
+        self.transcript_path, self.log.main = transcript_path, Tail(Path(transcript_path))
+
+    def hear_aside(self, key: str) -> None:
+        """Keys are a topic and a rising number, so only the last of each topic matters."""
+        self.heard = [*(each for each in self.heard if each.rstrip(digits) != key.rstrip(digits)), key]
+
+    def unreadable(self, turn: Turn | None) -> bool:
+        """Whether the log is gone, or the model has answered since it last gave a figure."""
+        if turn and turn.outcome is Outcome.ANSWERED:
+            self._answered_prompt_at = self._prompted_at
+        stale = self.log.measured_at < self._answered_prompt_at - _CLOCK_SLACK_SECONDS
+        return stale or bool(self.log.first_context_tokens and not self.log.found)
+
+    def quiet_seconds(self, now: float, signs: object) -> float:
+        """For how long these signs have been the same."""
+        if signs != self._signs:
+            self._signs, self._quiet_since = signs, now
+        return now - self._quiet_since
+
+    def _hear_prompt(self, at: float, payload: Payload) -> None:
+        self._prompted_at = at
+        if opening := find_opening(str(payload.get("prompt"))):
+            self.acknowledged = [*self.acknowledged[-7:], opening[0]]
+            if opening[1].startswith("dispatch "):
+                self._older_background = set(self.background)

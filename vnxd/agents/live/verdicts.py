@@ -1,0 +1,83 @@
+"""What the hooks answer while a guard is up.
+
+A pattern is matched against a hook's whole JSON payload. Quotes inside a JSON string are escaped, so
+text in a tool's input cannot pass for a key.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from vnxd.agents.base import GuardTexts
+from vnxd.agents.live.spool import AsideRule, Rule, Verdicts
+from vnxd.core.effects import Guard, HandoverRequest, Tools
+
+VETO = "vnxd rotates this session instead"
+_IN_SUBAGENT = '"agent_id": ?"[^"]+".*"tool_name":'
+_ANY = "."
+Reply = dict[str, Any]
+
+
+def pre_tool_use(**fields: str) -> Reply:
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}}
+
+
+def pre_tool_use_denial(reason: str) -> Reply:
+    return pre_tool_use(permissionDecision="deny", permissionDecisionReason=reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """One CLI's names for its hook events and its tools."""
+
+    prompt_event: str
+    tool_event: str
+    aside_event: str
+    """The event around a tool call that can add words to the context."""
+    denial: Callable[[str], Reply]
+    shell_tool: str
+    writing: str
+    """A pattern for a call that writes a file, up to some point in the file's path."""
+    reading_tools: str = ""
+    """Those that it may use while it writes a handover. None, if it gives the handover as a reply."""
+    compaction_veto: Reply | None = None
+
+    def verdicts(self, guard: Guard, texts: GuardTexts) -> Verdicts:
+        asides = {key: AsideRule(key, words) for key, words in texts.asides.items()}
+        found: Verdicts = {self.prompt_event: [*asides.values()], self.tool_event: [], self.aside_event: []}
+        if guard.tools in (Tools.NONE, Tools.TIME_UP):
+            found[self.tool_event].append(Rule(_ANY, reply=self.denial(texts.no_tools)))
+        elif guard.request:
+            found[self.tool_event] += self._handing_over(guard.request, texts.handover_request, guard.told)
+        elif guard.gate:
+            denial, path = self.denial(texts.gate), guard.gate.path
+            found[self.tool_event] += [Rule(each, reply=denial, unless=path) for each in self._queueing(path)]
+        # A person's prompt is the place for news. Only a nudge cannot wait for the end of a long turn.
+        if urgent := [asides[each.key] for each in guard.asides if each.topic in ("gentle", "strong")]:
+            found[self.aside_event] += [Rule(_IN_SUBAGENT), *urgent]
+        if self.compaction_veto:
+            veto = Rule('"trigger": ?"auto"', reply=self.compaction_veto)
+            found["PreCompact"] = [Rule('"agent_id":'), veto] if guard.veto_compaction else []
+        return found
+
+    def _handing_over(self, request: HandoverRequest, words: str, told: bool) -> list[Rule]:
+        rules, key = [Rule(_IN_SUBAGENT)], request.rotation_id
+        if self.reading_tools:
+            reading = f'"tool_name": ?"({self.reading_tools})"'
+            # An agent that only reads would never meet a denial, so it hears the request beside a read.
+            aside = Rule(reading, f"told {key}", pre_tool_use(additionalContext=words))
+            rules += [Rule(f'{self.writing}{PurePath(request.path).name}"'), Rule(reading) if told else aside]
+        return [*rules, Rule(_ANY, f"denied {key}", self.denial(words))]
+
+    def _queueing(self, handover_path: str) -> list[str]:
+        """Patterns for a tool call that adds a dispatch, by the command or by writing into the queue."""
+        home = re.sub(r"[^A-Za-z0-9_-]", ".+", PurePath(handover_path).parents[1].name)
+        queue = rf"(\.vnxd|VNXD_HOME[}}\\\"]*|{home})/queue"
+        shell = rf'"tool_name": ?"{self.shell_tool}".*"command": ?"([^"\\]|\\.)*'
+        return [
+            shell + r"vnxd( +--[a-z]+[ =]+[^ ]+)* +(add|retry)([^a-z-]|$)",
+            shell + rf"(>|(cp|mv|tee|ln|install|rsync|cd) )[^|;&]*{queue}",
+            f"{self.writing}{queue}/",
+        ]

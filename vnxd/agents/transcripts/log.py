@@ -1,0 +1,136 @@
+"""A session's figures and turns, read from the CLI's log a line at a time and never twice."""
+
+import re
+import statistics
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from vnxd.agents.transcripts.bill import Bill
+from vnxd.core.model.readings import Compaction, Remark
+from vnxd.core.model.values import Usage
+from vnxd.core.terminal.opening import find_opening
+from vnxd.host.files import Tail
+
+T = TypeVar("T")
+NOWHERE = Path("/nonexistent/log")
+_TIMED_RESPONSES = 200
+_KEPT_REMARKS = 30
+# JavaScript cuts strings in the middle of a surrogate pair, and strict decoders refuse the half.
+_LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.I)
+
+
+def decoder(shape: type[T]) -> Callable[[bytes], T | None]:
+    """A line that does not have the shape gives None."""
+    strict = msgspec.json.Decoder(shape).decode
+
+    def decode(line: bytes) -> T | None:
+        try:
+            return strict(line)
+        except (msgspec.ValidationError, RecursionError):
+            return None
+        except ValueError:
+            whole = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", line)
+            mended = whole.decode(errors="replace").encode()
+            return decode(mended) if mended != line else None
+
+    return decode
+
+
+class Log(ABC):
+    def __init__(self, path: Path = NOWHERE, since: float = 0.0) -> None:
+        """Spend before `since` belongs to an earlier life of a resumed session, and is not counted."""
+        self.main = Tail(path)
+        self.bill = Bill()
+        self.model: str | None = None
+        self.window: int | None = None
+        self.context_tokens: int | None = None
+        self.first_context_tokens: int | None = None
+        self.measured_at = 0.0
+        self.compactions: tuple[Compaction, ...] = ()
+        self.acknowledged: list[int] = []
+        self.turns = 0
+        self.steps = 0
+        self.prompted_at = 0.0
+        self.ended_at: float | None = None
+        """When the latest turn ended. None while one is under way."""
+        self.text = ""
+        self._remarks: list[Remark] = []
+        self._since = since
+        self._others: dict[Path, Tail] = {}
+        self._timings: list[float] = []
+        self._asked_at = 0.0
+        self._compacted_at_byte = 0
+
+    @abstractmethod
+    def advance(self) -> None:
+        """Take in the lines that have been added."""
+
+    def account(self) -> None:
+        """Take in at least the spend of those lines, where that alone is quicker."""
+        self.advance()
+
+    @property
+    def usage(self) -> Usage:
+        return self.bill.usage
+
+    @property
+    def found(self) -> bool:
+        return self.main.found
+
+    @property
+    def bytes_read(self) -> int:
+        return self.main.offset + sum(tail.offset for tail in self._others.values())
+
+    @property
+    def own_bytes(self) -> int:
+        """The size of the main thread's log, since its last compaction."""
+        return self.main.offset - self._compacted_at_byte
+
+    @property
+    def response_seconds(self) -> float | None:
+        return round(statistics.median(self._timings), 3) if self._timings else None
+
+    def remarks_before(self, last_message: str) -> tuple[Remark, ...]:
+        """What the agent has said since vnxd's latest prompt, up to this message."""
+        logged = bool(self._remarks) and self._remarks[-1].text.strip() == last_message.strip()
+        return tuple(self._remarks[:-1] if logged else self._remarks)
+
+    def _remark(self, text: str = "", *, calls_tool: bool = False) -> None:
+        if text.strip():
+            self._remarks = [*self._remarks[-_KEPT_REMARKS:], Remark(text)]
+        if calls_tool and self._remarks:
+            self._remarks[-1] = Remark(self._remarks[-1].text, then_worked=True)
+
+    def _lines_of(self, path: Path) -> Iterator[bytes]:
+        """The new lines of another log, such as a subagent's."""
+        if path not in self._others:
+            self._others[path] = Tail(path)
+        return self._others[path].lines()
+
+    def _spend(self, at: float, response_id: str | None, model: str | None, usage: Usage) -> None:
+        if at >= self._since:
+            self.bill.add(at, response_id, model or self.model, usage)
+
+    def _prompt(self, at: float, prompt: str) -> None:
+        self.prompted_at, self.ended_at, self.text = at, None, ""
+        if opening := find_opening(prompt):
+            self.acknowledged, self._remarks = [*self.acknowledged[-7:], opening[0]], []
+            if opening[1].startswith("dispatch "):
+                self._timings = []
+
+    def _measure(self, at: float, context_tokens: int | None) -> None:
+        self.context_tokens = context_tokens
+        self.first_context_tokens = self.first_context_tokens or context_tokens
+        self.measured_at = at if context_tokens else self.measured_at
+
+    def _time_response(self, at: float) -> None:
+        self._timings = [*self._timings[-_TIMED_RESPONSES:], max(0.0, at - self._asked_at)]
+
+    def _compact(self, at: float, compaction: Compaction) -> None:
+        self.context_tokens, self.turns, self._compacted_at_byte = None, 0, self.main.offset
+        if at >= self._since:
+            self.compactions += (compaction,)

@@ -1,0 +1,129 @@
+"""Which receipts are worth calling a person for, once for each episode."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from vnxd.core import receipts as r
+from vnxd.core.lifecycle import DispatchState
+from vnxd.core.model import backlog
+from vnxd.core.model.fleet import Dispatch, Fleet
+from vnxd.core.model.values import ORCHESTRATOR
+from vnxd.core.terminal.spending import PER_DISPATCH
+
+Kind = Literal[
+    "waiting",
+    "limited",
+    "down",
+    "failed",
+    "held",
+    "rejected",
+    "rotation_failed",
+    "violation",
+    "check_error",
+    "rescued",
+    "budget",
+    "drained",
+]
+
+
+class Alert(Struct, frozen=True):
+    kind: Kind | Literal["test"]
+    title: str
+    detail: str = ""
+    terminal: str | None = None
+    dispatch_id: str | None = None
+
+
+def _stands_still(fleet: Fleet) -> bool:
+    """Whether every open dispatch is held, or waits for one that is."""
+
+    def waits(dispatch: Dispatch) -> bool:
+        if dispatch.fork:
+            trunk = fleet.dispatches.get(dispatch.fork.trunk or "")
+            return bool(trunk and trunk.held)
+        return dispatch.state is DispatchState.QUEUED and not backlog.in_turn(fleet, dispatch)
+
+    return all(each.state is DispatchState.HELD or waits(each) for each in fleet.dispatches.values())
+
+
+class Episodes:
+    def __init__(self) -> None:
+        self._open: set[tuple[str | None, Kind]] = set()
+        self._broken_checks: set[str] = set()
+
+    def alerts(
+        self, receipts: Sequence[r.Receipt], fleet: Fleet, more_to_come: bool = False
+    ) -> Iterator[Alert]:
+        """For the receipts of one step, and the fleet as they leave it."""
+        for receipt in receipts:
+            self._close(receipt)
+            if called := self._call(receipt):
+                yield Alert(*called, receipt.detail or "", receipt.terminal, receipt.dispatch_id)
+        ended = any(isinstance(each, r.DispatchEnded | r.DispatchHeld) for each in receipts)
+        if ended and not more_to_come and _stands_still(fleet):
+            held = sum(each.state is DispatchState.HELD for each in fleet.dispatches.values())
+            behind = len(fleet.dispatches) - held
+            rest = f", but for {held} held" * bool(held) + f" and {behind} behind that" * bool(behind)
+            yield Alert("drained", f"The queue is drained{rest}")
+
+    def _close(self, receipt: r.Receipt) -> None:
+        """A terminal that tries again by itself has recovered only once something has come of it."""
+        worked = isinstance(receipt, r.DispatchCompleted | r.RotationCompleted)
+        if worked or (isinstance(receipt, r.TerminalReset) and receipt.reason == "manual"):
+            self._open -= {(receipt.terminal, "down"), (receipt.terminal, "rotation_failed")}
+        if isinstance(receipt, r.CheckPassed | r.CheckFailed | r.GovernanceViolation):
+            self._broken_checks.discard(receipt.check)
+        if isinstance(receipt, r.DaemonReloaded):
+            self._broken_checks.clear()
+
+    def _opens(self, receipt: r.Receipt, kind: Kind) -> bool:
+        new = (receipt.terminal, kind) not in self._open
+        self._open.add((receipt.terminal, kind))
+        return new
+
+    def _call(self, receipt: r.Receipt) -> tuple[Kind, str] | None:
+        name, dispatch = receipt.terminal, receipt.dispatch_id
+        match receipt:
+            case r.TerminalWaiting():
+                return "waiting", f"{name} is waiting for you: run `vnxd attach {name}`"
+            case r.TerminalLimited(refusals=1):
+                return "limited", f"{name} is limited by its provider, and will try again"
+            case r.TerminalDown() if self._opens(receipt, "down"):
+                return "down", f"{name} is down: run `vnxd restart {name}` once that is mended"
+            case r.DispatchFailed(final=True, predecessor_id=None):
+                return "failed", f"{dispatch} failed: see `vnxd show {dispatch}`"
+            case r.DispatchHeld() if receipt.reason != PER_DISPATCH:
+                return "held", f"{dispatch} is held: see `vnxd show {dispatch}`"
+            case r.DispatchRejected():
+                return "rejected", f"The file {receipt.source} was rejected"
+            case r.RotationFailed() if self._opens(receipt, "rotation_failed"):
+                return "rotation_failed", f"{name}'s rotation failed"
+            case r.GovernanceViolation():
+                return "violation", f"{dispatch} broke the rule {receipt.check} on {name}"
+            case r.CheckError() if receipt.check not in self._broken_checks:
+                self._broken_checks.add(receipt.check)
+                return (
+                    "check_error",
+                    f"The check {receipt.check} gives no verdict, so {dispatch} is not verified",
+                )
+            case r.WorkspacePrepared() | r.WorkspaceCommitted() | r.WorkspaceRemoved() if (
+                receipt.rescued_branch
+            ):
+                return (
+                    "rescued",
+                    f"{name} had work that is on no dispatch's branch: see {receipt.rescued_branch}",
+                )
+            case r.BudgetExceeded(dispatch_id=None):
+                return "budget", "Today's budget is spent, and the fleet has stopped"
+            case r.BudgetExceeded() if name == ORCHESTRATOR:
+                return "budget", f"{dispatch} has spent its budget, and goes on, as {name} is never ended"
+            case r.BudgetExceeded():
+                return (
+                    "budget",
+                    f"{dispatch} has spent its budget: `vnxd release {dispatch}` gives it another",
+                )
+            case r.BudgetUnenforced():
+                return "budget", f"The budget cannot count {receipt.model}"
+        return None

@@ -1,0 +1,139 @@
+"""The settings that decisions depend on, resolved and frozen. Defaults live in `vnxd.settings`."""
+
+import hashlib
+
+from msgspec import Struct
+
+from vnxd.core.model.values import CheckKind, Lane, Method, Mode, Placement
+
+
+class RotationPolicy(Struct, frozen=True, kw_only=True):
+    mode: Mode
+    method: Method
+    floor_pct: float
+    warn_pct: float
+    rotate_pct: float
+    hard_pct: float
+    warn_tokens: int | None
+    rotate_tokens: int | None
+    by_type: dict[str, float]
+    max_age_seconds: float | None
+    unattended_seconds: float
+
+
+class TerminalPolicy(Struct, frozen=True, kw_only=True):
+    lane: Lane
+    worktree: bool
+    provider: str
+    model: str | None
+    context_window: int | None
+    rotation: RotationPolicy
+    handover_target_tokens: int
+    handover_timeout_seconds: float
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    name: str
+    command: str
+    kind: CheckKind
+    prints_number: bool
+    pass_score: float
+    timeout_seconds: float
+    forces_rotation: bool
+
+    @property
+    def command_sha256(self) -> str:
+        return hashlib.sha256(self.command.encode(errors="replace")).hexdigest()
+
+
+class SignalPolicy(Struct, frozen=True, kw_only=True):
+    low_score: float
+    quality_window: int
+    quality_falls: int
+    violations: int
+    slow_factor: float
+    slow_window: int
+    slow_samples: int
+    rot_pct: float | None
+
+
+class NudgePolicy(Struct, frozen=True, kw_only=True):
+    gentle_turns: int
+    gentle_bytes: int
+    strong_turns: int
+    strong_bytes: int
+
+
+class SchedulerPolicy(Struct, frozen=True, kw_only=True):
+    placement: Placement
+    forecast_quantile: float
+    warm_up_seconds: float
+    starving_seconds: float
+    starving_turn: int
+    failover: bool
+    failover_seconds: float
+
+
+class ValidationPolicy(Struct, frozen=True, kw_only=True):
+    enabled: bool
+    pass_score: float
+    attempts: int
+    timeout_seconds: float
+    prompt: str | None
+    expect: str | None
+    check: str | None
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    start_seconds: float
+    acknowledge_seconds: float
+    stall_seconds: float | None
+    background_seconds: float
+    crashes: int
+    crash_backoff_seconds: float
+    breaker_seconds: float
+    interruptions: int
+    api_errors: int
+    api_backoff_seconds: float
+    usage_backoff_seconds: float
+    retrying_seconds: float
+
+
+class Budget(Struct, frozen=True):
+    tokens: int | None
+    usd: float | None
+
+
+class Provider(Struct, frozen=True):
+    model: str | None
+    context_window: int | None
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    terminals: dict[str, TerminalPolicy]
+    """T0 and the workers, and a slot for each dispatch that the other lanes may run at once."""
+    unlisted: dict[str, TerminalPolicy]
+    """By its letter, for a terminal that the settings no longer list, or that a fork has opened."""
+    providers: dict[str, Provider]
+    """Those that the settings name, the default first."""
+    cooldown_seconds: float
+    strict_cooldown: bool
+    validation: ValidationPolicy
+    checks: dict[str, Check]
+    signals: SignalPolicy
+    nudge: NudgePolicy
+    scheduler: SchedulerPolicy
+    limits: Limits
+    dispatch_budget: Budget | None
+    daily_budget: Budget | None
+    has_rules: bool
+    completes_without_result: bool
+    handover_dir: str
+
+    @property
+    def standing(self) -> list[str]:
+        """The terminals that run whether or not there is work."""
+        return [name for name, terminal in self.terminals.items() if terminal.lane == "session"]
+
+    def of(self, terminal: str) -> TerminalPolicy:
+        return self.terminals.get(terminal) or self.unlisted.get(terminal[:1]) or self.unlisted["T"]

@@ -1,0 +1,105 @@
+"""What the daemon sees of an agent.
+
+A reading is a level, not an event: it says how things stand, and can be taken again after a
+restart. So the core need not remember what it was told, and a missed moment loses nothing.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from vnxd.core.model.values import Reason, Usage
+
+
+class Activity(StrEnum):
+    STARTING = "starting"
+    IDLE = "idle"
+    """The last turn is over, no background subagent runs, and the figures include that turn."""
+    BUSY = "busy"
+    DIALOG = "dialog"
+    CLEARED = "cleared"
+    """The last reading of a session that gave way to another in the same process."""
+    EXITED = "exited"
+
+
+class Outcome(StrEnum):
+    ANSWERED = "answered"
+    INTERRUPTED = "interrupted"
+    USAGE_LIMIT = "usage_limit"
+    LOGIN = "login"
+    API_ERROR = "api_error"
+    CONTEXT_FULL = "context_full"
+
+
+class Remark(Struct, frozen=True):
+    """One message of the agent's, and whether it called a tool before its next."""
+
+    text: str
+    then_worked: bool = False
+
+
+class Turn(Struct, frozen=True):
+    """How a turn ended."""
+
+    outcome: Outcome
+    message: str = ""
+    resets_at_utc: float | None = None
+    earlier: tuple[Remark, ...] = ()
+    """What the agent said between vnxd's latest prompt and `message`."""
+
+
+class Compaction(Struct, frozen=True):
+    trigger: str
+    tokens_before: int | None
+
+
+class Reading(Struct, frozen=True, kw_only=True):
+    launch: int
+    activity: Activity
+    session_id: str | None = None
+    transcript_path: str | None = None
+    model: str | None = None
+    model_window: int | None = None
+    context_tokens: int | None = None
+    first_context_tokens: int | None = None
+    unreadable: bool = False
+    """The model has answered, and the log gives no figure for it."""
+    usage: Usage = Usage()
+    cost_usd: float | None = None
+    compactions: tuple[Compaction, ...] = ()
+    turns: int = 0
+    """Responses with something to say: not those that only think or call a tool."""
+    transcript_bytes: int = 0
+    response_seconds: float | None = None
+    """The median time of a model request in the latest dispatch, without tools, people or retries."""
+    rot_pct: float | None = None
+    """The share of the conversation that is dead weight. It trails the other figures."""
+    heard: frozenset[str] = frozenset()
+    """The keys of the asides that a hook has put before the model."""
+    acknowledged: tuple[int, ...] = ()
+    """The references of the latest of vnxd's prompts that this session took."""
+    turn: Turn | None = None
+    """The latest turn, unless one is under way."""
+    refusal: Turn | None = None
+    """The provider is refusing the turn under way, and the CLI will not end it by itself."""
+    told: str | None = None
+    """The rotation whose handover request a hook has put before the model."""
+    denials: int = 0
+    """Tool calls refused for that rotation."""
+    background: tuple[str, ...] = ()
+    """The commands that the agent has left running."""
+    background_is_new: bool = False
+    """It started one of them during its latest dispatch."""
+    progress: int = 0
+    """Changes whenever the agent shows any sign of life."""
+    obstacle: Reason | None = None
+    """What stands between vnxd and the input box: a dialog, a draft, copy mode, someone typing."""
+    attended_at_utc: float | None = None
+    """The latest input from a person who is still attached."""
+    blind: bool = False
+    """The evidence is damaged, so the lack of an acknowledgement proves nothing."""
+    exit: Reason | None = None
+
+    @property
+    def over(self) -> bool:
+        return self.activity in (Activity.CLEARED, Activity.EXITED)

@@ -1,0 +1,115 @@
+"""All that the core knows: the durable fleet, the policy, and what it has seen since it started."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from vnxd.core.effects import Guard, Job
+from vnxd.core.inputs import Delivered, Stopping
+from vnxd.core.model.backlog import Backlog
+from vnxd.core.model.fleet import Dispatch, Fleet, Terminal
+from vnxd.core.model.need import Need
+from vnxd.core.model.policy import Policy
+from vnxd.core.model.readings import Activity, Reading, Turn
+
+
+class Delivery(Struct, kw_only=True):
+    """The progress of one prompt."""
+
+    ref: int
+    next_at: float
+    touched: bool
+    """Some of it may have reached the input box, now or before a restart."""
+    in_flight: bool = False
+    submissions: int = 0
+    last: Delivered | None = None
+
+
+class Live(Struct, kw_only=True):
+    reading: Reading | None = None
+    progress_at: float = 0.0
+    guard: Guard | None = None
+    delivery: Delivery | None = None
+    obstructed_until: float = 0.0
+    """A delivery found something in the way that no reading had shown. Give the readings time."""
+    asked_at: float | None = None
+    """When the present handover request was seen to reach the model."""
+    misfit: Need | None = None
+    """The scheduler's finding that the next dispatch would not fit."""
+    wake_at: float | None = None
+    jobs: set[Job[Any]] = field(default_factory=set)
+    """The deadline and the jobs that its rules were left waiting for."""
+
+    def delivering(self, terminal: Terminal) -> bool:
+        """Whether a try at the terminal's present prompt has begun."""
+        return bool(self.delivery and terminal.prompt and self.delivery.ref == terminal.prompt.ref)
+
+
+class Pending(Struct):
+    result: object = None
+    retry_at: float | None = None
+    aborted: bool = False
+
+
+class State(Struct, kw_only=True):
+    fleet: Fleet
+    policy: Policy
+    started_at: float = 0.0
+    started_seq: int = 0
+    stopping: Stopping | None = None
+    stopped: bool = False
+    proven: set[str] = field(default_factory=set)
+    """Providers that have come up without a dialog."""
+    unpriced: set[str] = field(default_factory=set)
+    """Models of which it has been said that a budget in dollars cannot count them."""
+    lives: dict[str, Live] = field(default_factory=dict)
+    jobs: dict[Job[Any], Pending] = field(default_factory=dict)
+    passed_over: dict[str, float] = field(default_factory=dict)
+    """When a dispatch was first kept back from a cold session."""
+    stranded: set[str] = field(default_factory=set)
+    """Dispatches that have, or lately had, remains to salvage."""
+    backlog: Backlog = field(default_factory=lambda: Backlog(Fleet()))
+
+    def __post_init__(self) -> None:
+        self.backlog = Backlog(self.fleet)
+        self.stranded = {each.id for each in self.fleet.dispatches.values() if each.remains}
+
+    def live(self, terminal: Terminal) -> Live:
+        if terminal.name not in self.lives:
+            self.lives[terminal.name] = Live()
+        return self.lives[terminal.name]
+
+    def sighting(self, terminal: Terminal) -> Reading | None:
+        """The latest reading of the present process, whichever session it shows."""
+        reading = self.live(terminal).reading
+        return reading if reading and reading.launch == terminal.launch else None
+
+    def reading(self, terminal: Terminal) -> Reading | None:
+        """The latest reading of the session that the ledger knows."""
+        reading = self.sighting(terminal)
+        if reading and terminal.session and reading.session_id == terminal.session.id:
+            return reading
+        return None
+
+    def dispatch(self, terminal: Terminal) -> Dispatch | None:
+        return self.fleet.dispatches.get(terminal.dispatch_id or "")
+
+    def idle(self, terminal: Terminal) -> bool:
+        reading = self.reading(terminal)
+        return reading is not None and reading.activity is Activity.IDLE
+
+    def acknowledged(self, terminal: Terminal) -> bool:
+        reading = self.reading(terminal)
+        return bool(reading and terminal.prompt and terminal.prompt.ref in reading.acknowledged)
+
+    def answer(self, terminal: Terminal) -> Turn | None:
+        """How the turn that vnxd's prompt began has ended, once it has."""
+        reading = self.reading(terminal)
+        return reading.turn if reading and self.acknowledged(terminal) else None
+
+    def cooldown_remaining(self, now: float) -> float:
+        if self.fleet.rotated_at is None:
+            return 0.0
+        # A rotation recorded in the future, by a clock since set back, ended no later than this start.
+        rotated_at = self.fleet.rotated_at if self.fleet.rotated_at <= now else self.started_at
+        return max(0.0, rotated_at + self.policy.cooldown_seconds - now)

@@ -1,0 +1,1 @@
+"""The rules that replace a session: when, its handover, and the validation of its successor."""

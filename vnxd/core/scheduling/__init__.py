@@ -1,0 +1,1 @@
+"""Which dispatch goes to which terminal, and why the others wait."""

@@ -1,0 +1,250 @@
+"""Which dispatch goes to which terminal."""
+
+from collections.abc import Iterable
+
+from vnxd.core import receipts as r
+from vnxd.core.decision import Decision
+from vnxd.core.lifecycle import Process
+from vnxd.core.model.fleet import Dispatch, Terminal
+from vnxd.core.model.need import Need
+from vnxd.core.model.state import State
+from vnxd.core.model.values import Instant, Reason
+from vnxd.core.notation import format_duration
+from vnxd.core.rotation.signals import context, forecast
+from vnxd.core.scheduling import availability
+from vnxd.core.scheduling.eligibility import Board
+
+_STAKES = {"low": 0, "normal": 1, "high": 2}
+
+
+def in_order(dispatches: Iterable[Dispatch]) -> list[Dispatch]:
+    return sorted(dispatches, key=lambda dispatch: (dispatch.order.priority, dispatch.seq))
+
+
+def place(decision: Decision) -> None:
+    state = decision.state
+    for live in state.lives.values():
+        live.misfit = None
+    if state.passed_over:
+        waiting = state.fleet.dispatches
+        state.passed_over = {each: at for each, at in state.passed_over.items() if each in waiting}
+    if not (state.fleet.paused or state.fleet.over_budget or state.stopping) and len(state.backlog):
+        Round(decision).play()
+
+
+def vacancies(state: State, now: Instant, *, due_too: bool) -> set[str]:
+    """The terminals that could take a dispatch now, and that none in the queue is waiting for.
+
+    With `due_too`, also those that are only due for rotation: waiting work is what lifts their cooldown.
+    """
+    if state.fleet.paused or state.fleet.over_budget or state.stopping:
+        return set()
+    decision, board = Decision(state, now), Board(state, now.steady)
+
+    def vacant(terminal: Terminal) -> bool:
+        absence, lane = board.absence(terminal.name), state.policy.of(terminal.name).lane
+        if absence and not (due_too and absence.code == "rotation_due"):
+            return False
+        return _ready(decision, terminal) and (lane == "session" or not board.lane_full(lane))
+
+    terminals = (each for each in state.fleet.terminals.values() if each.name in state.policy.terminals)
+    return {each.name for each in terminals if vacant(each) and not board.wanted(each)}
+
+
+def _ready(decision: Decision, terminal: Terminal) -> bool:
+    state = decision.state
+    if terminal.dispatch_id or terminal.lent_to:
+        return False
+    if state.policy.of(terminal.name).lane == "session":
+        return availability.at_boundary(state, terminal) and decision.passed(
+            state.live(terminal).obstructed_until
+        )
+    stopped = terminal.process is Process.STOPPED and not terminal.checked_out
+    return stopped and decision.passed(terminal.not_before)
+
+
+def _cold(terminal: Terminal) -> bool:
+    return terminal.session is not None and terminal.session.rotated and not terminal.session.used
+
+
+class Round:
+    """One pass down the queue, until no terminal is free."""
+
+    def __init__(self, decision: Decision) -> None:
+        self._decision = decision
+        self._state = state = decision.state
+        self._policy = state.policy.scheduler
+        self._board = Board(state, decision.now.steady)
+        self._free = {name: each for name, each in state.fleet.terminals.items() if self._is_free(each)}
+        self._promised: set[str] = set()
+        self._queue: list[Dispatch] = []
+        self._starving: Dispatch | None = None
+
+    def _is_free(self, terminal: Terminal) -> bool:
+        if not _ready(self._decision, terminal):
+            return False
+        absence = self._board.absence(terminal.name)
+        return not absence or (absence.code == "terminal_limited" and terminal.process is Process.STOPPED)
+
+    def play(self) -> None:
+        if not self._free:
+            return
+        self._queue = self._lined_up()
+        for dispatch in list(self._queue):
+            options = [self._free[name] for name in self._board.candidates(dispatch) if name in self._free]
+            if options and dispatch.order.lane == "session":
+                options = [each for each in options if each.provider not in self._board.exhausted] or options
+                options = self._warmed(dispatch, self._with_room(dispatch, options))
+            elif self._state.fleet.forks and self._board.lane_full(dispatch.order.lane):
+                continue
+            else:
+                serving = (each for each in options if self._board.serves(each.name, dispatch))
+                options = sorted(serving, key=lambda each: each.block is not None)[:1]  # Else all are alike.
+            if options:
+                self._assign(dispatch, options)
+            if not self._free:
+                return
+
+    def _lined_up(self) -> list[Dispatch]:
+        """By priority and arrival, after a group under way and, now and then, one that is starving."""
+        state, now = self._state, self._decision.now.steady
+        queue = in_order(state.backlog.firsts(len(self._free)))
+        if state.fleet.overtakes + 1 >= self._policy.starving_turn:
+            servable = [each for each in queue if self._free.keys() & self._board.candidates(each)]
+            oldest = min(servable, key=lambda each: each.seq, default=None)
+            if (
+                oldest
+                and oldest is not servable[0]
+                and now - oldest.queued_at >= self._policy.starving_seconds
+            ):
+                self._starving = oldest
+        return sorted(queue, key=lambda each: (not self._goes_on(each), each is not self._starving))
+
+    def _goes_on(self, dispatch: Dispatch) -> bool:
+        group = self._state.fleet.groups.get(dispatch.order.group or "")
+        terminal = self._free.get(group.terminal or "") if group else None
+        return terminal is not None and terminal.group == dispatch.order.group
+
+    def _with_room(self, dispatch: Dispatch, options: list[Terminal]) -> list[Terminal]:
+        """Those that it is not forecast to take over the hard limit. If there is none, one rotates first."""
+        state = self._state
+        cost = forecast.tokens(state, dispatch, self._policy.forecast_quantile)
+        if cost is None or self._policy.placement != "forecast" or dispatch.order.fresh:
+            return options
+        if state.policy.strict_cooldown and state.cooldown_remaining(self._decision.now.steady):
+            return options
+        if roomy := [each for each in options if not self._overflows(each, cost)]:
+            return roomy
+        for name in self._board.candidates(dispatch):
+            other = state.fleet.terminals.get(name)
+            if other and other.rotation and not (other.dispatch_id or other.block or name in self._promised):
+                self._promised.add(name)
+                return []
+        fullest = max(options, key=lambda each: context.gauge(state, each).used_pct or 0)
+        gauge = context.gauge(state, fullest)
+        detail = (
+            f"{gauge}, and {dispatch.id} is forecast to add {cost:,}; the hard limit is {gauge.hard_at:,}"
+        )
+        state.live(self._free.pop(fullest.name)).misfit = Need("due", "forecast", detail)
+        return []
+
+    def _overflows(self, terminal: Terminal, cost: int) -> bool:
+        state = self._state
+        gauge = context.gauge(state, terminal)
+        return (
+            gauge.above_floor
+            and (gauge.tokens or 0) + cost >= (gauge.hard_at or 0)
+            and state.policy.of(terminal.name).rotation.mode == "auto"
+            and terminal.session is not None
+            and terminal.session.used
+            and not availability.in_group(state, terminal)
+        )
+
+    def _warmed(self, dispatch: Dispatch, options: list[Terminal]) -> list[Terminal]:
+        """A session's first dispatch tends to be its weakest, so it gets the one with least at stake."""
+        stakes, state = dispatch.order.stakes, self._state
+        cold, warm = [each for each in options if _cold(each)], [each for each in options if not _cold(each)]
+        if not cold or not self._policy.warm_up_seconds or dispatch.started_at is not None:
+            return options
+        if stakes == "low" or self._goes_on(dispatch) or dispatch is self._starving:
+            return cold if stakes == "low" else options
+        names = {each.name for each in cold}
+        lighter = any(
+            _STAKES[other.order.stakes] < _STAKES[stakes]
+            and other.order.priority == dispatch.order.priority
+            and names.intersection(self._board.candidates(other))
+            for other in self._queue
+        )
+        if warm:
+            return warm if lighter or stakes == "high" else options
+        busy_warm = stakes == "high" and any(
+            state.fleet.terminals[name].dispatch_id and not self._board.absence(name)
+            for name in self._board.candidates(dispatch)
+        )
+        if not lighter and not busy_warm:
+            return options
+        since = state.passed_over.setdefault(dispatch.id, self._decision.now.steady)
+        return options if self._decision.passed(since + self._policy.warm_up_seconds) else []
+
+    def _assign(self, dispatch: Dispatch, options: list[Terminal]) -> None:
+        decision, board = self._decision, self._board
+        self._queue.remove(dispatch)
+        asked_for = {board.preferred(each) for each in self._queue}
+        cost = forecast.tokens(self._state, dispatch, self._policy.forecast_quantile)
+        options = [each for each in options if each.name not in asked_for] or options
+        terminal, fits = _best(self._state, cost, options)
+        del self._free[terminal.name]
+        self._state.passed_over.pop(dispatch.id, None)
+        fields = decision.about(terminal, dispatch_id=dispatch.id, attempt=dispatch.attempt)
+        if terminal.process is Process.STOPPED:
+            fields |= {"session_id": None, "context_tokens": None, "context_used_pct": None}
+        preferred, why = board.preferred(dispatch), self._why(dispatch, terminal, fits)
+        if preferred and preferred != terminal.name and (absence := board.absence(preferred)):
+            decision.record(
+                r.DispatchRedistributed(
+                    **fields, from_terminal=preferred, reason=absence.code, detail=absence.detail
+                )
+            )
+        decision.record(
+            r.DispatchAssigned(
+                **fields,
+                lane=dispatch.order.lane,
+                reason=why.code,
+                detail=why.detail or None,
+                forecast_tokens=cost,
+            )
+        )
+
+    def _why(self, dispatch: Dispatch, terminal: Terminal, fits: bool) -> Reason:
+        if dispatch is self._starving:
+            waited = format_duration(self._decision.now.steady - dispatch.queued_at)
+            return Reason("starving", f"it has waited {waited} behind higher priorities")
+        if dispatch.order.lane != "session":
+            return Reason("lane")
+        if self._board.preferred(dispatch) == terminal.name:
+            return Reason("preferred" if dispatch.order.terminal == terminal.name else "group")
+        if dispatch.order.stakes == "low" and _cold(terminal):
+            return Reason("warm_up")
+        return Reason(
+            "least_recent" if self._policy.placement != "forecast" else "fits" if fits else "emptiest"
+        )
+
+
+def _best(state: State, cost: int | None, options: list[Terminal]) -> tuple[Terminal, bool]:
+    """The fullest terminal on which the dispatch fits, else the emptiest; and whether it fits.
+
+    Filling one terminal before the next keeps the fleet's rotations apart in time.
+    """
+    if state.policy.scheduler.placement != "forecast":
+        return min(options, key=lambda terminal: terminal.assigned_seq), False
+
+    def rank(terminal: Terminal) -> tuple[bool, float, int]:
+        gauge = context.gauge(state, terminal)
+        headroom = (gauge.rotate_at or context.WINDOW_CAP) - (gauge.tokens or 0)
+        if gauge.tokens is None and terminal.session and terminal.session.used:
+            headroom = 0  # A used session of unknown size may have none.
+        fits = cost is not None and cost < headroom
+        return not fits, headroom if fits else -headroom, terminal.assigned_seq
+
+    best = min(options, key=rank)
+    return best, not rank(best)[0]

@@ -1,0 +1,192 @@
+"""The state as `vnxd status --json` shows it."""
+
+from typing import Any
+
+from msgspec import to_builtins
+
+from vnxd.core.lifecycle import Phase, Process
+from vnxd.core.model.fleet import Terminal
+from vnxd.core.model.state import State
+from vnxd.core.model.values import Instant, Reason
+from vnxd.core.notation import format_duration, terminal_order
+from vnxd.core.rotation import handover, timing
+from vnxd.core.rotation.signals import context
+from vnxd.core.scheduling import scheduler
+from vnxd.core.scheduling.eligibility import Board
+from vnxd.core.terminal import spending
+
+RESCUE_SHOWN_SECONDS = 86400
+_PHASES = {
+    Phase.ASKING: "writing its handover",
+    Phase.READY: "waiting for its turn to be replaced",
+    Phase.REPLACING: "replacing the session",
+    Phase.VALIDATING: "validating the fresh session",
+}
+
+
+def view(state: State, now: Instant) -> dict[str, Any]:
+    board = Board(state, now.steady)
+    waiting = [dispatch for dispatch in state.fleet.dispatches.values() if not dispatch.terminal]
+    standing = state.policy.standing
+    terminals = [
+        terminal
+        for terminal in state.fleet.terminals.values()
+        if terminal.name in standing
+        or terminal.dispatch_id
+        or terminal.block
+        or terminal.process not in (Process.STOPPED, Process.DOWN)
+        or (terminal.process is Process.DOWN and terminal.name in state.policy.terminals)
+    ]
+    return {
+        "paused": state.fleet.paused,
+        "budget": _budget(state, now),
+        "checks": list(state.policy.checks),
+        "broken_checks": [
+            {"check": name, "dispatch_id": error.dispatch_id, "detail": error.detail}
+            for name, error in state.fleet.check_errors.items()
+            if (check := state.policy.checks.get(name)) and check.command_sha256 == error.command_sha256
+        ],
+        "rescued": [
+            {"terminal": each.terminal, "branch": each.branch}
+            for each in state.fleet.rescues
+            if now.steady - each.at < RESCUE_SHOWN_SECONDS
+        ],
+        "cooldown_remaining_seconds": round(state.cooldown_remaining(now.steady), 1),
+        "terminals": [
+            _terminal(state, each, now) for each in sorted(terminals, key=lambda it: terminal_order(it.name))
+        ],
+        "queue": [
+            {
+                "dispatch_id": dispatch.id,
+                "state": dispatch.state.value,
+                "priority": dispatch.order.priority,
+                "terminal": dispatch.order.terminal,
+                "lane": dispatch.order.lane,
+                "after": [each.dispatch_id or each.name for each in dispatch.after],
+                "title": dispatch.order.title,
+                "waiting_for": to_builtins(board.waiting_for(dispatch)),
+            }
+            for dispatch in scheduler.in_order(waiting)
+        ],
+        "recent": [
+            {
+                "dispatch_id": each.id,
+                "state": each.state.value,
+                "terminal": each.terminal,
+                "title": each.title,
+            }
+            for each in state.fleet.recent
+        ],
+    }
+
+
+def _budget(state: State, now: Instant) -> dict[str, Any]:
+    spent, limit = spending.today(state, now), state.policy.daily_budget
+    return {
+        "day_tokens": spent.tokens,
+        "day_cost_usd": None if spent.usd is None else round(spent.usd, 6),
+        "unpriced": any(_unpriced(state, each) for each in state.fleet.terminals.values() if spent.tokens)
+        or any(
+            each.tokens and not each.usd
+            for began, each in state.fleet.lately_spent.items()
+            if began >= now.midnight
+        ),
+        "daily_tokens": limit and limit.tokens,
+        "daily_usd": limit and limit.usd,
+        "exceeded": to_builtins(state.fleet.over_budget),
+    }
+
+
+def _unpriced(state: State, terminal: Terminal) -> bool:
+    """Whether it has tokens without a price. As in a receipt, a cost of 0 for some tokens is no price."""
+    current = state.reading(terminal) or terminal.session
+    if current and current.usage.total and not current.cost_usd:
+        return True
+    earlier = terminal.usage - terminal.session.usage if terminal.session else terminal.usage
+    return bool(earlier.total) and (terminal.cost_usd or 0) <= (
+        terminal.session.cost_usd if terminal.session else 0
+    )
+
+
+def condition(state: State, terminal: Terminal, now: float) -> tuple[str, Reason | None]:
+    """The terminal's state in one word, and the reason where the word needs one."""
+    if terminal.process is Process.DOWN:
+        return "down", terminal.ending
+    if terminal.block:
+        return terminal.block.state, terminal.block.reason
+    if terminal.rotation:
+        return "rotating", Reason(terminal.rotation.phase.value, _PHASES[terminal.rotation.phase])
+    if terminal.process is Process.STOPPED and state.stopping:
+        return "down", Reason("stopped", "stopped")
+    if terminal.process is Process.STOPPED and terminal.not_before > now:
+        cause = terminal.ending or Reason("")
+        detail = f"{cause.detail}\nIt starts again in {format_duration(terminal.not_before - now)}".lstrip()
+        return "starting", Reason("relaunch" if cause.code == "terminal_lost" else "backoff", detail)
+    if terminal.process is Process.STOPPED:
+        return "starting", Reason("held", "waits for the first terminal to come up")
+    if terminal.process is not Process.READY:
+        return "starting", terminal.ending if terminal.crashes else None
+    if not (reading := state.reading(terminal)):
+        return "unknown", None
+    if terminal.dispatch_id and state.answer(terminal) and reading.background_is_new:
+        return "busy", Reason("background", f"waits for {', '.join(reading.background)}")
+    return "idle" if state.idle(terminal) and not terminal.dispatch_id else "busy", None
+
+
+def _window_source(state: State, terminal: Terminal, window: int | None) -> str | None:
+    reading = state.reading(terminal)
+    if context.set_window(state, terminal):
+        return "setting"
+    return None if not reading or not window else "model" if window == reading.model_window else "cap"
+
+
+def _terminal(state: State, terminal: Terminal, now: Instant) -> dict[str, Any]:
+    reading, session, dispatch = state.reading(terminal), terminal.session, state.dispatch(terminal)
+    gauge, verdict = context.gauge(state, terminal), timing.verdict(state, terminal, now)
+    verdict = None if verdict and verdict.need.optional else verdict
+    word, reason = condition(state, terminal, now.steady)
+    usage, cost_usd = terminal.usage, terminal.cost_usd
+    if reading and session:
+        usage += reading.usage - session.usage
+        if reading.cost_usd is not None:
+            cost_usd = (cost_usd or 0) + max(0.0, reading.cost_usd - session.cost_usd)
+    retry_at = terminal.block.until if terminal.block else terminal.not_before if word == "down" else None
+    return {
+        "name": terminal.name,
+        "state": word,
+        "reason": to_builtins(reason),
+        "retry_in_seconds": round(max(0.0, retry_at - now.steady), 1) if retry_at else None,
+        "paused": terminal.paused,
+        "provider": terminal.provider or state.policy.of(terminal.name).provider,
+        "lane": state.policy.of(terminal.name).lane,
+        "worktree": terminal.worktree,
+        "branch": terminal.checked_out.branch if terminal.checked_out else None,
+        "model": reading.model if reading else None,
+        "session_id": session.id if session else None,
+        "transcript_path": reading.transcript_path if reading else session and session.transcript_path,
+        "dispatch_id": terminal.dispatch_id,
+        "dispatch_state": dispatch.state.value if dispatch else None,
+        "context_tokens": gauge.tokens,
+        "context_window": gauge.window,
+        "context_window_source": _window_source(state, terminal, gauge.window),
+        "context_used_pct": gauge.used_pct,
+        "band": gauge.band,
+        "rot_pct": reading.rot_pct if reading else None,
+        "log_unreadable": bool(session and session.band == "unknown" and gauge.tokens is None),
+        "warn_at_tokens": gauge.warn_at,
+        "rotate_at_tokens": gauge.rotate_at,
+        "hard_at_tokens": gauge.hard_at,
+        "rotation_due": verdict
+        and {
+            "code": verdict.need.code,
+            "detail": verdict.need.detail,
+            "urgency": verdict.need.urgency,
+            "waiting_for": to_builtins(verdict.waits_for),
+        },
+        "scores": terminal.scores[-state.policy.signals.quality_window :],
+        "violations": session.violations if session else 0,
+        "gate_path": gate.path if (gate := handover.gate_request(state, terminal)) else None,
+        "token_usage": to_builtins(usage),
+        "cost_usd": None if cost_usd is None else round(cost_usd, 6),
+        "unpriced": _unpriced(state, terminal),
+    }

@@ -1,0 +1,1 @@
+"""The rules for one terminal: its process, its prompts, its hooks, and what it spends."""

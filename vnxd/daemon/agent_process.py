@@ -1,0 +1,215 @@
+"""The daemon's hold on one agent process: it takes the readings, and it can end the process."""
+
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+
+import anyio
+import psutil
+import structlog
+from msgspec.structs import replace
+
+from vnxd.agents.base import Agent, Site
+from vnxd.agents.live.spool import Spool
+from vnxd.core.inputs import Observed
+from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
+from vnxd.core.model.values import Reason
+from vnxd.daemon import launcher, rot
+from vnxd.daemon.screen_monitor import Lookout, excerpt
+from vnxd.host import masking, processes, text
+from vnxd.host.bell import Bell
+from vnxd.host.masking import Secrets
+from vnxd.host.tmux import Pane, Tmux, TmuxError
+
+log = structlog.get_logger()
+
+# Hooks ring the bell. These cover what no hook announces: the transcript, the registry and a death.
+EXPECTANT_SECONDS = 0.02
+BUSY_SECONDS = 0.2
+WAITING_SECONDS = 1.0
+IDLE_SECONDS = 2.0
+AFTER_HOOK_SECONDS = 0.3
+REMEMBERED_PARAGRAPHS = 200
+
+
+class Station:
+    def __init__(
+        self,
+        site: Site,
+        launch: int,
+        agent: Agent,
+        tmux: Tmux,
+        known: tuple[str, str | None] | None,
+        report: Callable[[Observed], Awaitable[object]],
+        secrets: Secrets | None = None,
+        validating: Callable[[Reading], bool] = lambda reading: False,
+    ) -> None:
+        """`validating` tells whether a turn answers a validation, which is judged and never shown."""
+        self.site = site
+        self.launch = launch
+        self.agent = agent
+        self.tmux = tmux
+        self.spool = Spool(site.home.launch(site.terminal, launch))
+        self.watcher = agent.watcher(self.spool, launch, known, site.prices)
+        self.lookout = Lookout(tmux, agent)
+        self.pane: Pane | None = None
+        self.reading: Reading | None = None
+        self.located = anyio.Event()
+        """Set once it is known whether the agent has a pane."""
+        self.typing = anyio.Lock()
+        self.closed = anyio.Event()
+        self.preparing = anyio.CancelScope()
+        """Around the set-up of its worktree, which may take minutes."""
+        self.exit: Reason | None = None
+        self.marked: dict[str, str] = {}
+        """The latest paragraphs that held a secret: for each as it was reported, its marked form."""
+
+        self._secrets = secrets or Secrets([site.settings.env])
+        self._validating = validating
+        self._report = report
+        self._rot = rot.Watch(agent)
+        self._process: psutil.Process | None = None
+        self._bell = Bell()
+        self._rung_at = 0.0
+        self._looking = anyio.Lock()
+
+    def ring(self) -> None:
+        self._rung_at = time.monotonic()
+        self._bell.ring()
+
+    def locate(self, pane: Pane | None) -> None:
+        """Take tmux's latest word on the terminal's pane."""
+        pane = pane if pane and pane.launch == self.launch else None
+        if pane and not pane.dead and not self.located.is_set():
+            self._process = processes.find(pane.pid)
+        if pane != self.pane:
+            self.pane = pane
+            self.lookout.forget()
+            self._bell.ring()
+        self.located.set()
+
+    async def watch(self) -> None:
+        await self.located.wait()
+        async with anyio.create_task_group() as beside:
+            beside.start_soon(self._rot.run)
+            while not (self.reading and self.reading.activity is Activity.EXITED):
+                await self.look()
+                await self._bell.wait(self._interval())
+            beside.cancel_scope.cancel()
+
+    @property
+    def _stirred(self) -> bool:
+        return time.monotonic() - self._rung_at < AFTER_HOOK_SECONDS
+
+    @property
+    def at_rest(self) -> bool:
+        """Idle, with nothing in its box and nobody attached."""
+        idle = self.reading and self.reading.activity is Activity.IDLE and not self.reading.obstacle
+        return bool(idle and self.pane and not self.pane.attended_at_utc)
+
+    def _interval(self) -> float:
+        if self.watcher.expectant or self._stirred:
+            return EXPECTANT_SECONDS
+        resting = self.reading and self.reading.activity in (Activity.IDLE, Activity.DIALOG)
+        if not resting or self.lookout.expectant:
+            return BUSY_SECONDS
+        if not self.at_rest:
+            return WAITING_SECONDS
+        return IDLE_SECONDS - time.monotonic() % IDLE_SECONDS  # One wake-up then serves every station.
+
+    async def look(self) -> None:
+        async with self._looking:
+            exited = not (self.pane and self._process and processes.alive(self._process))
+            if self.pane and not exited and self.watcher.glance_due(time.time(), stirred=self._stirred):
+                with contextlib.suppress(TmuxError):
+                    self.watcher.glance(time.time(), *await self.tmux.glance(self.pane.id))
+            if self.reading:
+                readings = self.watcher.poll(time.time(), exited=exited)
+            else:  # There may be hours of transcript to catch up on.
+                readings = await anyio.to_thread.run_sync(
+                    lambda: self.watcher.poll(time.time(), exited=exited)
+                )
+            for reading in readings:
+                reading = self._rot.complete(self._scrubbed(await self._completed(reading)))
+                if reading != self.reading:
+                    self.reading = reading
+                    await self._report(Observed(self.site.terminal, reading))
+
+    async def _completed(self, reading: Reading) -> Reading:
+        if reading.activity is Activity.EXITED:
+            self.exit = self.exit or await self._last_words()
+            return replace(reading, exit=self.exit)
+        if self.site.headless:  # It refuses by itself what it would have asked a person.
+            return (
+                replace(reading, activity=Activity.BUSY) if reading.activity is Activity.DIALOG else reading
+            )
+        try:
+            if self.pane and not (self.typing.locked() and reading.activity is Activity.IDLE):
+                return await self.lookout.complete(reading, self.pane)
+        except TmuxError as error:
+            log.warning("cannot see a pane", terminal=self.site.terminal, error=str(error))
+        if reading.activity is Activity.DIALOG:
+            return replace(reading, obstacle=Reason("dialog", "its screen cannot be read"))
+        if reading.activity is Activity.IDLE and self.reading and self.reading.activity is Activity.IDLE:
+            # The box may hold vnxd's own paste just now, so what was last seen of it stands.
+            return replace(
+                reading, obstacle=self.reading.obstacle, attended_at_utc=self.reading.attended_at_utc
+            )
+        return reading
+
+    async def _last_words(self) -> Reason:
+        with contextlib.suppress(TmuxError):
+            if self.pane:
+                screen = await self.tmux.capture(self.pane.id, history_lines=50)
+                return Reason("agent_exited", excerpt(self.scrub(screen)) or "the agent exited")
+        return Reason("terminal_lost", "its tmux session is gone")
+
+    def scrub(self, words: str) -> str:
+        return self._secrets.mask(words)
+
+    def _masked(self, message: str) -> str:
+        """Hide a message's secrets, and remember where they stood, for the agents that are given it."""
+        marked = self._secrets.mark(message)
+        held = {shown: each for each in marked.split("\n\n") if (shown := masking.shown(each)) != each}
+        if held:
+            self.marked = dict(list(self.marked.items())[-REMEMBERED_PARAGRAPHS:]) | held
+        return masking.shown(marked)
+
+    def _scrubbed(self, reading: Reading) -> Reading:
+        def reason(given: Reason | None) -> Reason | None:
+            return given and Reason(given.code, self.scrub(given.detail))
+
+        def turn(given: Turn | None) -> Turn | None:
+            if not given or (given.outcome is Outcome.ANSWERED and self._validating(reading)):
+                return given
+            earlier = tuple(replace(each, text=self._masked(each.text)) for each in given.earlier)
+            return replace(given, message=self._masked(given.message), earlier=earlier)
+
+        return replace(
+            reading,
+            turn=turn(reading.turn),
+            refusal=turn(reading.refusal),
+            obstacle=reason(reading.obstacle),
+            exit=reason(reading.exit),
+            background=tuple(text.one_line(self.scrub(each), 200) for each in reading.background),
+        )
+
+    async def end_detached(self) -> None:
+        """End what the agent has detached in its worktree, as with `nohup`, so that it writes no more."""
+        if self._process and self.pane:
+            marker = launcher.marker(self.site.home, self.site.terminal, self.launch)
+            worktree = self.site.home.worktree(self.site.terminal)
+            await anyio.to_thread.run_sync(processes.end_detached, marker, self._process, worktree)
+
+    async def end(self) -> None:
+        """End the process and all that it started, and report the last reading."""
+        self.closed.set()
+        self.preparing.cancel()
+        await self.located.wait()
+        async with self.typing:
+            marker = launcher.marker(self.site.home, self.site.terminal, self.launch)
+            server = self.pane.server_pid if self.pane else None
+            await anyio.to_thread.run_sync(processes.end, marker, self._process, server)
+        if self._process and processes.alive(self._process):
+            raise OSError(f"process {self._process.pid} survived SIGKILL")
+        await self.look()

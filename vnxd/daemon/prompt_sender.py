@@ -1,0 +1,154 @@
+"""Pasting a prompt and pressing Enter, with a look before each.
+
+Enter approves whatever dialog is up, so it is pressed only while the input box shows the paste.
+"""
+
+import anyio
+
+from vnxd.agents.base import NO_BOX, Screen
+from vnxd.core.effects import Deliver
+from vnxd.core.inputs import Delivered
+from vnxd.core.model.readings import Activity
+from vnxd.core.model.values import Reason
+from vnxd.daemon.agent_process import Station
+from vnxd.daemon.screen_monitor import excerpt
+from vnxd.host.tmux import Pane, TmuxError
+from vnxd.prompts.compose import Paste
+
+POLL_SECONDS = 0.01
+SHOWN_SECONDS = 20.0
+SWALLOWED_SECONDS = 5.0
+MAX_PRESSES = 5
+UNRECOGNISED_SECONDS = 1.0
+"""How long a box that filled right after the paste must hold still to be taken for it, unrecognised."""
+
+_DIALOG = Reason("dialog", "a dialog covers its input box")
+_DRAFT = Reason("draft", "its input box holds unsent text")
+
+
+class Obstructed(Exception):
+    def __init__(self, reason: Reason | None = None) -> None:
+        self.reason = reason
+
+
+class Courier:
+    def __init__(self, station: Station, order: Deliver, paste: Paste) -> None:
+        self._station = station
+        self._order = order
+        self._paste = paste
+        self._in_box = station.spool.pasted(order.ref) or (paste.lead, paste.text)
+        self._pasted = self._submitted = False
+        self._screen = NO_BOX
+
+    async def deliver(self) -> Delivered:
+        station, order = self._station, self._order
+        if station.site.headless:
+            return self._hand_in()
+        try:
+            async with station.typing:
+                return await self._attempt()
+        except Obstructed as obstructed:
+            return Delivered(order.terminal, order.ref, "obstructed", self._pasted, obstructed.reason)
+        except TmuxError:
+            # The command may yet run, so count on the worst.
+            return Delivered(
+                order.terminal, order.ref, "submitted" if self._submitted else "obstructed", self._pasted
+            )
+        finally:
+            station.lookout.forget()
+            station.ring()
+
+    def _hand_in(self) -> Delivered:
+        """The agent takes each reference once, so handing one in again cannot double it."""
+        try:
+            self._station.spool.hand_in(self._order.ref, self._paste.lead + self._paste.text)
+        except OSError:
+            return Delivered(self._order.terminal, self._order.ref, "obstructed")
+        return Delivered(self._order.terminal, self._order.ref, "submitted", pasted=True)
+
+    async def _attempt(self) -> Delivered:
+        station, order = self._station, self._order
+        pane = await self._pane()
+        if reason := await station.lookout.person_in_the_way(pane):
+            raise Obstructed(reason)
+        draft = await self._draft(pane)
+        # After the screen, so that an empty box and no acknowledgement are seen in that order.
+        await station.look()
+        reading = station.reading
+        if not reading or reading.activity is not Activity.IDLE or order.ref in reading.acknowledged:
+            raise Obstructed
+        if draft and not self._ours(draft):
+            raise Obstructed(_DRAFT)
+        if not draft and not order.may_paste:
+            return Delivered(order.terminal, order.ref, "gone", reason=await self._sight(pane))
+        self._pasted = True
+        if not draft:
+            self._in_box = self._paste.lead, self._paste.text
+            station.spool.note_paste(order.ref, *self._in_box)
+            if not await station.tmux.paste(pane, self._paste.text, self._paste.lead):
+                raise Obstructed
+            if not await self._shown(pane):
+                return Delivered(order.terminal, order.ref, "unresponsive", True, await self._sight(pane))
+        for _ in range(MAX_PRESSES):
+            before = self._screen
+            if station.watcher.in_dialog() or station.closed.is_set():
+                raise Obstructed(_DIALOG)
+            self._submitted = True
+            if not await station.tmux.press_enter(pane):
+                raise Obstructed
+            if not station.agent.enter_can_be_newline or not await self._swallowed(pane, before):
+                break
+        return Delivered(order.terminal, order.ref, "submitted", pasted=True)
+
+    async def _swallowed(self, pane: Pane, before: Screen) -> bool:
+        """Whether the Enter shows as one more line under the paste. Only then is another one safe."""
+        with anyio.move_on_after(SWALLOWED_SECONDS):
+            while True:
+                screen = self._screen = await self._station.lookout.screen(pane)
+                if not screen.draft or not self._ours(screen.draft):
+                    return False
+                if screen.blank_rows > before.blank_rows:
+                    return True
+                await anyio.sleep(POLL_SECONDS)
+        return False
+
+    async def _sight(self, pane: Pane) -> Reason:
+        """The process is about to be ended, and its screen is all that can say what went wrong."""
+        return Reason("screen", excerpt(self._station.scrub(await self._station.tmux.capture(pane.id))))
+
+    async def _pane(self) -> Pane:
+        station = self._station
+        station.locate((await station.tmux.panes()).get(self._order.terminal))
+        if not station.pane:
+            raise Obstructed
+        return station.pane
+
+    def _ours(self, draft: str) -> bool:
+        return self._station.agent.shows(draft, *self._in_box)
+
+    async def _draft(self, pane: Pane) -> str:
+        screen = self._screen = await self._station.lookout.screen(pane)
+        if self._station.closed.is_set():
+            raise Obstructed
+        if screen.dialog or self._station.watcher.in_dialog():
+            raise Obstructed(_DIALOG)
+        if screen.draft is None and not self._pasted:
+            raise Obstructed
+        return screen.draft or ""
+
+    async def _shown(self, pane: Pane) -> bool:
+        seen, seen_at = "", 0.0
+        deadline = anyio.current_time() + SHOWN_SECONDS
+        while (now := anyio.current_time()) < deadline:
+            draft = await self._draft(pane)
+            if draft and self._ours(draft):
+                return True
+            if draft != seen:
+                seen, seen_at = draft, now
+            elif draft and now - seen_at >= UNRECOGNISED_SECONDS:
+                # A CLI may change how it shows a paste. But if someone is there, it may be their typing.
+                if await self._station.lookout.person_in_the_way(await self._pane()):
+                    raise Obstructed(_DRAFT)
+                return True
+            await anyio.sleep(POLL_SECONDS)
+        return False

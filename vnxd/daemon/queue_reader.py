@@ -1,0 +1,104 @@
+"""Feeding the queue directory to the core."""
+
+import contextlib
+import time
+from collections import ChainMap
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import anyio
+import structlog
+
+from vnxd.core.errors import VnxdError
+from vnxd.core.inputs import Arrived
+from vnxd.core.receipts import DispatchQueued
+from vnxd.daemon.loop import Loop
+from vnxd.daemon.membership import Membership
+from vnxd.host.bell import Bell
+from vnxd.host.paths import Home
+from vnxd.ledger.archive import Archive
+from vnxd.queue import formats, intake, scan
+from vnxd.queue.validator import Terms
+from vnxd.settings import Settings
+
+log = structlog.get_logger()
+BATCH = 100
+"""With one more file's dispatches, still under the number of claims that the core remembers."""
+RESCAN_SECONDS = 2.0
+"""The kernel drops change events when they come too fast, so they only ever bring a scan forward."""
+Batch = dict[Path, list[intake.Proposal]]
+
+
+class Inbox:
+    def __init__(self, home: Home, settings: Settings, loop: Loop, membership: Membership) -> None:
+        self.settings = settings
+        self.bell = Bell()
+        self._home = home
+        self._loop = loop
+        self._membership = membership
+        self._complaint = ""
+
+    async def run(self) -> None:
+        while True:
+            try:
+                wait = await self._take_in()
+            except (OSError, VnxdError) as error:
+                self._complain(error)
+                wait = None
+            await self.bell.wait(RESCAN_SECONDS if wait is None else min(wait, RESCAN_SECONDS))
+
+    async def _take_in(self) -> float | None:
+        fleet, member = self._loop.state.fleet, self._membership.member
+        taken = ChainMap[str, Any](dict.fromkeys(fleet.dispatches), member.entries if member else {})
+        room = self.settings.limits.queue_depth - len(fleet.dispatches) - (member.backlog if member else 0)
+        batch, wait = await anyio.to_thread.run_sync(self._gather, taken, room, set(fleet.claims))
+        if batch:
+            decision = await self._loop.consult(lambda archive: self._arrival(archive, batch))
+            if not decision.refusal:
+                await anyio.to_thread.run_sync(self._put_away, batch)
+                self._membership.ring()
+        return wait
+
+    def _arrival(self, archive: Archive, batch: Batch) -> Arrived:
+        proposals = [proposal for its in batch.values() for proposal in its]
+        coming: set[str] = set()
+        if any(isinstance(each, DispatchQueued) and each.predecessors for each in proposals):
+            waiting = [path for path, _ in scan.candidates(self._home.queue)]
+            coming = {
+                scan.stem(path) for path in (*waiting, *intake.leftovers(self._home)) if path not in batch
+            }
+        return Arrived(archive.bind(proposals, coming))
+
+    def _complain(self, error: Exception) -> None:
+        if str(error) != self._complaint:
+            self._complaint = str(error)
+            log.error("cannot take in a file; it is kept, and tried again", error=str(error))
+
+    def _gather(self, taken: Collection[str], room: int, recorded: set[str]) -> tuple[Batch, float | None]:
+        home = self._home
+        home.queue.mkdir(mode=0o700, exist_ok=True)
+        with contextlib.suppress(OSError):
+            home.link()
+        claimed, wait = intake.leftovers(home)[:BATCH], 0.0
+        if not claimed:
+            ready, next_in = scan.finished(home.queue, time.time(), BATCH)
+            for path in ready:
+                try:
+                    claimed += filter(None, [intake.claim(home, path)])
+                except OSError as error:
+                    self._complain(error)
+            wait = RESCAN_SECONDS if next_in is None or (ready and not claimed) else next_in
+        batch: Batch = {}
+        terms = Terms.of(self.settings, home.root)
+        for path in claimed:
+            if (count := sum(map(len, batch.values()))) >= BATCH:
+                return batch, 0.0
+            # A file that is in the ledger already, at least in part, is not refused for want of room.
+            its_room = formats.MAX_PER_FILE if path.parent.name in recorded else room - count
+            batch[path] = intake.examine(home, path, terms, taken, its_room)
+        return batch, wait
+
+    def _put_away(self, batch: Batch) -> None:
+        for path, proposals in batch.items():
+            intake.put_away(self._home, path, proposals)

@@ -1,0 +1,91 @@
+"""What the pane adds to a reading: dialogs, drafts and people."""
+
+import time
+
+from msgspec.structs import replace
+
+from vnxd.agents.base import Agent, Screen
+from vnxd.core.model.readings import Activity, Reading
+from vnxd.core.model.values import Reason
+from vnxd.host.tmux import Pane, Tmux
+
+TYPING_SECONDS = 5
+"""After a person's last key, how long the input box is still theirs."""
+COPY_MODE_SECONDS = 60
+CONFIRM_SECONDS = 0.5
+DIALOG_DRAWN_SECONDS = 2.0
+UNKNOWN_DIALOG_SECONDS = 15.0
+_EXCERPT_LINES = 16
+
+
+def excerpt(screen: str) -> str:
+    lines = [line.rstrip()[:160] for line in screen.splitlines() if line.strip(" ─╌━")]
+    return "\n".join(lines[-_EXCERPT_LINES:])
+
+
+class Lookout:
+    def __init__(self, tmux: Tmux, agent: Agent) -> None:
+        self._tmux = tmux
+        self._agent = agent
+        self._looked_for: object = None
+        self._looked_at = self._since = self._found_at = 0.0
+        self._found: Reason | None = None
+
+    @property
+    def expectant(self) -> bool:
+        return self._found is not None and time.monotonic() - self._found_at < 2 * CONFIRM_SECONDS
+
+    def forget(self) -> None:
+        self._looked_at = 0.0
+        self._looked_for = None
+
+    async def screen(self, pane: Pane) -> Screen:
+        return self._agent.read_screen(await self._tmux.capture(pane.id, styled=True))
+
+    async def person_in_the_way(self, pane: Pane) -> Reason | None:
+        """Copy mode that nobody is using is left here, as no input gets through it."""
+        idle_seconds = time.time() - (pane.attended_at_utc or 0)
+        if pane.in_mode and idle_seconds < COPY_MODE_SECONDS:
+            return Reason("copy_mode", "someone is scrolling the pane; press q to leave copy mode")
+        if pane.in_mode:
+            await self._tmux.leave_mode(pane.id)
+        return Reason("typing", "someone is typing") if idle_seconds < TYPING_SECONDS else None
+
+    async def complete(self, reading: Reading, pane: Pane) -> Reading:
+        reading = replace(reading, attended_at_utc=pane.attended_at_utc)
+        if reading.over or reading.activity is Activity.BUSY:
+            self._looked_for = self._found = None
+            return reading
+        now, subject = time.monotonic(), (reading.activity, reading.session_id, reading.progress)
+        changed = subject != self._looked_for
+        watched = self._found or pane.attended_at_utc or reading.activity is not Activity.IDLE
+        if changed or (watched and now - self._looked_at >= CONFIRM_SECONDS / 2):
+            if changed:
+                self._since = now
+            found = await self._look(reading.activity, pane, now - self._since)
+            if not (found and self._found and found.code == self._found.code):
+                self._found, self._found_at = found, now
+            self._looked_for, self._looked_at = subject, now
+        if self._found and reading.activity is Activity.IDLE:
+            # A screen caught in the middle of a redraw must not call a person out.
+            confirmed = self._looked_at - self._found_at >= CONFIRM_SECONDS
+            return replace(reading, obstacle=self._found if confirmed else Reason("redrawing"))
+        if self._found:
+            return replace(reading, activity=Activity.DIALOG, obstacle=self._found)
+        if reading.activity is Activity.DIALOG:  # It is not drawn yet, and its text is what a person needs.
+            return replace(reading, activity=Activity.BUSY if reading.acknowledged else Activity.STARTING)
+        return reading
+
+    async def _look(self, activity: Activity, pane: Pane, seconds: float) -> Reason | None:
+        screen = await self.screen(pane)
+        if activity is Activity.IDLE and screen.draft is not None:
+            draft = Reason("draft", "its input box holds unsent text; send it or erase it")
+            return draft if screen.draft else await self.person_in_the_way(pane)
+        if activity is Activity.DIALOG:
+            blocked = screen.dialog or self._found is not None or seconds >= DIALOG_DRAWN_SECONDS
+        elif activity is Activity.STARTING:
+            blocked = screen.dialog or (screen.draft is None and seconds >= UNKNOWN_DIALOG_SECONDS)
+        else:
+            blocked = True
+        shown = excerpt(await self._tmux.capture(pane.id)) if blocked else ""
+        return Reason("dialog", shown) if shown else None

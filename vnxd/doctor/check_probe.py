@@ -1,0 +1,117 @@
+"""Trying the checks on the last commit, in a scratch worktree, for `vnxd doctor`."""
+
+import contextlib
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+import anyio
+from msgspec.structs import replace
+
+from vnxd.core.dispatch.checks import judge
+from vnxd.core.effects import RunCheck
+from vnxd.core.errors import VnxdError
+from vnxd.core.model.policy import Check
+from vnxd.core.notation import format_duration
+from vnxd.daemon import checks, launcher, unrunnable
+from vnxd.host import git
+from vnxd.host.paths import CONFIG_NAME, Home
+from vnxd.host.worktrees.worktree import Worktree
+from vnxd.settings import Settings
+
+CHECK_SECONDS = 30.0
+"""A check that cannot run shows it at once, so a slow one need not be waited for."""
+Result = tuple[Literal["ok", "warning", "error"], str, str | None]
+"""A level, what was found, and the fix."""
+
+
+def run(
+    home: Home, settings: Settings, progress: Callable[[str], None], *, worktrees: bool
+) -> Iterator[Result]:
+    """With `worktrees` false the workers use the checkout, which has files that a worktree lacks."""
+    wanted = dict(settings.policy(home.handovers, worktrees=worktrees).checks)
+    wanted.pop(settings.validation.check or "", None)  # It marks an answer, and there is none.
+    setup, checkout = settings.worktree.setup if worktrees else None, git.find(home.root)
+    if not wanted and not setup:
+        return
+    terminal = next((name for name in settings.names if name != "T0"), "T1")
+    if not checkout or not (base := git.commit_of(home.root, "HEAD")):
+        for check in wanted.values():
+            yield _untried(home, settings, terminal, check, "a git commit")
+        return
+    with _scratch(home, terminal) as scratch:
+        directory = scratch.worktree(terminal) / home.root.relative_to(checkout.top)
+        directory.mkdir(parents=True, exist_ok=True)
+        if setup:
+            seconds = settings.worktree.timeout
+            progress(f"Running worktree.setup in a scratch worktree, for up to {format_duration(seconds)}")
+            ran = anyio.run(checks.run_command, scratch, settings, terminal, setup, directory, seconds)
+            if ran.exit_status != 0:
+                fate = f"ran past {format_duration(seconds)}" if ran.timed_out else "failed"
+                fix = "correct worktree.setup, or raise worktree.timeout"
+                yield "error", f"worktree.setup {fate}: {checks.last_line(ran.output)}", fix
+                return
+        for check in wanted.values():
+            seconds = min(check.timeout_seconds, CHECK_SECONDS)
+            progress(f"Trying the check {check.name}, for up to {format_duration(seconds)}")
+            job = RunCheck(
+                check=replace(check, timeout_seconds=seconds), terminal=terminal, ref=0, base_commit=base
+            )
+            yield _try(scratch, settings, job, directory, check, worktrees)
+
+
+def _try(
+    home: Home, settings: Settings, job: RunCheck, directory: Path, check: Check, worktrees: bool
+) -> Result:
+    outcome = anyio.run(checks.run, home, settings, job, directory)
+    verdict, name = judge(job.check, outcome), check.name
+    if verdict.passed:
+        return "ok", f"{name} passes on the last commit", None
+    if outcome.timed_out and not outcome.error and job.check.timeout_seconds < check.timeout_seconds:
+        return "ok", f"{name} starts, and was stopped after {format_duration(CHECK_SECONDS)}", None
+    if verdict.passed is False or outcome.timed_out:
+        fix = "unless the work is meant to make it pass, mend it first: each dispatch that runs it is blamed"
+        return "warning", f"{name} fails on the last commit: {verdict.why.detail}", fix
+    detail, _, fix = verdict.why.detail.rpartition("; ") if outcome.error else (verdict.why.detail, "", "")
+    if not worktrees and (verdict.why.code == "wrong_code" or _only_in_checkout(check, home.root)):
+        return _untried(home, settings, job.terminal, check, "your checkout itself")
+    return "error", f"{name}: {detail}", fix or f"correct checks.{name}.command"
+
+
+def _untried(home: Home, settings: Settings, terminal: str, check: Check, needed: str) -> Result:
+    """Judge a check by its command alone."""
+    environment = launcher.site(home, settings, terminal).environment
+    if lack := unrunnable.missing(check.command, "", None, environment):
+        detail, _, fix = lack.reason.detail.rpartition("; ")
+        return "error", f"{check.name}: {detail}", fix
+    return "warning", f"{check.name} was not tried, as that needs {needed}", "run it once yourself"
+
+
+def _only_in_checkout(check: Check, root: Path) -> bool:
+    """Whether the command may use files that are not committed, such as those of a virtual environment."""
+    others = git.run(root, "ls-files", "--others", "--directory", "-z").split("\0")
+    named = any(each in check.command or each == "node_modules/" for each in filter(None, others))
+    return named or any(Path(each).name != CONFIG_NAME for each in git.changes(root))
+
+
+@contextlib.contextmanager
+def _scratch(home: Home, terminal: str) -> Iterator[Home]:
+    """Make a temporary home with one worktree, and remove both afterwards, even on a signal."""
+    directory = tempfile.TemporaryDirectory(prefix="vnxd-", ignore_cleanup_errors=True)
+    scratch = Home(Path(directory.name).resolve(), home.root)
+    path = scratch.worktree(terminal)
+    endings = (signal.SIGTERM, signal.SIGHUP)
+    before = {each: signal.signal(each, lambda number, _: sys.exit(128 + number)) for each in endings}
+    try:
+        Worktree(path, home.root).ensure()
+        yield scratch
+    except OSError as error:
+        raise VnxdError(f"cannot try the checks in {path}: {error}") from None
+    finally:
+        directory.cleanup()
+        git.succeeds(home.root, "worktree", "remove", "--force", "--force", str(path))
+        for number, handler in before.items():
+            signal.signal(number, handler)

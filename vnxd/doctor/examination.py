@@ -1,0 +1,206 @@
+"""What `vnxd doctor` looks at. It changes nothing of the project's."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+import anyio
+from msgspec import Struct
+
+from vnxd import agents, settings
+from vnxd.agents.base import Agent, Site
+from vnxd.core.errors import VnxdError
+from vnxd.core.model.readings import Activity
+from vnxd.core.notation import format_duration
+from vnxd.daemon import alerts, launcher, membership, workspaces
+from vnxd.doctor import check_probe, launch_probe
+from vnxd.host import control, environment, tmux
+from vnxd.host.paths import LINK_NAME, Home
+from vnxd.ledger import store
+
+LOW_DISK_BYTES = 2**30
+
+
+class Finding(Struct, frozen=True):
+    check: str
+    level: Literal["ok", "warning", "error"]
+    detail: str
+    fix: str | None = None
+
+
+def _error(check: str, error: VnxdError, fix: str = "") -> Finding:
+    """Unless a fix is given, the message has one after its first semicolon."""
+    detail, _, own_fix = (str(error), "", "") if fix else str(error).partition("; ")
+    return Finding(check, "error", detail, fix or own_fix or "mend that, and run `vnxd doctor` again")
+
+
+def examine(
+    home: Home,
+    config: Path | None,
+    *,
+    launch: bool,
+    try_checks: bool = True,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Iterator[Finding]:
+    environment.cleanse(agents.session_variables())
+    try:
+        yield Finding("tmux", "ok", f"{tmux.version()}, at {tmux.executable()}")
+    except VnxdError as error:
+        launch = False
+        yield _error("tmux", error)
+    yield from _paths(home)
+    yield _ledger(home)
+    try:
+        loaded = settings.load(home.config(config))
+        sites = reversed(launcher.sites(home, loaded))
+        kinds = {repr(site.settings): (agents.get(site.settings.provider), site) for site in sites}
+    except VnxdError as error:
+        yield _error("settings", error, "correct the setting; `vnxd config` checks it")
+        return
+    yield Finding("settings", "ok", f"{home.config(config) or 'the defaults'}: {', '.join(loaded.names)}")
+    yield _workspace(home, loaded)
+    yield from _alerts(loaded)
+    yield from _cluster(home, loaded)
+    for agent, site in kinds.values():
+        try:
+            yield _version(agent, site)
+            agent.check(site)
+            yield from _start_up(agent, site, loaded.limits.start) if launch else ()
+        except VnxdError as error:
+            yield _error("agent", error)
+    yield from _checks(home, loaded, progress) if try_checks else ()
+    yield from _daemon(home)
+
+
+def _paths(home: Home) -> Iterator[Finding]:
+    existing = next(each for each in (home.path, *home.path.parents) if each.exists())
+    link, free = home.root / LINK_NAME, shutil.disk_usage(existing).free
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        yield Finding("paths", "error", f"cannot write to {existing}", "choose another home with VNXD_HOME")
+    elif existing == home.path and existing.stat().st_mode & 0o077:
+        yield Finding("paths", "warning", f"others can reach {home.path}", f"chmod 700 {home.path}")
+    elif home.path.is_relative_to(home.root) and (home.root / ".git").exists():
+        detail = f"the home {home.path} is inside the project, where `git clean -fdx` would wipe the ledger"
+        yield Finding("paths", "warning", detail, "move it out, and point VNXD_HOME at it")
+    else:
+        yield Finding("paths", "ok", f"the project is {home.root}, and its home {home.path}")
+    if link.exists() and not link.is_dir():
+        yield Finding("paths", "warning", f"{link} is a file, so the queue has no link there", "remove it")
+    if free < LOW_DISK_BYTES:
+        detail = f"only {free >> 20} MiB is free at {existing}"
+        yield Finding("paths", "warning", detail, "make room: on a full disk the fleet stands still")
+
+
+def _ledger(home: Home) -> Finding:
+    try:
+        walk = store.verify(home.ledger)
+    except (VnxdError, OSError) as error:
+        return _error("ledger", VnxdError(str(error)))
+    if walk.damage:
+        fix = "restore it from a backup, or run `vnxd ledger accept`"
+        return Finding("ledger", "error", f"it is damaged at {walk.damage[0]}", fix)
+    return Finding("ledger", "ok", f"{walk.position.seq} receipts in one chain")
+
+
+def _workspace(home: Home, loaded: settings.Settings) -> Finding:
+    try:
+        mode, warning = workspaces.choose(home, loaded), workspaces.warning(home, loaded)
+        launcher.check_rules(home, loaded)
+    except VnxdError as error:
+        return _error("workspace", error)
+    if warning:
+        detail, _, fix = warning.detail.rpartition("; ")
+        return Finding("workspace", "warning", detail, fix)
+    return Finding("workspace", "ok", f"{mode.code}: {mode.detail}")
+
+
+def _checks(home: Home, loaded: settings.Settings, progress: Callable[[str], None]) -> Iterator[Finding]:
+    try:
+        worktrees = workspaces.choose(home, loaded).code == "worktree"
+    except VnxdError:
+        return  # The finding on the workspace says so.
+    try:
+        for result in check_probe.run(home, loaded, progress, worktrees=worktrees):
+            yield Finding("checks", *result)
+    except VnxdError as error:
+        yield _error("checks", error)
+
+
+def _alerts(loaded: settings.Settings) -> Iterator[Finding]:
+    try:
+        alerts.check(loaded.alerts)
+    except VnxdError as error:
+        yield _error("alerts", error)
+
+
+def _cluster(home: Home, loaded: settings.Settings) -> Iterator[Finding]:
+    try:
+        if trouble := membership.check(home, loaded):
+            yield Finding("cluster", "warning", trouble, "check cluster.url; until then only local work runs")
+        elif loaded.cluster.url:
+            yield Finding("cluster", "ok", f"NATS has the streams of the fleet {loaded.cluster.name}")
+    except VnxdError as error:
+        yield _error("cluster", error)
+
+
+def _version(agent: Agent, site: Site) -> Finding:
+    def numbers(version: str) -> list[int]:
+        return [int(part) for part in re.findall(r"\d+", version)]
+
+    found = agent.version(site)
+    detail = f"{site.settings.provider} {found}"
+    if found == agent.tested_version:
+        return Finding("agent", "ok", detail)
+    fix = f"upgrade it to {agent.tested_version}"
+    if numbers(found) > numbers(agent.tested_version):
+        fix = f"if `vnxd status` shows unknown figures, upgrade vnxd or go back to {agent.tested_version}"
+    return Finding("agent", "warning", f"{detail}, but vnxd was tested on {agent.tested_version}", fix)
+
+
+def _start_up(agent: Agent, site: Site, seconds: float) -> Iterator[Finding]:
+    reading = anyio.run(launch_probe.run, agent, site, seconds)
+    reason = reading.obstacle or reading.exit
+    if reading.activity is Activity.EXITED:
+        detail = f"it exits at start-up:\n{reason.detail if reason else ''}"
+        yield Finding("agent", "error", detail, "correct agent.command and agent.args")
+    elif reason and reason.code == "dialog":
+        fix = f"run `vnxd start --detach` and `vnxd attach {site.terminal}`, and answer it once"
+        topics = (
+            topic for sign, topic in agent.dialog_topics.items() if re.search(sign, reason.detail, re.I)
+        )
+        yield Finding(
+            next(topics, "first run"), "warning", f"{site.settings.provider} asks:\n{reason.detail}", fix
+        )
+    elif reading.session_id:
+        yield Finding(
+            "folder trust", "ok", f"{site.settings.provider} starts in {site.directory} without a dialog"
+        )
+    else:
+        detail = f"the agent ran for {format_duration(seconds)}, and none of vnxd's hooks fired"
+        yield Finding(
+            "hooks",
+            "error",
+            detail,
+            "have agent.command pass on its arguments, and lift any policy against hooks",
+        )
+    if reading.session_id:
+        yield Finding("hooks", "ok", f"{site.settings.provider} has vnxd's hooks, by {agent.hooks_by}")
+
+
+def _daemon(home: Home) -> Iterator[Finding]:
+    try:
+        status = control.ask(home, "status")
+    except control.NotRunning:
+        return
+    except VnxdError as error:
+        yield _error("daemon", error, "end that process, and run `vnxd start`; the agents are taken up again")
+        return
+    yield Finding("daemon", "ok", f"running, with pid {status['daemon']['pid']}")
+    for terminal in status["terminals"]:
+        name, state = terminal["name"], terminal["state"]
+        if verb := {"waiting": "attach", "down": "restart"}.get(state):
+            detail = f"{name} is {state}: {(terminal['reason'] or {}).get('detail')}"
+            yield Finding("daemon", "warning", detail, f"run `vnxd {verb} {name}`")

@@ -1,0 +1,53 @@
+"""Starting one agent, on a tmux server of its own, to see whether it comes up. It is sent no prompt."""
+
+import dataclasses
+import shutil
+import tempfile
+from pathlib import Path
+
+import anyio
+
+from vnxd.agents.base import Agent, Site
+from vnxd.core.inputs import Observed
+from vnxd.core.model.readings import Activity, Reading
+from vnxd.daemon import launcher
+from vnxd.daemon.agent_process import Station
+from vnxd.host.paths import Home
+from vnxd.host.tmux import Tmux
+
+SETTLE_SECONDS = 2.0
+"""Some dialogs open only after the input box has been drawn."""
+
+
+async def run(agent: Agent, site: Site, seconds: float) -> Reading:
+    """The reading that settles it, or the last one if none has within `seconds`."""
+    last = Reading(launch=1, activity=Activity.STARTING)
+    with tempfile.TemporaryDirectory(prefix="vnxd-") as scratch:
+        home = Home(Path(scratch).resolve(), site.home.root)
+        home.sockets.mkdir(mode=0o700)
+        tmux = Tmux(home.tmux_socket)
+        scope = anyio.move_on_after(seconds)
+
+        async def hear(observed: Observed) -> None:
+            nonlocal last
+            last = observed.reading
+            if last.activity in (Activity.DIALOG, Activity.EXITED):
+                scope.cancel()
+            elif last.activity is Activity.IDLE:
+                scope.deadline = min(scope.deadline, anyio.current_time() + SETTLE_SECONDS)
+
+        station = Station(dataclasses.replace(site, home=home), 1, agent, tmux, None, hear)
+        try:
+            await tmux.launch(site.terminal, 1, launcher.prepare(agent, station.site, station.spool, 1))
+            station.locate((await tmux.panes()).get(site.terminal))
+            with scope:
+                await station.watch()
+            station.lookout.forget()
+            await station.look()
+            return last
+        finally:
+            with anyio.CancelScope(shield=True):
+                if station.pane:
+                    await station.end()
+                    await tmux.remove(station.pane)
+                shutil.rmtree(home.sockets, ignore_errors=True)

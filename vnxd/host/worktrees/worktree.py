@@ -1,0 +1,213 @@
+"""A worker's git worktree.
+
+A dispatch's branch holds that dispatch's changes, all of them and nothing else. These steps make it so:
+
+- `prepare` gives what lies in the worktree a branch, checks out with the submodules, sets aside what the
+  new checkout does not ignore, and lists the untracked files that remain as foreign (see `inventory`).
+- What a check or the set-up writes joins that list (see `side_effects`).
+- `commit` commits all that is neither ignored nor foreign, and names the place of what git cannot take.
+
+Every step can be run again after a crash. None discards a commit or a file that an agent wrote,
+or moves a branch or a file of the user's. Between dispatches the worktree is clean and its HEAD detached.
+"""
+
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from vnxd.core.effects import (
+    Committed,
+    CommitWorkspace,
+    Prepared,
+    PrepareWorkspace,
+    Published,
+    PublishResult,
+    Removed,
+)
+from vnxd.core.model.values import Reason
+from vnxd.host import files, git
+from vnxd.host.worktrees import bases, placeholders, saving, side_effects, staging, untracked
+from vnxd.host.worktrees.branches import Branches
+from vnxd.host.worktrees.branches import branch_name as branch_name
+from vnxd.host.worktrees.checkout import Checkout
+from vnxd.host.worktrees.inventory import Inventory
+from vnxd.host.worktrees.saving import Saver
+from vnxd.host.worktrees.set_aside import Folder
+from vnxd.host.worktrees.submodules import Submodules
+
+TRAILER = "Vnxd-Dispatch"
+
+
+class Worktree:
+    def __init__(self, path: Path, repository: Path) -> None:
+        self.path = path
+        self._repository = repository
+        self._branches = Branches(path)
+        self._launch_folder = Folder(path, f"{path.name}-setup")
+
+    def _git(self, *arguments: str, identity: bool = False) -> str:
+        return git.run(self.path, *arguments, identity=identity)
+
+    @property
+    def git_dir(self) -> Path:
+        return Path(self._git("rev-parse", "--absolute-git-dir"))
+
+    @property
+    def set_up_stamp(self) -> Path:
+        """The file that has the set-up command, once that has succeeded here."""
+        return git.directory_of(self.path) / "vnxd-setup"
+
+    def ensure(self, base: str | None = None) -> None:
+        """Make the worktree at the base branch, unless it is there."""
+        if (self.path / ".git").exists() and not git.succeeds(self.path, "rev-parse", "--git-dir"):
+            git.succeeds(self._repository, "worktree", "repair", str(self.path))  # The project has moved.
+        if not ((self.path / ".git").exists() and git.succeeds(self.path, "rev-parse", "--git-dir")):
+            if self.path.exists():
+                self.path.rename(files.unused(self.path.with_name(f"{self.path.name}-detached")))
+            self.path.parent.mkdir(exist_ok=True)
+            found = bases.resolve(self._repository, base)
+            start = "HEAD" if isinstance(found, Reason) else found.commit
+            options = ("--force", "--force", "--detach", "--no-checkout")
+            git.run(self._repository, "worktree", "add", *options, str(self.path), start)
+        git_dir = git.directory_of(self.path)
+        # git-crypt looks for its key in each worktree's own git directory, and without it no checkout works.
+        if (git_dir.parents[1] / "git-crypt").is_dir() and not (git_dir / "git-crypt").exists():
+            (git_dir / "git-crypt").symlink_to("../../git-crypt")
+        if not (git_dir / "index").exists():
+            saving.unlock(git_dir / "index.lock")
+            self._git("reset", "--quiet", "--mixed" if Inventory.exists(self.path) else "--hard")
+            Submodules(Inventory(self.path), self._repository).follow(self._launch_folder)
+
+    def remove_placeholders(self) -> None:
+        """Remove a killed sandbox's placeholders. No agent may run, as they protect a live sandbox."""
+        listing = git.paths(self.path, "ls-files", "--others")
+        for path in placeholders.among(self.path, listing):
+            (self.path / path).unlink(missing_ok=True)
+
+    def copy_instructions(self) -> None:
+        """Copy in the user's `CLAUDE.local.md`, which Claude Code reads as it starts."""
+        listed = Inventory(self.path)
+        untracked.copy_instructions(listed, self._repository, self._launch_folder)
+        listed.save()
+
+    def before_command(self, *, setting_up: bool = False) -> None:
+        """From now until `after_command`, what is written here is a check's or the set-up's."""
+        side_effects.begin(Inventory(self.path), setting_up=setting_up)
+
+    def after_command(self) -> None:
+        side_effects.end(Inventory(self.path))
+
+    def prepare(self, job: PrepareWorkspace) -> Prepared | Reason:
+        self.ensure(job.base)
+        listed, aside = Inventory(self.path), Folder(self.path, f"{self.path.name}-{job.ref}")
+        rescued, submodules = self._rescue(listed, aside), Submodules(listed, self._repository)
+        record = listed.record
+        record.rescued = rescued or record.rescued
+        record.switching, record.branch, record.start = True, None, None
+        record.submodules, record.restored = submodules.heads(), []
+        listed.save()
+        found = Checkout(listed, self._repository, job, aside).run()
+        trouble = submodules.follow(aside)
+        swept = untracked.sweep(listed, aside)
+        if side_effects.forget_missing(listed) or (swept and record.set_up is None):
+            self.set_up_stamp.unlink(missing_ok=True)
+        if record.set_up is None:  # Anything that is still ignored may be the set-up's.
+            record.set_up = [each.rstrip("/") for each in listed.untracked("--directory")]
+        own: list[str] = []
+        if not isinstance(found, Reason) and not trouble:
+            record.branch, record.start = found.branch, self._git("rev-parse", "HEAD")
+            own = untracked.restore(listed, Folder(self.path, found.branch), aside)
+            for branch in filter(None, (each.branch for each in job.predecessors)):
+                untracked.restore(listed, Folder(self.path, branch), aside)
+        untracked.copy_instructions(listed, self._repository, aside)
+        record.foreign = listed.stamps(set(listed.untracked()).difference(own))
+        record.submodules, record.switching = submodules.heads(), False
+        listed.save()
+        if trouble:
+            self._git("checkout", "--quiet", "--detach")
+        if isinstance(found, Reason):
+            return found
+        return trouble or replace(found, rescued_branch=record.rescued, set_aside=aside.place)
+
+    def commit(self, job: CommitWorkspace) -> Committed:
+        """If the agent has left its branch, the branch follows it, and any commits left behind are kept."""
+        self.ensure()
+        listed, folder = Inventory(self.path), Folder(self.path, job.branch)
+        message = f"{job.title or f'Work on {job.dispatch_id}'}\n\n{TRAILER}: {job.dispatch_id}"
+        saver = Saver(listed, self._repository, job.branch, folder, message)
+        saver.settle()
+        tip, rescued = saver.drop_foreign_commits(self._branches.tip(job.branch)), None
+        own, head = git.commit_of(self.path, "HEAD"), saver.save()
+        if tip and head == own and not self._branches.holds(head, tip) and self._branches.reachable(head):
+            head = tip  # It only wandered off to commits that are safe where they are.
+        if tip and not self._branches.holds(head, tip):
+            rescued, _ = self._branches.create(f"{job.branch}-before", tip)
+        self._git("update-ref", f"refs/heads/{job.branch}", head)
+        saver.set_aside_the_rest()
+        if job.snapshot:
+            self._git("update-ref", f"refs/{job.branch}/{job.snapshot}", head)
+            self._git("checkout", "--quiet", job.branch, "--")
+        elif (record := listed.record).branch:
+            present = listed.stamps(listed.untracked())
+            untracked.carry(listed, present, folder)
+            record.foreign, record.branch, record.start, record.rescued = present, None, None, None
+            record.submodules = Submodules(listed, self._repository).heads()
+            listed.save()
+        return Committed(head, self._branches.diff(job.base_commit, head), rescued, tuple(folder.facts.kept))
+
+    def snapshot(self, message: str, index: Path) -> str:
+        """Commit the work as it lies, through `index`. The agent's branch and index stay as they are."""
+        listed = Inventory(self.path)
+        listed.record.foreign |= listed.stamps(listed.placeholders())
+        staging.stage(self.path, listed.is_foreign, staging.copy_index(self.path, index))
+        head = self._git("rev-parse", "HEAD")
+        start = listed.record.start or head
+        if paths := staging.foreign_in_commits(self.path, listed.is_foreign, start, head):
+            head = staging.rewrite_without(self.path, paths, start, head)
+        staging.unstage_foreign(self.path, listed.is_foreign, head, index)
+        tree = git.run(self.path, "write-tree", index=index)
+        return self._git("commit-tree", tree, "-p", head, "-m", message, identity=True)
+
+    def publish(self, job: PublishResult) -> Published:
+        """It changes only refs, so the worktree need not exist."""
+        users, wanted = Branches(self._repository), branch_name(job.dispatch_id)
+        if job.attempt > 1 and (tip := users.tip(wanted)) and users.holds(job.commit, tip):
+            git.succeeds(users.path, "branch", "--force", wanted, job.commit)  # Refused if it is checked out.
+        branch, _ = users.create(wanted, job.commit, free=False)
+        trailers = f"--format=%(trailers:key={TRAILER},valueonly)"
+        authors = git.run(
+            users.path, "log", "--reverse", trailers, f"{job.base_commit}..{job.commit}", "--"
+        ).split()
+        folders = (Folder(self.path, branch_name(each)) for each in dict.fromkeys((*authors, job.winner)))
+        kept = tuple(each for folder in folders for each in folder.facts.kept)
+        return Published(branch, users.diff(job.base_commit, job.commit), kept)
+
+    def remove(self, ref: int) -> Removed:
+        """Remove the worktree, after keeping all that an agent or a person wrote here."""
+        aside = Folder(self.path, f"{self.path.name}-{ref}")
+        if (self.path / ".git").exists():
+            listed = Inventory(self.path)
+            self._rescue(listed, aside)
+            untracked.evacuate(listed, aside)
+            for git_dir in Submodules(listed, self._repository).with_other_commits():
+                shutil.copytree(git_dir, aside.next_place() / f"{git_dir.name}.git", symlinks=True)
+        if self.path.exists():
+            git.run(self._repository, "worktree", "remove", "--force", "--force", str(self.path))
+        rescued = f"vnxd-rescued/{aside.path.name}"
+        found = git.commit_of(self._repository, f"refs/heads/{rescued}")
+        return Removed(rescued if found else None, aside.place)
+
+    def _rescue(self, listed: Inventory, aside: Folder) -> str | None:
+        """Give whatever was done here outside any dispatch a branch, before the worktree moves on."""
+        branch = f"vnxd-rescued/{aside.path.name}"
+        message = f"Commit what was done on {self.path.name} between dispatches"
+        saver = Saver(listed, self._repository, branch, aside, message)
+        saver.settle()
+        head = saver.save()
+        saver.set_aside_the_rest()
+        if self._branches.reachable(head) or head == git.commit_of(self._repository, "HEAD"):
+            return (
+                branch if self._branches.tip(branch) else None
+            )  # An earlier try at this step may have made it.
+        return self._branches.create(branch, head)[0]

@@ -1,0 +1,126 @@
+"""A draft's fields over the defaults, and whether this fleet can meet them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vnxd.core.errors import nearest
+from vnxd.core.receipts import ForkPlan
+from vnxd.host import git
+from vnxd.host.worktrees import bases
+from vnxd.queue import forks
+from vnxd.queue.fields import BadDispatch, Draft
+from vnxd.settings import Settings
+
+
+@dataclass(frozen=True)
+class Terms:
+    defaults: Mapping[str, Any]
+    terminals: Collection[str]
+    checks: Collection[str]
+    metrics: Collection[str] = ()
+    providers: Collection[str] | None = None
+    root: Path | None = None
+    clustered: bool = False
+    wants_worktrees: bool = True
+
+    @classmethod
+    def of(cls, settings: Settings, root: Path | None = None) -> "Terms":
+        metrics = [name for name, check in settings.checks.items() if check.kind == "metric"]
+        return cls(
+            settings.dispatch.field_defaults,
+            settings.names,
+            list(settings.checks),
+            metrics,
+            list(settings.agents),
+            root,
+            bool(settings.cluster.url),
+            settings.fleet.workspace == "worktree"
+            or (settings.fleet.workspace == "auto" and settings.parallel > 1),
+        )
+
+    def resolve(self, draft: Draft) -> dict[str, Any]:
+        """Every field. What the draft says itself beats a default that clashes with it."""
+        own = draft.fields
+        order = {"after": [], "group": None, "advisory": False, "metadata": {}, **self.defaults, **own}
+        try:
+            plan = forks.plan(own)
+        except ValueError as error:
+            raise BadDispatch("bad_fork", str(error)) from None
+        if plan:
+            order = {key: value for key, value in order.items() if key not in forks.FIELDS}
+            order |= {
+                "fork": plan,
+                "timeout": 0,
+                "retries": 0,
+                "lane": order["lane"].replace("session", "spawn"),
+            }
+        if order["shared"] and (bound := "fork" if plan else "group" if order["group"] else None):
+            if own.get("shared"):
+                raise BadDispatch(
+                    "bad_field", f"shared: a {bound} lives on one machine, so it cannot be shared"
+                )
+            order["shared"] = False
+        order["checks"] = [name.lower() for name in order["checks"]]
+        if order["lane"] != "session" and (
+            clash := next((key for key in ("terminal", "group") if own.get(key)), None)
+        ):
+            if "lane" in own:
+                raise BadDispatch(
+                    "bad_field", f"{clash}: the {order['lane']} lane has no standing terminal or session"
+                )
+            order["lane"] = "session"
+        if order["lane"] != "session":
+            order["terminal"] = None
+        if own.get("pin") and not order["terminal"]:
+            raise BadDispatch("bad_field", "pin: say which terminal, as in `terminal: T2`")
+        return order | {"pin": order["pin"] and bool(order["terminal"])}
+
+    def _check_fork(self, plan: ForkPlan) -> None:
+        if plan.metric not in self.metrics:
+            hint = (
+                nearest(plan.metric, self.metrics) if self.metrics else "a dispatch never carries a command"
+            )
+            detail = f'metric: the settings have no [checks.{plan.metric}] with kind = "metric"; {hint}'
+            raise BadDispatch("no_such_check", detail)
+        for name in (name for name in plan.providers if self.providers and name not in self.providers):
+            raise BadDispatch(
+                "bad_fork", f"providers: no terminal is set to run {name}; set one under [terminals]"
+            )
+        if self.root and not git.commit_of(self.root, "HEAD"):
+            raise BadDispatch(
+                "bad_fork", "a fork's branches are git worktrees; use a repository with a commit"
+            )
+
+    def check_base(self, order: Mapping[str, Any], root: Path) -> None:
+        """Refuse a `base` that cannot be honoured, as its agent would work in the user's own checkout."""
+        if not (base := order.get("base")) or order.get("fork"):
+            return
+        if not git.commit_of(root, "HEAD"):
+            raise BadDispatch("bad_field", "base: the project is in no git repository with a commit")
+        if not self.wants_worktrees and base != bases.current_branch(root):
+            fix = f'switch to {base}, or set fleet.workspace = "worktree"'
+            raise BadDispatch("bad_field", f"base: the agents work in your checkout, on its branch; {fix}")
+
+    def check(self, order: Mapping[str, Any]) -> None:
+        if order["shared"] and not self.clustered:
+            raise BadDispatch(
+                "no_cluster", "shared: there is no shared queue; set cluster.url and cluster.name"
+            )
+        if self.root and not order["shared"]:
+            self.check_base(order, self.root)
+        if order.get("fork"):
+            self._check_fork(order["fork"])
+        if order["terminal"] and order["terminal"] not in self.terminals:
+            has = ", ".join(self.terminals) or "no standing terminal"
+            raise BadDispatch(
+                "no_such_terminal", f"terminal: the fleet has {has}, but no {order['terminal']}"
+            )
+        for name in (name for name in order["checks"] if name not in self.checks):
+            hint = (
+                nearest(name, self.checks)
+                if self.checks
+                else "a dispatch names a check, and never carries a command"
+            )
+            raise BadDispatch("no_such_check", f"checks: the settings have no [checks.{name}]; {hint}")
