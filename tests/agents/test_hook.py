@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from vnxd.agents.base import GuardTexts
+from vnxd.agents.base import HookTexts
 from vnxd.agents.claude import Claude
 from vnxd.agents.live.spool import Event, Heard, Note, Spool
-from vnxd.core.effects import Aside, Guard, HandoverRequest, Tools
+from vnxd.core.effects import ContextNote, HandoverRequest, HookPolicy, Tools
 
 PATH = "/h/20260101T000000Z_r7-T1-ROTATION-HANDOVER.md"
 REQUEST = HandoverRequest(rotation_id="r7", path=PATH, target_tokens=800, dispatch_id=None)
-TEXTS = GuardTexts(handover_request='Hand "over"\nto é \\ 100%s', no_tools="None.")
+TEXTS = HookTexts(handover_request='Hand "over"\nto é \\ 100%s', no_tools="None.")
 
 
 @pytest.fixture
@@ -26,7 +26,9 @@ def spool(tmp_path):
 
 
 def guard(spool, **fields):
-    wanted = Guard(**{"terminal": "T1", "launch": 1, "session_id": "s-1", "veto_compaction": True} | fields)
+    wanted = HookPolicy(
+        **{"terminal": "T1", "launch": 1, "session_id": "s-1", "veto_compaction": True} | fields
+    )
     spool.post(wanted.session_id, Claude.dialect.verdicts(wanted, TEXTS))
 
 
@@ -104,11 +106,13 @@ def test_a_hook_whose_files_are_gone_blocks_nothing(spool, gone):
 
 
 def aside(spool, *topics, **fields):
-    asides = tuple(Aside(key=f"{topic}0", topic=topic) for topic in topics)
-    wanted = Guard(terminal="T0", launch=1, session_id="s-1", veto_compaction=False, asides=asides, **fields)
+    asides = tuple(ContextNote(key=f"{topic}0", topic=topic) for topic in topics)
+    wanted = HookPolicy(
+        terminal="T0", launch=1, session_id="s-1", veto_compaction=False, notes=asides, **fields
+    )
     words = {each.key: f'{each.topic}: "é" \\ %s\n*' for each in asides}
     spool.post(
-        "s-1", Claude.dialect.verdicts(wanted, GuardTexts("", "", gate="Hand over first.", asides=words))
+        "s-1", Claude.dialect.verdicts(wanted, HookTexts("", "", gate="Hand over first.", notes=words))
     )
     return list(words.values())
 

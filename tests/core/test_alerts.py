@@ -4,7 +4,7 @@ from collections import Counter
 
 from tests.support.scenario import Scenario
 from vnxd.core import receipts as r
-from vnxd.core.alerts import Episodes
+from vnxd.core.alerts import AlertTracker
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.values import Usage
 from vnxd.sim.virtual import Work
@@ -15,7 +15,7 @@ ENDED = SPEND | {"final": True, "reported": None, "verified": None, "score": Non
 
 
 def kinds(*receipts):
-    episodes = Episodes()
+    episodes = AlertTracker()
     alerts = (alert for each in receipts for alert in episodes.alerts([each], Fleet()))
     return [alert.kind for alert in alerts if alert.kind != "drained"]
 
@@ -39,7 +39,7 @@ def test_a_failure_is_told_once_though_it_was_retried_and_took_others_with_it():
 
 class Watched(Scenario):
     def __init__(self, *arguments, **tables):
-        self.episodes, self.alerts = Episodes(), []
+        self.episodes, self.alerts = AlertTracker(), []
         super().__init__(*arguments, **tables)
 
     def submit(self, event):

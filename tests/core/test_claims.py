@@ -23,7 +23,7 @@ def test_a_result_waits_for_its_claim_without_holding_the_terminal_or_letting_de
     assert "is over" in world.command("cancel", "job")
     world.kill()
     world.run(10)
-    world.submit(inputs.Claim("job"))
+    world.submit(inputs.ClaimChecked("job"))
 
     world.wait("dispatch_completed", dispatch_id="next")
     assert world.receipts("dispatch_completed", dispatch_id="job")[0].dispatch_usage == report.dispatch_usage
@@ -35,7 +35,7 @@ def test_a_lost_claim_ends_the_agent_and_keeps_the_work_and_the_dependent_waits_
     world.add("job", Work(steps=100, tokens_per_step=0), shared=True)
     world.add("next", after=["job"])
     world.run(60)
-    world.submit(inputs.Claim("job", LOST))
+    world.submit(inputs.ClaimChecked("job", LOST))
 
     ending = world.wait("dispatch_superseded", within=30)
     assert (ending.outcome, ending.branch, bool(ending.commit)) == (None, "vnxd/job", True)
@@ -50,7 +50,7 @@ def test_a_late_result_is_superseded_and_its_score_counts_once_for_the_terminal(
     world = Scenario(1, checks={"tests": {"command": "tests", "score": "output"}})
     world.add("job", Work(checks={"tests": [outcome(number=0.9)]}), shared=True, checks=("tests",))
     world.wait("dispatch_reporting")
-    world.submit(inputs.Claim("job", LOST))
+    world.submit(inputs.ClaimChecked("job", LOST))
     assert [(each.outcome, each.score) for each in world.receipts(final=True)] == [("completed", 0.9)]
     assert (world.terminal()["scores"], world.receipts("dispatch_completed")) == ([0.9], [])
 

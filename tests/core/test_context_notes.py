@@ -7,7 +7,7 @@ from vnxd.sim.virtual import Work
 
 
 def topics(world):
-    return [aside.topic for aside in world.asides]
+    return [aside.topic for aside in world.notes]
 
 
 def test_nudge_mode_speaks_once_at_each_tier_and_never_rotates(fleet):
@@ -38,7 +38,7 @@ def test_other_modes_count_no_turns(fleet, mode):
     world = fleet(1, rotation={"mode": mode}, nudge={"gentle_turns": 1})
     world.finish("one")
     world.finish("two")
-    assert (world.receipts("nudge_issued"), world.asides) == ([], [])
+    assert (world.receipts("nudge_issued"), world.notes) == ([], [])
 
 
 class TestOrchestrator:
@@ -80,7 +80,7 @@ class TestOrchestrator:
         world.finish("no-news", terminal="T0")
 
         assert topics(world) == ["briefing", "digest"]
-        assert [(each.id, each.state) for each in world.asides[1].news] == [
+        assert [(each.id, each.state) for each in world.notes[1].news] == [
             ("done", "completed"),
             ("stuck", "held"),
         ]
@@ -88,4 +88,4 @@ class TestOrchestrator:
     def test_alone_it_is_not_told_of_a_fleet(self, fleet):
         world = fleet(0, fleet={"orchestrator": True})
         world.finish("hello", terminal="T0")
-        assert world.asides == []
+        assert world.notes == []

@@ -13,10 +13,18 @@ from msgspec.structs import replace
 from vnxd import agents
 from vnxd.agents.base import Site
 from vnxd.agents.transcripts.source import Source
-from vnxd.core.effects import Aside, CollectHandover, Deliver, Guard, HandoverRequest, Notice, Tools
+from vnxd.core.effects import (
+    CollectHandover,
+    ContextNote,
+    Deliver,
+    ForkNotice,
+    HandoverRequest,
+    HookPolicy,
+    Tools,
+)
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.fleet import Finished, Purpose
-from vnxd.core.receipts import CheckFailed, Predecessor, Standing
+from vnxd.core.receipts import BranchScore, CheckFailed, Predecessor
 from vnxd.host.paths import Home
 from vnxd.prompts import compose, handover, sections
 from vnxd.prompts.library import Library
@@ -72,8 +80,8 @@ class Examples:
         run = {"check": "tests", "kind": "quality", "duration_seconds": 1, "output_path": self.log}
         failing = (CheckFailed(**run, detail="exit status 1"),)
         schema = Predecessor(name="schema", state="completed", dispatch_id="schema", branch="vnxd/schema")
-        best = Standing(dispatch_id="login.r1b1", value=0.75, commit="c0ffee" * 6, tokens=1)
-        first = Notice(
+        best = BranchScore(dispatch_id="login.r1b1", value=0.75, commit="c0ffee" * 6, tokens=1)
+        first = ForkNotice(
             fork_id="login", command="./score", goal="max", best=None, own=None, try_different=False
         )
         later = replace(first, goal="min", best=best, own=replace(best, value=0.9), try_different=True)
@@ -112,11 +120,11 @@ class Examples:
     def hook_replies(self, cli):
         """What a CLI's hooks answer under each guard, in the CLI's own JSON."""
         asides = (
-            Aside(key="briefing", topic="briefing", terminals=("T1", "T2")),
-            Aside(key="rules", topic="rules"),
-            Aside(key="digest", topic="digest", news=NEWS),
-            Aside(key="gentle", topic="gentle", detail="this session has had 40 turns"),
-            Aside(key="strong", topic="strong", detail="this session has had 80 turns"),
+            ContextNote(key="briefing", topic="briefing", terminals=("T1", "T2")),
+            ContextNote(key="rules", topic="rules"),
+            ContextNote(key="digest", topic="digest", news=NEWS),
+            ContextNote(key="gentle", topic="gentle", detail="this session has had 40 turns"),
+            ContextNote(key="strong", topic="strong", detail="this session has had 80 turns"),
         )
         guards = {
             "handover": {"tools": Tools.HANDOVER_ONLY, "request": self.request},
@@ -127,7 +135,9 @@ class Examples:
         }
         agent, replies = agents.get(cli), []
         for name, fields in guards.items():
-            guard = Guard(terminal="T1", launch=1, session_id="s1", **{"veto_compaction": False} | fields)
+            guard = HookPolicy(
+                terminal="T1", launch=1, session_id="s1", **{"veto_compaction": False} | fields
+            )
             texts = compose.guard_texts(guard, agent, self.home, self.library)
             for event, rules in agent.dialect.verdicts(guard, texts).items():
                 replies += [

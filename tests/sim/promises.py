@@ -150,6 +150,6 @@ def forks_keep_to_their_limits(world):
             placed = (each for each in fleet.dispatches.values() if each.terminal)
             working = (each for each in placed if not (each.fork_id and each.checking))
             cap = sum(each.lane == receipt.lane for each in world.policy.terminals.values())
-            if sum(each.order.lane == receipt.lane for each in working) > cap:
+            if sum(each.spec.lane == receipt.lane for each in working) > cap:
                 yield f"{receipt.dispatch_id} took its lane over its cap"
-    yield from (f"{name} is still lent to a fork" for name, each in fleet.terminals.items() if each.lent_to)
+    yield from (f"{name} is still lent to a fork" for name, each in fleet.terminals.items() if each.parent_id)

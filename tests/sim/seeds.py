@@ -200,10 +200,10 @@ def _run_shared_queue(world, rng, elsewhere):
     `elsewhere` has the outcome of each dispatch that another host took over. A failure is retried there.
     """
     fleet = world.state.fleet if world.state else Fleet()
-    for name in [each.id for each in fleet.dispatches.values() if each.order.shared]:
+    for name in [each.id for each in fleet.dispatches.values() if each.spec.shared]:
         if rng.random() < 0.05:
             elsewhere.setdefault(name, rng.choice(("completed", "failed")))
-        world.submit(inputs.Claim(name, Reason("claim_lost") if name in elsewhere else None))
+        world.submit(inputs.ClaimChecked(name, Reason("claim_lost") if name in elsewhere else None))
     for name in sorted({key.removeprefix("?") for key in fleet.awaited} - fleet.dispatches.keys()):
         reports = [each for each in receipts(world, r.DispatchReporting) if each.dispatch_id == name]
         if name in elsewhere:

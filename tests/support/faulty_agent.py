@@ -74,7 +74,7 @@ class FaultyAgent(VirtualAgent):
         self.waiting_since = None
         if order.purpose is not Purpose.CLEAR:
             world.prompts.append(order)
-            world.asides += guard.asides if (guard := self._current_guard()) else ()
+            world.notes += guard.notes if (guard := self._current_guard()) else ()
         super().submit()
 
     def request(self, growth_tokens):

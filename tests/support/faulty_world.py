@@ -34,7 +34,7 @@ class FaultyWorld(World):
         self.last_words = {}
         self.accepted = set()
         self.prompts = []
-        self.asides = []
+        self.notes = []
         self.worktrees = {}
         self.uncommitted = {}
         self.spent = Usage()

@@ -54,11 +54,11 @@ NO_BOX = Screen(None, dialog=False)
 
 
 @dataclass(frozen=True)
-class GuardTexts:
+class HookTexts:
     handover_request: str
     no_tools: str
     gate: str = ""
-    asides: dict[str, str] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
 
 
 class Watcher(ABC):

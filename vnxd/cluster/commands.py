@@ -31,7 +31,7 @@ def _row(table: Table, fleet: Fleet, entry: Entry) -> Json:
     row |= {"origin": entry.origin, "host": entry.holder, "attempt": max(entry.attempt, entry.tried)}
     if entry.ending:
         return row | {"state": entry.ending.report.outcome, "waiting_for": None}
-    if (here := fleet.dispatches.get(entry.id)) and here.order.claim == token(entry) and not here.held:
+    if (here := fleet.dispatches.get(entry.id)) and here.spec.claim == token(entry) and not here.held:
         entry = replace(entry, held=None)  # The record trails a release on this host.
     state, why = table.standing(entry)
     return row | {"state": state, "waiting_for": msgspec.to_builtins(why)}

@@ -59,7 +59,7 @@ class Seat:
         self.host = host_name(settings.cluster)
         self.table = Table(settings.cluster.lease)
         self.fleet = core.state.fleet
-        self.claimed = {each.id for each in self.fleet.dispatches.values() if each.order.shared}
+        self.claimed = {each.id for each in self.fleet.dispatches.values() if each.spec.shared}
         self.taking: str | None = None
         """The dispatch that is claimed, or about to be, and not yet in the ledger."""
         self.publishing = anyio.Lock()
@@ -74,7 +74,7 @@ class Seat:
     def entry_of(self, dispatch: Dispatch) -> Entry | None:
         """Its record, while that still names this claim."""
         entry = self.table.entries.get(dispatch.id)
-        return entry if entry and entry.holder == self.host and token(entry) == dispatch.order.claim else None
+        return entry if entry and entry.holder == self.host and token(entry) == dispatch.spec.claim else None
 
     async def change(self, entry: Entry, **changes: Any) -> Entry | None:
         """None if the record is no longer `entry`."""

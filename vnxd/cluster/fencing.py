@@ -23,7 +23,7 @@ async def _check(seat: Seat, dispatch: Dispatch) -> None:
     if not (entry := seat.entry_of(dispatch)):
         await _lose(seat, dispatch)
     elif entry.ending:
-        await seat.submit(inputs.Claim(dispatch.id))
+        await seat.submit(inputs.ClaimChecked(dispatch.id))
     else:
         await obey(seat, entry)
 
@@ -39,20 +39,20 @@ async def obey(seat: Seat, entry: Entry) -> None:
 
 async def _lose(seat: Seat, dispatch: Dispatch) -> None:
     """Unless it is the server that has lost its latest writes: then the claim is put back."""
-    claim, _, attempt = dispatch.order.claim.partition("@")
+    claim, _, attempt = dispatch.spec.claim.partition("@")
     if not (entry := await seat.refresh(dispatch.id)):
         try:
             await publishing.enter(seat, dispatch.id, claim, seat.home.shared(dispatch.id).read_bytes())
         except BadDispatch as error:
-            await seat.submit(inputs.Claim(dispatch.id, Reason("claim_lost", str(error))))
+            await seat.submit(inputs.ClaimChecked(dispatch.id, Reason("claim_lost", str(error))))
         if not (entry := seat.table.entries.get(dispatch.id)):
             return
     if entry.claim == claim and entry.attempt < int(attempt) and not entry.ending and not dispatch.lost:
         await seat.change(entry, holder=seat.host, attempt=int(attempt), held=None)
     elif (entry.claim, entry.retried) == (claim, int(attempt)) and dispatch.report:
-        await seat.submit(inputs.Claim(dispatch.id))
+        await seat.submit(inputs.ClaimChecked(dispatch.id))
     elif not seat.entry_of(dispatch):
         why = Reason("handed_back", "it is back in the shared queue")
         if entry.holder:
             why = Reason("claim_lost", f"{entry.holder} has taken it over, as attempt {entry.attempt}")
-        await seat.submit(inputs.Claim(dispatch.id, why))
+        await seat.submit(inputs.ClaimChecked(dispatch.id, why))

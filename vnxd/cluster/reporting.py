@@ -8,7 +8,7 @@ from vnxd.cluster.context import Seat
 from vnxd.cluster.records import Entry, Work
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.fleet import Dispatch
-from vnxd.core.scheduling.eligibility import Board
+from vnxd.core.scheduling.eligibility import Eligibility
 from vnxd.host import files
 
 _NO_PROSPECT = {"paused", "budget", "unservable", "no_terminal_in_service"} | {
@@ -58,7 +58,7 @@ class Reporter:
             await self._hand_back(dispatch)
 
     async def _hand_over(self, dispatch: Dispatch, entry: Entry) -> None:
-        seat, own = self._seat, dispatch.handover_path != dispatch.order.handover_path
+        seat, own = self._seat, dispatch.handover_path != dispatch.spec.handover_path
         handover = files.read_text(Path(dispatch.handover_path)) if dispatch.handover_path and own else ""
         if not handover or self._sent.get(dispatch.id) == handover:
             return
@@ -89,7 +89,7 @@ class Reporter:
         seat, now = self._seat, time.monotonic()
         movable = dispatch.started_at is None or (dispatch.branch and seat.settings.cluster.remote)
         if dispatch.state is DispatchState.QUEUED and movable and not dispatch.remains:
-            why = Board(seat.core.state, seat.core.now().steady).waiting_for(dispatch)
+            why = Eligibility(seat.core.state, seat.core.now().steady).waiting_for(dispatch)
             if why.code in _NO_PROSPECT:
                 return now - self._stuck_since.setdefault(dispatch.id, now) > seat.settings.cluster.lease
         self._stuck_since.pop(dispatch.id, None)

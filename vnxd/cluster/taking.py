@@ -18,7 +18,7 @@ from vnxd.core.model.fleet import Dispatch
 from vnxd.core.model.values import Usage
 from vnxd.core.receipts import DispatchQueued, DispatchReporting
 from vnxd.core.scheduling import scheduler
-from vnxd.core.scheduling.eligibility import Board
+from vnxd.core.scheduling.eligibility import Eligibility
 from vnxd.host import files, text
 from vnxd.queue import fields, formats, intake
 from vnxd.queue.fields import BadDispatch, Draft
@@ -40,7 +40,7 @@ class Taker:
 
     def _fitting(self) -> Callable[[Entry], frozenset[str]]:
         """The terminals that could run each dispatch. A long queue has few different front matters."""
-        board = Board(self._seat.core.state, self._seat.core.now().steady)
+        board = Eligibility(self._seat.core.state, self._seat.core.now().steady)
 
         @cache
         def fitting(front_matter: bytes) -> frozenset[str]:
@@ -54,7 +54,7 @@ class Taker:
                 self._terms.check_base(order, self._seat.home.root)
             except BadDispatch:
                 return frozenset()
-            dispatch = Dispatch(order=wanted, seq=0, queued_at=0, state=DispatchState.QUEUED)
+            dispatch = Dispatch(spec=wanted, seq=0, queued_at=0, state=DispatchState.QUEUED)
             return frozenset(board.candidates(dispatch))
 
         return lambda entry: fitting(msgspec.json.encode(entry.fields))

@@ -48,7 +48,7 @@ def _stands_still(fleet: Fleet) -> bool:
     return all(each.state is DispatchState.HELD or waits(each) for each in fleet.dispatches.values())
 
 
-class Episodes:
+class AlertTracker:
     def __init__(self) -> None:
         self._open: set[tuple[str | None, Kind]] = set()
         self._broken_checks: set[str] = set()

@@ -23,7 +23,7 @@ def obey(decision: Decision, command: Command) -> str | None:
         )
     terminal = fleet.terminals.get(target or "")
     if not terminal and (target or verb in ("rotate", "restart")):
-        return f"cannot {verb} {target}: the fleet has {', '.join(decision.state.policy.standing)}"
+        return f"cannot {verb} {target}: the fleet has {', '.join(decision.state.policy.permanent)}"
     if verb == "pause":
         if not (terminal or fleet).paused:
             decision.record(r.DispatchingPaused(terminal=target))
@@ -66,9 +66,9 @@ def _accept(decision: Decision, dispatch: Dispatch, message: str | None) -> str 
     """Take a held dispatch's work as done. If it has checks or a branch, a worker first looks at those."""
     if dispatch.state is not DispatchState.HELD:
         return f"cannot accept {dispatch.id}: it is {dispatch.state}, not held"
-    if dispatch.order.fork or dispatch.fork_id:
+    if dispatch.spec.fork or dispatch.fork_id:
         return f"cannot accept {dispatch.id}: a fork ends by its scores; release or cancel it"
-    if dispatch.started_at is None and not dispatch.order.from_host:
+    if dispatch.started_at is None and not dispatch.spec.from_host:
         return f"cannot accept {dispatch.id}: no agent has worked on it; release or cancel it"
     if dispatch.branch or results.has_checks(decision.state, dispatch):
         decision.record(

@@ -43,22 +43,22 @@ class Decision:
             self.touched.add(receipt.terminal)
         self.receipts.append(receipt)
 
-    def passed(self, deadline: float) -> bool:
+    def due_or_wake(self, deadline: float) -> bool:
         """Whether the deadline has come. If not, the core will be woken for it."""
         if self.now.steady >= deadline:
             return True
         self.wake_at = deadline if self.wake_at is None else min(self.wake_at, deadline)
         return False
 
-    def overdue(self, since: float, seconds: float) -> bool:
+    def overdue_or_wake(self, since: float, seconds: float) -> bool:
         """Like `passed`, but time in which the daemon was not there to help does not count."""
-        return self.passed(max(since, self.state.started_at) + seconds)
+        return self.due_or_wake(max(since, self.state.started_at) + seconds)
 
-    def result(self, job: Job[R]) -> R | None:
+    def run_job(self, job: Job[R]) -> R | None:
         """The job's result, once it has one. The first call starts it."""
         self.wanted.add(job)
         pending = self.state.jobs.get(job)
-        if pending is None or (pending.retry_at is not None and self.passed(pending.retry_at)):
+        if pending is None or (pending.retry_at is not None and self.due_or_wake(pending.retry_at)):
             self.state.jobs[job] = pending = Pending()
             self.effects.append(cast(Effect, job))
         return cast(R | None, pending.result)
@@ -105,7 +105,7 @@ class Decision:
         """The fields of a receipt that ends an attempt, on a terminal or off one."""
         terminal = self.fleet.terminals.get(dispatch.terminal or "")
         fields: Fields = {"final": True, "reported": None, "verified": None, "score": None}
-        fields["type"] = dispatch.order.type
+        fields["type"] = dispatch.spec.type
         if dispatch.started_at is not None:
             fields["duration_seconds"] = round(self.now.steady - dispatch.started_at, 3)
         if branch := dispatch.branch:
@@ -115,6 +115,6 @@ class Decision:
             )
         if terminal:
             fields["rotate_at_tokens"] = context.gauge(self.state, terminal).rotate_at
-            return fields | self.metered(terminal) | {"lane": dispatch.order.lane} | own
+            return fields | self.metered(terminal) | {"lane": dispatch.spec.lane} | own
         fields |= {"dispatch_id": dispatch.id, "attempt": dispatch.attempt, "dispatch_usage": dispatch.usage}
         return fields | {"token_usage": Usage(), "cost_usd": 0.0} | own

@@ -8,7 +8,7 @@ from msgspec import Struct
 from vnxd.core.model.fleet import Finished, Purpose
 from vnxd.core.model.policy import Check
 from vnxd.core.model.values import Coverage, HandoverSource, Reason
-from vnxd.core.receipts import CheckFailed, Diff, Kept, Predecessor, Standing
+from vnxd.core.receipts import BranchScore, CheckFailed, Diff, Kept, Predecessor
 
 
 class FinalMessage(Struct, frozen=True):
@@ -40,7 +40,7 @@ class Tools(StrEnum):
     TIME_UP = "time_up"
 
 
-class Aside(Struct, frozen=True, kw_only=True):
+class ContextNote(Struct, frozen=True, kw_only=True):
     """Words that a hook adds to the agent's context, once for each key, without starting a turn."""
 
     key: str
@@ -50,7 +50,7 @@ class Aside(Struct, frozen=True, kw_only=True):
     terminals: tuple[str, ...] = ()
 
 
-class Guard(Struct, frozen=True, kw_only=True):
+class HookPolicy(Struct, frozen=True, kw_only=True):
     """What the hooks answer, for one session, until the next guard."""
 
     terminal: str
@@ -62,17 +62,17 @@ class Guard(Struct, frozen=True, kw_only=True):
     told: bool = False
     gate: HandoverRequest | None = None
     """Queueing work is denied until this handover is written."""
-    asides: tuple[Aside, ...] = ()
+    notes: tuple[ContextNote, ...] = ()
 
 
-class Notice(Struct, frozen=True, kw_only=True):
+class ForkNotice(Struct, frozen=True, kw_only=True):
     """All that a fork's branch is told of the others."""
 
     fork_id: str
     command: str
     goal: str
-    best: Standing | None
-    own: Standing | None
+    best: BranchScore | None
+    own: BranchScore | None
     try_different: bool
 
 
@@ -99,7 +99,7 @@ class Deliver(Struct, frozen=True, kw_only=True):
     message: str | None = None
     branch: str | None = None
     failing: tuple[CheckFailed, ...] = ()
-    notice: Notice | None = None
+    notice: ForkNotice | None = None
     from_host: str | None = None
 
 
@@ -257,7 +257,7 @@ class PublishResult(Job[Published | Reason], frozen=True):
 
 Effect = (
     Launch
-    | Guard
+    | HookPolicy
     | Deliver
     | EndAgent
     | CollectHandover

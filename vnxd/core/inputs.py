@@ -44,7 +44,7 @@ class Arrived(Struct, frozen=True):
     files: tuple[DispatchQueued | DispatchRejected | DispatchRetried | DispatchShared, ...]
 
 
-class Claim(Struct, frozen=True):
+class ClaimChecked(Struct, frozen=True):
     """This host's claim on a shared dispatch is lost, or else has held to its end."""
 
     dispatch_id: str
@@ -89,7 +89,7 @@ Input = (
     | Tick
     | Observed
     | Arrived
-    | Claim
+    | ClaimChecked
     | Delivered
     | JobDone
     | JobFailed

@@ -12,7 +12,7 @@ from vnxd.core.notation import format_duration, terminal_order
 from vnxd.core.rotation import handover, timing
 from vnxd.core.rotation.signals import context
 from vnxd.core.scheduling import scheduler
-from vnxd.core.scheduling.eligibility import Board
+from vnxd.core.scheduling.eligibility import Eligibility
 from vnxd.core.terminal import spending
 
 RESCUE_SHOWN_SECONDS = 86400
@@ -25,9 +25,9 @@ _PHASES = {
 
 
 def view(state: State, now: Instant) -> dict[str, Any]:
-    board = Board(state, now.steady)
+    eligibility = Eligibility(state, now.steady)
     waiting = [dispatch for dispatch in state.fleet.dispatches.values() if not dispatch.terminal]
-    standing = state.policy.standing
+    standing = state.policy.permanent
     terminals = [
         terminal
         for terminal in state.fleet.terminals.values()
@@ -59,12 +59,12 @@ def view(state: State, now: Instant) -> dict[str, Any]:
             {
                 "dispatch_id": dispatch.id,
                 "state": dispatch.state.value,
-                "priority": dispatch.order.priority,
-                "terminal": dispatch.order.terminal,
-                "lane": dispatch.order.lane,
+                "priority": dispatch.spec.priority,
+                "terminal": dispatch.spec.terminal,
+                "lane": dispatch.spec.lane,
                 "after": [each.dispatch_id or each.name for each in dispatch.after],
-                "title": dispatch.order.title,
-                "waiting_for": to_builtins(board.waiting_for(dispatch)),
+                "title": dispatch.spec.title,
+                "waiting_for": to_builtins(eligibility.waiting_for(dispatch)),
             }
             for dispatch in scheduler.in_order(waiting)
         ],

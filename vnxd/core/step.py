@@ -100,7 +100,7 @@ def _take(decision: Decision, event: inputs.Input) -> None:
             for receipt in files:
                 if isinstance(receipt, r.DispatchRetried) or receipt.claim not in state.fleet.claims:
                     decision.record(receipt)
-        case inputs.Claim():
+        case inputs.ClaimChecked():
             claims.hear(decision, event)
         case inputs.Delivered():
             delivery.note(decision, event)
@@ -113,7 +113,7 @@ def _take(decision: Decision, event: inputs.Input) -> None:
 
 
 def _names(state: State) -> Fields:
-    standing = state.policy.standing
+    standing = state.policy.permanent
     return {"terminals": standing, "slots": [name for name in state.policy.terminals if name not in standing]}
 
 
@@ -153,7 +153,7 @@ def _settle(decision: Decision) -> None:
     for live in state.lives.values():
         decision.wanted |= live.jobs
         if live.wake_at is not None:
-            decision.passed(live.wake_at)
+            decision.due_or_wake(live.wake_at)
     # Guards go first, so that a prompt never reaches an agent before the guard that goes with it.
     guarded = (each for each in state.fleet.terminals.values() if each.name in tended)
     decision.effects[:0] = filter(None, (hooks.changed(state, each, now) for each in guarded))

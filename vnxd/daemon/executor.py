@@ -51,7 +51,7 @@ class Executor:
         self._workspaces = Workspaces(home, lambda: self.settings)
         self._checks: dict[effects.RunCheck, anyio.CancelScope] = {}
         self._launching: set[str] = set()
-        self._unposted: dict[str, effects.Guard] = {}
+        self._unposted: dict[str, effects.HookPolicy] = {}
 
     def adopt(self) -> None:
         """Take up each agent that the ledger says is running. The survey finds out which still are."""
@@ -101,7 +101,7 @@ class Executor:
 
     def perform(self, effect: effects.Effect) -> None:
         match effect:
-            case effects.Guard():
+            case effects.HookPolicy():
                 self._post(effect)
             case effects.Launch(name):
                 terminal = self._loop.state.fleet.terminals[name]
@@ -127,7 +127,7 @@ class Executor:
             case effects.Abort(job) if job in self._checks:
                 self._checks[job].cancel()
 
-    def _post(self, guard: effects.Guard) -> None:
+    def _post(self, guard: effects.HookPolicy) -> None:
         station = self.stations[guard.terminal]
         self._unposted.pop(guard.terminal, None)
         try:
@@ -259,7 +259,7 @@ class Executor:
     async def _close_windows(self, panes: dict[str, Pane]) -> None:
         """Those of retired terminals, and of slots whose dispatch is over."""
         state = self._loop.state
-        for name in panes.keys() - state.policy.standing:
+        for name in panes.keys() - state.policy.permanent:
             terminal = state.fleet.terminals.get(name)
             if terminal and terminal.process in (Process.STOPPED, Process.DOWN):
                 await self._tmux.remove(panes[name])

@@ -12,7 +12,7 @@ import structlog
 
 from vnxd import __version__
 from vnxd.core import inputs
-from vnxd.core.alerts import Alert, Episodes
+from vnxd.core.alerts import Alert, AlertTracker
 from vnxd.core.decision import Decision
 from vnxd.core.effects import Effect
 from vnxd.core.model.state import State
@@ -41,7 +41,7 @@ class Loop:
         self.marked: Callable[[str], str] = lambda message: message
         """Gives an agent's message with the marks that say where its secrets stood."""
         self.now = clock.now
-        self._episodes = Episodes()
+        self._episodes = AlertTracker()
         self.stopped = anyio.Event()
         self._home = home
         self._ledger = ledger

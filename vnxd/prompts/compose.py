@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from vnxd.agents.base import Agent, GuardTexts, Site
-from vnxd.core.effects import Aside, Deliver, Guard, HandoverRequest, Tools
+from vnxd.agents.base import Agent, HookTexts, Site
+from vnxd.core.effects import ContextNote, Deliver, HandoverRequest, HookPolicy, Tools
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.fleet import Finished, Purpose
 from vnxd.core.model.values import ORCHESTRATOR
@@ -146,7 +146,7 @@ def _request(
     )
 
 
-def _aside(aside: Aside, handoff: str, home: Home, library: Library, secrets: Secrets) -> str:
+def _aside(aside: ContextNote, handoff: str, home: Home, library: Library, secrets: Secrets) -> str:
     aside = replace(aside, news=_unmasked(aside.news, home, secrets))
     rules = library.rules(ASIDE_CHARACTERS) if aside.topic == "rules" else {}
     name = "nudge" if aside.topic in ("gentle", "strong") else aside.topic
@@ -156,12 +156,12 @@ def _aside(aside: Aside, handoff: str, home: Home, library: Library, secrets: Se
 
 
 def guard_texts(
-    guard: Guard, agent: Agent, home: Home, library: Library, secrets: Secrets = _NO_SECRETS
-) -> GuardTexts:
+    guard: HookPolicy, agent: Agent, home: Home, library: Library, secrets: Secrets = _NO_SECRETS
+) -> HookTexts:
     handoff = agent.handoff_command or f"vnxd rotate {guard.terminal}"
-    return GuardTexts(
+    return HookTexts(
         handover_request=_request(guard.request, agent, library, mid_turn=True) if guard.request else "",
         no_tools=library.render("time_up.md" if guard.tools is Tools.TIME_UP else "no_tools.md"),
         gate=_request(guard.gate, agent, library, gate=True) if guard.gate else "",
-        asides={aside.key: _aside(aside, handoff, home, library, secrets) for aside in guard.asides},
+        notes={aside.key: _aside(aside, handoff, home, library, secrets) for aside in guard.notes},
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from vnxd.core.effects import CheckOutcome, Deliver, Guard
+from vnxd.core.effects import CheckOutcome, Deliver, HookPolicy
 from vnxd.core.model.fleet import Purpose
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.model.values import Reason, Usage
@@ -72,7 +72,7 @@ class VirtualAgent(ABC):
         self.adopted_by: object = None
         self.reported = 0
         """How many of the cleared sessions that daemon has been told of."""
-        self.guard: Guard | None = None
+        self.guard: HookPolicy | None = None
         self.box: Deliver | None = None
         self.obstacle: Reason | None = None
         self._progress = 0
@@ -134,8 +134,8 @@ class VirtualAgent(ABC):
         session = self.session
         session.acknowledged, session.turn = (*session.acknowledged[-7:], order.ref), None
         self.activity = Activity.BUSY
-        if (guard := self._current_guard()) and guard.asides:
-            session.heard |= {aside.key for aside in guard.asides}
+        if (guard := self._current_guard()) and guard.notes:
+            session.heard |= {aside.key for aside in guard.notes}
         if order.handover_path:
             session.inherited |= self.world.handovers[order.handover_path]
         if order.purpose is Purpose.DISPATCH:
@@ -173,17 +173,17 @@ class VirtualAgent(ABC):
     def _step(self) -> None:
         """Do the next piece of the task, or end the turn."""
 
-    def _current_guard(self) -> Guard | None:
+    def _current_guard(self) -> HookPolicy | None:
         current = self.guard and self.session and self.guard.session_id == self.session.id
         return self.guard if current else None
 
-    def _denied(self, guard: Guard) -> None:
+    def _denied(self, guard: HookPolicy) -> None:
         assert self.session
         if guard.request:
             self.session.told, self.session.denials = guard.request.rotation_id, self.session.denials + 1
         self._react_to_denial(guard)
 
-    def _react_to_denial(self, guard: Guard) -> None:
+    def _react_to_denial(self, guard: HookPolicy) -> None:
         if guard.request:
             self._hand_over(guard.request.path, mending=False)
         else:

@@ -147,7 +147,7 @@ class World:
 
     def _perform(self, effect: effects.Effect) -> None:
         match effect:
-            case effects.Guard():
+            case effects.HookPolicy():
                 self.agents[effect.terminal].guard = effect
             case effects.Launch(terminal, launch):
                 self.agents[terminal] = self.agent_type(self, terminal, launch)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from vnxd.agents.base import GuardTexts
+from vnxd.agents.base import HookTexts
 from vnxd.agents.live.spool import AsideRule, Rule, Verdicts
-from vnxd.core.effects import Guard, HandoverRequest, Tools
+from vnxd.core.effects import HandoverRequest, HookPolicy, Tools
 
 VETO = "vnxd rotates this session instead"
 _IN_SUBAGENT = '"agent_id": ?"[^"]+".*"tool_name":'
@@ -44,8 +44,8 @@ class Dialect:
     """Those that it may use while it writes a handover. None, if it gives the handover as a reply."""
     compaction_veto: Reply | None = None
 
-    def verdicts(self, guard: Guard, texts: GuardTexts) -> Verdicts:
-        asides = {key: AsideRule(key, words) for key, words in texts.asides.items()}
+    def verdicts(self, guard: HookPolicy, texts: HookTexts) -> Verdicts:
+        asides = {key: AsideRule(key, words) for key, words in texts.notes.items()}
         found: Verdicts = {self.prompt_event: [*asides.values()], self.tool_event: [], self.aside_event: []}
         if guard.tools in (Tools.NONE, Tools.TIME_UP):
             found[self.tool_event].append(Rule(_ANY, reply=self.denial(texts.no_tools)))
@@ -55,7 +55,7 @@ class Dialect:
             denial, path = self.denial(texts.gate), guard.gate.path
             found[self.tool_event] += [Rule(each, reply=denial, unless=path) for each in self._queueing(path)]
         # A person's prompt is the place for news. Only a nudge cannot wait for the end of a long turn.
-        if urgent := [asides[each.key] for each in guard.asides if each.topic in ("gentle", "strong")]:
+        if urgent := [asides[each.key] for each in guard.notes if each.topic in ("gentle", "strong")]:
             found[self.aside_event] += [Rule(_IN_SUBAGENT), *urgent]
         if self.compaction_veto:
             veto = Rule('"trigger": ?"auto"', reply=self.compaction_veto)

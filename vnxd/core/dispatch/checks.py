@@ -61,10 +61,10 @@ def proceed(decision: Decision, terminal: Terminal) -> None:
         return
     done = {result.check for result in checking.results}
     rules = results.rule_checks(state)
-    named = [] if checking.said.reported == "failed" else dispatch.order.checks
+    named = [] if checking.said.reported == "failed" else dispatch.spec.checks
     if pending := [name for name in named if name not in done and name not in rules]:
         _run(decision, terminal, dispatch, checking, pending[0])
-    elif dispatch.failing and dispatch.fixes < dispatch.order.fixes:
+    elif dispatch.failing and dispatch.fixes < dispatch.spec.fixes:
         _ask_for_fix(decision, terminal, dispatch, checking)
     elif pending := [name for name in rules if name not in done]:
         _run(decision, terminal, dispatch, checking, pending[0])
@@ -87,7 +87,7 @@ def _run(decision: Decision, terminal: Terminal, dispatch: Dispatch, checking: C
     job = RunCheck(
         check=check, terminal=terminal.name, ref=checking.seq, dispatch_id=dispatch.id, base_commit=base
     )
-    if decision.state.stopping or not (outcome := decision.result(job)):
+    if decision.state.stopping or not (outcome := decision.run_job(job)):
         return
     verdict = judge(check, outcome)
     fields |= {

@@ -3,12 +3,12 @@
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision, Fields
 from vnxd.core.dispatch import endings, fencing
-from vnxd.core.inputs import Claim
+from vnxd.core.inputs import ClaimChecked
 
 
-def hear(decision: Decision, claim: Claim) -> None:
+def hear(decision: Decision, claim: ClaimChecked) -> None:
     dispatch, lost = decision.fleet.dispatches.get(claim.dispatch_id), claim.lost
-    if not dispatch or not dispatch.order.shared:
+    if not dispatch or not dispatch.spec.shared:
         return
     if dispatch.report:
         decision.record(fencing.ending(dispatch.report, lost))

@@ -14,7 +14,7 @@ def fail(decision: Decision, dispatch: Dispatch, reason: Reason, **own: Any) -> 
     if dispatch.fork_id:
         close(decision, dispatch, reason)
         return
-    final = dispatch.attempt >= (dispatch.order.attempt or 1) + dispatch.order.retries
+    final = dispatch.attempt >= (dispatch.spec.attempt or 1) + dispatch.spec.retries
     fields = decision.ending(dispatch, final=final, **own)
     decision.record(r.DispatchFailed(**fields, reason=reason.code, detail=reason.detail or None))
 
@@ -39,12 +39,12 @@ def cancelled(decision: Decision, dispatch: Dispatch) -> None:
 
 def dismissal(decision: Decision, branch: Dispatch) -> Reason | None:
     """Why its fork has no more use for a branch."""
-    fork = budget.family(decision.state, branch)[1]
+    fork = budget.fork_of(decision.state, branch)[1]
     if fork.ending:
         return fork.ending
-    if fork.contest and branch.id in fork.contest.branches:
+    if fork.current_round and branch.id in fork.current_round.branches:
         return branch.held
-    if fork.contest:
+    if fork.current_round:
         return Reason("forked", f"round {fork.round} goes on from its work")
     return None if branch.id == fork.trunk else Reason("lost", f"it lost round {fork.round}")
 

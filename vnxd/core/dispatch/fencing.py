@@ -24,7 +24,7 @@ def stand_in(fleet: Fleet, receipt: r.Receipt) -> r.Receipt:
     if not isinstance(receipt, r.DispatchEnded) or not receipt.final:
         return receipt
     dispatch = fleet.dispatches[receipt.dispatch_id or ""]
-    if not dispatch.order.shared or dispatch.report:
+    if not dispatch.spec.shared or dispatch.report:
         return receipt
     outcome = next(word for word, kind in _ENDINGS.items() if isinstance(receipt, kind))
     if dispatch.lost:

@@ -45,7 +45,11 @@ def _lack_word(
     if not alive and (reading.background_is_new or not dispatch.asked_for_result):
         return  # It goes on in another session.
     deadline = state.live(terminal).progress_at + state.policy.limits.background_seconds
-    if reading.background_is_new and not dispatch.waited_for_background and not decision.passed(deadline):
+    if (
+        reading.background_is_new
+        and not dispatch.waited_for_background
+        and not decision.due_or_wake(deadline)
+    ):
         return
     if dispatch.asked_for_result and state.policy.completes_without_result:
         _take_word(decision, terminal, dispatch, reading, account)
@@ -96,4 +100,4 @@ def rule_checks(state: State) -> list[str]:
 
 
 def has_checks(state: State, dispatch: Dispatch) -> bool:
-    return bool(dispatch.order.checks or rule_checks(state))
+    return bool(dispatch.spec.checks or rule_checks(state))

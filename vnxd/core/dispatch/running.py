@@ -27,7 +27,7 @@ def acknowledge(decision: Decision, terminal: Terminal) -> None:
     if terminal.session and not terminal.session.transcript_path:
         fields["transcript_path"] = reading.transcript_path
     if dispatch.started_at is None:
-        decision.record(r.DispatchStarted(**fields, lane=dispatch.order.lane))
+        decision.record(r.DispatchStarted(**fields, lane=dispatch.spec.lane))
     else:
         decision.record(r.DispatchContinued(**fields, handover_path=dispatch.handover_path))
 
@@ -42,7 +42,7 @@ def freshen(decision: Decision, terminal: Terminal) -> None:
         or dispatch.started_at is not None
     ):
         return
-    if (dispatch.order.fresh or dispatch.attempt > 1) and (session.used or session.handover_path):
+    if (dispatch.spec.fresh or dispatch.attempt > 1) and (session.used or session.handover_path):
         decision.record(r.TerminalEnding(**decision.about(terminal), reason="fresh"))
 
 
@@ -55,7 +55,7 @@ def leave_background_behind(decision: Decision, terminal: Terminal) -> None:
     reading, dispatch = state.reading(terminal), state.dispatch(terminal)
     if not (reading and reading.background and dispatch) or terminal.process is not Process.READY:
         return
-    group = state.fleet.groups.get(dispatch.order.group or "")
+    group = state.fleet.groups.get(dispatch.spec.group or "")
     if workspace.unprepared(state, terminal) and not (group and group.last):
         detail = f"earlier work left this running: {', '.join(reading.background)}"
         decision.record(r.TerminalEnding(**decision.about(terminal), reason="fresh", detail=detail))
@@ -85,11 +85,11 @@ def time_out(decision: Decision, terminal: Terminal) -> None:
     dispatch = decision.state.dispatch(terminal)
     if not dispatch or dispatch.state is not DispatchState.RUNNING or dispatch.started_at is None:
         return
-    limit = dispatch.order.timeout_seconds
+    limit = dispatch.spec.timeout_seconds
     if not limit or terminal.block or terminal.process is not Process.READY:
         return
     # Without a reading it may have finished in time while the daemon was away.
-    if decision.state.reading(terminal) and decision.passed(
+    if decision.state.reading(terminal) and decision.due_or_wake(
         dispatch.started_at + dispatch.blocked_seconds + limit
     ):
         detail = f"it ran past its timeout of {format_duration(limit)}"
@@ -109,12 +109,12 @@ def follow_clear(decision: Decision, terminal: Terminal) -> None:
 
 
 def in_round(state: State, dispatch: Dispatch) -> bool:
-    return bool(dispatch.fork_id and budget.family(state, dispatch)[1].contest)
+    return bool(dispatch.fork_id and budget.fork_of(state, dispatch)[1].current_round)
 
 
 def release(decision: Decision, terminal: Terminal, dispatch: Dispatch, ending: Reason) -> None:
     """Decide the fate of a dispatch whose agent process is gone."""
-    reading = decision.state.sighting(terminal)
+    reading = decision.state.process_reading(terminal)
     in_delivery = dispatch.state is not DispatchState.RUNNING and terminal.prompted(Purpose.DISPATCH)
     if terminal.worktree and not (terminal.checked_out or (dispatch.branch and dispatch.branch.commit)):
         in_delivery = False  # Nothing is pasted before the branch is checked out.

@@ -24,10 +24,10 @@ def prepare(decision: Decision, terminal: Terminal) -> None:
         dispatch and terminal.prompt and terminal.process is Process.READY and unprepared(state, terminal)
     ):
         return
-    group, order = state.fleet.groups.get(dispatch.order.group or ""), dispatch.order
+    group, order = state.fleet.groups.get(dispatch.spec.group or ""), dispatch.spec
     fork_again = isinstance(order, r.ForkBranchOpened) and not order.round and order.start is not None
     retried = isinstance(order, r.DispatchRetried) or fork_again
-    result = decision.result(
+    result = decision.run_job(
         PrepareWorkspace(
             terminal=terminal.name,
             dispatch_id=dispatch.id,
@@ -37,7 +37,7 @@ def prepare(decision: Decision, terminal: Terminal) -> None:
             predecessors=(*([group.last] if group and group.last else []), *dispatch.after),
             conflicted=dispatch.conflicted,
             catch_up=retried and dispatch.started_at is None,
-            start=dispatch.order.start,
+            start=dispatch.spec.start,
             base=order.base,
         )
     )
@@ -65,14 +65,14 @@ def commit(decision: Decision, terminal: Terminal) -> None:
     out = terminal.checked_out
     assert out
     owner = decision.fleet.dispatches.get(out.dispatch_id or "")
-    result = decision.result(
+    result = decision.run_job(
         CommitWorkspace(
             terminal=terminal.name,
             launch=terminal.launch,
             dispatch_id=out.dispatch_id or "",
             branch=out.branch,
             base_commit=out.base_commit,
-            title=owner.order.title if owner else "",
+            title=owner.spec.title if owner else "",
         )
     )
     if isinstance(result, Reason):

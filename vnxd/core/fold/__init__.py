@@ -45,14 +45,14 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
         signals.apply(terminal, receipt)
     if dispatch:
         dispatches.apply(fleet, dispatch, terminal, receipt, at)
-        if dispatch.order.fork:
+        if dispatch.spec.fork:
             forks.of_root(dispatch, receipt, at)
         elif dispatch.fork_id:
             forks.of_branch(fleet, dispatch, terminal, receipt, at)
 
 
 def _terminal_of(fleet: Fleet, receipt: r.Receipt) -> Terminal | None:
-    if isinstance(receipt, r.Order):
+    if isinstance(receipt, r.DispatchSpec):
         return None
     dispatch = (
         fleet.dispatches.get(receipt.dispatch_id or "") if isinstance(receipt, r.DispatchEnded) else None

@@ -18,7 +18,7 @@ def _awaited_key(predecessor: r.Predecessor) -> str:
 
 def enter(fleet: Fleet, dispatch: Dispatch) -> None:
     """Link a new dispatch to its predecessors, its group, and those that already wait for its name."""
-    order = dispatch.order
+    order = dispatch.spec
     for predecessor in dispatch.after:
         if predecessor.state in ("unknown", "open"):
             fleet.awaited.setdefault(_awaited_key(predecessor), []).append(dispatch.id)
@@ -63,7 +63,7 @@ def leave(fleet: Fleet, dispatch: Dispatch, receipt: r.DispatchEnded) -> None:
     completed = dispatch.state is DispatchState.COMPLETED
     if not completed:
         fleet.doomed += [each for each in dependents if each not in fleet.doomed]
-    name = dispatch.order.group
+    name = dispatch.spec.group
     if name and (group := fleet.groups.pop(name, None)):
         group.members = [each for each in group.members if each != dispatch.id]
         if completed:

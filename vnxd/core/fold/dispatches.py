@@ -9,9 +9,9 @@ from vnxd.core.model.fleet import (
     Dispatch,
     Finished,
     Fleet,
+    InterruptedSession,
     Prompt,
     Purpose,
-    Remains,
     Terminal,
 )
 from vnxd.core.model.values import Reason, Spend
@@ -27,7 +27,7 @@ def opened(
     fleet: Fleet, receipt: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened, at: float
 ) -> Dispatch:
     dispatch = fleet.dispatches[receipt.dispatch_id] = Dispatch(
-        order=receipt,
+        spec=receipt,
         seq=fleet.seq,
         queued_at=at,
         state=DispatchState.HELD if receipt.hold else DispatchState.QUEUED,
@@ -67,7 +67,7 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
         case r.DispatchFailed(final=False):
             detach(dispatch, terminal)
             fleet.dispatches[dispatch.id] = Dispatch(
-                order=dispatch.order,
+                spec=dispatch.spec,
                 seq=dispatch.seq,
                 queued_at=at,
                 state=DispatchState.QUEUED,
@@ -101,8 +101,8 @@ def _on_terminal(fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: 
             fleet.overtakes = 0 if receipt.reason == "starving" else fleet.overtakes + 1
             if dispatch.started_at is not None:
                 dispatch.blocked_seconds += at - dispatch.queued_at
-            if group := fleet.groups.get(dispatch.order.group or ""):
-                group.terminal, terminal.group = terminal.name, dispatch.order.group
+            if group := fleet.groups.get(dispatch.spec.group or ""):
+                group.terminal, terminal.group = terminal.name, dispatch.spec.group
         case r.WorkspacePrepared():
             terminal.checked_out = receipt
             dispatch.branch = Branch(
@@ -113,7 +113,7 @@ def _on_terminal(fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: 
             dispatch.branch.diff, dispatch.branch.kept = receipt.diff, receipt.kept
         case r.DispatchStarted() | r.DispatchContinued() if terminal.session:
             session = terminal.session
-            session.used, session.has_rules, session.type = True, True, dispatch.order.type
+            session.used, session.has_rules, session.type = True, True, dispatch.spec.type
             session.transcript_path = session.transcript_path or receipt.transcript_path
             terminal.background_path, dispatch.provider = None, terminal.provider
             dispatch.asked_for_result = dispatch.waited_for_background = False
@@ -176,14 +176,14 @@ def _told(fleet: Fleet, dispatch: Dispatch, receipt: r.Receipt) -> Finished:
     branch = dispatch.branch.name if dispatch.branch else None
     summary = receipt.detail or ""
     return Finished(
-        dispatch.id, dispatch.state, receipt.terminal, dispatch.order.title, summary, fleet.seq, branch
+        dispatch.id, dispatch.state, receipt.terminal, dispatch.spec.title, summary, fleet.seq, branch
     )
 
 
-def remains(terminal: Terminal, reason: str, seq: int, at: float) -> Remains | None:
+def remains(terminal: Terminal, reason: str, seq: int, at: float) -> InterruptedSession | None:
     if not terminal.session:
         return None
-    return Remains(
+    return InterruptedSession(
         terminal=terminal.name,
         provider=terminal.provider,
         session_id=terminal.session.id,
@@ -214,7 +214,7 @@ def _finish(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt
     if terminal:
         terminal.crashes = 0
     if receipt.context_growth_tokens is not None:
-        kind = dispatch.order.type or ""
+        kind = dispatch.spec.type or ""
         samples = [*fleet.growth_tokens.pop(kind, []), receipt.context_growth_tokens]
         fleet.growth_tokens[kind] = samples[-GROWTH_SAMPLES:]
         if len(fleet.growth_tokens) > GROWTH_TYPES:

@@ -11,7 +11,7 @@ def lend(fleet: Fleet, receipt: r.DispatchAssigned) -> None:
     if dispatch and dispatch.fork_id and receipt.terminal:
         fleet.terminals.setdefault(
             receipt.terminal, Terminal(name=receipt.terminal)
-        ).lent_to = dispatch.fork_id
+        ).parent_id = dispatch.fork_id
 
 
 def of_root(root: Dispatch, receipt: r.Receipt, at: float) -> None:
@@ -22,12 +22,12 @@ def of_root(root: Dispatch, receipt: r.Receipt, at: float) -> None:
     match receipt:
         case r.ForkRoundStarted():
             fork.round, fork.trunk, fork.standings = receipt.round, None, {}
-            fork.contest, fork.unopened = receipt, list(receipt.branches)
+            fork.current_round, fork.unopened = receipt, list(receipt.branches)
         case r.ForkRoundSkipped():
             fork.round = receipt.round
-        case r.ForkRoundEnded() if fork.contest:
-            fork.start = fork.best.commit if fork.best else fork.contest.commit
-            fork.contest, fork.trunk = None, receipt.winner
+        case r.ForkRoundEnded() if fork.current_round:
+            fork.start = fork.best.commit if fork.best else fork.current_round.commit
+            fork.current_round, fork.trunk = None, receipt.winner
         case r.ForkEnding():
             fork.ending = receipt.why
 
@@ -69,7 +69,7 @@ def of_branch(
             fork.used += receipt.used
             fork.branches.remove(branch.id)
             why = receipt.detail or receipt.reason
-            fork.standings[branch.id] = r.Standing(
+            fork.standings[branch.id] = r.BranchScore(
                 dispatch_id=branch.id, value=None, commit=None, tokens=branch.usage.total, detail=why
             )
             dispatches.detach(branch, terminal)
@@ -79,7 +79,7 @@ def of_branch(
 
 
 def _score(fleet: Fleet, fork: Fork, branch: Dispatch, terminal: Terminal | None, receipt: r.Scored) -> None:
-    standing = fork.standings[branch.id] = r.Standing(
+    standing = fork.standings[branch.id] = r.BranchScore(
         dispatch_id=branch.id,
         value=receipt.value,
         commit=receipt.commit,

@@ -42,7 +42,7 @@ def _process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) ->
         case r.WorkspaceCommitted():
             terminal.checked_out = None
         case r.WorkspaceRemoved():
-            terminal.lent_to = None
+            terminal.parent_id = None
         case r.TerminalReset():
             terminal.crashes, terminal.not_before, terminal.ending, terminal.block = 0, 0.0, None, None
         case r.DispatchingPaused() | r.DispatchingResumed():

@@ -19,12 +19,12 @@ def turn_ended(
     decision: Decision, terminal: Terminal, branch: Dispatch, reading: Reading, word: Reported | None
 ) -> None:
     """Alone, a branch is scored after each turn. In a round the others would disturb the timing."""
-    plan, fork = budget.family(decision.state, branch)
+    plan, fork = budget.fork_of(decision.state, branch)
     gives_up = word in ("blocked", "failed")
     if plan.unit == "tokens" and accounting.unmeasured(reading):
         detail = "its log gives no token figures, so its budget would never be spent"
         decision.record(r.DispatchHeld(**decision.metered(terminal), reason="unmeasured", detail=detail))
-    elif not fork.contest or gives_up or budget.spent(decision.state, branch, decision.now.steady):
+    elif not fork.current_round or gives_up or budget.spent(decision.state, branch, decision.now.steady):
         _stop(decision, terminal)
     elif terminal.process is Process.READY and not reading.over:
         decision.record(r.ForkResumed(**decision.about(terminal), fork_id=branch.fork_id or ""))
@@ -36,7 +36,7 @@ def _stop(decision: Decision, terminal: Terminal) -> None:
 
 def keep_to_budget(decision: Decision, terminal: Terminal) -> None:
     state, branch = decision.state, decision.state.dispatch(terminal)
-    if not (branch and terminal.lent_to and terminal.checked_out) or terminal.process is not Process.READY:
+    if not (branch and terminal.parent_id and terminal.checked_out) or terminal.process is not Process.READY:
         return
     if branch.state is DispatchState.DELIVERING:
         if _scored_unprompted(decision, terminal, branch):
@@ -57,7 +57,7 @@ def keep_to_budget(decision: Decision, terminal: Terminal) -> None:
 def _scored_unprompted(decision: Decision, terminal: Terminal, branch: Dispatch) -> bool:
     """The starting point is, and so is a branch that comes back to a terminal with nothing left to spend."""
     state = decision.state
-    if not budget.family(state, branch)[1].baseline:
+    if not budget.fork_of(state, branch)[1].baseline:
         return True
     comes_back = branch.started_at is not None and not state.live(terminal).delivering(terminal)
     return comes_back and budget.spent(state, branch, decision.now.steady)
@@ -66,10 +66,10 @@ def _scored_unprompted(decision: Decision, terminal: Terminal, branch: Dispatch)
 def _overrun(decision: Decision, branch: Dispatch) -> bool:
     """Whether it goes on calling tools through the denials."""
     state, now = decision.state, decision.now.steady
-    if budget.family(state, branch)[0].unit == "tokens":
+    if budget.fork_of(state, branch)[0].unit == "tokens":
         return budget.spent(state, branch, now, requests=-1)
     deadline = round(now + budget.left(state, branch, now), 3)
-    return decision.passed(deadline) and decision.overdue(deadline, GRACE_SECONDS)
+    return decision.due_or_wake(deadline) and decision.overdue_or_wake(deadline, GRACE_SECONDS)
 
 
 def _between_turns(state: State, terminal: Terminal) -> bool:
@@ -82,7 +82,7 @@ def _between_turns(state: State, terminal: Terminal) -> bool:
 
 def score(decision: Decision, terminal: Terminal, branch: Dispatch, checking: Checking) -> None:
     """Once all its checks have run. Work that fails one, or breaks a rule, has no score."""
-    plan, fork = budget.family(decision.state, branch)
+    plan, fork = budget.fork_of(decision.state, branch)
     faults = [
         f"{each.check}: {each.detail}"
         for each in checking.results
@@ -108,9 +108,9 @@ def give_back(decision: Decision, terminal: Terminal) -> None:
     vacated = terminal.process in (Process.STOPPED, Process.DOWN) and not (
         terminal.dispatch_id or terminal.checked_out
     )
-    if not terminal.lent_to or not vacated:
+    if not terminal.parent_id or not vacated:
         return
-    if (result := decision.result(RemoveWorkspace(terminal.name, terminal.launch))) is not None:
+    if (result := decision.run_job(RemoveWorkspace(terminal.name, terminal.launch))) is not None:
         trouble = result.detail if isinstance(result, Reason) else None
         left = result if isinstance(result, Removed) else Removed()
         decision.record(

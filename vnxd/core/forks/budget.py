@@ -3,7 +3,7 @@
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.fleet import Dispatch, Fork, Terminal
 from vnxd.core.model.state import State
-from vnxd.core.receipts import ForkPlan, Standing
+from vnxd.core.receipts import BranchScore, ForkPlan
 from vnxd.core.terminal.spending import unrecorded
 
 CLOSING_REQUESTS = 2
@@ -11,16 +11,16 @@ CLOSING_REQUESTS = 2
 _ROUNDING_SECONDS = 0.001
 
 
-def family(state: State, branch: Dispatch) -> tuple[ForkPlan, Fork]:
+def fork_of(state: State, branch: Dispatch) -> tuple[ForkPlan, Fork]:
     root = state.fleet.dispatches[branch.fork_id or ""]
-    assert root.order.fork
+    assert root.spec.fork
     assert root.fork
-    return root.order.fork, root.fork
+    return root.spec.fork, root.fork
 
 
 def used(state: State, branch: Dispatch, now: float) -> float:
     terminal = state.fleet.terminals.get(branch.terminal or "")
-    if family(state, branch)[0].unit == "tokens":
+    if fork_of(state, branch)[0].unit == "tokens":
         return branch.usage.total + (unrecorded(state, terminal).tokens if terminal else 0)
     if branch.started_at is None:
         return 0.0
@@ -41,15 +41,15 @@ def total(state: State, fork: Fork, now: float) -> float:
 
 def left(state: State, branch: Dispatch, now: float) -> float:
     """To the horizon for a branch in a round, and else to the next fork point or the end."""
-    plan, fork = family(state, branch)
-    if fork.contest:
-        return fork.contest.horizon - used(state, branch, now)
+    plan, fork = fork_of(state, branch)
+    if fork.current_round:
+        return fork.current_round.horizon - used(state, branch, now)
     return plan.budget * (*plan.at, 100)[fork.round] / 100 - total(state, fork, now)
 
 
 def spent(state: State, branch: Dispatch, now: float, requests: int = CLOSING_REQUESTS) -> bool:
     """Whether what is left would not pay for more than this many requests."""
-    if family(state, branch)[0].unit == "seconds":
+    if fork_of(state, branch)[0].unit == "seconds":
         return left(state, branch, now) <= _ROUNDING_SECONDS
     terminal = state.fleet.terminals.get(branch.terminal or "")
     reading = state.reading(terminal) if terminal else None
@@ -58,14 +58,14 @@ def spent(state: State, branch: Dispatch, now: float, requests: int = CLOSING_RE
 
 def horizon(state: State, trunk: Dispatch, now: float) -> float:
     """What each branch would get, if the next round began now."""
-    plan, fork = family(state, trunk)
+    plan, fork = fork_of(state, trunk)
     share = (plan.budget - total(state, fork, now)) / plan.branches
     return max(0.0, round(min(plan.budget * plan.horizon_pct / 100, share), 3))
 
 
 def too_short(state: State, trunk: Dispatch, now: float) -> str | None:
     """Why the next round would buy nothing, going by what the first request of the trunk's chat took."""
-    plan, fork = family(state, trunk)
+    plan, fork = fork_of(state, trunk)
     terminal = state.fleet.terminals.get(trunk.terminal or "")
     reading = state.reading(terminal) if terminal else None
     if plan.unit != "tokens" or fork.round == len(plan.at) or not reading or not reading.first_context_tokens:
@@ -83,7 +83,7 @@ def time_up(state: State, branch: Dispatch | None, now: float) -> bool:
     return bool(branch.checking) or (branch.state is DispatchState.RUNNING and spent(state, branch, now))
 
 
-def better(plan: ForkPlan, value: float | None, than: Standing | None) -> bool:
+def better(plan: ForkPlan, value: float | None, than: BranchScore | None) -> bool:
     if value is None or not than or than.value is None:
         return value is not None
     return value > than.value if plan.goal == "max" else value < than.value

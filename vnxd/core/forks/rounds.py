@@ -16,7 +16,7 @@ from vnxd.core.model.fleet import Dispatch, Fork, Terminal
 from vnxd.core.model.values import Reason
 from vnxd.core.notation import LANE_LETTERS
 from vnxd.core.scheduling import scheduler
-from vnxd.core.scheduling.eligibility import Board
+from vnxd.core.scheduling.eligibility import Eligibility
 
 _INHERITED = (
     *("claim", "source", "title", "body_sha256", "metadata"),
@@ -29,9 +29,9 @@ def advance(decision: Decision) -> None:
         return
     roots = scheduler.in_order(decision.fleet.dispatches[each] for each in decision.fleet.forks)
     for root in roots:
-        assert root.order.fork
+        assert root.spec.fork
         if root.fork and (root.state is DispatchState.RUNNING or _cancelled(root.fork)):
-            Run(decision, root, root.order.fork, root.fork).advance()
+            Run(decision, root, root.spec.fork, root.fork).advance()
         elif root.state is DispatchState.QUEUED and _due(decision, root):
             decision.record(r.ForkStarted(dispatch_id=root.id, attempt=root.attempt))
 
@@ -47,7 +47,7 @@ def _may_spend(decision: Decision) -> bool:
 def _due(decision: Decision, root: Dispatch) -> bool:
     if not _may_spend(decision) or not backlog.in_turn(decision.fleet, root):
         return False
-    return bool(Board(decision.state, decision.now.steady).candidates(root))
+    return bool(Eligibility(decision.state, decision.now.steady).candidates(root))
 
 
 def _awaits_score(branch: Dispatch) -> bool:
@@ -78,11 +78,15 @@ class Run:
         wanted = [each for each in self._branches if not endings.dismissal(decision, each)]
         if fork.ending:
             self._end(fork.ending)
-        elif fork.contest and fork.unopened:
-            self._open(fork.unopened[0], fork.contest.commit, fork.contest.branches.index(fork.unopened[0]))
-        elif fork.contest and all(map(_scored, wanted)):
-            self._decide(fork.contest, {each.id for each in wanted})
-        elif fork.contest:
+        elif fork.current_round and fork.unopened:
+            self._open(
+                fork.unopened[0],
+                fork.current_round.commit,
+                fork.current_round.branches.index(fork.unopened[0]),
+            )
+        elif fork.current_round and all(map(_scored, wanted)):
+            self._decide(fork.current_round, {each.id for each in wanted})
+        elif fork.current_round:
             self._tend(wanted)
         elif not fork.trunk:
             earlier_attempt = self._root.branch.name if self._root.branch else None
@@ -105,9 +109,9 @@ class Run:
         return name
 
     def _open(self, name: str, start: str | None, number: int | None = None) -> None:
-        order, providers = self._root.order, self._plan.providers
+        order, providers = self._root.spec, self._plan.providers
         provider = providers[number % len(providers)] if providers and number is not None else order.provider
-        usual = Board(self._state, self._now).provider_for(self._root)
+        usual = Eligibility(self._state, self._now).provider_for(self._root)
         self._decision.record(
             r.ForkBranchOpened(
                 **{key: value for key, value in asdict(order).items() if key in _INHERITED},
@@ -138,9 +142,14 @@ class Run:
         return any(each.checking and each.checking.commit and _awaits_score(each) for each in placed)
 
     def _assign(self, branch: Dispatch) -> None:
-        state, lane, board = self._state, branch.order.lane, Board(self._state, self._now)
+        state, lane, eligibility = self._state, branch.spec.lane, Eligibility(self._state, self._now)
         unready = branch.remains or (branch.branch and branch.branch.terminal)
-        if unready or not _may_spend(self._decision) or board.lane_full(lane) or board.refusing(branch):
+        if (
+            unready
+            or not _may_spend(self._decision)
+            or eligibility.lane_full(lane)
+            or eligibility.refusing(branch)
+        ):
             return
         names = (f"{LANE_LETTERS[lane]}{number}" for number in itertools.count(1))
         terminals = (state.fleet.terminals.get(name) or Terminal(name=name) for name in names)
@@ -149,7 +158,7 @@ class Run:
             for each in terminals
             if each.name not in state.policy.terminals
             and each.process is Process.STOPPED
-            and not (each.lent_to or each.dispatch_id or each.checked_out or each.block or each.paused)
+            and not (each.parent_id or each.dispatch_id or each.checked_out or each.block or each.paused)
         )
         self._decision.record(
             r.DispatchAssigned(
@@ -168,10 +177,10 @@ class Run:
             branch=out.branch,
             base_commit=out.base_commit,
             snapshot=branch.checking.seq,
-            title=branch.order.title,
+            title=branch.spec.title,
         )
-        result = None if self._state.stopping else decision.result(job)
-        if isinstance(result, Reason) and self._fork.contest:
+        result = None if self._state.stopping else decision.run_job(job)
+        if isinstance(result, Reason) and self._fork.current_round:
             endings.close(decision, branch, result)
         elif isinstance(result, Reason):
             decision.record(
@@ -219,7 +228,11 @@ class Run:
 
     def _resume(self, terminal: Terminal, trunk: Dispatch) -> None:
         decision, state = self._decision, self._state
-        if not _may_spend(decision) or terminal.paused or Board(state, self._now).lane_full(trunk.order.lane):
+        if (
+            not _may_spend(decision)
+            or terminal.paused
+            or Eligibility(state, self._now).lane_full(trunk.spec.lane)
+        ):
             return
         session, said = terminal.session, trunk.checking and trunk.checking.said
         same_chat = session and said and session.used and session.id == said.session_id
@@ -234,13 +247,13 @@ class Run:
     def _end(self, why: Reason) -> None:
         """Whatever ended it, the best result that it ever had gets the dispatch's own git branch."""
         decision, root, fork = self._decision, self._root, self._fork
-        if fork.branches or any(each.lent_to == root.id for each in self._state.fleet.terminals.values()):
+        if fork.branches or any(each.parent_id == root.id for each in self._state.fleet.terminals.values()):
             return
-        fields = decision.ending(root, reason=why.code, lane=root.order.lane)
+        fields = decision.ending(root, reason=why.code, lane=root.spec.lane)
         fields["detail"] = self._summary(why)
         if (best := fork.best) and best.commit and fork.base_commit:
             job = PublishResult(root.id, root.attempt, best.commit, fork.base_commit, best.dispatch_id)
-            if not (published := decision.result(job)):
+            if not (published := decision.run_job(job)):
                 return
             fields |= {"commit": best.commit, "base_commit": fork.base_commit, "value": best.value}
             if isinstance(published, Reason):

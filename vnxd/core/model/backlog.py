@@ -14,7 +14,7 @@ def ready(fleet: Fleet, dispatch: Dispatch) -> bool:
     """Whether it lacks nothing but a terminal."""
     if dispatch.state is not DispatchState.QUEUED or dispatch.remains:
         return False
-    if dispatch.order.fork or dispatch.fork_id:
+    if dispatch.spec.fork or dispatch.fork_id:
         return False  # A fork places its own branches.
     if dispatch.branch and dispatch.branch.terminal:
         return False
@@ -23,14 +23,14 @@ def ready(fleet: Fleet, dispatch: Dispatch) -> bool:
 
 def in_turn(fleet: Fleet, dispatch: Dispatch) -> bool:
     """Whether all that comes before it is over."""
-    group = fleet.groups.get(dispatch.order.group or "")
+    group = fleet.groups.get(dispatch.spec.group or "")
     first = not group or group.members[0] == dispatch.id
     return first and all(each.state == "completed" for each in dispatch.after)
 
 
 def _kind(dispatch: Dispatch) -> Kind:
     """Dispatches of one kind can go to the same terminals, so only the first of them need be looked at."""
-    order = dispatch.order
+    order = dispatch.spec
     where = (order.lane, order.terminal, order.pin, order.provider, order.model, order.advisory, order.group)
     return (order.priority, order.stakes, dispatch.provider, *where)
 
@@ -55,7 +55,7 @@ class Backlog:
             return [*fleet.awaited.get(name, ()), *fleet.awaited.get(f"?{name}", ())]
         ids = [receipt.dispatch_id] if receipt.dispatch_id else []
         if isinstance(receipt, r.DispatchEnded) and (dispatch := fleet.dispatches.get(ids[0])):
-            group = fleet.groups.get(dispatch.order.group or "")
+            group = fleet.groups.get(dispatch.spec.group or "")
             ids += [*fleet.awaited.get(dispatch.id, ()), *(group.members[:2] if group else ())]
         return ids
 

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from vnxd.core.lifecycle import DispatchState, Phase, Process
 from vnxd.core.model.values import Band, Coverage, HandoverSource, Method, Reason, Spend, Tier, Urgency, Usage
 from vnxd.core.receipts import (
+    BranchScore,
     CheckError,
     CheckFailed,
     CheckPassed,
@@ -21,7 +22,6 @@ from vnxd.core.receipts import (
     GovernanceViolation,
     Kept,
     Predecessor,
-    Standing,
     WorkspacePrepared,
 )
 
@@ -156,7 +156,7 @@ class Terminal(Struct, kw_only=True):
     assigned_seq: int = 0
     group: str | None = None
     """The group whose dispatches it is working through."""
-    lent_to: str | None = None
+    parent_id: str | None = None
     """The fork whose branch it was opened for, until its worktree is removed."""
     scores: list[float] = []
     paces: dict[str, Pace] = field(default_factory=dict)
@@ -167,7 +167,7 @@ class Terminal(Struct, kw_only=True):
         return self.prompt is not None and self.prompt.purpose is purpose
 
 
-class Remains(Struct, frozen=True, kw_only=True):
+class InterruptedSession(Struct, frozen=True, kw_only=True):
     """The session that a dispatch was torn from, out of which a handover is still to be made."""
 
     terminal: str
@@ -189,7 +189,7 @@ class Checking(Struct, kw_only=True):
 
     seq: int
     said: DispatchChecking
-    session: Remains | None
+    session: InterruptedSession | None
     results: list[CheckResult] = []
     commit: str | None = None
     scored: bool = False
@@ -210,15 +210,15 @@ class Fork(Struct, kw_only=True):
     round: int = 0
     branches: list[str] = []
     """Those that are open."""
-    contest: ForkRoundStarted | None = None
+    current_round: ForkRoundStarted | None = None
     unopened: list[str] = []
     """The round under way, and those of its branches that are still to be opened."""
     trunk: str | None = None
     start: str | None = None
     """Between rounds, the one branch that works, and the commit to start one from if there is none."""
-    standings: dict[str, Standing] = field(default_factory=dict)
-    baseline: Standing | None = None
-    best: Standing | None = None
+    standings: dict[str, BranchScore] = field(default_factory=dict)
+    baseline: BranchScore | None = None
+    best: BranchScore | None = None
     base_commit: str | None = None
     used: float = 0.0
     """By the branches that are closed."""
@@ -226,7 +226,7 @@ class Fork(Struct, kw_only=True):
 
 
 class Dispatch(Struct, kw_only=True):
-    order: DispatchQueued | DispatchRetried | ForkBranchOpened
+    spec: DispatchQueued | DispatchRetried | ForkBranchOpened
     seq: int
     queued_at: float
     state: DispatchState
@@ -250,7 +250,7 @@ class Dispatch(Struct, kw_only=True):
     message: str | None = None
     """What a person said as they released it."""
     handover_path: str | None = None
-    remains: Remains | None = None
+    remains: InterruptedSession | None = None
     after: list[Predecessor] = []
     checking: Checking | None = None
     fixes: int = 0
@@ -272,11 +272,11 @@ class Dispatch(Struct, kw_only=True):
 
     @property
     def fork_id(self) -> str | None:
-        return self.order.fork_id if isinstance(self.order, ForkBranchOpened) else None
+        return self.spec.fork_id if isinstance(self.spec, ForkBranchOpened) else None
 
     @property
     def id(self) -> str:
-        return self.order.dispatch_id
+        return self.spec.dispatch_id
 
 
 class Finished(Struct, frozen=True):

@@ -131,7 +131,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     handover_dir: str
 
     @property
-    def standing(self) -> list[str]:
+    def permanent(self) -> list[str]:
         """The terminals that run whether or not there is work."""
         return [name for name, terminal in self.terminals.items() if terminal.lane == "session"]
 

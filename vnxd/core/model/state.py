@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from vnxd.core.effects import Guard, Job
+from vnxd.core.effects import HookPolicy, Job
 from vnxd.core.inputs import Delivered, Stopping
 from vnxd.core.model.backlog import Backlog
 from vnxd.core.model.fleet import Dispatch, Fleet, Terminal
@@ -28,7 +28,7 @@ class Delivery(Struct, kw_only=True):
 class Live(Struct, kw_only=True):
     reading: Reading | None = None
     progress_at: float = 0.0
-    guard: Guard | None = None
+    guard: HookPolicy | None = None
     delivery: Delivery | None = None
     obstructed_until: float = 0.0
     """A delivery found something in the way that no reading had shown. Give the readings time."""
@@ -79,14 +79,14 @@ class State(Struct, kw_only=True):
             self.lives[terminal.name] = Live()
         return self.lives[terminal.name]
 
-    def sighting(self, terminal: Terminal) -> Reading | None:
+    def process_reading(self, terminal: Terminal) -> Reading | None:
         """The latest reading of the present process, whichever session it shows."""
         reading = self.live(terminal).reading
         return reading if reading and reading.launch == terminal.launch else None
 
     def reading(self, terminal: Terminal) -> Reading | None:
         """The latest reading of the session that the ledger knows."""
-        reading = self.sighting(terminal)
+        reading = self.process_reading(terminal)
         if reading and terminal.session and reading.session_id == terminal.session.id:
             return reading
         return None

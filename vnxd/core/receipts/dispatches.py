@@ -55,7 +55,7 @@ class ForkPlan(Struct, frozen=True, kw_only=True):
     try_different: bool = False
 
 
-class Order(Receipt, frozen=True, kw_only=True):
+class DispatchSpec(Receipt, frozen=True, kw_only=True):
     """What a dispatch asks for. Here `terminal` is the one that it prefers."""
 
     dispatch_id: str
@@ -94,11 +94,11 @@ class Order(Receipt, frozen=True, kw_only=True):
     metadata: dict[str, Any] = {}
 
 
-class DispatchQueued(Order, frozen=True, kw_only=True):
+class DispatchQueued(DispatchSpec, frozen=True, kw_only=True):
     """A dispatch was accepted. Here `terminal` is the one that it asks for."""
 
 
-class DispatchRetried(Order, frozen=True, kw_only=True):
+class DispatchRetried(DispatchSpec, frozen=True, kw_only=True):
     """A person opened a finished dispatch again. It goes on from `branch`, if it has one."""
 
     branch: str | None = None

@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from vnxd.core.receipts.base import Metered, Receipt
-from vnxd.core.receipts.dispatches import Order
+from vnxd.core.receipts.dispatches import DispatchSpec
 
 
-class Standing(Struct, frozen=True, kw_only=True):
+class BranchScore(Struct, frozen=True, kw_only=True):
     """How a branch has done. Without a `value`, `detail` says why it has none."""
 
     dispatch_id: str
@@ -20,7 +20,7 @@ class ForkStarted(Receipt, frozen=True, kw_only=True):
     """The dispatch is under way. It takes no terminal itself: its branches do."""
 
 
-class ForkBranchOpened(Order, frozen=True, kw_only=True):
+class ForkBranchOpened(DispatchSpec, frozen=True, kw_only=True):
     """A branch is to start with an empty chat from `start`, or else as any dispatch does."""
 
     fork_id: str
@@ -76,7 +76,7 @@ class ForkRoundEnded(Receipt, frozen=True, kw_only=True):
 
     round: int
     winner: str | None
-    standings: tuple[Standing, ...]
+    standings: tuple[BranchScore, ...]
 
 
 class ForkBranchClosed(Metered, frozen=True, kw_only=True):

@@ -120,7 +120,7 @@ def _impatience(
         return Reason("api_error", "the API kept failing")
     if reading.told == rotation.id and reading.denials >= MAX_DENIALS:
         return Reason("ignored", f"the agent went on calling tools through {MAX_DENIALS} denials")
-    if asked_at is not None and decision.passed(asked_at + timeout):
+    if asked_at is not None and decision.due_or_wake(asked_at + timeout):
         return Reason("timeout", f"the agent did not finish within {format_duration(timeout)}")
     return None
 
@@ -154,7 +154,7 @@ def _collect(
         # A model may distrust a request that came as a tool error, and still heed a prompt.
         may_ask_for_file=patient and not terminal.prompted(Purpose.HANDOVER),
     )
-    result = decision.result(job)
+    result = decision.run_job(job)
     fields = decision.about(terminal)
     if isinstance(result, Incomplete):
         missing = list(result.missing_sections)
@@ -182,7 +182,7 @@ def up_to_date(decision: Decision, terminal: Terminal) -> bool:
     )
     if rotation.handover_sha256 is None or not (rotation.outrun or decision.unrecorded(terminal)[0].total):
         return True
-    result = decision.result(replace(_job(terminal, rotation, reading), last=True))
+    result = decision.run_job(replace(_job(terminal, rotation, reading), last=True))
     if isinstance(result, Handover) and result.sha256 != rotation.handover_sha256:
         fields = decision.about(terminal, handover_path=rotation.handover_path, body_sha256=result.sha256)
         decision.record(r.HandoverAmended(**fields))
@@ -216,7 +216,7 @@ def salvage(decision: Decision) -> None:
             "session_id": remains.session_id,
             "dispatch_id": dispatch.id,
         }
-        result = decision.result(
+        result = decision.run_job(
             CollectHandover(
                 **origin,
                 path=file,

@@ -14,7 +14,7 @@ from vnxd.core.notation import format_duration
 from vnxd.core.rotation import handover, validation
 from vnxd.core.rotation.signals import age, context
 from vnxd.core.scheduling import availability
-from vnxd.core.scheduling.eligibility import Board
+from vnxd.core.scheduling.eligibility import Eligibility
 
 
 class Verdict(Struct, frozen=True):
@@ -71,7 +71,11 @@ def _cooldown(state: State, terminal: Terminal, need: Need, now: float) -> Reaso
     if not remaining:
         return None
     # Kept strictly, a cooldown would let the fleet shed less context than busy workers produce.
-    if need.urgency == "due" and not state.policy.strict_cooldown and Board(state, now).wanted(terminal):
+    if (
+        need.urgency == "due"
+        and not state.policy.strict_cooldown
+        and Eligibility(state, now).wanted(terminal)
+    ):
         return None
     return Reason("cooldown", f"{format_duration(remaining)} of cooldown left")
 
@@ -97,7 +101,7 @@ def begin(decision: Decision) -> None:
         if terminal.process is not Process.READY:
             continue
         if expiry := age.expires_at(state, terminal):
-            decision.passed(expiry)
+            decision.due_or_wake(expiry)
         if found := verdict(state, terminal, now):
             rank = (
                 RANK[found.need.urgency],
@@ -132,7 +136,7 @@ def _ask(decision: Decision, terminal: Terminal, need: Need) -> None:
 def _defer(decision: Decision, terminal: Terminal, need: Need, reason: Reason) -> None:
     now, remaining = decision.now, decision.state.cooldown_remaining(decision.now.steady)
     for seconds in (remaining, _attended_seconds(decision.state, terminal, need, now)):
-        decision.passed(now.steady + seconds)
+        decision.due_or_wake(now.steady + seconds)
     news = reason.code != "boundary" and not need.optional
     if news and terminal.session and terminal.session.deferred != reason.code:
         decision.record(
@@ -170,10 +174,12 @@ def _replaceable(decision: Decision, terminal: Terminal, its: Rotation) -> bool:
     if terminal.process is not Process.READY or not reading or reading.over:
         return False
     if seconds := _attended_seconds(decision.state, terminal, _need(its), decision.now):
-        return decision.passed(decision.now.steady + seconds)
+        return decision.due_or_wake(decision.now.steady + seconds)
     if its.cut_short and reading.activity is Activity.BUSY and _overtaken(decision, terminal, its):
         # It may hang, so the rotation waits and is not called off.
-        return decision.passed(decision.now.steady + decision.state.cooldown_remaining(decision.now.steady))
+        return decision.due_or_wake(
+            decision.now.steady + decision.state.cooldown_remaining(decision.now.steady)
+        )
     if reading.activity is Activity.DIALOG:
         return its.cut_short  # Nobody answered it in time, and a respawn answers it neither way.
     return not terminal.block and not reading.obstacle

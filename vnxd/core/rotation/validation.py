@@ -26,7 +26,7 @@ def abandon(decision: Decision, terminal: Terminal, rotation: Rotation, reason: 
 
 def call_off(decision: Decision, terminal: Terminal) -> None:
     """Drop a rotation that a person has overtaken."""
-    rotation, reading = terminal.rotation, decision.state.sighting(terminal)
+    rotation, reading = terminal.rotation, decision.state.process_reading(terminal)
     if not rotation or rotation.replacing or not reading or terminal.process is not Process.READY:
         return
     if reading.activity is Activity.CLEARED or reading.session_id != rotation.first_session_id:
@@ -41,7 +41,7 @@ def validate(decision: Decision, terminal: Terminal) -> None:
     state, rotation, policy = decision.state, terminal.rotation, decision.state.policy.validation
     if not rotation or not rotation.replacing or rotation.paused:
         return
-    if terminal.process not in (Process.STARTING, Process.READY) or not state.sighting(terminal):
+    if terminal.process not in (Process.STARTING, Process.READY) or not state.process_reading(terminal):
         return
     session, answer = terminal.session, state.answer(terminal)
     if terminal.block:
@@ -59,7 +59,7 @@ def validate(decision: Decision, terminal: Terminal) -> None:
     elif rotation.phase is Phase.VALIDATING and answer and state.idle(terminal):
         if marked := _mark(decision, terminal, rotation, answer):
             _judge(decision, terminal, rotation, *marked)
-    elif decision.overdue(rotation.attempt_at, policy.timeout_seconds):
+    elif decision.overdue_or_wake(rotation.attempt_at, policy.timeout_seconds):
         detail = f"no validated session within {format_duration(policy.timeout_seconds)}"
         _start_over(decision, terminal, rotation, Reason("timeout", detail), None)
 
@@ -81,7 +81,7 @@ def _mark(
     if not check or not terminal.prompt:
         return None, "the settings changed while it was being validated"
     job = RunCheck(check=check, terminal=terminal.name, ref=terminal.prompt.ref, answer=said)
-    if not (outcome := decision.result(job)):
+    if not (outcome := decision.run_job(job)):
         return None
     verdict = checks.judge(check, outcome)
     if verdict.passed is None or outcome.timed_out:

@@ -41,7 +41,7 @@ def need(state: State, terminal: Terminal, now: float) -> Need | None:
     if policy.rotation.mode != "auto":
         return request.need(state, terminal, now)
     found = signalled(state, terminal, now)
-    branch = state.dispatch(terminal) if terminal.lent_to else None
+    branch = state.dispatch(terminal) if terminal.parent_id else None
     if (
         branch
         and found

@@ -16,7 +16,7 @@ from vnxd.core.scheduling import availability
 _GROUP_MOVES = ("no_such_terminal", "terminal_down", "terminal_limited")
 
 
-class Board:
+class Eligibility:
     """The terminals as the queue sees them at one moment."""
 
     def __init__(self, state: State, now: float) -> None:
@@ -24,21 +24,21 @@ class Board:
         self._now = now
         self._absences: dict[str, Reason | None] = {}
 
-    def absence(self, name: str) -> Reason | None:
+    def unavailable_reason(self, name: str) -> Reason | None:
         if name not in self._absences:
             terminal = self.state.fleet.terminals.get(name) or Terminal(name=name)
             self._absences[name] = availability.out_of_service(self.state, terminal, self._now)
         return self._absences[name]
 
     def preferred(self, dispatch: Dispatch) -> str | None:
-        group = self.state.fleet.groups.get(dispatch.order.group or "")
+        group = self.state.fleet.groups.get(dispatch.spec.group or "")
         return (
-            group.terminal if group and group.terminal and not dispatch.order.pin else dispatch.order.terminal
+            group.terminal if group and group.terminal and not dispatch.spec.pin else dispatch.spec.terminal
         )
 
     def candidates(self, dispatch: Dispatch) -> list[str]:
         """The terminals that may take this dispatch, whether or not they can now."""
-        order, preferred = dispatch.order, self.preferred(dispatch)
+        order, preferred = dispatch.spec, self.preferred(dispatch)
         if preferred and (order.pin or preferred == ORCHESTRATOR):
             return [preferred] if order.advisory or self._suits(dispatch, preferred) else []
         lane = [
@@ -51,7 +51,7 @@ class Board:
         if dispatch.provider and not self.state.policy.scheduler.failover and order.lane == "session":
             lane = [name for name in lane if self.state.policy.of(name).provider == dispatch.provider] or lane
         if preferred in lane:
-            absence = self.absence(preferred)
+            absence = self.unavailable_reason(preferred)
             grouped = bool(order.group) and self.state.fleet.groups[order.group or ""].terminal == preferred
             if not absence or (grouped and absence.code not in _GROUP_MOVES):
                 return [preferred]
@@ -59,7 +59,7 @@ class Board:
 
     def _suits(self, dispatch: Dispatch, name: str) -> bool:
         """A model may be named in part, as `opus`. The other lanes launch with whichever is asked for."""
-        order, policy = dispatch.order, self.state.policy.of(name)
+        order, policy = dispatch.spec, self.state.policy.of(name)
         if policy.lane != "session":
             return not order.provider or order.provider in self.state.policy.providers
         if order.provider and order.provider != policy.provider:
@@ -79,7 +79,7 @@ class Board:
 
     def provider_for(self, dispatch: Dispatch) -> str:
         """What a slot of the spawn or headless lane launches for it."""
-        order, policy = dispatch.order, self.state.policy
+        order, policy = dispatch.spec, self.state.policy
         if order.provider and order.provider in policy.providers:
             return order.provider
         choices = [
@@ -91,7 +91,7 @@ class Board:
                 for name, each in policy.providers.items()
                 if order.model.lower() in (each.model or "").lower()
             )
-            running = (policy.of(name).provider for name in policy.standing if self._suits(dispatch, name))
+            running = (policy.of(name).provider for name in policy.permanent if self._suits(dispatch, name))
             return next(chain(named, running), choices[0])
         if dispatch.provider and not policy.scheduler.failover:
             return choices[0]
@@ -99,15 +99,15 @@ class Board:
 
     def serves(self, name: str, dispatch: Dispatch) -> bool:
         """Whether it is in service. A slot that one provider has limited can still launch another."""
-        absence = self.absence(name)
-        if absence and absence.code == "terminal_limited" and dispatch.order.lane != "session":
+        absence = self.unavailable_reason(name)
+        if absence and absence.code == "terminal_limited" and dispatch.spec.lane != "session":
             return self.provider_for(dispatch) not in {
                 *self.exhausted,
                 self.state.fleet.terminals[name].provider,
             }
         return not absence
 
-    def refuge(self, dispatch: Dispatch) -> str | None:
+    def failover_provider(self, dispatch: Dispatch) -> str | None:
         """A provider with quota that could go on with this dispatch now."""
         for name in self.candidates(dispatch):
             terminal, policy = self.state.fleet.terminals.get(name), self.state.policy.of(name)
@@ -151,8 +151,8 @@ class Board:
             )
         if not (names := self.candidates(dispatch)) and (never := self._unservable(dispatch)):
             return never
-        if dispatch.fork and dispatch.order.fork:
-            return self._progress(dispatch.order.fork, dispatch.fork)
+        if dispatch.fork and dispatch.spec.fork:
+            return self._progress(dispatch.spec.fork, dispatch.fork)
         if earlier := self._earlier(dispatch):
             return earlier
         if fleet.paused:
@@ -165,11 +165,11 @@ class Board:
             return Reason("workspace", f"its work on {dispatch.branch.terminal} is still to be committed")
         in_service = [name for name in names if self.serves(name, dispatch)]
         if names and not in_service:
-            reasons = [reason for name in names if (reason := self.absence(name))]
+            reasons = [reason for name in names if (reason := self.unavailable_reason(name))]
             code = reasons[0].code if len(reasons) == 1 else "no_terminal_in_service"
             return Reason(code, ", ".join(reason.detail for reason in reasons))
-        if dispatch.order.lane != "session":
-            return Reason("lane_full", f"the {dispatch.order.lane} lane runs {len(names)} at a time")
+        if dispatch.spec.lane != "session":
+            return Reason("lane_full", f"the {dispatch.spec.lane} lane runs {len(names)} at a time")
         if dispatch.id in self.state.passed_over:
             return Reason("warm_up", "it is kept for a session that has already done some work")
         who = in_service[0] if len(in_service) == 1 else "every worker in service"
@@ -183,7 +183,7 @@ class Board:
             return Reason("held", f"its branch {trunk.id} is held; run `vnxd release {trunk.id}`")
         stage = (
             f"round {fork.round} of {len(plan.at)}"
-            if fork.contest
+            if fork.current_round
             else "closing"
             if fork.ending
             else "working"
@@ -193,7 +193,7 @@ class Board:
         return Reason("fork", f"{stage}; {used}% of its budget is spent; {best}")
 
     def _unservable(self, dispatch: Dispatch) -> Reason | None:
-        order, policy = dispatch.order, self.state.policy
+        order, policy = dispatch.spec, self.state.policy
         lane = [name for name, each in policy.terminals.items() if each.lane == order.lane]
         if order.lane != "session" and not lane:
             return Reason("unservable", f"the {order.lane} lane is closed; raise lanes.{order.lane}")
@@ -201,7 +201,7 @@ class Board:
             return Reason("unservable", "the fleet has no workers; address it to T0 or set fleet.workers")
         starting = (Process.STOPPED, Process.STARTING)
         if order.model and any(
-            self.state.fleet.terminals[name].process in starting for name in policy.standing
+            self.state.fleet.terminals[name].process in starting for name in policy.permanent
         ):
             return None  # Only a running agent can say which model is its default.
         wish = " ".join(filter(None, (order.provider, order.model)))
@@ -216,7 +216,7 @@ class Board:
 
     def _earlier(self, dispatch: Dispatch) -> Reason | None:
         if dispatch.id in self._cycles:
-            order = ", counting its group's order" if dispatch.order.group else ""
+            order = ", counting its group's order" if dispatch.spec.group else ""
             return Reason("dependency_cycle", f"{self._cycles[dispatch.id]}{order}; cancel one of them")
         if unknown := [each.name for each in dispatch.after if each.state == "unknown"]:
             return Reason(
@@ -224,9 +224,9 @@ class Board:
             )
         if unfinished := [each.dispatch_id or "" for each in dispatch.after if each.state == "open"]:
             return Reason("dependency", f"it is after {', '.join(unfinished)}")
-        group = self.state.fleet.groups.get(dispatch.order.group or "")
+        group = self.state.fleet.groups.get(dispatch.spec.group or "")
         if group and group.members[0] != dispatch.id:
-            return Reason("group", f"{group.members[0]} comes first in the group {dispatch.order.group}")
+            return Reason("group", f"{group.members[0]} comes first in the group {dispatch.spec.group}")
         return None
 
     @cached_property

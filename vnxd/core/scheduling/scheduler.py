@@ -12,13 +12,13 @@ from vnxd.core.model.values import Instant, Reason
 from vnxd.core.notation import format_duration
 from vnxd.core.rotation.signals import context, forecast
 from vnxd.core.scheduling import availability
-from vnxd.core.scheduling.eligibility import Board
+from vnxd.core.scheduling.eligibility import Eligibility
 
 _STAKES = {"low": 0, "normal": 1, "high": 2}
 
 
 def in_order(dispatches: Iterable[Dispatch]) -> list[Dispatch]:
-    return sorted(dispatches, key=lambda dispatch: (dispatch.order.priority, dispatch.seq))
+    return sorted(dispatches, key=lambda dispatch: (dispatch.spec.priority, dispatch.seq))
 
 
 def place(decision: Decision) -> None:
@@ -39,28 +39,28 @@ def vacancies(state: State, now: Instant, *, due_too: bool) -> set[str]:
     """
     if state.fleet.paused or state.fleet.over_budget or state.stopping:
         return set()
-    decision, board = Decision(state, now), Board(state, now.steady)
+    decision, eligibility = Decision(state, now), Eligibility(state, now.steady)
 
     def vacant(terminal: Terminal) -> bool:
-        absence, lane = board.absence(terminal.name), state.policy.of(terminal.name).lane
+        absence, lane = eligibility.unavailable_reason(terminal.name), state.policy.of(terminal.name).lane
         if absence and not (due_too and absence.code == "rotation_due"):
             return False
-        return _ready(decision, terminal) and (lane == "session" or not board.lane_full(lane))
+        return _ready(decision, terminal) and (lane == "session" or not eligibility.lane_full(lane))
 
     terminals = (each for each in state.fleet.terminals.values() if each.name in state.policy.terminals)
-    return {each.name for each in terminals if vacant(each) and not board.wanted(each)}
+    return {each.name for each in terminals if vacant(each) and not eligibility.wanted(each)}
 
 
 def _ready(decision: Decision, terminal: Terminal) -> bool:
     state = decision.state
-    if terminal.dispatch_id or terminal.lent_to:
+    if terminal.dispatch_id or terminal.parent_id:
         return False
     if state.policy.of(terminal.name).lane == "session":
-        return availability.at_boundary(state, terminal) and decision.passed(
+        return availability.at_boundary(state, terminal) and decision.due_or_wake(
             state.live(terminal).obstructed_until
         )
     stopped = terminal.process is Process.STOPPED and not terminal.checked_out
-    return stopped and decision.passed(terminal.not_before)
+    return stopped and decision.due_or_wake(terminal.not_before)
 
 
 def _cold(terminal: Terminal) -> bool:
@@ -74,7 +74,7 @@ class Round:
         self._decision = decision
         self._state = state = decision.state
         self._policy = state.policy.scheduler
-        self._board = Board(state, decision.now.steady)
+        self._eligibility = Eligibility(state, decision.now.steady)
         self._free = {name: each for name, each in state.fleet.terminals.items() if self._is_free(each)}
         self._promised: set[str] = set()
         self._queue: list[Dispatch] = []
@@ -83,7 +83,7 @@ class Round:
     def _is_free(self, terminal: Terminal) -> bool:
         if not _ready(self._decision, terminal):
             return False
-        absence = self._board.absence(terminal.name)
+        absence = self._eligibility.unavailable_reason(terminal.name)
         return not absence or (absence.code == "terminal_limited" and terminal.process is Process.STOPPED)
 
     def play(self) -> None:
@@ -91,14 +91,18 @@ class Round:
             return
         self._queue = self._lined_up()
         for dispatch in list(self._queue):
-            options = [self._free[name] for name in self._board.candidates(dispatch) if name in self._free]
-            if options and dispatch.order.lane == "session":
-                options = [each for each in options if each.provider not in self._board.exhausted] or options
+            options = [
+                self._free[name] for name in self._eligibility.candidates(dispatch) if name in self._free
+            ]
+            if options and dispatch.spec.lane == "session":
+                options = [
+                    each for each in options if each.provider not in self._eligibility.exhausted
+                ] or options
                 options = self._warmed(dispatch, self._with_room(dispatch, options))
-            elif self._state.fleet.forks and self._board.lane_full(dispatch.order.lane):
+            elif self._state.fleet.forks and self._eligibility.lane_full(dispatch.spec.lane):
                 continue
             else:
-                serving = (each for each in options if self._board.serves(each.name, dispatch))
+                serving = (each for each in options if self._eligibility.serves(each.name, dispatch))
                 options = sorted(serving, key=lambda each: each.block is not None)[:1]  # Else all are alike.
             if options:
                 self._assign(dispatch, options)
@@ -110,7 +114,7 @@ class Round:
         state, now = self._state, self._decision.now.steady
         queue = in_order(state.backlog.firsts(len(self._free)))
         if state.fleet.overtakes + 1 >= self._policy.starving_turn:
-            servable = [each for each in queue if self._free.keys() & self._board.candidates(each)]
+            servable = [each for each in queue if self._free.keys() & self._eligibility.candidates(each)]
             oldest = min(servable, key=lambda each: each.seq, default=None)
             if (
                 oldest
@@ -121,21 +125,21 @@ class Round:
         return sorted(queue, key=lambda each: (not self._goes_on(each), each is not self._starving))
 
     def _goes_on(self, dispatch: Dispatch) -> bool:
-        group = self._state.fleet.groups.get(dispatch.order.group or "")
+        group = self._state.fleet.groups.get(dispatch.spec.group or "")
         terminal = self._free.get(group.terminal or "") if group else None
-        return terminal is not None and terminal.group == dispatch.order.group
+        return terminal is not None and terminal.group == dispatch.spec.group
 
     def _with_room(self, dispatch: Dispatch, options: list[Terminal]) -> list[Terminal]:
         """Those that it is not forecast to take over the hard limit. If there is none, one rotates first."""
         state = self._state
         cost = forecast.tokens(state, dispatch, self._policy.forecast_quantile)
-        if cost is None or self._policy.placement != "forecast" or dispatch.order.fresh:
+        if cost is None or self._policy.placement != "forecast" or dispatch.spec.fresh:
             return options
         if state.policy.strict_cooldown and state.cooldown_remaining(self._decision.now.steady):
             return options
         if roomy := [each for each in options if not self._overflows(each, cost)]:
             return roomy
-        for name in self._board.candidates(dispatch):
+        for name in self._eligibility.candidates(dispatch):
             other = state.fleet.terminals.get(name)
             if other and other.rotation and not (other.dispatch_id or other.block or name in self._promised):
                 self._promised.add(name)
@@ -162,7 +166,7 @@ class Round:
 
     def _warmed(self, dispatch: Dispatch, options: list[Terminal]) -> list[Terminal]:
         """A session's first dispatch tends to be its weakest, so it gets the one with least at stake."""
-        stakes, state = dispatch.order.stakes, self._state
+        stakes, state = dispatch.spec.stakes, self._state
         cold, warm = [each for each in options if _cold(each)], [each for each in options if not _cold(each)]
         if not cold or not self._policy.warm_up_seconds or dispatch.started_at is not None:
             return options
@@ -170,26 +174,26 @@ class Round:
             return cold if stakes == "low" else options
         names = {each.name for each in cold}
         lighter = any(
-            _STAKES[other.order.stakes] < _STAKES[stakes]
-            and other.order.priority == dispatch.order.priority
-            and names.intersection(self._board.candidates(other))
+            _STAKES[other.spec.stakes] < _STAKES[stakes]
+            and other.spec.priority == dispatch.spec.priority
+            and names.intersection(self._eligibility.candidates(other))
             for other in self._queue
         )
         if warm:
             return warm if lighter or stakes == "high" else options
         busy_warm = stakes == "high" and any(
-            state.fleet.terminals[name].dispatch_id and not self._board.absence(name)
-            for name in self._board.candidates(dispatch)
+            state.fleet.terminals[name].dispatch_id and not self._eligibility.unavailable_reason(name)
+            for name in self._eligibility.candidates(dispatch)
         )
         if not lighter and not busy_warm:
             return options
         since = state.passed_over.setdefault(dispatch.id, self._decision.now.steady)
-        return options if self._decision.passed(since + self._policy.warm_up_seconds) else []
+        return options if self._decision.due_or_wake(since + self._policy.warm_up_seconds) else []
 
     def _assign(self, dispatch: Dispatch, options: list[Terminal]) -> None:
-        decision, board = self._decision, self._board
+        decision, eligibility = self._decision, self._eligibility
         self._queue.remove(dispatch)
-        asked_for = {board.preferred(each) for each in self._queue}
+        asked_for = {eligibility.preferred(each) for each in self._queue}
         cost = forecast.tokens(self._state, dispatch, self._policy.forecast_quantile)
         options = [each for each in options if each.name not in asked_for] or options
         terminal, fits = _best(self._state, cost, options)
@@ -198,8 +202,12 @@ class Round:
         fields = decision.about(terminal, dispatch_id=dispatch.id, attempt=dispatch.attempt)
         if terminal.process is Process.STOPPED:
             fields |= {"session_id": None, "context_tokens": None, "context_used_pct": None}
-        preferred, why = board.preferred(dispatch), self._why(dispatch, terminal, fits)
-        if preferred and preferred != terminal.name and (absence := board.absence(preferred)):
+        preferred, why = eligibility.preferred(dispatch), self._why(dispatch, terminal, fits)
+        if (
+            preferred
+            and preferred != terminal.name
+            and (absence := eligibility.unavailable_reason(preferred))
+        ):
             decision.record(
                 r.DispatchRedistributed(
                     **fields, from_terminal=preferred, reason=absence.code, detail=absence.detail
@@ -208,7 +216,7 @@ class Round:
         decision.record(
             r.DispatchAssigned(
                 **fields,
-                lane=dispatch.order.lane,
+                lane=dispatch.spec.lane,
                 reason=why.code,
                 detail=why.detail or None,
                 forecast_tokens=cost,
@@ -219,11 +227,11 @@ class Round:
         if dispatch is self._starving:
             waited = format_duration(self._decision.now.steady - dispatch.queued_at)
             return Reason("starving", f"it has waited {waited} behind higher priorities")
-        if dispatch.order.lane != "session":
+        if dispatch.spec.lane != "session":
             return Reason("lane")
-        if self._board.preferred(dispatch) == terminal.name:
-            return Reason("preferred" if dispatch.order.terminal == terminal.name else "group")
-        if dispatch.order.stakes == "low" and _cold(terminal):
+        if self._eligibility.preferred(dispatch) == terminal.name:
+            return Reason("preferred" if dispatch.spec.terminal == terminal.name else "group")
+        if dispatch.spec.stakes == "low" and _cold(terminal):
             return Reason("warm_up")
         return Reason(
             "least_recent" if self._policy.placement != "forecast" else "fits" if fits else "emptiest"

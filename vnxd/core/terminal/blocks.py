@@ -16,15 +16,15 @@ PASSING = ("typing", "redrawing")
 
 def follow(decision: Decision, terminal: Terminal) -> None:
     state, block = decision.state, terminal.block
-    reading = state.sighting(terminal)
-    if block and terminal.process is Process.STOPPED and decision.passed(block.until or 0):
+    reading = state.process_reading(terminal)
+    if block and terminal.process is Process.STOPPED and decision.due_or_wake(block.until or 0):
         resume(decision, terminal, "retry")
     if terminal.process not in (Process.STARTING, Process.READY) or not reading or reading.over:
         return
     answer, need = state.answer(terminal), _needs_person(state, terminal)
     if block and block.until is not None:
         recovered = reading.activity is not Activity.IDLE or (answer and not refused(state, terminal, answer))
-        if recovered or decision.passed(block.until):
+        if recovered or decision.due_or_wake(block.until):
             resume(decision, terminal, "active" if recovered else "retry")
     elif block:
         if not need or need.code != block.reason.code:
@@ -61,7 +61,7 @@ def given_up(state: State, terminal: Terminal) -> bool:
 
 
 def _needs_person(state: State, terminal: Terminal) -> Reason | None:
-    reading, answer = state.sighting(terminal), state.answer(terminal)
+    reading, answer = state.process_reading(terminal), state.answer(terminal)
     if reading and reading.activity is Activity.DIALOG:
         return reading.obstacle
     carry_on = f"prompt it yourself, or run `vnxd resume {terminal.name}`"

@@ -12,7 +12,7 @@ from vnxd.core.terminal.spending import DAILY, PER_DISPATCH
 def watch_day(decision: Decision) -> None:
     def counted(terminal: Terminal) -> bool:
         """Just after a restart, what an agent has spent since its last receipt is not yet known."""
-        return terminal.process is not Process.READY or state.sighting(terminal) is not None
+        return terminal.process is not Process.READY or state.process_reading(terminal) is not None
 
     state, limit = decision.state, decision.state.policy.daily_budget
     over = spending.excess(spending.today(state, decision.now), limit, "daily") if limit else None
@@ -23,7 +23,7 @@ def watch_day(decision: Decision) -> None:
     elif decision.fleet.over_budget and not over and all(map(counted, state.fleet.terminals.values())):
         decision.record(r.BudgetRestored())
     elif over:
-        decision.passed(decision.now.steady + max(1.0, decision.now.midnight + 86400 - decision.now.utc))
+        decision.due_or_wake(decision.now.steady + max(1.0, decision.now.midnight + 86400 - decision.now.utc))
 
 
 def enforce(decision: Decision, terminal: Terminal) -> None:

@@ -5,7 +5,7 @@ import re
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import endings, workspace
-from vnxd.core.effects import Deliver, Notice
+from vnxd.core.effects import Deliver, ForkNotice
 from vnxd.core.forks import budget
 from vnxd.core.inputs import Delivered
 from vnxd.core.lifecycle import DispatchState, Process
@@ -43,7 +43,7 @@ def deliver(decision: Decision, terminal: Terminal) -> None:
     if not delivery.touched and _take_back(decision, terminal, last):
         return
     settled_at = live.progress_at + delivery.touched * SETTLE_SECONDS
-    if not state.idle(terminal) or not decision.passed(max(delivery.next_at, settled_at)):
+    if not state.idle(terminal) or not decision.due_or_wake(max(delivery.next_at, settled_at)):
         return
     if last and last.result == "submitted":
         delivery.last = None
@@ -75,7 +75,7 @@ def _take_back(decision: Decision, terminal: Terminal, last: Delivered | None) -
     reason = terminal.block.reason if terminal.block else last.reason if last else None
     if not reason or not dispatch or dispatch.state is not DispatchState.DELIVERING:
         return False
-    if dispatch.order.lane != "session":
+    if dispatch.spec.lane != "session":
         return False  # The window would close with it, before anyone could answer.
     decision.state.live(terminal).obstructed_until = decision.now.steady + SETTLE_SECONDS
     decision.record(
@@ -98,14 +98,14 @@ def _give_up(decision: Decision, terminal: Terminal, prompt: Prompt, delivery: D
 
 def _references(dispatch: Dispatch) -> str:
     """The files that a VNX dispatch points to, as `[[@path]]`, in its `Workflow` and `Context` headers."""
-    headers = (str(dispatch.order.metadata.get(key, "")) for key in ("workflow", "context"))
+    headers = (str(dispatch.spec.metadata.get(key, "")) for key in ("workflow", "context"))
     return ", ".join(path for header in headers for path in re.findall(r"\[\[@([^\]]+)\]\]", header))
 
 
-def _notice(state: State, branch: Dispatch) -> Notice:
-    plan, fork = budget.family(state, branch)
+def _notice(state: State, branch: Dispatch) -> ForkNotice:
+    plan, fork = budget.fork_of(state, branch)
     check, begun = state.policy.checks.get(plan.metric), branch.started_at is not None
-    return Notice(
+    return ForkNotice(
         fork_id=branch.fork_id or "",
         command=check.command if check else plan.metric,
         goal=plan.goal,
@@ -118,10 +118,10 @@ def _notice(state: State, branch: Dispatch) -> Notice:
 def _order(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -> Deliver:
     dispatch, rotation = state.dispatch(terminal), terminal.rotation
     continuing = dispatch is not None and (
-        dispatch.started_at is not None or bool(dispatch.order.handover_path and dispatch.handover_path)
+        dispatch.started_at is not None or bool(dispatch.spec.handover_path and dispatch.handover_path)
     )
     path = terminal.background_path
-    if dispatch and (continuing or dispatch.order.fresh or dispatch.attempt > 1):
+    if dispatch and (continuing or dispatch.spec.fresh or dispatch.attempt > 1):
         path = dispatch.handover_path
     given = terminal.session is not None and path == terminal.session.handover_path
     opens = prompt.purpose in (Purpose.DISPATCH, Purpose.BOOTSTRAP)
@@ -135,10 +135,10 @@ def _order(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) ->
         purpose=prompt.purpose,
         may_paste=may_paste,
         dispatch_id=terminal.dispatch_id,
-        role=dispatch.order.role if dispatch else None,
+        role=dispatch.spec.role if dispatch else None,
         attempt=dispatch.attempt if dispatch else 1,
         continuing=continuing,
-        from_host=dispatch.order.from_host if dispatch else None,
+        from_host=dispatch.spec.from_host if dispatch else None,
         handover_path=path,
         digest=tuple(state.fleet.recent) if path else (),
         rules=opens and not (terminal.session and terminal.session.has_rules),

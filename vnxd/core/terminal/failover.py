@@ -7,7 +7,7 @@ from vnxd.core.model.fleet import Terminal
 from vnxd.core.model.readings import Activity
 from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.notation import format_duration
-from vnxd.core.scheduling.eligibility import Board
+from vnxd.core.scheduling.eligibility import Eligibility
 from vnxd.core.terminal import blocks
 
 
@@ -20,7 +20,9 @@ def unwedge(decision: Decision, terminal: Terminal) -> None:
     if terminal.name == ORCHESTRATOR or not state.acknowledged(terminal):
         return  # The conversation is a person's.
     since = state.live(terminal).progress_at
-    if reading.activity is Activity.DIALOG or decision.overdue(since, state.policy.limits.retrying_seconds):
+    if reading.activity is Activity.DIALOG or decision.overdue_or_wake(
+        since, state.policy.limits.retrying_seconds
+    ):
         code = blocks.limit(decision, terminal, reading.refusal)
         decision.record(
             r.TerminalEnding(**decision.about(terminal), reason=code, detail=reading.refusal.message)
@@ -39,6 +41,8 @@ def move(decision: Decision) -> None:
         if terminal.process is not Process.READY or dispatch.state is DispatchState.CHECKING:
             continue
         wait = block.until - block.since
-        if wait > policy.failover_seconds and (other := Board(state, decision.now.steady).refuge(dispatch)):
+        if wait > policy.failover_seconds and (
+            other := Eligibility(state, decision.now.steady).failover_provider(dispatch)
+        ):
             detail = f"{terminal.provider} is out of quota for {format_duration(wait)}, and {other} is not"
             decision.record(r.TerminalEnding(**decision.about(terminal), reason="failover", detail=detail))

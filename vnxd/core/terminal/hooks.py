@@ -1,6 +1,6 @@
 """What each terminal's hooks should answer."""
 
-from vnxd.core.effects import Aside, Guard, Tools
+from vnxd.core.effects import ContextNote, HookPolicy, Tools
 from vnxd.core.forks import budget
 from vnxd.core.lifecycle import Phase, Process
 from vnxd.core.model.fleet import Purpose, Session, Terminal
@@ -13,7 +13,7 @@ from vnxd.core.rotation.signals import context
 _DIGEST = "digest"
 
 
-def changed(state: State, terminal: Terminal, now: float) -> Guard | None:
+def changed(state: State, terminal: Terminal, now: float) -> HookPolicy | None:
     """The guard that the terminal should have now, if it does not have it yet."""
     session, rotation, reading = terminal.session, terminal.rotation, state.reading(terminal)
     if not session or not reading or terminal.process is not Process.READY:
@@ -23,9 +23,9 @@ def changed(state: State, terminal: Terminal, now: float) -> Guard | None:
         tools, request = Tools.HANDOVER_ONLY, handover.request(state, terminal, rotation)
     elif rotation and (rotation.replacing or rotation.cut_short or terminal.dispatch_id):
         tools = Tools.NONE
-    elif terminal.lent_to and budget.time_up(state, state.dispatch(terminal), now):
+    elif terminal.parent_id and budget.time_up(state, state.dispatch(terminal), now):
         tools = Tools.TIME_UP
-    wanted = Guard(
+    wanted = HookPolicy(
         terminal=terminal.name,
         launch=terminal.launch,
         session_id=session.id,
@@ -38,7 +38,7 @@ def changed(state: State, terminal: Terminal, now: float) -> Guard | None:
         request=request,
         told=bool(request and (reading.told == request.rotation_id or terminal.prompted(Purpose.HANDOVER))),
         gate=None if rotation else handover.gate_request(state, terminal),
-        asides=() if rotation or terminal.rotation_requested else _asides(state, terminal, session, reading),
+        notes=() if rotation or terminal.rotation_requested else _asides(state, terminal, session, reading),
     )
     live = state.live(terminal)
     if wanted == live.guard:
@@ -47,21 +47,23 @@ def changed(state: State, terminal: Terminal, now: float) -> Guard | None:
     return wanted
 
 
-def _asides(state: State, terminal: Terminal, session: Session, reading: Reading) -> tuple[Aside, ...]:
+def _asides(state: State, terminal: Terminal, session: Session, reading: Reading) -> tuple[ContextNote, ...]:
     """A compaction may drop what was said, so each key but a digest's counts the compactions."""
     asides, era = [], session.compactions
     if terminal.name == ORCHESTRATOR:
-        workers = tuple(name for name in state.policy.standing if name != ORCHESTRATOR)
+        workers = tuple(name for name in state.policy.permanent if name != ORCHESTRATOR)
         if workers:
-            asides.append(Aside(key=f"briefing{era}", topic="briefing", terminals=workers))
+            asides.append(ContextNote(key=f"briefing{era}", topic="briefing", terminals=workers))
         if state.policy.has_rules and not session.has_rules and not terminal.prompt:
-            asides.append(Aside(key=f"rules{era}", topic="rules"))
+            asides.append(ContextNote(key=f"rules{era}", topic="rules"))
         told = [int(key.removeprefix(_DIGEST)) for key in reading.heard if key.startswith(_DIGEST)]
         since = max([session.seq, *told])
         if news := tuple(
             each for each in state.fleet.news if each.seq > since and each.terminal != terminal.name
         ):
-            asides.append(Aside(key=f"{_DIGEST}{news[-1].seq}", topic="digest", news=news))
+            asides.append(ContextNote(key=f"{_DIGEST}{news[-1].seq}", topic="digest", news=news))
     if session.nudge:
-        asides.append(Aside(key=f"{session.nudge}{era}", topic=session.nudge, detail=session.nudge_detail))
+        asides.append(
+            ContextNote(key=f"{session.nudge}{era}", topic=session.nudge, detail=session.nudge_detail)
+        )
     return tuple(aside for aside in asides if aside.key not in reading.heard)

@@ -10,7 +10,7 @@ from vnxd.core.model.readings import Activity
 from vnxd.core.model.values import ORCHESTRATOR, Reason
 from vnxd.core.notation import format_duration
 from vnxd.core.rotation import handover, validation
-from vnxd.core.scheduling.eligibility import Board
+from vnxd.core.scheduling.eligibility import Eligibility
 from vnxd.core.terminal import accounting
 
 STABLE_SECONDS = 600
@@ -21,7 +21,7 @@ REPLACEMENTS = ("rotation", "clear_unconfirmed", "launch_interrupted")
 
 def launch(decision: Decision, terminal: Terminal) -> None:
     state = decision.state
-    if terminal.process is Process.DOWN and decision.passed(terminal.not_before):
+    if terminal.process is Process.DOWN and decision.due_or_wake(terminal.not_before):
         decision.record(r.TerminalReset(terminal=terminal.name, reason="breaker_expired"))
         return
     if terminal.process is not Process.STOPPED or (terminal.block and not terminal.dispatch_id):
@@ -31,18 +31,18 @@ def launch(decision: Decision, terminal: Terminal) -> None:
         wanted = terminal.name in state.policy.terminals and policy.lane == "session"
         if state.stopping or not (wanted or terminal.checked_out):
             return
-        if not decision.passed(terminal.not_before) or scout(decision, policy.provider):
+        if not decision.due_or_wake(terminal.not_before) or scout(decision, policy.provider):
             return
     provider, model = policy.provider, None
     if dispatch and policy.lane != "session":
         provider = (
             terminal.provider
             if terminal.rotation
-            else Board(state, decision.now.steady).provider_for(dispatch)
+            else Eligibility(state, decision.now.steady).provider_for(dispatch)
         )
-        model = dispatch.order.model if dispatch.order.provider in (None, provider) else None
+        model = dispatch.spec.model if dispatch.spec.provider in (None, provider) else None
     worktree = policy.worktree if not terminal.checked_out and not terminal.rotation else terminal.worktree
-    worktree |= terminal.lent_to is not None
+    worktree |= terminal.parent_id is not None
     fields = decision.about(terminal, session_id=None, context_tokens=None, context_used_pct=None)
     decision.record(r.TerminalLaunched(**fields, provider=provider, model=model, worktree=worktree))
     decision.effects.append(Launch(terminal.name, terminal.launch))
@@ -58,7 +58,7 @@ def scout(decision: Decision, provider: str) -> Terminal | None:
 
 
 def follow_session(decision: Decision, terminal: Terminal) -> None:
-    reading = decision.state.sighting(terminal)
+    reading = decision.state.process_reading(terminal)
     if terminal.process not in (Process.STARTING, Process.READY) or not reading or not reading.session_id:
         return
     if terminal.session and terminal.session.id == reading.session_id:
@@ -95,7 +95,7 @@ def crash(decision: Decision, terminal: Terminal, reason: Reason) -> None:
 
 def supervise(decision: Decision, terminal: Terminal) -> None:
     state, limits = decision.state, decision.state.policy.limits
-    reading = state.sighting(terminal)
+    reading = state.process_reading(terminal)
     if terminal.process not in (Process.STARTING, Process.READY) or not reading:
         return
     quiet_since = state.live(terminal).progress_at
@@ -108,7 +108,7 @@ def supervise(decision: Decision, terminal: Terminal) -> None:
     elif terminal.block:
         return
     elif reading.activity is Activity.STARTING:
-        if decision.overdue(quiet_since, limits.start_seconds):
+        if decision.overdue_or_wake(quiet_since, limits.start_seconds):
             waited = format_duration(limits.start_seconds)
             crash(
                 decision,
@@ -121,7 +121,7 @@ def supervise(decision: Decision, terminal: Terminal) -> None:
         and limits.stall_seconds
     ):
         waited = format_duration(limits.stall_seconds)
-        if decision.overdue(quiet_since, limits.stall_seconds):
+        if decision.overdue_or_wake(quiet_since, limits.stall_seconds):
             crash(decision, terminal, Reason("stalled", f"the agent showed no sign of life for {waited}"))
 
 
@@ -160,7 +160,7 @@ def finish_ending(decision: Decision, terminal: Terminal) -> None:
     """Settle what a process leaves behind, but only once it is gone and can add nothing more."""
     if terminal.process is not Process.ENDING or not terminal.ending:
         return
-    if not decision.result(EndAgent(terminal.name, terminal.launch)):
+    if not decision.run_job(EndAgent(terminal.name, terminal.launch)):
         return
     if not handover.up_to_date(decision, terminal):
         return

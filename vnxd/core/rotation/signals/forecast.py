@@ -6,7 +6,7 @@ from vnxd.core.model.state import State
 
 
 def tokens(state: State, dispatch: Dispatch, quantile: float) -> int | None:
-    samples = sorted(state.fleet.growth_tokens.get(dispatch.order.type or "", ()))
+    samples = sorted(state.fleet.growth_tokens.get(dispatch.spec.type or "", ()))
     return samples[min(len(samples) - 1, int(len(samples) * quantile))] if samples else None
 
 
