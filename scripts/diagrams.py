@@ -15,10 +15,12 @@ _EVENT_TYPES = {kind: name for name, kind in receipts.TYPES.items()}
 
 def diagram(table: lifecycle.Lifecycle[Any]) -> str:
     arrows: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
-    for kind, (sources, target) in table.edges.items():
-        states = tuple(state for state in type(target) if state in sources)
+    for edge in table.edges:
+        states = tuple(state for state in type(edge.target) if state in edge.sources) or ("new",)
+        label = _EVENT_TYPES[edge.receipt].removeprefix(f"{table.name}_")
+        label += " if {}={}".format(*edge.only_if).lower() if edge.only_if else ""
         for source in [states] if len(states) > MOST_ARROWS else [(state,) for state in states]:
-            arrows[source, target].append(_EVENT_TYPES[kind].removeprefix(f"{table.name}_"))
+            arrows[source, edge.target].append(label)
     boxes = {source: f"any{at}" for at, source in enumerate(dict.fromkeys(s for s, _ in arrows if s[1:]))}
     lines = [f"{box}[any of: {', '.join(source)}]" for source, box in boxes.items()]
     for (source, target), events in arrows.items():

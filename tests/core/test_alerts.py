@@ -5,8 +5,8 @@ from collections import Counter
 from tests.support.scenario import Scenario
 from vnxd.core import receipts as r
 from vnxd.core.alerts import AlertTracker
-from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.values import Usage
+from vnxd.core.reasons import Recovery
 from vnxd.sim.virtual import Work
 from vnxd.sim.world import outcome
 
@@ -15,16 +15,16 @@ ENDED = SPEND | {"final": True, "reported": None, "verified": None, "score": Non
 
 
 def kinds(*receipts):
-    episodes = AlertTracker()
-    alerts = (alert for each in receipts for alert in episodes.alerts([each], Fleet()))
+    tracker, state = AlertTracker(), Scenario(1).state
+    alerts = (alert for each in receipts for alert in tracker.alerts([each], state))
     return [alert.kind for alert in alerts if alert.kind != "drained"]
 
 
-def test_a_terminal_that_keeps_trying_is_one_episode():
+def test_a_terminal_that_keeps_trying_is_told_of_once():
     down = r.TerminalDown(terminal="T1", reason="validation_failed", retry_in_seconds=1)
     failed = r.RotationFailed(terminal="T1", reason="validation_failed", duration_seconds=1)
     expired, restarted = (
-        r.TerminalReset(terminal="T1", reason=each) for each in ("breaker_expired", "manual")
+        r.TerminalReset(terminal="T1", reason=each) for each in (Recovery.BREAKER_EXPIRED, Recovery.MANUAL)
     )
     assert kinds(failed, down, expired, failed, down, restarted, down) == ["rotation_failed", "down", "down"]
     assert kinds(down, r.DispatchCompleted(terminal="T1", **ENDED), down) == ["down", "down"]
@@ -39,12 +39,12 @@ def test_a_failure_is_told_once_though_it_was_retried_and_took_others_with_it():
 
 class Watched(Scenario):
     def __init__(self, *arguments, **tables):
-        self.episodes, self.alerts = AlertTracker(), []
+        self.tracker, self.alerts = AlertTracker(), []
         super().__init__(*arguments, **tables)
 
     def submit(self, event):
         decision = super().submit(event)
-        self.alerts += self.episodes.alerts(decision.receipts, self.state.fleet)
+        self.alerts += self.tracker.alerts(decision.receipts, self.state)
         return decision
 
 

@@ -3,13 +3,14 @@
 from tests.sim.promises import violations
 from tests.support.scenario import Scenario
 from vnxd.core import inputs
-from vnxd.core.model.values import Instant, Reason
+from vnxd.core.model.values import Instant
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.receipts import Predecessor, PredecessorReported
 from vnxd.core.scheduling import scheduler
 from vnxd.sim.virtual import Work
 from vnxd.sim.world import outcome
 
-LOST = Reason("claim_lost", "beta has taken it over")
+LOST = Reason(Cause.CLAIM_LOST, "beta has taken it over")
 
 
 def test_a_result_waits_for_its_claim_without_holding_the_terminal_or_letting_dependents_go():

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.scenario import grow
 from vnxd.core import inputs
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.sim.virtual import Work
 
 
@@ -142,7 +142,7 @@ def test_after_a_crash_in_delivery_only_damaged_evidence_needs_a_person(fleet, b
 
 def test_an_obstacle_that_no_reading_shows_does_not_flood_the_ledger(fleet):
     world = fleet(1)
-    world.agents["T1"].obstacle = Reason("draft")
+    world.agents["T1"].obstacle = Reason(Cause.DRAFT)
     world.add("job")
     world.run(30)
     assert 1 <= len(world.receipts("dispatch_requeued")) <= 10

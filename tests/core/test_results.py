@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from vnxd.core import receipts as r
 from vnxd.core.effects import CheckOutcome
-from vnxd.core.model.fleet import Purpose
+from vnxd.core.model.terminal import Purpose
 from vnxd.sim.virtual import Work
 
 TESTS = {"tests": {"command": "pytest"}}

@@ -12,15 +12,15 @@ from vnxd.core.notation import format_duration, parse_duration
     [
         (PROCESS, Process.STOPPED, set()),
         (ROTATION, Phase.NONE, set()),
-        (DISPATCH, DispatchState.QUEUED, {"completed", "failed", "cancelled", "superseded"}),
+        (DISPATCH, DispatchState.QUEUED, {"completed", "failed", "cancelled", "superseded", "closed"}),
     ],
     ids=lambda value: getattr(value, "name", None),
 )
 def test_every_state_can_be_reached_and_only_endings_cannot_be_left(lifecycle, start, ends):
     reached = {start}
     for _ in type(start):
-        reached |= {target for sources, target in lifecycle.edges.values() if sources & reached}
-    left = {source for sources, target in lifecycle.edges.values() for source in sources if source != target}
+        reached |= {edge.target for edge in lifecycle.edges if edge.sources & reached}
+    left = {source for edge in lifecycle.edges for source in edge.sources if source != edge.target}
     assert reached == set(type(start))
     assert reached - left == ends
 

@@ -6,9 +6,11 @@ import pytest
 
 from tests.support.git import commit, git, repository
 from tests.support.worktrees import Worker, add_submodule, shell
+from vnxd.core import effects
 from vnxd.core.effects import PublishResult
+from vnxd.core.errors import VnxdError
 from vnxd.core.receipts import Kept
-from vnxd.daemon import workspaces
+from vnxd.daemon import workspace_mode
 from vnxd.host.paths import Home
 from vnxd.host.worktrees import untracked
 from vnxd.settings import Settings
@@ -35,7 +37,7 @@ def other(project, tmp_path):
 
 def warning(project, **tables):
     settings = Settings.of_tables({"fleet": {"workers": 2}} | tables)
-    return workspaces.warning(Home(project / ".vnxd", project), settings)
+    return workspace_mode.warning(Home(project / ".vnxd", project), settings)
 
 
 class TestIgnoredFiles:
@@ -293,7 +295,7 @@ class TestRepositoryFeatures:
         assert git(project, "show", "vnxd/a:new.bin").startswith("version https://git-lfs")
 
         git(project, "config", "filter.lfs.smudge", "git-lfs-gone smudge")
-        with pytest.raises(workspaces.VnxdError, match="needs git-lfs"):
+        with pytest.raises(VnxdError, match="needs git-lfs"):
             warning(project)
         git(project, "lfs", "uninstall", "--local")
         assert warning(project).code == "git_lfs"
@@ -341,7 +343,7 @@ class TestLeftByTheFirstRelease:
         shell(project, "cd lib; git commit --allow-empty -m Newer")
         base = commit(project)
         worker.sh("git branch vnxd/b main; git checkout vnxd/b; echo two > code; touch new")
-        worker.prepared = workspaces.effects.Prepared(str(worker.path), "vnxd/b", base)
+        worker.prepared = effects.Prepared(str(worker.path), "vnxd/b", base)
         worker.copy_instructions()
         worker.end()
         assert worker.changed() == ["code", "new"]

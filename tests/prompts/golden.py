@@ -23,7 +23,8 @@ from vnxd.core.effects import (
     Tools,
 )
 from vnxd.core.lifecycle import DispatchState
-from vnxd.core.model.fleet import Finished, Purpose
+from vnxd.core.model.fleet import Finished
+from vnxd.core.model.terminal import Purpose
 from vnxd.core.receipts import BranchScore, CheckFailed, Predecessor
 from vnxd.host.paths import Home
 from vnxd.prompts import compose, handover, sections
@@ -72,6 +73,7 @@ class Examples:
 
     def prompt(self, purpose, cli="claude", **fields):
         fields = {"terminal": "T1", "dispatch_id": "login"} | fields
+        fields["whole_handover"] = fields.get("continuing", False) or fields["terminal"] == "T0"
         order = Deliver(launch=1, ref=7, purpose=purpose, may_paste=True, **fields)
         return compose.prompt(order, agents.get(cli), self.site, self.library).text
 
@@ -131,7 +133,7 @@ class Examples:
             "gate": {"gate": replace(self.request, dispatch_id=None)},
             "no tools": {"tools": Tools.NONE},
             "time up": {"tools": Tools.TIME_UP},
-            "asides": {"asides": asides, "veto_compaction": True},
+            "asides": {"notes": asides, "veto_compaction": True},
         }
         agent, replies = agents.get(cli), []
         for name, fields in guards.items():

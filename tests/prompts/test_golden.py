@@ -3,7 +3,7 @@
 import jinja2
 
 from tests.prompts import golden
-from vnxd.core.model.fleet import Purpose
+from vnxd.core.model.terminal import Purpose
 from vnxd.prompts.library import SHIPPED
 
 HINT = "if that is meant, run `.venv/bin/python -m tests.prompts.golden` and review the diff"

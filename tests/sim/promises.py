@@ -144,11 +144,11 @@ def forks_keep_to_their_limits(world):
         fold.apply(fleet, receipt, at)
         if isinstance(receipt, r.ForkSnapshot):
             checking = filter(None, (each.checking for each in fleet.dispatches.values()))
-            if sum(bool(each.commit and not each.scored) for each in checking) > 1:
+            if sum(bool(each.commit and not each.judged) for each in checking) > 1:
                 yield f"{receipt.dispatch_id} was scored beside another"
         elif isinstance(receipt, r.DispatchAssigned) and receipt.lane != "session":
             placed = (each for each in fleet.dispatches.values() if each.terminal)
-            working = (each for each in placed if not (each.fork_id and each.checking))
+            working = (each for each in placed if not (each.parent_id and each.checking))
             cap = sum(each.lane == receipt.lane for each in world.policy.terminals.values())
             if sum(each.spec.lane == receipt.lane for each in working) > cap:
                 yield f"{receipt.dispatch_id} took its lane over its cap"

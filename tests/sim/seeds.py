@@ -14,7 +14,7 @@ from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.readings import Activity
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.status import view
 from vnxd.settings import Settings
 from vnxd.sim.virtual import Manner, Mishap, Work
@@ -183,7 +183,7 @@ def _interfere(world, rng):
         if action == "clear":
             agent.begin_session()
         else:
-            agent.obstacle = Reason("draft")
+            agent.obstacle = Reason(Cause.DRAFT)
         agent.changed()
 
 
@@ -203,13 +203,13 @@ def _run_shared_queue(world, rng, elsewhere):
     for name in [each.id for each in fleet.dispatches.values() if each.spec.shared]:
         if rng.random() < 0.05:
             elsewhere.setdefault(name, rng.choice(("completed", "failed")))
-        world.submit(inputs.ClaimChecked(name, Reason("claim_lost") if name in elsewhere else None))
-    for name in sorted({key.removeprefix("?") for key in fleet.awaited} - fleet.dispatches.keys()):
+        world.submit(inputs.ClaimChecked(name, Reason(Cause.CLAIM_LOST) if name in elsewhere else None))
+    for name in sorted({key.removeprefix("?") for key in fleet.dependents} - fleet.dispatches.keys()):
         reports = [each for each in receipts(world, r.DispatchReporting) if each.dispatch_id == name]
         if name in elsewhere:
             news = r.Predecessor(name=name, dispatch_id=f"{name}@other", state=elsewhere[name])
             elsewhere[name] = "completed"
-            for dependent in fleet.awaited.get(name, ()) if news.state == "failed" else ():
+            for dependent in fleet.dependents.get(name, ()) if news.state == "failed" else ():
                 world.later(30, partial(world.retry, dependent))
         elif reports:
             news = r.Predecessor(name=name, dispatch_id=name, state=reports[-1].outcome)

@@ -5,9 +5,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from vnxd.core.effects import Tools
-from vnxd.core.model.fleet import Purpose
 from vnxd.core.model.readings import Activity, Outcome, Turn
-from vnxd.core.model.values import Reason
+from vnxd.core.model.terminal import Purpose
+from vnxd.core.reasons import Cause, Reason
 from vnxd.sim.virtual import VirtualAgent
 
 FAILED_TURNS = {
@@ -52,7 +52,7 @@ class FaultyAgent(VirtualAgent):
         self.changed()
 
     def show_dialog(self, then):
-        before, self.activity, self.obstacle = self.activity, Activity.DIALOG, Reason("dialog", "Allow?")
+        before, self.activity, self.obstacle = self.activity, Activity.DIALOG, Reason(Cause.DIALOG, "Allow?")
 
         def answered():
             if self.activity is Activity.DIALOG:

@@ -10,7 +10,8 @@ from vnxd.core.lifecycle import Process
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.readings import Activity, Reading
 from vnxd.core.model.state import State
-from vnxd.core.model.values import Reason, Usage
+from vnxd.core.model.values import Usage
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.receipts import Diff, DispatchEnded, DispatchQueued, Predecessor, event_type
 from vnxd.core.step import step
 from vnxd.sim.world import World
@@ -76,7 +77,7 @@ class FaultyWorld(World):
     def submit(self, event):
         if self.state and isinstance(event, inputs.Command) and event.verb == "accept":
             dispatch = self.state.fleet.dispatches.get(event.target)
-            self.accepted |= {(dispatch.id, dispatch.attempt)} if dispatch else set()
+            self.accepted |= {(dispatch.id, dispatch.attempt.number)} if dispatch else set()
         decision = super().submit(event)
         if decision and self.audits and not self.state.stopped:
             again = step(self.state, inputs.Tick(), self.instant())
@@ -95,7 +96,7 @@ class FaultyWorld(World):
     def _adopt(self, terminal, launch, known):
         agent = self.agents.get(terminal)
         if not agent or agent.launch != launch:
-            lost = Reading(launch=launch, activity=Activity.EXITED, exit=Reason("terminal_lost"))
+            lost = Reading(launch=launch, activity=Activity.EXITED, exit=Reason(Cause.TERMINAL_LOST))
             self.submit(inputs.Observed(terminal, lost))
             return
         ids = [reading.session_id for reading in agent.cleared]
@@ -142,7 +143,7 @@ class FaultyWorld(World):
             case effects.RemoveWorkspace(terminal):
                 assert terminal not in self.uncommitted, f"{terminal}'s worktree is removed with work in it"
                 self.worktrees.pop(terminal, None)
-                self._later_in_daemon(0.1, partial(self.submit, inputs.JobDone(effect, "")))
+                self._later_in_daemon(0.1, partial(self.submit, inputs.JobDone(effect, effects.Removed())))
             case effects.PublishResult(dispatch_id):
                 published = effects.Published(f"vnxd/{dispatch_id}", Diff(1, 1, 0))
                 self._later_in_daemon(0.1, partial(self.submit, inputs.JobDone(effect, published)))
@@ -170,7 +171,7 @@ class FaultyWorld(World):
 
     def _git(self, job):
         if self.happens("git_fails"):
-            return Reason("workspace_error", "git failed")
+            return Reason(Cause.WORKSPACE_ERROR, "git failed")
         if isinstance(job, effects.CommitWorkspace) and job.snapshot:
             return effects.Committed(f"commit{self.unique()}", Diff(1, 1, 0))
         self.worktrees.pop(job.terminal, None)
@@ -178,7 +179,7 @@ class FaultyWorld(World):
         if isinstance(job, effects.CommitWorkspace):
             return effects.Committed(f"commit{self.unique()}", Diff(1, 1, 0))
         if len(job.predecessors) > 1 and not job.conflicted and self.happens("merge_conflict"):
-            return Reason("merge_conflict", "they do not merge")
+            return Reason(Cause.MERGE_CONFLICT, "they do not merge")
         branch = f"vnxd/{job.dispatch_id}"
         assert branch not in self.uncommitted.values(), f"{branch} is taken from a worktree with work on it"
         self.worktrees = {name: each for name, each in self.worktrees.items() if each != branch}

@@ -30,7 +30,7 @@ def start(detach: bool, external_tmux: bool) -> None:
       vnxd start --detach
     """
     with imports.for_good():
-        from vnxd.daemon import main, workspaces
+        from vnxd.daemon import main, workspace_mode
 
     home, config = find_home(), given_config()
     if detach and external_tmux:
@@ -44,7 +44,7 @@ def start(detach: bool, external_tmux: bool) -> None:
         return
     loaded = main.preflight(home, config)
     process = spawn(home, config)
-    mode, warning = workspaces.choose(home, loaded), workspaces.warning(home, loaded)
+    mode, warning = workspace_mode.choose(home, loaded), workspace_mode.warning(home, loaded)
     say(f"Workspace: {mode.code}; {mode.detail}" + (f"\nWarning: {warning.detail}" if warning else ""))
     say(f"vnxd is running (pid {process.pid}). Drop dispatch files into {home.root / '.vnxd' / 'queue'}")
     deadline = time.monotonic() + FIRST_TERMINAL_SECONDS

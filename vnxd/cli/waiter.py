@@ -5,7 +5,7 @@ from pathlib import Path
 from vnxd.cli import batch, shared
 from vnxd.cluster import unshared
 from vnxd.core.errors import VnxdError
-from vnxd.core.model.values import FOR_A_PERSON
+from vnxd.core.reasons import FOR_A_PERSON
 from vnxd.host import control, files
 from vnxd.host.paths import Home
 from vnxd.ledger.reader import Reader, Row

@@ -19,7 +19,7 @@ from vnxd.cluster.records import Entry, entry_key
 from vnxd.cluster.replica import Table
 from vnxd.core import inputs
 from vnxd.core.errors import VnxdError
-from vnxd.core.model.fleet import Dispatch
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.state import State
 from vnxd.core.model.values import Instant
 from vnxd.core.receipts import DispatchRejected

@@ -4,8 +4,8 @@ from vnxd.cluster import publishing
 from vnxd.cluster.context import Seat
 from vnxd.cluster.records import Entry
 from vnxd.core import inputs
-from vnxd.core.model.fleet import Dispatch
-from vnxd.core.model.values import Reason
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.reasons import Cause, Reason
 from vnxd.queue.fields import BadDispatch
 
 
@@ -44,15 +44,15 @@ async def _lose(seat: Seat, dispatch: Dispatch) -> None:
         try:
             await publishing.enter(seat, dispatch.id, claim, seat.home.shared(dispatch.id).read_bytes())
         except BadDispatch as error:
-            await seat.submit(inputs.ClaimChecked(dispatch.id, Reason("claim_lost", str(error))))
+            await seat.submit(inputs.ClaimChecked(dispatch.id, Reason(Cause.CLAIM_LOST, str(error))))
         if not (entry := seat.table.entries.get(dispatch.id)):
             return
-    if entry.claim == claim and entry.attempt < int(attempt) and not entry.ending and not dispatch.lost:
+    if entry.claim == claim and entry.attempt < int(attempt) and not entry.ending and not dispatch.claim_lost:
         await seat.change(entry, holder=seat.host, attempt=int(attempt), held=None)
     elif (entry.claim, entry.retried) == (claim, int(attempt)) and dispatch.report:
         await seat.submit(inputs.ClaimChecked(dispatch.id))
     elif not seat.entry_of(dispatch):
-        why = Reason("handed_back", "it is back in the shared queue")
+        why = Reason(Cause.HANDED_BACK, "it is back in the shared queue")
         if entry.holder:
-            why = Reason("claim_lost", f"{entry.holder} has taken it over, as attempt {entry.attempt}")
+            why = Reason(Cause.CLAIM_LOST, f"{entry.holder} has taken it over, as attempt {entry.attempt}")
         await seat.submit(inputs.ClaimChecked(dispatch.id, why))

@@ -80,7 +80,7 @@ async def exchange(seat: Seat) -> None:
 
 async def _follow(seat: Seat) -> None:
     """Tell the core of the shared dispatches that this host's own are after."""
-    for key in list(seat.fleet.awaited):
+    for key in list(seat.fleet.dependents):
         entry = seat.table.entries.get(name := key.removeprefix("?"))
         if not entry or not (entry.ending or key != name) or not seat.due(task := f"fetch {name}"):
             continue
@@ -90,7 +90,7 @@ async def _follow(seat: Seat) -> None:
             known = Predecessor(name=name, dispatch_id=name, state="open")
             if entry.ending:
                 known = await predecessor(seat, name, entry.ending)
-            if key in seat.fleet.awaited and name not in seat.fleet.dispatches:
+            if key in seat.fleet.dependents and name not in seat.fleet.dispatches:
                 await seat.submit(inputs.Noted(PredecessorReported(dispatch_id=name, predecessor=known)))
 
 

@@ -7,7 +7,7 @@ import anyio
 
 from vnxd.cluster.context import Seat
 from vnxd.cluster.records import Work
-from vnxd.core.model.fleet import Dispatch
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.host import git
 from vnxd.host.worktrees.worktree import Worktree, branch_name
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from vnxd.cluster.context import Seat
 from vnxd.cluster.link import TooLarge
 from vnxd.cluster.records import Entry, entry_key, host_key, routing
-from vnxd.core.fold.dispatches import HOLD
+from vnxd.core.reasons import Rejection
+from vnxd.core.receipts import QUEUED_ON_HOLD
 from vnxd.host import files
 from vnxd.host.paths import Home
 from vnxd.queue import formats, intake
@@ -63,7 +64,7 @@ async def enter(seat: Seat, dispatch_id: str, claim: str, content: bytes) -> Non
         priority=draft.fields["priority"],
         fields=routing(draft.fields),
         after=tuple(draft.fields.get("after", ())),
-        held=HOLD.detail if draft.fields.get("hold") else None,
+        held=QUEUED_ON_HOLD.detail if draft.fields.get("hold") else None,
     )
     if seat.table.revision(dispatch_id):
         await seat.refresh(dispatch_id)  # Another host may have pruned it.
@@ -72,11 +73,11 @@ async def enter(seat: Seat, dispatch_id: str, claim: str, content: bytes) -> Non
             await seat.link.put_text(entry.text_key("task"), content.decode())
             await seat.write(entry, 0)
         except TooLarge as error:
-            raise BadDispatch("too_large", str(error)) from None
+            raise BadDispatch(Rejection.TOO_LARGE, str(error)) from None
     if not (known := seat.table.entries.get(dispatch_id)) or known.claim != claim:
         await seat.link.purge("texts", entry.text_key(">"))
         raise BadDispatch(
-            "duplicate", f"the shared queue already has a {dispatch_id}; give this one another id"
+            Rejection.DUPLICATE, f"the shared queue already has a {dispatch_id}; give this one another id"
         )
 
 

@@ -5,7 +5,7 @@ import structlog
 
 from vnxd.cluster.link import Stored
 from vnxd.cluster.records import Beat, Ending, Entry, entry_key, host_key
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Wait, WaitCode
 
 log = structlog.get_logger()
 
@@ -86,27 +86,31 @@ class Table:
             for name in entry.after
         }
 
-    def standing(self, entry: Entry) -> tuple[str, Reason]:
+    def standing(self, entry: Entry) -> tuple[str, Wait]:
         """An open dispatch's state, and what it waits for."""
         unfinished = [name for name, ending in self.predecessors(entry).items() if not ending]
         living = [beat for host, (beat, _) in self.beats.items() if self.alive(host)]
         if entry.asked == "cancel":
-            return "queued", Reason("cancelling", "it is being cancelled")
+            return "queued", Wait(WaitCode.CANCELLING, "it is being cancelled")
         if entry.held:
-            return "held", Reason("held", f"{entry.held}; run `vnxd release {entry.id}`")
+            return "held", Wait(WaitCode.HELD, f"{entry.held}; run `vnxd release {entry.id}`")
         if entry.holder and self.alive(entry.holder):
-            return "running", Reason("running", f"{entry.holder} has it")
+            return "running", Wait(WaitCode.RUNNING, f"{entry.holder} has it")
         if entry.holder:
-            return "queued", Reason("host_silent", f"{entry.holder} has gone silent, so another will take it")
+            return "queued", Wait(
+                WaitCode.HOST_SILENT, f"{entry.holder} has gone silent, so another will take it"
+            )
         unshared = [name for name in unfinished if name not in self.entries]
         if unknown := [name for name in unshared if name in entry.unknown]:
             detail = f"it is after {', '.join(unknown)}, and no such dispatch has come"
-            return "queued", Reason("unknown_dependency", detail)
+            return "queued", Wait(WaitCode.UNKNOWN_DEPENDENCY, detail)
         if unshared:
             detail = f"it is after {', '.join(unshared)}, which {entry.origin} runs itself"
-            return "queued", Reason("dependency_at_origin", detail)
+            return "queued", Wait(WaitCode.DEPENDENCY_AT_ORIGIN, detail)
         if unfinished:
-            return "queued", Reason("dependency", f"it is after {', '.join(unfinished)}")
+            return "queued", Wait(WaitCode.DEPENDENCY, f"it is after {', '.join(unfinished)}")
         if living and all(entry.id in beat.unfit for beat in living):
-            return "queued", Reason("unservable", "no host has the worker, lane or checks that it asks for")
-        return "queued", Reason("no_free_host", "no host has a free worker for it")
+            return "queued", Wait(
+                WaitCode.UNSERVABLE, "no host has the worker, lane or checks that it asks for"
+            )
+        return "queued", Wait(WaitCode.NO_FREE_HOST, "no host has a free worker for it")

@@ -7,8 +7,8 @@ from vnxd.cluster import following, git_sync
 from vnxd.cluster.context import Seat
 from vnxd.cluster.records import Entry, Work
 from vnxd.core.lifecycle import DispatchState
-from vnxd.core.model.fleet import Dispatch
-from vnxd.core.scheduling.eligibility import Eligibility
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.scheduling.waiting import Waiting
 from vnxd.host import files
 
 _NO_PROSPECT = {"paused", "budget", "unservable", "no_terminal_in_service"} | {
@@ -28,7 +28,7 @@ class Reporter:
             for name in memory.keys() - seat.claimed:
                 del memory[name]
         for dispatch in seat.holdings():
-            ours = not dispatch.lost and dispatch.id != seat.taking
+            ours = not dispatch.claim_lost and dispatch.id != seat.taking
             if ours and seat.due(task := f"report on {dispatch.id}"):
                 with seat.trying(task):
                     await self._report(dispatch)
@@ -48,18 +48,25 @@ class Reporter:
         if report:
             await seat.core.recorded()
             ending = await following.ending(seat, entry, report, f"message{entry.attempt}")
-            await self._change(dispatch, ending=ending, tried=dispatch.attempt, held=None, asked=None)
+            await self._change(dispatch, ending=ending, tried=dispatch.attempt.number, held=None, asked=None)
             return
         held = dispatch.held.detail[:1000] if dispatch.held else None
-        if not entry.asked and (entry.held, max(entry.attempt, entry.tried)) != (held, dispatch.attempt):
-            await seat.change(entry, held=held, tried=dispatch.attempt)
+        if not entry.asked and (entry.held, max(entry.attempt, entry.tried)) != (
+            held,
+            dispatch.attempt.number,
+        ):
+            await seat.change(entry, held=held, tried=dispatch.attempt.number)
         await self._hand_over(dispatch, entry)
         if self._stuck(dispatch):
             await self._hand_back(dispatch)
 
     async def _hand_over(self, dispatch: Dispatch, entry: Entry) -> None:
-        seat, own = self._seat, dispatch.handover_path != dispatch.spec.handover_path
-        handover = files.read_text(Path(dispatch.handover_path)) if dispatch.handover_path and own else ""
+        seat, own = self._seat, dispatch.attempt.handover_path != dispatch.spec.handover_path
+        handover = (
+            files.read_text(Path(dispatch.attempt.handover_path))
+            if dispatch.attempt.handover_path and own
+            else ""
+        )
         if not handover or self._sent.get(dispatch.id) == handover:
             return
         key, pushed = entry.text_key(f"handover{entry.attempt}"), await git_sync.snapshot(seat, dispatch)
@@ -75,7 +82,7 @@ class Reporter:
         if not (entry := self._open(dispatch)):
             return
         work = entry.progress
-        if dispatch.started_at is not None:
+        if dispatch.attempt.started:
             pushed = await git_sync.snapshot(seat, dispatch)
             work = Work(
                 host=seat.host, attempt=entry.attempt, text=work.text if work else None, pushed=pushed
@@ -87,9 +94,9 @@ class Reporter:
     def _stuck(self, dispatch: Dispatch) -> bool:
         """Whether this host has been unable to run it for a lease, and nothing of it would stay behind."""
         seat, now = self._seat, time.monotonic()
-        movable = dispatch.started_at is None or (dispatch.branch and seat.settings.cluster.remote)
-        if dispatch.state is DispatchState.QUEUED and movable and not dispatch.remains:
-            why = Eligibility(seat.core.state, seat.core.now().steady).waiting_for(dispatch)
+        movable = not dispatch.attempt.started or (dispatch.branch and seat.settings.cluster.remote)
+        if dispatch.state is DispatchState.QUEUED and movable and not dispatch.attempt.interrupted_session:
+            why = Waiting(seat.core.state, seat.core.now().steady).reason(dispatch)
             if why.code in _NO_PROSPECT:
                 return now - self._stuck_since.setdefault(dispatch.id, now) > seat.settings.cluster.lease
         self._stuck_since.pop(dispatch.id, None)

@@ -13,9 +13,9 @@ from vnxd.cluster.context import Seat, token
 from vnxd.cluster.records import Ending, Entry, Work, routing
 from vnxd.core import inputs
 from vnxd.core.errors import VnxdError
-from vnxd.core.lifecycle import DispatchState
-from vnxd.core.model.fleet import Dispatch
+from vnxd.core.model.dispatch import Attempt, Dispatch, Queued
 from vnxd.core.model.values import Usage
+from vnxd.core.reasons import Cause, Rejection
 from vnxd.core.receipts import DispatchQueued, DispatchReporting
 from vnxd.core.scheduling import scheduler
 from vnxd.core.scheduling.eligibility import Eligibility
@@ -54,7 +54,7 @@ class Taker:
                 self._terms.check_base(order, self._seat.home.root)
             except BadDispatch:
                 return frozenset()
-            dispatch = Dispatch(spec=wanted, seq=0, queued_at=0, state=DispatchState.QUEUED)
+            dispatch = Dispatch(spec=wanted, seq=0, queued_at=0, status=Queued(), attempt=Attempt(number=1))
             return frozenset(board.candidates(dispatch))
 
         return lambda entry: fitting(msgspec.json.encode(entry.fields))
@@ -150,7 +150,7 @@ class Taker:
         draft, *others = formats.parse("", content)
         recorded = fields.draft(entry.fields, entry.id).fields
         if others or draft.id != entry.id or routing(draft.fields) != recorded:
-            raise BadDispatch("bad_field", "its file and its record in the shared queue disagree")
+            raise BadDispatch(Rejection.BAD_FIELD, "its file and its record in the shared queue disagree")
         return draft
 
     def _store(self, entry: Entry, draft: Draft, content: bytes, handover: bytes) -> str | None:
@@ -173,7 +173,7 @@ class Taker:
         report = DispatchReporting(
             dispatch_id=entry.id,
             outcome="failed",
-            reason=error.code,
+            reason=Cause(error.code),
             detail=text.one_line(str(error), 500),
             token_usage=Usage(),
             cost_usd=0.0,

@@ -1,4 +1,4 @@
-"""Which receipts are worth calling a person for, once for each episode."""
+"""Which receipts are worth calling a person for, and in what words."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -8,9 +8,10 @@ from msgspec import Struct
 from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model import backlog
-from vnxd.core.model.fleet import Dispatch, Fleet
-from vnxd.core.model.values import ORCHESTRATOR
-from vnxd.core.terminal.spending import PER_DISPATCH
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.state import State
+from vnxd.core.reasons import Cause, Recovery
 
 Kind = Literal[
     "waiting",
@@ -37,29 +38,30 @@ class Alert(Struct, frozen=True):
 
 
 def _stands_still(fleet: Fleet) -> bool:
-    """Whether every open dispatch is held, or waits for one that is."""
+    """Return whether every open dispatch is held, or waits for one that is."""
 
     def waits(dispatch: Dispatch) -> bool:
-        if dispatch.fork:
-            trunk = fleet.dispatches.get(dispatch.fork.trunk or "")
-            return bool(trunk and trunk.held)
-        return dispatch.state is DispatchState.QUEUED and not backlog.in_turn(fleet, dispatch)
+        behind = dispatch.state is DispatchState.QUEUED and not backlog.in_turn(fleet, dispatch)
+        return behind or fleet.held_child(dispatch) is not None
 
     return all(each.state is DispatchState.HELD or waits(each) for each in fleet.dispatches.values())
 
 
 class AlertTracker:
+    """Turns receipts into alerts, and remembers lasting troubles so that each is told once."""
+
     def __init__(self) -> None:
         self._open: set[tuple[str | None, Kind]] = set()
         self._broken_checks: set[str] = set()
 
     def alerts(
-        self, receipts: Sequence[r.Receipt], fleet: Fleet, more_to_come: bool = False
+        self, receipts: Sequence[r.Receipt], state: State, more_to_come: bool = False
     ) -> Iterator[Alert]:
-        """For the receipts of one step, and the fleet as they leave it."""
+        """Yield the alerts for the receipts of one step, given the state that they have left."""
+        fleet = state.fleet
         for receipt in receipts:
-            self._close(receipt)
-            if called := self._call(receipt):
+            self._forget_mended(receipt)
+            if called := self._headline(receipt, state):
                 yield Alert(*called, receipt.detail or "", receipt.terminal, receipt.dispatch_id)
         ended = any(isinstance(each, r.DispatchEnded | r.DispatchHeld) for each in receipts)
         if ended and not more_to_come and _stands_still(fleet):
@@ -68,37 +70,37 @@ class AlertTracker:
             rest = f", but for {held} held" * bool(held) + f" and {behind} behind that" * bool(behind)
             yield Alert("drained", f"The queue is drained{rest}")
 
-    def _close(self, receipt: r.Receipt) -> None:
-        """A terminal that tries again by itself has recovered only once something has come of it."""
+    def _forget_mended(self, receipt: r.Receipt) -> None:
+        """Forget troubles that are over. A terminal has recovered only once some work has come of it."""
         worked = isinstance(receipt, r.DispatchCompleted | r.RotationCompleted)
-        if worked or (isinstance(receipt, r.TerminalReset) and receipt.reason == "manual"):
+        if worked or (isinstance(receipt, r.TerminalReset) and receipt.reason is Recovery.MANUAL):
             self._open -= {(receipt.terminal, "down"), (receipt.terminal, "rotation_failed")}
         if isinstance(receipt, r.CheckPassed | r.CheckFailed | r.GovernanceViolation):
             self._broken_checks.discard(receipt.check)
         if isinstance(receipt, r.DaemonReloaded):
             self._broken_checks.clear()
 
-    def _opens(self, receipt: r.Receipt, kind: Kind) -> bool:
+    def _is_new(self, receipt: r.Receipt, kind: Kind) -> bool:
         new = (receipt.terminal, kind) not in self._open
         self._open.add((receipt.terminal, kind))
         return new
 
-    def _call(self, receipt: r.Receipt) -> tuple[Kind, str] | None:
+    def _headline(self, receipt: r.Receipt, state: State) -> tuple[Kind, str] | None:
         name, dispatch = receipt.terminal, receipt.dispatch_id
         match receipt:
             case r.TerminalWaiting():
                 return "waiting", f"{name} is waiting for you: run `vnxd attach {name}`"
             case r.TerminalLimited(refusals=1):
                 return "limited", f"{name} is limited by its provider, and will try again"
-            case r.TerminalDown() if self._opens(receipt, "down"):
+            case r.TerminalDown() if self._is_new(receipt, "down"):
                 return "down", f"{name} is down: run `vnxd restart {name}` once that is mended"
             case r.DispatchFailed(final=True, predecessor_id=None):
                 return "failed", f"{dispatch} failed: see `vnxd show {dispatch}`"
-            case r.DispatchHeld() if receipt.reason != PER_DISPATCH:
+            case r.DispatchHeld() if receipt.reason is not Cause.DISPATCH_BUDGET:
                 return "held", f"{dispatch} is held: see `vnxd show {dispatch}`"
             case r.DispatchRejected():
                 return "rejected", f"The file {receipt.source} was rejected"
-            case r.RotationFailed() if self._opens(receipt, "rotation_failed"):
+            case r.RotationFailed() if self._is_new(receipt, "rotation_failed"):
                 return "rotation_failed", f"{name}'s rotation failed"
             case r.GovernanceViolation():
                 return "violation", f"{dispatch} broke the rule {receipt.check} on {name}"
@@ -117,7 +119,7 @@ class AlertTracker:
                 )
             case r.BudgetExceeded(dispatch_id=None):
                 return "budget", "Today's budget is spent, and the fleet has stopped"
-            case r.BudgetExceeded() if name == ORCHESTRATOR:
+            case r.BudgetExceeded() if name and state.policy.of(name).is_personal:
                 return "budget", f"{dispatch} has spent its budget, and goes on, as {name} is never ended"
             case r.BudgetExceeded():
                 return (

@@ -1,96 +1,111 @@
-"""What a person can ask of the running fleet."""
+"""Carrying out a person's commands. Each function returns why it could not, or None."""
+
+from typing import assert_never
 
 from vnxd.core import receipts as r
-from vnxd.core.decision import Decision
+from vnxd.core.decision import Decision, subject
 from vnxd.core.dispatch import endings, results
-from vnxd.core.inputs import Command
-from vnxd.core.lifecycle import DispatchState, Process
-from vnxd.core.model.fleet import Dispatch, Terminal
+from vnxd.core.forks import rounds
+from vnxd.core.inputs import Command, DispatchVerb, TerminalVerb
+from vnxd.core.lifecycle import Process
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.reasons import Cause, Recovery
 from vnxd.core.terminal import blocks
 
 
 def obey(decision: Decision, command: Command) -> str | None:
-    """Carry out the command, or say why not."""
-    verb, target, fleet = command.verb, command.target, decision.fleet
-    if verb in ("cancel", "release", "accept"):
-        dispatch = fleet.dispatches.get(target or "")
-        if not dispatch:
+    fleet, target = decision.fleet, command.target
+    match verb := command.verb:
+        case "cancel" | "release" | "accept":
+            if dispatch := fleet.dispatches.get(target or ""):
+                return _on_dispatch(decision, verb, dispatch, command.message)
             return f"cannot {verb} {target}: no unfinished dispatch has that id; see `vnxd status`"
-        if verb == "accept":
-            return _accept(decision, dispatch, command.message)
-        return (
-            _cancel(decision, dispatch) if verb == "cancel" else _release(decision, dispatch, command.message)
-        )
-    terminal = fleet.terminals.get(target or "")
-    if not terminal and (target or verb in ("rotate", "restart")):
-        return f"cannot {verb} {target}: the fleet has {', '.join(decision.state.policy.permanent)}"
-    if verb == "pause":
-        if not (terminal or fleet).paused:
-            decision.record(r.DispatchingPaused(terminal=target))
-    elif verb == "resume":
-        _resume(decision, terminal)
-        return _still_stopped(decision, terminal) if terminal else None
-    elif terminal:
-        return _rotate(decision, terminal) if verb == "rotate" else _restart(decision, terminal)
-    return None
+        case "pause" if not target:
+            return _pause(decision, None)
+        case "resume" if not target:
+            return _resume(decision, None)
+        case "pause" | "resume" | "rotate" | "restart":
+            if terminal := fleet.terminals.get(target or ""):
+                return _on_terminal(decision, verb, terminal)
+            return f"cannot {verb} {target}: the fleet has {', '.join(decision.state.policy.permanent)}"
+        case _:
+            assert_never(verb)
+
+
+def _on_dispatch(
+    decision: Decision, verb: DispatchVerb, dispatch: Dispatch, message: str | None
+) -> str | None:
+    match verb:
+        case "cancel":
+            return _cancel(decision, dispatch)
+        case "release":
+            return _release(decision, dispatch, message)
+        case "accept":
+            return _accept(decision, dispatch, message)
+        case _:
+            assert_never(verb)
+
+
+def _on_terminal(decision: Decision, verb: TerminalVerb, terminal: Terminal) -> str | None:
+    match verb:
+        case "pause":
+            return _pause(decision, terminal)
+        case "resume":
+            return _resume(decision, terminal)
+        case "rotate":
+            return _rotate(decision, terminal)
+        case "restart":
+            return _restart(decision, terminal)
+        case _:
+            assert_never(verb)
 
 
 def _cancel(decision: Decision, dispatch: Dispatch) -> str | None:
     if dispatch.report:
         return f"cannot cancel {dispatch.id}: it is over, and only waits for the shared queue to be told"
-    if not dispatch.fork:
+    if not rounds.cancel(decision, dispatch):
         endings.cancel(decision, dispatch, f"a person cancelled {dispatch.id}")
-    elif not dispatch.fork.ending or dispatch.fork.ending.code != "cancelled":
-        decision.record(
-            r.ForkEnding(
-                dispatch_id=dispatch.id,
-                attempt=dispatch.attempt,
-                reason="cancelled",
-                detail="a person cancelled it",
-            )
-        )
     return None
 
 
 def _release(decision: Decision, dispatch: Dispatch, message: str | None) -> str | None:
-    if dispatch.fork and not dispatch.held:
-        trunk = decision.fleet.dispatches.get(dispatch.fork.trunk or "")
-        dispatch = trunk if trunk and trunk.held else dispatch
-    if dispatch.state is not DispatchState.HELD:
+    held = dispatch if dispatch.held else decision.fleet.held_child(dispatch)
+    if not held:
         return f"cannot release {dispatch.id}: it is {dispatch.state}, not held"
-    decision.record(r.DispatchReleased(dispatch_id=dispatch.id, attempt=dispatch.attempt, detail=message))
+    decision.record(r.DispatchReleased(**subject(held), detail=message))
     return None
 
 
 def _accept(decision: Decision, dispatch: Dispatch, message: str | None) -> str | None:
     """Take a held dispatch's work as done. If it has checks or a branch, a worker first looks at those."""
-    if dispatch.state is not DispatchState.HELD:
+    if not dispatch.held:
         return f"cannot accept {dispatch.id}: it is {dispatch.state}, not held"
-    if dispatch.spec.fork or dispatch.fork_id:
+    if dispatch.is_parent or dispatch.parent_id:
         return f"cannot accept {dispatch.id}: a fork ends by its scores; release or cancel it"
-    if dispatch.started_at is None and not dispatch.spec.from_host:
+    if not dispatch.attempt.started and not dispatch.spec.from_host:
         return f"cannot accept {dispatch.id}: no agent has worked on it; release or cancel it"
     if dispatch.branch or results.has_checks(decision.state, dispatch):
-        decision.record(
-            r.DispatchReleased(dispatch_id=dispatch.id, attempt=dispatch.attempt, detail=message, done=True)
-        )
+        decision.record(r.DispatchReleased(**subject(dispatch), detail=message, done=True))
     else:
-        why = results.ACCEPTED
-        decision.record(
-            r.DispatchCompleted(**decision.ending(dispatch, reason=why.code, detail=message or why.detail))
-        )
+        endings.complete(decision, dispatch, Cause.ACCEPTED, message or results.ACCEPTED)
     return None
 
 
-def _resume(decision: Decision, terminal: Terminal | None) -> None:
+def _pause(decision: Decision, terminal: Terminal | None) -> str | None:
+    if not (terminal or decision.fleet).paused:
+        decision.record(r.DispatchingPaused(terminal=terminal.name if terminal else None))
+    return None
+
+
+def _resume(decision: Decision, terminal: Terminal | None) -> str | None:
     terminals = [terminal] if terminal else list(decision.fleet.terminals.values())
     if any(each.paused for each in terminals) or (decision.fleet.paused and not terminal):
         decision.record(r.DispatchingResumed(terminal=terminal.name if terminal else None))
     for each in terminals:
-        if each.block and (
-            each.block.state == "limited" or each.block.reason.code in ("interrupted", "login")
-        ):
-            blocks.resume(decision, each, "manual")
+        if each.blocked_by(Cause.USAGE_LIMIT, Cause.API_ERROR, Cause.INTERRUPTED, Cause.LOGIN):
+            blocks.resume(decision, each, Recovery.MANUAL)
+    return _still_stopped(decision, terminal) if terminal else None
 
 
 def _still_stopped(decision: Decision, terminal: Terminal) -> str | None:
@@ -99,7 +114,7 @@ def _still_stopped(decision: Decision, terminal: Terminal) -> str | None:
     if terminal.process is Process.DOWN:
         return f"cannot resume {name}: it is down; run `vnxd restart {name}`"
     if terminal.block:
-        what = "a dialog" if terminal.block.reason.code == "dialog" else terminal.block.reason.detail
+        what = "a dialog" if terminal.blocked_by(Cause.DIALOG) else terminal.block.reason.detail
         return f"cannot resume {name}: it waits for a person ({what}); run `vnxd attach {name}`"
     if decision.fleet.paused:
         return f"{name} gets no work while the whole fleet is paused; run `vnxd resume`"
@@ -107,9 +122,9 @@ def _still_stopped(decision: Decision, terminal: Terminal) -> str | None:
 
 
 def _rotate(decision: Decision, terminal: Terminal) -> str | None:
-    if decision.state.policy.of(terminal.name).lane != "session":
+    if not decision.state.policy_of(terminal).is_permanent:
         return f"cannot rotate {terminal.name}: its session ends with its dispatch"
-    if terminal.process is not Process.READY and not terminal.rotation:
+    if not terminal.ready and not terminal.rotation:
         return f"cannot rotate {terminal.name}: it has no session yet; try `vnxd restart {terminal.name}`"
     if not terminal.rotation and not terminal.rotation_requested:
         decision.record(r.RotationRequested(**decision.about(terminal)))
@@ -117,9 +132,8 @@ def _rotate(decision: Decision, terminal: Terminal) -> str | None:
 
 
 def _restart(decision: Decision, terminal: Terminal) -> str | None:
-    if terminal.process in (Process.DOWN, Process.STOPPED):
-        decision.record(r.TerminalReset(terminal=terminal.name, reason="manual"))
-    elif terminal.process is not Process.ENDING:
-        detail = f"a person restarted {terminal.name}"
-        decision.record(r.TerminalEnding(**decision.about(terminal), reason="restart", detail=detail))
+    if terminal.gone:
+        decision.record(r.TerminalReset(terminal=terminal.name, reason=Recovery.MANUAL))
+    elif terminal.alive:
+        decision.end_agent(terminal, Cause.RESTART, f"a person restarted {terminal.name}")
     return None

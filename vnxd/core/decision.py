@@ -1,120 +1,168 @@
-"""One step's decision in the making: the tools that the rules work with."""
+"""The result of one step, and the calls with which rules add to it."""
 
-from typing import Any, TypeVar, cast
+from typing import Any, TypedDict, TypeVar, cast
 
 from vnxd.core import fold
+from vnxd.core import receipts as r
 from vnxd.core.dispatch import fencing
 from vnxd.core.effects import Effect, FinalMessage, Job
-from vnxd.core.model.fleet import Dispatch, Terminal
-from vnxd.core.model.state import Pending, State
-from vnxd.core.model.values import Instant, Usage
-from vnxd.core.receipts import Receipt
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.state import JobProgress, State
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.model.values import Instant, Reported, Usage
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.rotation.signals import context
+from vnxd.core.terminal import spending
 
 R = TypeVar("R")
-Fields = dict[str, Any]
+
+
+class Subject(TypedDict):
+    """The fields of a receipt that name its dispatch."""
+
+    dispatch_id: str | None
+    attempt: int | None
+
+
+class Place(Subject):
+    terminal: str | None
+    session_id: str | None
+    context_tokens: int | None
+    context_used_pct: float | None
+
+
+class About(Place):
+    rotation_id: str | None
+
+
+class Metering(About):
+    token_usage: Usage
+    cost_usd: float | None
+    session_usage: Usage | None
+    dispatch_usage: Usage | None
+    provider: str | None
+    model: str | None
+
+
+def subject(dispatch: Dispatch | None) -> Subject:
+    return Subject(
+        dispatch_id=dispatch.id if dispatch else None, attempt=dispatch.attempt.number if dispatch else None
+    )
 
 
 class Decision:
+    """The receipts to write, and the effects to run after them."""
+
     def __init__(self, state: State, now: Instant) -> None:
         self.state = state
         self.fleet = state.fleet
         self.now = now
         self.messages: list[FinalMessage] = []
-        self.receipts: list[Receipt] = []
+        self.receipts: list[r.Receipt] = []
         self.effects: list[Effect] = []
         self.wake_at: float | None = None
         """The nearest deadline, on the steady clock."""
         self.refusal: str | None = None
         """Why the person's command was not carried out."""
-        self.wanted: set[Job[Any]] = set()
+        self.wanted_jobs: set[Job[Any]] = set()
         self.touched: set[str] = set()
         """The terminals whose rules have something new to look at."""
 
-    def record(self, receipt: Receipt) -> None:
-        receipt = fencing.stand_in(self.fleet, receipt)
+    def record(self, receipt: r.Receipt) -> None:
+        """Check a receipt against the lifecycles, and apply it to the state at once."""
+        receipt = fencing.substitute(self.fleet, receipt)
         fold.check(self.fleet, receipt)
-        concerned = self.state.backlog.concerned(receipt)
+        affected = self.state.backlog.affected_by(receipt)
         fold.apply(self.fleet, receipt, self.now.steady, self.now.utc)
-        self.state.backlog.refresh(concerned)
-        if (dispatch := self.fleet.dispatches.get(receipt.dispatch_id or "")) and dispatch.remains:
-            self.state.stranded.add(dispatch.id)
+        self.state.backlog.refresh(affected)
+        dispatch = self.fleet.dispatches.get(receipt.dispatch_id or "")
+        if dispatch and dispatch.attempt.interrupted_session:
+            self.state.needs_handover.add(dispatch.id)
         if receipt.terminal:
             self.touched.add(receipt.terminal)
         self.receipts.append(receipt)
 
+    def end_agent(self, terminal: Terminal, cause: Cause, detail: str | None = None) -> None:
+        """Have the terminal's process ended. `reasons.AGENT_ENDS` says what follows."""
+        self.record(r.TerminalEnding(**self.about(terminal), reason=cause, detail=detail))
+
+    def hold(self, terminal: Terminal, why: Reason, reported: Reported | None = None) -> None:
+        """Take the terminal's dispatch off it, to wait for a person."""
+        self.record(
+            r.DispatchHeld(**self.metered(terminal), reason=why.code, detail=why.detail, reported=reported)
+        )
+
+    def requeue(self, terminal: Terminal, why: Reason, *, interrupted: bool = False) -> None:
+        """Take the terminal's dispatch off it, to wait for any terminal."""
+        fields, detail = self.metered(terminal), why.detail or None
+        self.record(r.DispatchRequeued(**fields, reason=why.code, detail=detail, interrupted=interrupted))
+
     def due_or_wake(self, deadline: float) -> bool:
-        """Whether the deadline has come. If not, the core will be woken for it."""
+        """Return whether the deadline has come. If it has not, the core is woken when it does."""
         if self.now.steady >= deadline:
             return True
         self.wake_at = deadline if self.wake_at is None else min(self.wake_at, deadline)
         return False
 
     def overdue_or_wake(self, since: float, seconds: float) -> bool:
-        """Like `passed`, but time in which the daemon was not there to help does not count."""
+        """Do as `due_or_wake`, but count no time from before this daemon started."""
         return self.due_or_wake(max(since, self.state.started_at) + seconds)
 
     def run_job(self, job: Job[R]) -> R | None:
-        """The job's result, once it has one. The first call starts it."""
-        self.wanted.add(job)
-        pending = self.state.jobs.get(job)
-        if pending is None or (pending.retry_at is not None and self.due_or_wake(pending.retry_at)):
-            self.state.jobs[job] = pending = Pending()
+        """Start the job, unless it is under way, and return its result once it has one."""
+        self.wanted_jobs.add(job)
+        progress = self.state.jobs.get(job)
+        if progress is None or (progress.retry_at is not None and self.due_or_wake(progress.retry_at)):
+            self.state.jobs[job] = progress = JobProgress()
             self.effects.append(cast(Effect, job))
-        return cast(R | None, pending.result)
+        return cast(R | None, progress.result)
 
-    def about(self, terminal: Terminal, **own: Any) -> Fields:
-        """The fields that place a receipt: terminal, session, dispatch, rotation and context."""
-        dispatch = self.state.dispatch(terminal)
-        gauge = context.gauge(self.state, terminal)
-        return {
-            "terminal": terminal.name,
-            "session_id": terminal.session.id if terminal.session else None,
-            "dispatch_id": dispatch.id if dispatch else None,
-            "attempt": dispatch.attempt if dispatch else None,
-            "rotation_id": terminal.rotation.id if terminal.rotation else None,
-            "context_tokens": gauge.tokens,
-            "context_used_pct": gauge.used_pct,
-        } | own
+    def place(self, terminal: Terminal, *, with_session: bool = True) -> Place:
+        """Build the fields that say where a receipt happened: terminal, dispatch, session and context."""
+        session = terminal.session if with_session else None
+        gauge = context.gauge(self.state, terminal) if session else context.Gauge()
+        return Place(
+            **subject(self.state.dispatch(terminal)),
+            terminal=terminal.name,
+            session_id=session.id if session else None,
+            context_tokens=gauge.tokens,
+            context_used_pct=gauge.used_pct,
+        )
 
-    def unrecorded(self, terminal: Terminal) -> tuple[Usage, float | None]:
-        """What the session has spent that no receipt has yet. The cost is None while unknown."""
-        reading, session = self.state.reading(terminal), terminal.session
-        if not reading or not session:
-            return Usage(), None
-        usage = reading.usage - session.usage
-        if reading.cost_usd is None:
-            return usage, None
-        cost_usd = max(0.0, round(reading.cost_usd - session.cost_usd, 6))
-        return usage, None if usage.total and not cost_usd else cost_usd
+    def about(self, terminal: Terminal, *, with_session: bool = True) -> About:
+        """Build the fields of `place`, and the id of any rotation under way."""
+        rotation_id = terminal.rotation.id if terminal.rotation else None
+        return About(**self.place(terminal, with_session=with_session), rotation_id=rotation_id)
 
-    def metered(self, terminal: Terminal) -> Fields:
-        """`about`, plus the spend since the session's last metered receipt."""
-        usage, cost_usd = self.unrecorded(terminal)
+    def metered(self, terminal: Terminal) -> Metering:
+        """Build the fields of `about`, and the spend since the session's last metered receipt."""
+        usage, cost_usd = spending.since_last_receipt(self.state, terminal)
         reading, dispatch = self.state.reading(terminal), self.state.dispatch(terminal)
-        return self.about(terminal) | {
-            "token_usage": usage,
-            "cost_usd": cost_usd,
-            "session_usage": terminal.session.usage + usage if terminal.session else None,
-            "dispatch_usage": dispatch.usage + usage if dispatch else None,
-            "provider": terminal.provider,
-            "model": reading.model if reading else None,
-        }
+        return Metering(
+            **self.about(terminal),
+            token_usage=usage,
+            cost_usd=cost_usd,
+            session_usage=terminal.session.usage + usage if terminal.session else None,
+            dispatch_usage=dispatch.usage + usage if dispatch else None,
+            provider=terminal.provider,
+            model=reading.model if reading else None,
+        )
 
-    def ending(self, dispatch: Dispatch, **own: Any) -> Fields:
-        """The fields of a receipt that ends an attempt, on a terminal or off one."""
-        terminal = self.fleet.terminals.get(dispatch.terminal or "")
-        fields: Fields = {"final": True, "reported": None, "verified": None, "score": None}
-        fields["type"] = dispatch.spec.type
-        if dispatch.started_at is not None:
-            fields["duration_seconds"] = round(self.now.steady - dispatch.started_at, 3)
-        if branch := dispatch.branch:
-            fields |= {"branch": branch.name, "base_commit": branch.base_commit}
-            fields |= (
-                {} if branch.terminal else {"commit": branch.commit, "diff": branch.diff, "kept": branch.kept}
-            )
-        if terminal:
-            fields["rotate_at_tokens"] = context.gauge(self.state, terminal).rotate_at
-            return fields | self.metered(terminal) | {"lane": dispatch.spec.lane} | own
-        fields |= {"dispatch_id": dispatch.id, "attempt": dispatch.attempt, "dispatch_usage": dispatch.usage}
-        return fields | {"token_usage": Usage(), "cost_usd": 0.0} | own
+    def metered_dispatch(self, dispatch: Dispatch) -> Metering:
+        """Build the fields of `metered` for a dispatch. Off a terminal it has no spend to add."""
+        if terminal := self.fleet.terminals.get(dispatch.terminal or ""):
+            return self.metered(terminal)
+        return Metering(
+            **subject(dispatch),
+            terminal=None,
+            session_id=None,
+            context_tokens=None,
+            context_used_pct=None,
+            rotation_id=None,
+            token_usage=Usage(),
+            cost_usd=0.0,
+            session_usage=None,
+            dispatch_usage=dispatch.usage,
+            provider=None,
+            model=None,
+        )

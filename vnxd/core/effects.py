@@ -5,14 +5,16 @@ from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from vnxd.core.model.fleet import Finished, Purpose
+from vnxd.core.model.fleet import Finished
 from vnxd.core.model.policy import Check
-from vnxd.core.model.values import Coverage, HandoverSource, Reason
+from vnxd.core.model.terminal import Purpose
+from vnxd.core.model.values import Coverage, HandoverSource
+from vnxd.core.reasons import Reason
 from vnxd.core.receipts import BranchScore, CheckFailed, Diff, Kept, Predecessor
 
 
 class FinalMessage(Struct, frozen=True):
-    """Stored before the receipts, so that whoever reads the ending receipt finds it there."""
+    """The agent's last words. They are stored before the receipts, so whoever reads the ending finds them."""
 
     dispatch_id: str
     text: str
@@ -51,7 +53,7 @@ class ContextNote(Struct, frozen=True, kw_only=True):
 
 
 class HookPolicy(Struct, frozen=True, kw_only=True):
-    """What the hooks answer, for one session, until the next guard."""
+    """What the hooks answer, for one session, until the next policy."""
 
     terminal: str
     launch: int
@@ -77,7 +79,10 @@ class ForkNotice(Struct, frozen=True, kw_only=True):
 
 
 class Deliver(Struct, frozen=True, kw_only=True):
-    """Get a prompt into the input box, unless it is there, and submit it."""
+    """Get a prompt into the input box, unless it is there, and submit it.
+
+    Users' templates read these fields as `order`, so none may be renamed.
+    """
 
     terminal: str
     launch: int
@@ -89,6 +94,8 @@ class Deliver(Struct, frozen=True, kw_only=True):
     attempt: int = 1
     continuing: bool = False
     handover_path: str | None = None
+    whole_handover: bool = False
+    """The session goes on with that work. Otherwise it is given only what was learned."""
     digest: tuple[Finished, ...] = ()
     rules: bool = False
     token: str | None = None
@@ -175,7 +182,7 @@ class RunCheck(Job[CheckOutcome], frozen=True, kw_only=True):
 
 
 class Abort(Struct, frozen=True):
-    """Nobody wants this check's result any more."""
+    """Stop a check whose result nobody wants any more."""
 
     job: RunCheck
 

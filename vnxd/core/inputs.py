@@ -7,7 +7,7 @@ from msgspec import Struct
 from vnxd.core.effects import Job
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.readings import Reading
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Reason
 from vnxd.core.receipts import DispatchQueued, DispatchRejected, DispatchRetried, DispatchShared, Receipt
 
 
@@ -58,7 +58,9 @@ class Delivered(Struct, frozen=True):
     ref: int
     result: Literal["submitted", "obstructed", "gone", "unresponsive", "unwritable"]
     pasted: bool = False
-    reason: Reason | None = None
+    obstacle: Reason | None = None
+    detail: str = ""
+    """What went wrong, or what the screen showed, if the prompt cannot be got through."""
 
 
 class JobDone(Struct, frozen=True):
@@ -70,7 +72,9 @@ class JobFailed(Struct, frozen=True):
     job: Job[Any]
 
 
-Verb = Literal["rotate", "restart", "pause", "resume", "cancel", "release", "accept"]
+TerminalVerb = Literal["rotate", "restart", "pause", "resume"]
+DispatchVerb = Literal["cancel", "release", "accept"]
+Verb = Literal[TerminalVerb, DispatchVerb]
 
 
 class Command(Struct, frozen=True):

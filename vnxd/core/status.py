@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import Struct, to_builtins
 
 from vnxd.core.lifecycle import Phase, Process
-from vnxd.core.model.fleet import Terminal
 from vnxd.core.model.state import State
-from vnxd.core.model.values import Instant, Reason
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.model.values import Instant
 from vnxd.core.notation import format_duration, terminal_order
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.rotation import handover, timing
 from vnxd.core.rotation.signals import context
 from vnxd.core.scheduling import scheduler
-from vnxd.core.scheduling.eligibility import Eligibility
+from vnxd.core.scheduling.waiting import Waiting
 from vnxd.core.terminal import spending
 
 RESCUE_SHOWN_SECONDS = 86400
@@ -24,17 +25,24 @@ _PHASES = {
 }
 
 
+class StateNote(Struct, frozen=True):
+    """What a terminal's state means just now, where no receipt gives a cause."""
+
+    code: str
+    detail: str
+
+
 def view(state: State, now: Instant) -> dict[str, Any]:
-    eligibility = Eligibility(state, now.steady)
+    queue = Waiting(state, now.steady)
     waiting = [dispatch for dispatch in state.fleet.dispatches.values() if not dispatch.terminal]
-    standing = state.policy.permanent
+    permanent = state.policy.permanent
     terminals = [
         terminal
         for terminal in state.fleet.terminals.values()
-        if terminal.name in standing
+        if terminal.name in permanent
         or terminal.dispatch_id
         or terminal.block
-        or terminal.process not in (Process.STOPPED, Process.DOWN)
+        or not terminal.gone
         or (terminal.process is Process.DOWN and terminal.name in state.policy.terminals)
     ]
     return {
@@ -64,7 +72,7 @@ def view(state: State, now: Instant) -> dict[str, Any]:
                 "lane": dispatch.spec.lane,
                 "after": [each.dispatch_id or each.name for each in dispatch.after],
                 "title": dispatch.spec.title,
-                "waiting_for": to_builtins(eligibility.waiting_for(dispatch)),
+                "waiting_for": to_builtins(queue.reason(dispatch)),
             }
             for dispatch in scheduler.in_order(waiting)
         ],
@@ -108,28 +116,28 @@ def _unpriced(state: State, terminal: Terminal) -> bool:
     )
 
 
-def condition(state: State, terminal: Terminal, now: float) -> tuple[str, Reason | None]:
+def condition(state: State, terminal: Terminal, now: float) -> tuple[str, Reason | StateNote | None]:
     """The terminal's state in one word, and the reason where the word needs one."""
     if terminal.process is Process.DOWN:
         return "down", terminal.ending
     if terminal.block:
         return terminal.block.state, terminal.block.reason
     if terminal.rotation:
-        return "rotating", Reason(terminal.rotation.phase.value, _PHASES[terminal.rotation.phase])
+        return "rotating", StateNote(terminal.rotation.phase.value, _PHASES[terminal.rotation.phase])
     if terminal.process is Process.STOPPED and state.stopping:
-        return "down", Reason("stopped", "stopped")
+        return "down", StateNote("stopped", "stopped")
     if terminal.process is Process.STOPPED and terminal.not_before > now:
-        cause = terminal.ending or Reason("")
+        cause = terminal.ending or Reason(Cause.AGENT_EXITED)
         detail = f"{cause.detail}\nIt starts again in {format_duration(terminal.not_before - now)}".lstrip()
-        return "starting", Reason("relaunch" if cause.code == "terminal_lost" else "backoff", detail)
+        return "starting", StateNote("relaunch" if cause.code is Cause.TERMINAL_LOST else "backoff", detail)
     if terminal.process is Process.STOPPED:
-        return "starting", Reason("held", "waits for the first terminal to come up")
+        return "starting", StateNote("held", "waits for the first terminal to come up")
     if terminal.process is not Process.READY:
         return "starting", terminal.ending if terminal.crashes else None
     if not (reading := state.reading(terminal)):
         return "unknown", None
     if terminal.dispatch_id and state.answer(terminal) and reading.background_is_new:
-        return "busy", Reason("background", f"waits for {', '.join(reading.background)}")
+        return "busy", StateNote("background", f"waits for {', '.join(reading.background)}")
     return "idle" if state.idle(terminal) and not terminal.dispatch_id else "busy", None
 
 
@@ -142,8 +150,8 @@ def _window_source(state: State, terminal: Terminal, window: int | None) -> str 
 
 def _terminal(state: State, terminal: Terminal, now: Instant) -> dict[str, Any]:
     reading, session, dispatch = state.reading(terminal), terminal.session, state.dispatch(terminal)
-    gauge, verdict = context.gauge(state, terminal), timing.verdict(state, terminal, now)
-    verdict = None if verdict and verdict.need.optional else verdict
+    gauge, due = context.gauge(state, terminal), timing.due(state, terminal, now)
+    due = None if due and due.need.optional else due
     word, reason = condition(state, terminal, now.steady)
     usage, cost_usd = terminal.usage, terminal.cost_usd
     if reading and session:
@@ -157,8 +165,8 @@ def _terminal(state: State, terminal: Terminal, now: Instant) -> dict[str, Any]:
         "reason": to_builtins(reason),
         "retry_in_seconds": round(max(0.0, retry_at - now.steady), 1) if retry_at else None,
         "paused": terminal.paused,
-        "provider": terminal.provider or state.policy.of(terminal.name).provider,
-        "lane": state.policy.of(terminal.name).lane,
+        "provider": terminal.provider or state.policy_of(terminal).provider,
+        "lane": state.policy_of(terminal).lane,
         "worktree": terminal.worktree,
         "branch": terminal.checked_out.branch if terminal.checked_out else None,
         "model": reading.model if reading else None,
@@ -176,12 +184,12 @@ def _terminal(state: State, terminal: Terminal, now: Instant) -> dict[str, Any]:
         "warn_at_tokens": gauge.warn_at,
         "rotate_at_tokens": gauge.rotate_at,
         "hard_at_tokens": gauge.hard_at,
-        "rotation_due": verdict
+        "rotation_due": due
         and {
-            "code": verdict.need.code,
-            "detail": verdict.need.detail,
-            "urgency": verdict.need.urgency,
-            "waiting_for": to_builtins(verdict.waits_for),
+            "code": due.need.code,
+            "detail": due.need.detail,
+            "urgency": due.need.urgency,
+            "waiting_for": to_builtins(due.waits_for),
         },
         "scores": terminal.scores[-state.policy.signals.quality_window :],
         "violations": session.violations if session else 0,

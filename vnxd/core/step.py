@@ -1,16 +1,22 @@
-"""The core's one entry point: take an input, then bring every terminal up to date with it."""
+"""The core's one entry point: take an input, then run the rules until none has more to record.
+
+A rule is a function that looks at the state and may record receipts. What it must not forget is in
+a receipt, and each receipt leaves a state from which the rules go on, so the daemon can die between
+any two.
+"""
+
+from typing import assert_never
 
 from vnxd.core import commands, inputs
 from vnxd.core import receipts as r
-from vnxd.core.decision import Decision, Fields
-from vnxd.core.dispatch import checks, claims, results, running, workspace
+from vnxd.core.decision import Decision
+from vnxd.core.dispatch import claims, endings, finishing, results, running, workspace
 from vnxd.core.effects import Abort, RunCheck
 from vnxd.core.forks import branches, rounds
-from vnxd.core.lifecycle import Process
-from vnxd.core.model.fleet import Terminal
 from vnxd.core.model.readings import Activity
-from vnxd.core.model.state import Pending, State
-from vnxd.core.model.values import ORCHESTRATOR, Instant
+from vnxd.core.model.state import JobProgress, State
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.model.values import Instant
 from vnxd.core.rotation import handover, timing, validation, warnings
 from vnxd.core.scheduling import scheduler
 from vnxd.core.terminal import accounting, blocks, budget, delivery, failover, hooks, process
@@ -18,49 +24,53 @@ from vnxd.core.terminal import accounting, blocks, budget, delivery, failover, h
 JOB_RETRY_SECONDS = 5.0
 MAX_PASSES = 200
 
-# First what the reading proves, then what follows from it, and last what vnxd says next.
-RULES = (
+TERMINAL_RULES = (
+    # What the reading proves.
     process.follow_session,
     running.acknowledge,
     accounting.record_context,
     handover.suspend,
     results.conclude,
-    checks.proceed,
-    warnings.raise_trends,
+    finishing.proceed,
+    warnings.record_trends,
     warnings.nudge,
     warnings.gate,
     validation.call_off,
     running.follow_clear,
-    failover.unwedge,
+    failover.end_endless_retries,
     blocks.follow,
     accounting.record_spend,
+    # What follows for the process and the worktree.
     process.supervise,
-    workspace.tidy,
+    workspace.commit_leftovers,
     process.retire,
     process.stop,
     process.finish_ending,
     process.launch,
     running.time_out,
     budget.enforce,
-    running.freshen,
+    running.require_fresh_session,
     running.leave_background_behind,
     workspace.prepare,
     results.check_accepted,
     branches.keep_to_budget,
-    branches.give_back,
+    workspace.remove_childs_worktree,
+    # What vnxd says next.
     handover.collect,
     validation.validate,
-    validation.brief_orchestrator,
+    validation.bootstrap_unvalidated,
     delivery.deliver,
 )
+"""Once one of these has recorded something, they are run again from the first."""
+
 FLEET_RULES = (
     budget.watch_day,
-    running.pass_on_failures,
+    endings.fail_dependents,
     failover.move,
     handover.salvage,
     rounds.advance,
     scheduler.place,
-    timing.begin,
+    timing.request_handovers,
     timing.grant_slot,
 )
 
@@ -77,7 +87,7 @@ def step(state: State, event: inputs.Input, now: Instant) -> Decision:
     elif not isinstance(event, inputs.Arrived):
         decision.touched.update(state.fleet.terminals)
     if state.started_seq:
-        _settle(decision)
+        _run_rules(decision)
     return decision
 
 
@@ -85,64 +95,64 @@ def _take(decision: Decision, event: inputs.Input) -> None:
     state, now = decision.state, decision.now.steady
     match event:
         case inputs.Started(pid, version):
-            decision.record(r.DaemonStarted(pid=pid, version=version, **_names(state)))
+            permanent, on_demand = state.policy.permanent, state.policy.on_demand
+            decision.record(r.DaemonStarted(pid=pid, version=version, terminals=permanent, slots=on_demand))
             state.started_at, state.started_seq = now, state.fleet.seq
         case inputs.Noted(receipt):
             decision.record(receipt)
         case inputs.Reloaded(policy):
             state.policy = policy
-            decision.record(r.DaemonReloaded(**_names(state)))
+            decision.record(r.DaemonReloaded(terminals=policy.permanent, slots=policy.on_demand))
         case inputs.Stopping():
             state.stopping = event
         case inputs.Observed():
             _observe(decision, event)
         case inputs.Arrived(files):
             for receipt in files:
-                if isinstance(receipt, r.DispatchRetried) or receipt.claim not in state.fleet.claims:
+                if isinstance(receipt, r.DispatchRetried) or receipt.claim not in state.fleet.recent_files:
                     decision.record(receipt)
         case inputs.ClaimChecked():
-            claims.hear(decision, event)
+            claims.follow(decision, event)
         case inputs.Delivered():
             delivery.note(decision, event)
         case inputs.JobDone(job, result):
-            state.jobs[job] = Pending(result)
+            state.jobs[job] = JobProgress(result)
         case inputs.JobFailed(job):
-            state.jobs[job] = Pending(retry_at=now + JOB_RETRY_SECONDS)
+            state.jobs[job] = JobProgress(retry_at=now + JOB_RETRY_SECONDS)
         case inputs.Command():
             decision.refusal = commands.obey(decision, event)
-
-
-def _names(state: State) -> Fields:
-    standing = state.policy.permanent
-    return {"terminals": standing, "slots": [name for name in state.policy.terminals if name not in standing]}
+        case inputs.Tick():
+            pass
+        case _:
+            assert_never(event)
 
 
 def _observe(decision: Decision, event: inputs.Observed) -> None:
     terminal, new = decision.fleet.terminals[event.terminal], event.reading
     if new.launch != terminal.launch:
         return  # A late word from a process that has been replaced.
-    live = decision.state.live(terminal)
+    live, proven = decision.state.live(terminal), decision.state.proven_providers
     old, live.reading = live.reading, new
     if not old or (old.launch, old.activity, old.progress) != (new.launch, new.activity, new.progress):
         live.progress_at = decision.now.steady
-    if new.activity in (Activity.IDLE, Activity.BUSY) and terminal.provider not in decision.state.proven:
-        decision.state.proven.add(terminal.provider)
+    if new.activity in (Activity.IDLE, Activity.BUSY) and terminal.provider not in proven:
+        proven.add(terminal.provider)
         decision.touched.update(decision.fleet.terminals)
 
 
-def _settle(decision: Decision) -> None:
-    """Only the terminals that have news or a deadline are tended. The others stand as they were left."""
+def _run_rules(decision: Decision) -> None:
+    """Run the fleet's rules, and those of each terminal that has news or a deadline, until all are quiet."""
     state, now = decision.state, decision.now.steady
     for name, live in state.lives.items():
         if live.wake_at is not None and live.wake_at <= now:
             decision.touched.add(name)
-    tended = {ORCHESTRATOR}  # Any terminal's work can be news for it.
+    visited = set()
     for _ in range(MAX_PASSES):
         for terminal in state.fleet.terminals.values():
             if terminal.name in decision.touched:
-                _tend(decision, terminal)
-                tended.add(terminal.name)
-        decision.wake_at, decision.wanted = None, set()
+                _run_terminal_rules(decision, terminal)
+                visited.add(terminal.name)
+        decision.wake_at, decision.wanted_jobs = None, set()
         recorded = len(decision.receipts)
         for rule in FLEET_RULES:
             rule(decision)
@@ -151,22 +161,24 @@ def _settle(decision: Decision) -> None:
     else:
         raise AssertionError(f"the rules do not settle: {decision.receipts[-4:]}")
     for live in state.lives.values():
-        decision.wanted |= live.jobs
+        decision.wanted_jobs |= live.jobs
         if live.wake_at is not None:
             decision.due_or_wake(live.wake_at)
-    # Guards go first, so that a prompt never reaches an agent before the guard that goes with it.
-    guarded = (each for each in state.fleet.terminals.values() if each.name in tended)
-    decision.effects[:0] = filter(None, (hooks.changed(state, each, now) for each in guarded))
-    _drop_unwanted(decision)
-    _stop(decision)
+    # The hooks' policies go first, so that no prompt reaches an agent before the policy that goes with it.
+    # Any terminal's work can be news for one that leads the fleet.
+    terminals = state.fleet.terminals.values()
+    concerned = (each for each in terminals if each.name in visited or state.policy_of(each).leads_fleet)
+    decision.effects[:0] = filter(None, (hooks.changed_policy(state, each, now) for each in concerned))
+    _drop_unwanted_jobs(decision)
+    _stop_if_asked(decision)
 
 
-def _tend(decision: Decision, terminal: Terminal) -> None:
+def _run_terminal_rules(decision: Decision, terminal: Terminal) -> None:
     before = terminal.process
     for _ in range(MAX_PASSES):
-        decision.wake_at, decision.wanted = None, set()
+        decision.wake_at, decision.wanted_jobs = None, set()
         recorded = len(decision.receipts)
-        for rule in RULES:
+        for rule in TERMINAL_RULES:
             rule(decision, terminal)
             if len(decision.receipts) > recorded:
                 break
@@ -174,33 +186,28 @@ def _tend(decision: Decision, terminal: Terminal) -> None:
             break
     else:
         raise AssertionError(f"the rules for {terminal.name} do not settle: {decision.receipts[-4:]}")
-    if terminal.process is not before and terminal.provider not in decision.state.proven:
+    if terminal.process is not before and terminal.provider not in decision.state.proven_providers:
         decision.touched.update(decision.fleet.terminals)  # Another may have to go first in its place.
     live = decision.state.live(terminal)
-    live.wake_at, live.jobs = decision.wake_at, decision.wanted
+    live.wake_at, live.jobs = decision.wake_at, decision.wanted_jobs
     decision.touched.discard(terminal.name)
 
 
-def _drop_unwanted(decision: Decision) -> None:
-    """A job that is under way is remembered until it reports, so that it is never run twice at once."""
+def _drop_unwanted_jobs(decision: Decision) -> None:
+    """Forget the jobs that no rule waits for. One under way stays until it reports, or it could run twice."""
     jobs = decision.state.jobs
-    for job, pending in list(jobs.items()):
-        if job in decision.wanted:
+    for job, progress in list(jobs.items()):
+        if job in decision.wanted_jobs:
             continue
-        if pending.result is not None or pending.retry_at is not None:
+        if progress.result is not None or progress.retry_at is not None:
             del jobs[job]
-        elif isinstance(job, RunCheck) and not pending.aborted:
-            pending.aborted = True
+        elif isinstance(job, RunCheck) and not progress.aborted:
+            progress.aborted = True
             decision.effects.append(Abort(job))
 
 
-def _stop(decision: Decision) -> None:
+def _stop_if_asked(decision: Decision) -> None:
     stopping, terminals = decision.state.stopping, decision.fleet.terminals.values()
-    if not stopping:
-        return
-    if stopping.end_terminals and any(
-        each.process not in (Process.STOPPED, Process.DOWN) for each in terminals
-    ):
-        return
-    decision.record(r.DaemonStopped(reason=stopping.reason))
-    decision.state.stopped = True
+    if stopping and (not stopping.end_terminals or all(each.gone for each in terminals)):
+        decision.record(r.DaemonStopped(reason=stopping.reason))
+        decision.state.stopped = True

@@ -13,7 +13,7 @@ from vnxd.agents.base import Agent, Site
 from vnxd.agents.live.spool import Spool
 from vnxd.core.inputs import Observed
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon import launcher, rot
 from vnxd.daemon.screen_monitor import Lookout, excerpt
 from vnxd.host import masking, processes, text
@@ -149,7 +149,7 @@ class Station:
         except TmuxError as error:
             log.warning("cannot see a pane", terminal=self.site.terminal, error=str(error))
         if reading.activity is Activity.DIALOG:
-            return replace(reading, obstacle=Reason("dialog", "its screen cannot be read"))
+            return replace(reading, obstacle=Reason(Cause.DIALOG, "its screen cannot be read"))
         if reading.activity is Activity.IDLE and self.reading and self.reading.activity is Activity.IDLE:
             # The box may hold vnxd's own paste just now, so what was last seen of it stands.
             return replace(
@@ -161,8 +161,8 @@ class Station:
         with contextlib.suppress(TmuxError):
             if self.pane:
                 screen = await self.tmux.capture(self.pane.id, history_lines=50)
-                return Reason("agent_exited", excerpt(self.scrub(screen)) or "the agent exited")
-        return Reason("terminal_lost", "its tmux session is gone")
+                return Reason(Cause.AGENT_EXITED, excerpt(self.scrub(screen)) or "the agent exited")
+        return Reason(Cause.TERMINAL_LOST, "its tmux session is gone")
 
     def scrub(self, words: str) -> str:
         return self._secrets.mask(words)

@@ -11,7 +11,7 @@ import anyio
 from msgspec.structs import replace
 
 from vnxd.core import effects
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Reason
 from vnxd.daemon import launcher, unrunnable
 from vnxd.host import commands, files, masking, text
 from vnxd.host.paths import Home

@@ -16,9 +16,9 @@ from vnxd.agents.base import Site
 from vnxd.core import effects, inputs
 from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import Process
-from vnxd.core.model.fleet import Purpose, Terminal
 from vnxd.core.model.readings import Reading
-from vnxd.core.model.values import Reason
+from vnxd.core.model.terminal import Purpose, Terminal
+from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon import checks, launcher, rot
 from vnxd.daemon.agent_process import Station
 from vnxd.daemon.loop import Loop
@@ -154,7 +154,7 @@ class Executor:
                 await self._tmux.launch(name, station.launch, script)
                 pane = (await self._tmux.panes()).get(name)
         except (VnxdError, OSError) as error:
-            station.exit = Reason("launch_failed", str(error))
+            station.exit = Reason(Cause.LAUNCH_FAILED, str(error))
         station.locate(pane)
         self._launching.discard(name)
         await station.watch()
@@ -165,8 +165,7 @@ class Executor:
                 order, station.agent, station.site, self._library, launcher.secrets(self.settings)
             )
         except VnxdError as error:
-            reason = Reason("instruction_missing", str(error))
-            delivered = inputs.Delivered(order.terminal, order.ref, "unwritable", reason=reason)
+            delivered = inputs.Delivered(order.terminal, order.ref, "unwritable", detail=str(error))
         else:
             delivered = await Courier(station, order, paste).deliver()
         await self._loop.submit(delivered)

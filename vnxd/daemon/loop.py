@@ -41,7 +41,7 @@ class Loop:
         self.marked: Callable[[str], str] = lambda message: message
         """Gives an agent's message with the marks that say where its secrets stood."""
         self.now = clock.now
-        self._episodes = AlertTracker()
+        self._alert_tracker = AlertTracker()
         self.stopped = anyio.Event()
         self._home = home
         self._ledger = ledger
@@ -77,7 +77,7 @@ class Loop:
             logs.announce(receipt)
         if decision.receipts:
             more_to_come = bool((self.cluster() or {}).get("open"))
-            self.alert(self._episodes.alerts(decision.receipts, self.state.fleet, more_to_come))
+            self.alert(self._alert_tracker.alerts(decision.receipts, self.state, more_to_come))
         for effect in decision.effects:
             self.perform(effect)
         if decision.receipts or not isinstance(event, inputs.Tick):

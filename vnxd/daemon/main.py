@@ -13,7 +13,7 @@ from vnxd.core import inputs
 from vnxd.core.errors import VnxdError, first_error
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.state import State
-from vnxd.daemon import alerts, control, file_watch, launcher, logs, membership, workspaces
+from vnxd.daemon import alerts, control, file_watch, launcher, logs, membership, workspace_mode
 from vnxd.daemon.clock import Clock
 from vnxd.daemon.executor import Executor
 from vnxd.daemon.loop import Loop
@@ -32,16 +32,16 @@ def preflight(home: Home, config: Path | None) -> settings.Settings:
     loaded = settings.load(home.config(config))
     tmux.version()
     launcher.check(home, loaded)
-    workspaces.choose(home, loaded)
+    workspace_mode.choose(home, loaded)
     alerts.check(loaded.alerts)
     membership.check(home, loaded)
     return loaded
 
 
 def _policy(home: Home, loaded: settings.Settings) -> Policy:
-    mode = workspaces.choose(home, loaded)
+    mode = workspace_mode.choose(home, loaded)
     log.info(f"workspace: {mode.code}; {mode.detail}")
-    if warning := workspaces.warning(home, loaded):
+    if warning := workspace_mode.warning(home, loaded):
         log.warning(warning.detail)
     return loaded.policy(home.handovers, worktrees=mode.code == "worktree")
 

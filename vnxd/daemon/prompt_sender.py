@@ -9,7 +9,7 @@ from vnxd.agents.base import NO_BOX, Screen
 from vnxd.core.effects import Deliver
 from vnxd.core.inputs import Delivered
 from vnxd.core.model.readings import Activity
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon.agent_process import Station
 from vnxd.daemon.screen_monitor import excerpt
 from vnxd.host.tmux import Pane, TmuxError
@@ -22,8 +22,8 @@ MAX_PRESSES = 5
 UNRECOGNISED_SECONDS = 1.0
 """How long a box that filled right after the paste must hold still to be taken for it, unrecognised."""
 
-_DIALOG = Reason("dialog", "a dialog covers its input box")
-_DRAFT = Reason("draft", "its input box holds unsent text")
+_DIALOG = Reason(Cause.DIALOG, "a dialog covers its input box")
+_DRAFT = Reason(Cause.DRAFT, "its input box holds unsent text")
 
 
 class Obstructed(Exception):
@@ -80,7 +80,7 @@ class Courier:
         if draft and not self._ours(draft):
             raise Obstructed(_DRAFT)
         if not draft and not order.may_paste:
-            return Delivered(order.terminal, order.ref, "gone", reason=await self._sight(pane))
+            return Delivered(order.terminal, order.ref, "gone", detail=await self._sight(pane))
         self._pasted = True
         if not draft:
             self._in_box = self._paste.lead, self._paste.text
@@ -88,7 +88,9 @@ class Courier:
             if not await station.tmux.paste(pane, self._paste.text, self._paste.lead):
                 raise Obstructed
             if not await self._shown(pane):
-                return Delivered(order.terminal, order.ref, "unresponsive", True, await self._sight(pane))
+                return Delivered(
+                    order.terminal, order.ref, "unresponsive", True, detail=await self._sight(pane)
+                )
         for _ in range(MAX_PRESSES):
             before = self._screen
             if station.watcher.in_dialog() or station.closed.is_set():
@@ -112,9 +114,9 @@ class Courier:
                 await anyio.sleep(POLL_SECONDS)
         return False
 
-    async def _sight(self, pane: Pane) -> Reason:
+    async def _sight(self, pane: Pane) -> str:
         """The process is about to be ended, and its screen is all that can say what went wrong."""
-        return Reason("screen", excerpt(self._station.scrub(await self._station.tmux.capture(pane.id))))
+        return excerpt(self._station.scrub(await self._station.tmux.capture(pane.id)))
 
     async def _pane(self) -> Pane:
         station = self._station

@@ -52,7 +52,7 @@ class Inbox:
         fleet, member = self._loop.state.fleet, self._membership.member
         taken = ChainMap[str, Any](dict.fromkeys(fleet.dispatches), member.entries if member else {})
         room = self.settings.limits.queue_depth - len(fleet.dispatches) - (member.backlog if member else 0)
-        batch, wait = await anyio.to_thread.run_sync(self._gather, taken, room, set(fleet.claims))
+        batch, wait = await anyio.to_thread.run_sync(self._gather, taken, room, set(fleet.recent_files))
         if batch:
             decision = await self._loop.consult(lambda archive: self._arrival(archive, batch))
             if not decision.refusal:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from vnxd.agents.base import Agent, Screen
 from vnxd.core.model.readings import Activity, Reading
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.host.tmux import Pane, Tmux
 
 TYPING_SECONDS = 5
@@ -46,10 +46,10 @@ class Lookout:
         """Copy mode that nobody is using is left here, as no input gets through it."""
         idle_seconds = time.time() - (pane.attended_at_utc or 0)
         if pane.in_mode and idle_seconds < COPY_MODE_SECONDS:
-            return Reason("copy_mode", "someone is scrolling the pane; press q to leave copy mode")
+            return Reason(Cause.COPY_MODE, "someone is scrolling the pane; press q to leave copy mode")
         if pane.in_mode:
             await self._tmux.leave_mode(pane.id)
-        return Reason("typing", "someone is typing") if idle_seconds < TYPING_SECONDS else None
+        return Reason(Cause.TYPING, "someone is typing") if idle_seconds < TYPING_SECONDS else None
 
     async def complete(self, reading: Reading, pane: Pane) -> Reading:
         reading = replace(reading, attended_at_utc=pane.attended_at_utc)
@@ -69,7 +69,7 @@ class Lookout:
         if self._found and reading.activity is Activity.IDLE:
             # A screen caught in the middle of a redraw must not call a person out.
             confirmed = self._looked_at - self._found_at >= CONFIRM_SECONDS
-            return replace(reading, obstacle=self._found if confirmed else Reason("redrawing"))
+            return replace(reading, obstacle=self._found if confirmed else Reason(Cause.REDRAWING))
         if self._found:
             return replace(reading, activity=Activity.DIALOG, obstacle=self._found)
         if reading.activity is Activity.DIALOG:  # It is not drawn yet, and its text is what a person needs.
@@ -79,7 +79,7 @@ class Lookout:
     async def _look(self, activity: Activity, pane: Pane, seconds: float) -> Reason | None:
         screen = await self.screen(pane)
         if activity is Activity.IDLE and screen.draft is not None:
-            draft = Reason("draft", "its input box holds unsent text; send it or erase it")
+            draft = Reason(Cause.DRAFT, "its input box holds unsent text; send it or erase it")
             return draft if screen.draft else await self.person_in_the_way(pane)
         if activity is Activity.DIALOG:
             blocked = screen.dialog or self._found is not None or seconds >= DIALOG_DRAWN_SECONDS
@@ -88,4 +88,4 @@ class Lookout:
         else:
             blocked = True
         shown = excerpt(await self._tmux.capture(pane.id)) if blocked else ""
-        return Reason("dialog", shown) if shown else None
+        return Reason(Cause.DIALOG, shown) if shown else None

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.host import git
 
 _MAKEFILES = ("*[Mm]akefile", "*.mk")
@@ -59,12 +59,12 @@ class Missing:
 
     @property
     def reason(self) -> Reason:
-        return Reason("cannot_run", f"it could not run: the {self.kind} `{self.name}` is missing; {_FIX}")
+        return Reason(Cause.CANNOT_RUN, f"it could not run: the {self.kind} `{self.name}` is missing; {_FIX}")
 
 
 def bad_syntax(output: str, status: int | None) -> Reason | None:
     if status == 2 and (found := _BAD_SHELL.match(output)):
-        return Reason("cannot_run", f"it could not run: {found[1][:200]}; write its command for /bin/sh")
+        return Reason(Cause.CANNOT_RUN, f"it could not run: {found[1][:200]}; write its command for /bin/sh")
     return None
 
 

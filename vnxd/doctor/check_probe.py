@@ -16,6 +16,7 @@ from vnxd.core.effects import RunCheck
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.policy import Check
 from vnxd.core.notation import format_duration
+from vnxd.core.reasons import Cause
 from vnxd.daemon import checks, launcher, unrunnable
 from vnxd.host import git
 from vnxd.host.paths import CONFIG_NAME, Home
@@ -67,16 +68,16 @@ def _try(
     home: Home, settings: Settings, job: RunCheck, directory: Path, check: Check, worktrees: bool
 ) -> Result:
     outcome = anyio.run(checks.run, home, settings, job, directory)
-    verdict, name = judge(job.check, outcome), check.name
-    if verdict.passed:
+    (passed, why, _), name = judge(job.check, outcome), check.name
+    if not why:
         return "ok", f"{name} passes on the last commit", None
     if outcome.timed_out and not outcome.error and job.check.timeout_seconds < check.timeout_seconds:
         return "ok", f"{name} starts, and was stopped after {format_duration(CHECK_SECONDS)}", None
-    if verdict.passed is False or outcome.timed_out:
+    if passed is False or outcome.timed_out:
         fix = "unless the work is meant to make it pass, mend it first: each dispatch that runs it is blamed"
-        return "warning", f"{name} fails on the last commit: {verdict.why.detail}", fix
-    detail, _, fix = verdict.why.detail.rpartition("; ") if outcome.error else (verdict.why.detail, "", "")
-    if not worktrees and (verdict.why.code == "wrong_code" or _only_in_checkout(check, home.root)):
+        return "warning", f"{name} fails on the last commit: {why.detail}", fix
+    detail, _, fix = why.detail.rpartition("; ") if outcome.error else (why.detail, "", "")
+    if not worktrees and (why.code is Cause.WRONG_CODE or _only_in_checkout(check, home.root)):
         return _untried(home, settings, job.terminal, check, "your checkout itself")
     return "error", f"{name}: {detail}", fix or f"correct checks.{name}.command"
 

@@ -15,7 +15,7 @@ from vnxd.agents.base import Agent, Site
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.readings import Activity
 from vnxd.core.notation import format_duration
-from vnxd.daemon import alerts, launcher, membership, workspaces
+from vnxd.daemon import alerts, launcher, membership, workspace_mode
 from vnxd.doctor import check_probe, launch_probe
 from vnxd.host import control, environment, tmux
 from vnxd.host.paths import LINK_NAME, Home
@@ -107,7 +107,7 @@ def _ledger(home: Home) -> Finding:
 
 def _workspace(home: Home, loaded: settings.Settings) -> Finding:
     try:
-        mode, warning = workspaces.choose(home, loaded), workspaces.warning(home, loaded)
+        mode, warning = workspace_mode.choose(home, loaded), workspace_mode.warning(home, loaded)
         launcher.check_rules(home, loaded)
     except VnxdError as error:
         return _error("workspace", error)
@@ -119,7 +119,7 @@ def _workspace(home: Home, loaded: settings.Settings) -> Finding:
 
 def _checks(home: Home, loaded: settings.Settings, progress: Callable[[str], None]) -> Iterator[Finding]:
     try:
-        worktrees = workspaces.choose(home, loaded).code == "worktree"
+        worktrees = workspace_mode.choose(home, loaded).code == "worktree"
     except VnxdError:
         return  # The finding on the workspace says so.
     try:

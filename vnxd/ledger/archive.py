@@ -37,7 +37,7 @@ class Archive:
 
         One that is later in the batch, or is `coming` as a file, stays unknown until the core binds it.
         """
-        fresh = [each for each in batch if each.claim not in self._fleet.claims]
+        fresh = [each for each in batch if each.claim not in self._fleet.recent_files]
         orders = [each for each in fresh if isinstance(each, DispatchQueued)]
         newest = {name: order for order in orders for name in (order.stem, order.dispatch_id) if name}
         places = {order.claim: at for at, order in enumerate(orders)}

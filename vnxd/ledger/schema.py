@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from vnxd.core import receipts
+from vnxd.core.reasons import Code
 from vnxd.ledger import lines
 
 _ENVELOPE: dict[str, Any] = {
@@ -19,10 +20,13 @@ _ENVELOPE: dict[str, Any] = {
 
 def generate() -> dict[str, Any]:
     references, definitions = msgspec.json.schema_components(receipts.TYPES.values())
+    for code in Code.__subclasses__():  # A later release may add a reason, so the list is open.
+        listed = definitions[code.__name__]
+        listed["anyOf"] = [{"enum": listed.pop("enum")}, {"type": "string"}]
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "vnxd receipt",
-        "description": "One line of the ledger. Ignore fields and event types that you do not know.",
+        "description": "One line of the ledger. Ignore fields, event types and reasons that you do not know.",
         "type": "object",
         "properties": _ENVELOPE | {"host": {"type": "string"}},
         "required": list(_ENVELOPE),

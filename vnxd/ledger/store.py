@@ -5,7 +5,6 @@ import os
 import socket
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -100,12 +99,14 @@ class Ledger:
             # A receipt's number names launches and prompts, so none that was ever used is used again.
             self.fleet.seq = max(self.fleet.seq, walk.last_written.seq if walk.last_written else 0)
             bad = sorted({each.line for each in walk.damage} | {number for number, _ in walk.torn})
-            self._record(LedgerDamageAccepted(lines=bad, detail=str(walk.damage[0])), now_utc)
-            for dispatch in self.fleet.dispatches.values():
-                why: dict[str, Any] = {"reason": fold.DISTRUST.code, "detail": fold.DISTRUST.detail}
-                self._record(
-                    DispatchHeld(dispatch_id=dispatch.id, token_usage=Usage(), cost_usd=0.0, **why), now_utc
+            accepted = LedgerDamageAccepted(lines=bad, detail=str(walk.damage[0]))
+            self._record(accepted, now_utc)
+            for name in self.fleet.dispatches:
+                why, none = accepted.why, Usage()
+                held = DispatchHeld(
+                    dispatch_id=name, token_usage=none, cost_usd=0.0, reason=why.code, detail=why.detail
                 )
+                self._record(held, now_utc)
         elif walk.torn or walk.unterminated:
             self._record(LedgerRepaired(fragment_bytes=sum(size for _, size in walk.torn)), now_utc)
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from vnxd.agents.base import Agent, HookTexts, Site
 from vnxd.core.effects import ContextNote, Deliver, HandoverRequest, HookPolicy, Tools
 from vnxd.core.errors import VnxdError
-from vnxd.core.model.fleet import Finished, Purpose
-from vnxd.core.model.values import ORCHESTRATOR
+from vnxd.core.model.fleet import Finished
+from vnxd.core.model.terminal import Purpose
 from vnxd.core.receipts import CheckFailed, Predecessor
 from vnxd.core.terminal.opening import opening_line
 from vnxd.host import files, text
@@ -124,7 +124,7 @@ def _failures(order: Deliver, secrets: Secrets) -> list[tuple[CheckFailed, str]]
 def _inheritance(order: Deliver, library: Library) -> dict[str, object]:
     """The whole handover for a session that goes on with the work, else only what was learned."""
     content = files.read_text(Path(order.handover_path)) if order.handover_path else ""
-    whole = order.continuing or order.terminal == ORCHESTRATOR
+    whole = order.whole_handover
     content = content.replace(sections.FOOTER, "").strip() if whole else sections.learned(content)
     if len(content) > MAX_PASTED_CHARACTERS:
         content = f"{content[:MAX_PASTED_CHARACTERS]}\n\n(Cut here. The rest is in {order.handover_path}.)"

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from vnxd.core import errors, notation
 from vnxd.core.model import values
+from vnxd.core.reasons import Rejection
 from vnxd.queue import forks
 
 MAX_ID_BYTES = 150
@@ -20,7 +21,7 @@ _NOT_IN_ID = re.compile(r"[^\w.()&+=,~#%-]+")
 class BadDispatch(Exception):
     """A file cannot be a dispatch. `code` goes into the receipt as its reason."""
 
-    def __init__(self, code: str, detail: str) -> None:
+    def __init__(self, code: Rejection, detail: str) -> None:
         super().__init__(detail)
         self.code = code
 
@@ -151,21 +152,21 @@ def draft(given: Mapping[str, object], instruction: str) -> Draft:
         if name not in KNOWN:
             hint = errors.nearest(_HINTS.get(name, name), (*KNOWN, "requires-model", "requires-provider"))
             raise BadDispatch(
-                "unknown_field", f"unknown field `{key[:60]}`; {hint} (your own go under `metadata`)"
+                Rejection.UNKNOWN_FIELD, f"unknown field `{key[:60]}`; {hint} (your own go under `metadata`)"
             )
         if name in seen:
-            raise BadDispatch("bad_field", f"`{name}` is given twice")
+            raise BadDispatch(Rejection.BAD_FIELD, f"`{name}` is given twice")
         seen.add(name)
         try:
             if (parsed := _value(name, value)) is not None:
                 fields[name] = parsed
         except ValueError as error:
-            raise BadDispatch("bad_field", f"{name}: {error}") from None
+            raise BadDispatch(Rejection.BAD_FIELD, f"{name}: {error}") from None
     instruction = re.sub(
         r"\A(?:[ \t]*\n)+", "", instruction.encode(errors="backslashreplace").decode()
     ).rstrip()
     if not instruction:
-        raise BadDispatch("empty", "it has no instruction")
+        raise BadDispatch(Rejection.EMPTY, "it has no instruction")
     return Draft(instruction=instruction, id=fields.pop("id", None), fields=fields)
 
 

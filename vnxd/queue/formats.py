@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from vnxd.core.reasons import Rejection
 from vnxd.host import text
 from vnxd.queue import fields, vnx
 from vnxd.queue.fields import BadDispatch, Draft
@@ -37,30 +38,31 @@ def parse(name: str, data: bytes) -> list[Draft]:
     else:
         drafts = vnx.blocks(content) if vnx.is_blocks(content) else [_text(content)]
     if not drafts:
-        raise BadDispatch("empty", "it holds no dispatch")
+        raise BadDispatch(Rejection.EMPTY, "it holds no dispatch")
     if len(drafts) > MAX_PER_FILE:
-        raise BadDispatch("too_large", f"it holds more than {MAX_PER_FILE} dispatches; split it")
+        raise BadDispatch(Rejection.TOO_LARGE, f"it holds more than {MAX_PER_FILE} dispatches; split it")
     return drafts
 
 
 def parse_bundle(spec: bytes, instruction: bytes) -> list[Draft]:
     document = _json(_decoded(spec))
     if not isinstance(document, dict):
-        raise BadDispatch("bad_field", f"{vnx.SPEC_NAME} must be one object")
+        raise BadDispatch(Rejection.BAD_FIELD, f"{vnx.SPEC_NAME} must be one object")
     return [vnx.bundle(document, _decoded(instruction), instruction)]
 
 
 def _decoded(data: bytes) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise BadDispatch(
-            "too_large", f"it is over {MAX_FILE_BYTES >> 20} MiB; have the dispatch name a file to read"
+            Rejection.TOO_LARGE,
+            f"it is over {MAX_FILE_BYTES >> 20} MiB; have the dispatch name a file to read",
         )
     try:
         content = text.decode(data)
     except ValueError as error:
-        raise BadDispatch("not_text", str(error)) from None
+        raise BadDispatch(Rejection.NOT_TEXT, str(error)) from None
     if not content.strip():
-        raise BadDispatch("empty", "it is empty")
+        raise BadDispatch(Rejection.EMPTY, "it is empty")
     return content
 
 
@@ -69,9 +71,9 @@ def _text(content: str) -> Draft:
         try:
             return fields.draft(tomllib.loads(text.unpasted(toml[1])), content[toml.end() :])
         except (ValueError, RecursionError) as error:
-            raise BadDispatch("bad_syntax", f"its front matter is not valid TOML: {error}") from None
+            raise BadDispatch(Rejection.BAD_SYNTAX, f"its front matter is not valid TOML: {error}") from None
     if _lacks_opening(content):
-        raise BadDispatch("bad_front_matter", "its front matter has no opening `---` line")
+        raise BadDispatch(Rejection.BAD_FRONT_MATTER, "its front matter has no opening `---` line")
     opening = _OPENING.match(content)
     if not opening:
         return fields.draft({}, content)
@@ -84,10 +86,10 @@ def _text(content: str) -> Draft:
     if not _is_front_matter(block, certain=bool(closing) and not opening["title"]):
         return fields.draft({}, content)
     if not closing:
-        raise BadDispatch("bad_front_matter", "its front matter has no closing `---` line")
+        raise BadDispatch(Rejection.BAD_FRONT_MATTER, "its front matter has no closing `---` line")
     given = _yaml(block, first_line=content.count("\n", 0, opening.end()) + 1) or {}
     if not isinstance(given, dict):
-        raise BadDispatch("bad_front_matter", "its front matter must be lines like `priority: P1`")
+        raise BadDispatch(Rejection.BAD_FRONT_MATTER, "its front matter must be lines like `priority: P1`")
     body = content[closing.end() :]
     return fields.draft(
         given,
@@ -117,19 +119,22 @@ def _is_front_matter(block: str, *, certain: bool) -> bool:
 
 def _structured(document: object) -> Draft:
     if not isinstance(document, dict):
-        raise BadDispatch("bad_field", "it must be one object, with the text under `instruction`")
+        raise BadDispatch(Rejection.BAD_FIELD, "it must be one object, with the text under `instruction`")
     if vnx.is_json_v7(document):
         return vnx.json_v7(document)
     if vnx.is_spec(document):
         raise BadDispatch(
-            "bad_field", f"it is half of a bundle; give the directory that has its {vnx.INSTRUCTION_NAME}"
+            Rejection.BAD_FIELD,
+            f"it is half of a bundle; give the directory that has its {vnx.INSTRUCTION_NAME}",
         )
     key = next((key for key in document if fields.canonical(key) == "instruction"), None)
     instruction = document.pop(key, None)
     if key is None and (misspelt := difflib.get_close_matches("instruction", list(document), n=1)):
-        raise BadDispatch("unknown_field", f"unknown field `{misspelt[0]}`; did you mean `instruction`?")
+        raise BadDispatch(
+            Rejection.UNKNOWN_FIELD, f"unknown field `{misspelt[0]}`; did you mean `instruction`?"
+        )
     if not isinstance(instruction, str):
-        raise BadDispatch("bad_field", "it needs its text, as a string, under `instruction`")
+        raise BadDispatch(Rejection.BAD_FIELD, "it needs its text, as a string, under `instruction`")
     return fields.draft(document, instruction.replace("\r\n", "\n"))
 
 
@@ -137,7 +142,7 @@ def _unique(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in pairs:
         if str(key) in table:
-            raise BadDispatch("bad_field", f"`{key}` is given twice")
+            raise BadDispatch(Rejection.BAD_FIELD, f"`{key}` is given twice")
         table[str(key)] = value
     return table
 
@@ -148,7 +153,7 @@ def _json(content: str) -> object:
             text.unpasted(content), object_pairs_hook=_unique, parse_float=str, parse_constant=str
         )
     except (ValueError, RecursionError) as error:
-        raise BadDispatch("bad_syntax", f"it is not valid JSON: {error}") from None
+        raise BadDispatch(Rejection.BAD_SYNTAX, f"it is not valid JSON: {error}") from None
     level = [document]
     for _ in range(MAX_NESTING):
         inner = (
@@ -158,7 +163,7 @@ def _json(content: str) -> object:
         )
         level = [value for values in inner for value in values]
     if any(isinstance(each, dict | list) for each in level):
-        raise BadDispatch("bad_syntax", f"it is nested more than {MAX_NESTING} deep")
+        raise BadDispatch(Rejection.BAD_SYNTAX, f"it is nested more than {MAX_NESTING} deep")
     return document
 
 
@@ -177,10 +182,10 @@ def _yaml(content: str, first_line: int) -> object:
         for event in yaml.parse(content, _Loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_NESTING:
-                raise BadDispatch("bad_syntax", f"it is nested more than {MAX_NESTING} deep")
+                raise BadDispatch(Rejection.BAD_SYNTAX, f"it is nested more than {MAX_NESTING} deep")
             if isinstance(event, yaml.AliasEvent):
                 raise BadDispatch(
-                    "bad_syntax", "YAML aliases are not allowed; quote a value that begins with `*`"
+                    Rejection.BAD_SYNTAX, "YAML aliases are not allowed; quote a value that begins with `*`"
                 )
         return yaml.load(content, _Loader)
     except (yaml.YAMLError, ValueError) as error:
@@ -188,7 +193,7 @@ def _yaml(content: str, first_line: int) -> object:
         where = f" on line {mark.line + first_line}, column {mark.column + 1}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         problem = _IN_PLAIN_WORDS.get(problem, problem)
-        raise BadDispatch("bad_syntax", f"it is not valid YAML{where}: {problem}") from None
+        raise BadDispatch(Rejection.BAD_SYNTAX, f"it is not valid YAML{where}: {problem}") from None
 
 
 def render(draft: Draft) -> str:

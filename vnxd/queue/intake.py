@@ -18,6 +18,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from vnxd.core.reasons import Rejection
 from vnxd.core.receipts import DispatchQueued, DispatchRejected, DispatchShared, Predecessor
 from vnxd.host import files, text
 from vnxd.host.paths import Home
@@ -68,7 +69,7 @@ def examine(home: Home, claimed: Path, terms: Terms, open_ids: Collection[str], 
             terms.check(order)
         if len(drafts) > room:
             raise BadDispatch(
-                "queue_full", "the queue is full; drop it again later, or raise limits.queue_depth"
+                Rejection.QUEUE_FULL, "the queue is full; drop it again later, or raise limits.queue_depth"
             )
         claims = [f"{token}.{number}" if number else token for number in range(len(drafts))]
         for draft, own_claim in zip(drafts, claims, strict=True):
@@ -141,7 +142,9 @@ def reserve(home: Home, wanted: str, token: str, explicit: bool, open_ids: Colle
             return dispatch_id
         if explicit:
             break
-    raise BadDispatch("duplicate", f"a dispatch with the id {wanted} is already known; give this one another")
+    raise BadDispatch(
+        Rejection.DUPLICATE, f"a dispatch with the id {wanted} is already known; give this one another"
+    )
 
 
 def _rejected_path(home: Home, claimed: Path) -> Path:

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from vnxd.core.reasons import Rejection
 from vnxd.host import text
 from vnxd.host.writers import is_being_written
 from vnxd.queue import fields, formats, vnx
@@ -49,7 +50,9 @@ def load(path: Path) -> list[Draft]:
         return formats.parse(path.name, read(path))
     parts = _parts(path)
     if not all(map(os.path.lexists, parts)):
-        raise BadDispatch("not_a_file", f"it is a directory, and no bundle of {' and '.join(_BUNDLE)}")
+        raise BadDispatch(
+            Rejection.NOT_A_FILE, f"it is a directory, and no bundle of {' and '.join(_BUNDLE)}"
+        )
     return formats.parse_bundle(*map(read, parts))
 
 
@@ -62,13 +65,13 @@ def read(path: Path) -> bytes:
     if not stat.S_ISREG(mode):
         kind = "a symbolic link" if stat.S_ISLNK(mode) else "not a plain file"
         raise BadDispatch(
-            "not_a_file", f"{text.visible(path.name)} is {kind}; copy a plain file into the queue"
+            Rejection.NOT_A_FILE, f"{text.visible(path.name)} is {kind}; copy a plain file into the queue"
         )
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             return file.read(formats.MAX_FILE_BYTES + 1)
     except PermissionError:
-        raise BadDispatch("unreadable", "vnxd has no permission to read it") from None
+        raise BadDispatch(Rejection.UNREADABLE, "vnxd has no permission to read it") from None
 
 
 def _pieces(path: Path, status: os.stat_result) -> list[tuple[Path, os.stat_result]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vnxd.core.errors import nearest
+from vnxd.core.reasons import Rejection
 from vnxd.core.receipts import ForkPlan
 from vnxd.host import git
 from vnxd.host.worktrees import bases
@@ -47,7 +48,7 @@ class Terms:
         try:
             plan = forks.plan(own)
         except ValueError as error:
-            raise BadDispatch("bad_fork", str(error)) from None
+            raise BadDispatch(Rejection.BAD_FORK, str(error)) from None
         if plan:
             order = {key: value for key, value in order.items() if key not in forks.FIELDS}
             order |= {
@@ -59,7 +60,7 @@ class Terms:
         if order["shared"] and (bound := "fork" if plan else "group" if order["group"] else None):
             if own.get("shared"):
                 raise BadDispatch(
-                    "bad_field", f"shared: a {bound} lives on one machine, so it cannot be shared"
+                    Rejection.BAD_FIELD, f"shared: a {bound} lives on one machine, so it cannot be shared"
                 )
             order["shared"] = False
         order["checks"] = [name.lower() for name in order["checks"]]
@@ -68,13 +69,14 @@ class Terms:
         ):
             if "lane" in own:
                 raise BadDispatch(
-                    "bad_field", f"{clash}: the {order['lane']} lane has no standing terminal or session"
+                    Rejection.BAD_FIELD,
+                    f"{clash}: the {order['lane']} lane has no standing terminal or session",
                 )
             order["lane"] = "session"
         if order["lane"] != "session":
             order["terminal"] = None
         if own.get("pin") and not order["terminal"]:
-            raise BadDispatch("bad_field", "pin: say which terminal, as in `terminal: T2`")
+            raise BadDispatch(Rejection.BAD_FIELD, "pin: say which terminal, as in `terminal: T2`")
         return order | {"pin": order["pin"] and bool(order["terminal"])}
 
     def _check_fork(self, plan: ForkPlan) -> None:
@@ -83,14 +85,14 @@ class Terms:
                 nearest(plan.metric, self.metrics) if self.metrics else "a dispatch never carries a command"
             )
             detail = f'metric: the settings have no [checks.{plan.metric}] with kind = "metric"; {hint}'
-            raise BadDispatch("no_such_check", detail)
+            raise BadDispatch(Rejection.NO_SUCH_CHECK, detail)
         for name in (name for name in plan.providers if self.providers and name not in self.providers):
             raise BadDispatch(
-                "bad_fork", f"providers: no terminal is set to run {name}; set one under [terminals]"
+                Rejection.BAD_FORK, f"providers: no terminal is set to run {name}; set one under [terminals]"
             )
         if self.root and not git.commit_of(self.root, "HEAD"):
             raise BadDispatch(
-                "bad_fork", "a fork's branches are git worktrees; use a repository with a commit"
+                Rejection.BAD_FORK, "a fork's branches are git worktrees; use a repository with a commit"
             )
 
     def check_base(self, order: Mapping[str, Any], root: Path) -> None:
@@ -98,15 +100,17 @@ class Terms:
         if not (base := order.get("base")) or order.get("fork"):
             return
         if not git.commit_of(root, "HEAD"):
-            raise BadDispatch("bad_field", "base: the project is in no git repository with a commit")
+            raise BadDispatch(Rejection.BAD_FIELD, "base: the project is in no git repository with a commit")
         if not self.wants_worktrees and base != bases.current_branch(root):
             fix = f'switch to {base}, or set fleet.workspace = "worktree"'
-            raise BadDispatch("bad_field", f"base: the agents work in your checkout, on its branch; {fix}")
+            raise BadDispatch(
+                Rejection.BAD_FIELD, f"base: the agents work in your checkout, on its branch; {fix}"
+            )
 
     def check(self, order: Mapping[str, Any]) -> None:
         if order["shared"] and not self.clustered:
             raise BadDispatch(
-                "no_cluster", "shared: there is no shared queue; set cluster.url and cluster.name"
+                Rejection.NO_CLUSTER, "shared: there is no shared queue; set cluster.url and cluster.name"
             )
         if self.root and not order["shared"]:
             self.check_base(order, self.root)
@@ -115,7 +119,7 @@ class Terms:
         if order["terminal"] and order["terminal"] not in self.terminals:
             has = ", ".join(self.terminals) or "no standing terminal"
             raise BadDispatch(
-                "no_such_terminal", f"terminal: the fleet has {has}, but no {order['terminal']}"
+                Rejection.NO_SUCH_TERMINAL, f"terminal: the fleet has {has}, but no {order['terminal']}"
             )
         for name in (name for name in order["checks"] if name not in self.checks):
             hint = (
@@ -123,4 +127,6 @@ class Terms:
                 if self.checks
                 else "a dispatch names a check, and never carries a command"
             )
-            raise BadDispatch("no_such_check", f"checks: the settings have no [checks.{name}]; {hint}")
+            raise BadDispatch(
+                Rejection.NO_SUCH_CHECK, f"checks: the settings have no [checks.{name}]; {hint}"
+            )

@@ -4,6 +4,7 @@ import hashlib
 import re
 from typing import Any
 
+from vnxd.core.reasons import Rejection
 from vnxd.queue import fields
 from vnxd.queue.fields import BadDispatch, Draft
 
@@ -106,7 +107,7 @@ def _draft(headers: dict[str, Any], instruction: str) -> Draft:
     if wishes and not any(wish.endswith(" required") for wish in wishes):
         given["advisory"] = True
     if not given.get("terminal"):
-        raise BadDispatch("bad_field", "it names no target; give A, B or C, or T0 to T3")
+        raise BadDispatch(Rejection.BAD_FIELD, "it names no target; give A, B or C, or T0 to T3")
     return fields.draft(given | {"pin": True, "metadata": metadata}, instruction)
 
 
@@ -118,7 +119,7 @@ def json_v7(document: dict[str, Any]) -> Draft:
     headers, content = document.get("metadata"), document.get("content")
     if not isinstance(headers, dict) or not isinstance(content, dict) or not content.get("instructions"):
         raise BadDispatch(
-            "bad_field", "a VNX JSON dispatch needs `metadata.track` and `content.instructions`"
+            Rejection.BAD_FIELD, "a VNX JSON dispatch needs `metadata.track` and `content.instructions`"
         )
     parts = [f"# {content['title']}"] if content.get("title") else []
     for key in (*_CONTENT, *(key for key in content if key not in (*_CONTENT, "title"))):
@@ -146,6 +147,8 @@ def bundle(spec: dict[str, Any], instruction: str, instruction_bytes: bytes) -> 
     """The instruction is the bundle's own file. The path in the spec is never followed."""
     digests = {hashlib.sha256(each).hexdigest() for each in (instruction_bytes, instruction.encode())}
     if spec.get("instruction_sha256") and str(spec["instruction_sha256"]).lower() not in digests:
-        raise BadDispatch("bad_field", f"{INSTRUCTION_NAME} does not match the spec's instruction_sha256")
+        raise BadDispatch(
+            Rejection.BAD_FIELD, f"{INSTRUCTION_NAME} does not match the spec's instruction_sha256"
+        )
     renamed = {"target_slot": "target", "deadline_seconds": "timeout"}
     return _draft({renamed.get(key, key): value for key, value in spec.items()}, instruction)

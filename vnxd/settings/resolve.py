@@ -17,7 +17,7 @@ def policy(
     limits, validation, scheduler, nudge = tables.limits, tables.validation, tables.scheduler, tables.nudge
     return core.Policy(
         terminals={name: _terminal(name, each, worktrees) for name, each in terminals.items()},
-        unlisted={letter: _terminal(letter, unlisted, worktrees) for letter in LANE_LETTERS.values()},
+        unlisted={key: _terminal(key, unlisted, worktrees) for key in (ORCHESTRATOR, *LANE_LETTERS.values())},
         providers={name: core.Provider(each.model, each.context_window) for name, each in agents.items()},
         cooldown_seconds=tables.rotation.cooldown,
         strict_cooldown=tables.rotation.strict_cooldown,
@@ -108,6 +108,9 @@ def _terminal(name: str, settings: TerminalSettings, worktrees: bool) -> core.Te
         ),
         handover_target_tokens=settings.handover.target_tokens,
         handover_timeout_seconds=settings.handover.timeout,
+        takes_any_work=name != ORCHESTRATOR,
+        is_personal=name == ORCHESTRATOR,
+        leads_fleet=name == ORCHESTRATOR,
     )
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from vnxd.core.effects import CheckOutcome, Deliver, HookPolicy
-from vnxd.core.model.fleet import Purpose
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
-from vnxd.core.model.values import Reason, Usage
+from vnxd.core.model.terminal import Purpose
+from vnxd.core.model.values import Usage
+from vnxd.core.reasons import Cause, Reason
 
 if TYPE_CHECKING:
     from vnxd.sim.world import World
@@ -92,7 +93,7 @@ class VirtualAgent(ABC):
 
     def reading(self, activity: Activity | None = None) -> Reading:
         activity, session = activity or self.activity, self.session
-        exit = Reason("agent_exited") if activity is Activity.EXITED else None
+        exit = Reason(Cause.AGENT_EXITED) if activity is Activity.EXITED else None
         if not session:
             return Reading(launch=self.launch, activity=activity, exit=exit, obstacle=self.obstacle)
         return Reading(

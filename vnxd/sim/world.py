@@ -168,7 +168,7 @@ class World:
     def _paste(self, agent: VirtualAgent, order: effects.Deliver) -> None:
         taken = agent.session is not None and order.ref in agent.reading().acknowledged
         if agent.activity is not Activity.IDLE or agent.obstacle or taken:
-            self.submit(inputs.Delivered(order.terminal, order.ref, "obstructed", reason=agent.obstacle))
+            self.submit(inputs.Delivered(order.terminal, order.ref, "obstructed", obstacle=agent.obstacle))
         elif not agent.box and not order.may_paste:
             self.submit(inputs.Delivered(order.terminal, order.ref, "gone"))
         else:

@@ -4,7 +4,7 @@ from typing import Any
 
 from rich.text import Text
 
-from vnxd.core.model.values import FOR_A_PERSON
+from vnxd.core.reasons import FOR_A_PERSON
 from vnxd.host.text import one_line, visible
 from vnxd.ui import figures
 

@@ -7,8 +7,8 @@ from itertools import takewhile
 
 from rich.text import Text
 
-from vnxd.core.model.values import FOR_A_PERSON
 from vnxd.core.notation import format_duration
+from vnxd.core.reasons import FOR_A_PERSON
 from vnxd.host.text import one_line
 from vnxd.ui import figures
 from vnxd.ui.cells import Json

@@ -1,69 +1,133 @@
-"""Ending a dispatch that did not complete. A fork's branch is closed instead, as the fork goes on."""
+"""Ending a dispatch, or one attempt at it: completed, failed or cancelled."""
 
-from typing import Any
+from statistics import fmean
 
+from vnxd.core import children
 from vnxd.core import receipts as r
-from vnxd.core.decision import Decision
-from vnxd.core.forks import budget
-from vnxd.core.lifecycle import Process
-from vnxd.core.model.fleet import Dispatch
-from vnxd.core.model.values import Reason, Usage
+from vnxd.core.decision import Decision, Metering
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.values import Lane, Reported
+from vnxd.core.reasons import Cause, Reason
+from vnxd.core.rotation.signals import context
 
 
-def fail(decision: Decision, dispatch: Dispatch, reason: Reason, **own: Any) -> None:
-    if dispatch.fork_id:
-        close(decision, dispatch, reason)
+class Ending(Metering):
+    """The fields of a receipt that ends an attempt."""
+
+    reported: Reported | None
+    verified: bool | None
+    score: float | None
+    type: str | None
+    lane: Lane | None
+    duration_seconds: float | None
+    rotate_at_tokens: int | None
+    response_seconds: float | None
+    failed_checks: tuple[str, ...]
+    check_errors: tuple[str, ...]
+    broken_rules: tuple[str, ...]
+    branch: str | None
+    base_commit: str | None
+    commit: str | None
+    diff: r.Diff | None
+    kept: tuple[r.Kept, ...]
+    value: float | None
+
+
+def fields(decision: Decision, dispatch: Dispatch, said: r.DispatchChecking | None = None) -> Ending:
+    """Build what an ending says of a dispatch. With `said`, that takes in its agent's word and its checks."""
+    terminal, branch = decision.fleet.terminals.get(dispatch.terminal or ""), dispatch.branch
+    started_at, committed = dispatch.attempt.started_at, branch if branch and not branch.terminal else None
+    results = dispatch.checking.results if said and dispatch.checking else []
+    own = [each for each in results if each.kind != "rule"]
+    scores = [each.score for each in own if each.score is not None]
+    failed = tuple(each.check for each in own if isinstance(each, r.CheckFailed))
+    all_passed = bool(own) and all(isinstance(each, r.CheckPassed) for each in own)
+    return Ending(
+        **decision.metered_dispatch(dispatch),
+        reported=said.reported if said else None,
+        verified=False if failed else all_passed or None,
+        score=round(fmean(scores), 6) if scores else None,
+        type=dispatch.spec.type,
+        lane=dispatch.spec.lane if terminal else None,
+        duration_seconds=None if started_at is None else round(decision.now.steady - started_at, 3),
+        rotate_at_tokens=context.gauge(decision.state, terminal).rotate_at if terminal else None,
+        response_seconds=said.response_seconds if said else None,
+        failed_checks=failed,
+        check_errors=tuple(each.check for each in results if isinstance(each, r.CheckError)),
+        broken_rules=tuple(each.check for each in results if isinstance(each, r.GovernanceViolation)),
+        branch=branch.name if branch else None,
+        base_commit=branch.base_commit if branch else None,
+        commit=committed.commit if committed else None,
+        diff=committed.diff if committed else None,
+        kept=committed.kept if committed else (),
+        value=None,
+    )
+
+
+def end_as_said(decision: Decision, dispatch: Dispatch, said: r.DispatchChecking) -> None:
+    """Complete or fail a dispatch by its agent's word and the results of its checks."""
+    ending = fields(decision, dispatch, said) | {"session_id": said.session_id}
+    if said.reported == "failed":
+        fail(decision, dispatch, Reason(Cause.REPORTED_FAILED, said.detail or ""), ending)
+    elif ending["failed_checks"]:
+        detail = "; ".join(f"{each.check}: {each.detail}" for each in dispatch.failing)
+        fail(decision, dispatch, Reason(Cause.CHECK_FAILED, detail), ending)
+    else:
+        unchecked = set(ending["check_errors"]) - set(decision.state.policy.rule_checks)
+        cause, grown = Cause.CHECK_ERROR if unchecked else said.reason, said.context_growth_tokens
+        decision.record(
+            r.DispatchCompleted(
+                **ending, final=True, reason=cause, detail=said.detail, context_growth_tokens=grown
+            )
+        )
+
+
+def complete(decision: Decision, dispatch: Dispatch, cause: Cause, detail: str) -> None:
+    """Complete a dispatch for another cause than its agent's word."""
+    decision.record(
+        r.DispatchCompleted(**fields(decision, dispatch), final=True, reason=cause, detail=detail)
+    )
+
+
+def fail(decision: Decision, dispatch: Dispatch, why: Reason, ending: Ending | None = None) -> None:
+    """Fail this attempt. That ends the dispatch, unless it has retries left."""
+    if child := children.rules_for(dispatch):
+        child.close(decision, dispatch, why)
         return
-    final = dispatch.attempt >= (dispatch.spec.attempt or 1) + dispatch.spec.retries
-    fields = decision.ending(dispatch, final=final, **own)
-    decision.record(r.DispatchFailed(**fields, reason=reason.code, detail=reason.detail or None))
+    final = dispatch.attempt.number >= (dispatch.spec.attempt or 1) + dispatch.spec.retries
+    ending = ending or fields(decision, dispatch)
+    decision.record(r.DispatchFailed(**ending, final=final, reason=why.code, detail=why.detail or None))
+
+
+def fail_dependents(decision: Decision) -> None:
+    """Fail each dispatch that has a predecessor which will never complete."""
+    fleet = decision.fleet
+    while fleet.doomed:
+        dispatch = fleet.dispatches[fleet.doomed[0]]
+        cause = next(each for each in dispatch.after if each.state in ("failed", "cancelled"))
+        fate = "failed" if cause.state == "failed" else "was cancelled"
+        decision.record(
+            r.DispatchFailed(
+                **fields(decision, dispatch),
+                final=True,
+                reason=Cause.DEPENDENCY_FAILED,
+                detail=f"it is after {(cause.dispatch_id or '').partition('@')[0]}, which {fate}",
+                predecessor_id=cause.dispatch_id,
+            )
+        )
 
 
 def cancel(decision: Decision, dispatch: Dispatch, detail: str) -> None:
-    """Its agent is ended first, if it has one, and then its work is committed."""
+    """Cancel a dispatch. If it has an agent, that is ended first, and then its work is committed."""
     terminal = decision.fleet.terminals.get(dispatch.terminal or "")
-    if not terminal or terminal.process in (Process.STOPPED, Process.DOWN):
-        cancelled(decision, dispatch)
-    elif not (terminal.process is Process.ENDING and terminal.ending and terminal.ending.code == "cancelled"):
-        decision.record(r.TerminalEnding(**decision.about(terminal), reason="cancelled", detail=detail))
+    if not terminal or terminal.gone:
+        record_cancellation(decision, dispatch)
+    elif not terminal.ending_for(Cause.CANCELLED):
+        decision.end_agent(terminal, Cause.CANCELLED, detail)
 
 
-def cancelled(decision: Decision, dispatch: Dispatch) -> None:
-    if dispatch.fork_id:
-        close(
-            decision, dispatch, dismissal(decision, dispatch) or Reason("cancelled", "a person cancelled it")
-        )
+def record_cancellation(decision: Decision, dispatch: Dispatch) -> None:
+    if child := children.rules_for(dispatch):
+        child.close(decision, dispatch, Reason(Cause.CANCELLED, "a person cancelled it"))
     else:
-        decision.record(r.DispatchCancelled(**decision.ending(dispatch)))
-
-
-def dismissal(decision: Decision, branch: Dispatch) -> Reason | None:
-    """Why its fork has no more use for a branch."""
-    fork = budget.fork_of(decision.state, branch)[1]
-    if fork.ending:
-        return fork.ending
-    if fork.current_round and branch.id in fork.current_round.branches:
-        return branch.held
-    if fork.current_round:
-        return Reason("forked", f"round {fork.round} goes on from its work")
-    return None if branch.id == fork.trunk else Reason("lost", f"it lost round {fork.round}")
-
-
-def close(decision: Decision, branch: Dispatch, reason: Reason) -> None:
-    terminal = decision.fleet.terminals.get(branch.terminal or "")
-    unmetered = {
-        "dispatch_id": branch.id,
-        "token_usage": Usage(),
-        "cost_usd": 0.0,
-        "dispatch_usage": branch.usage,
-    }
-    decision.record(
-        r.ForkBranchClosed(
-            **(decision.metered(terminal) if terminal else unmetered),
-            fork_id=branch.fork_id or "",
-            reason=reason.code,
-            detail=reason.detail or None,
-            branch=branch.branch.name if branch.branch else None,
-            used=round(budget.used(decision.state, branch, decision.now.steady), 3),
-        )
-    )
+        decision.record(r.DispatchCancelled(**fields(decision, dispatch), final=True))

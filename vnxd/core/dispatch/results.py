@@ -1,65 +1,73 @@
 """What follows from the agent's word on its work, from the lack of one, or from a person's in its place."""
 
+from vnxd.core import children
 from vnxd.core import receipts as r
-from vnxd.core.decision import Decision, Fields
+from vnxd.core.decision import Decision
 from vnxd.core.dispatch import endings, result_line, running, workspace
 from vnxd.core.dispatch.result_line import Account
 from vnxd.core.effects import FinalMessage
-from vnxd.core.forks import branches
-from vnxd.core.lifecycle import DispatchState, Process
-from vnxd.core.model.fleet import Dispatch, Terminal
+from vnxd.core.model.dispatch import Delivering, Dispatch, Running
 from vnxd.core.model.readings import Outcome, Reading
 from vnxd.core.model.state import State
-from vnxd.core.model.values import Reason
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.terminal import blocks
 
-ACCEPTED = Reason("accepted", "a person accepted its work as done")
+ACCEPTED = "a person accepted its work as done"
 
 
 def conclude(decision: Decision, terminal: Terminal) -> None:
     """Act on the end of a running dispatch's turn."""
     state = decision.state
     dispatch, reading, answer = state.dispatch(terminal), state.reading(terminal), state.answer(terminal)
-    if not (dispatch and reading and answer) or dispatch.state is not DispatchState.RUNNING:
+    if not (dispatch and reading and answer and isinstance(dispatch.status, Running)):
         return
     if blocks.given_up(state, terminal):
-        endings.fail(decision, dispatch, Reason("api_error", answer.message))
+        endings.fail(decision, dispatch, Reason(Cause.API_ERROR, answer.message))
         return
     if answer.outcome is not Outcome.ANSWERED:
         return
-    account = result_line.read(answer, despite_later_work=dispatch.asked_for_result)
-    if dispatch.fork_id and (account.word != "blocked" or running.in_round(state, dispatch)):
-        branches.turn_ended(decision, terminal, dispatch, reading, account.word)
-    elif account.word:
+    asked = dispatch.status.result_request
+    account = result_line.read(answer, despite_later_work=asked is not None)
+    if (child := children.rules_for(dispatch)) and child.take_turn(
+        decision, terminal, dispatch, account.word
+    ):
+        return
+    if account.word:
         _take_word(decision, terminal, dispatch, reading, account)
-    else:
-        _lack_word(decision, terminal, dispatch, reading, account)
+    elif not _waits_for_word(decision, terminal, reading, asked):
+        _lack_word(decision, terminal, dispatch, reading, account, asked is not None)
+
+
+def _waits_for_word(
+    decision: Decision, terminal: Terminal, reading: Reading, asked: r.ResultRequested | None
+) -> bool:
+    """Return whether the word may yet come: after the agent's background commands, or in another session."""
+    if reading.over or not terminal.ready:
+        return reading.background_is_new or not asked
+    if not reading.background_is_new or (asked and asked.reason is Cause.BACKGROUND_TIMEOUT):
+        return False
+    since = decision.state.live(terminal).progress_at
+    return not decision.due_or_wake(since + decision.state.policy.limits.background_seconds)
 
 
 def _lack_word(
-    decision: Decision, terminal: Terminal, dispatch: Dispatch, reading: Reading, account: Account
+    decision: Decision,
+    terminal: Terminal,
+    dispatch: Dispatch,
+    reading: Reading,
+    account: Account,
+    asked: bool,
 ) -> None:
-    """Wait for the agent's background commands, then ask it once, and then hold the dispatch."""
-    state = decision.state
-    alive = terminal.process is Process.READY and not reading.over
-    if not alive and (reading.background_is_new or not dispatch.asked_for_result):
-        return  # It goes on in another session.
-    deadline = state.live(terminal).progress_at + state.policy.limits.background_seconds
-    if (
-        reading.background_is_new
-        and not dispatch.waited_for_background
-        and not decision.due_or_wake(deadline)
-    ):
-        return
-    if dispatch.asked_for_result and state.policy.completes_without_result:
+    """Ask for the word once, and after that hold the dispatch."""
+    if asked and decision.state.policy.completes_without_result:
         _take_word(decision, terminal, dispatch, reading, account)
         return
     decision.messages.append(FinalMessage(dispatch.id, account.text))
-    if dispatch.asked_for_result:
-        detail = "the agent gave no clear result" + (f": {account.summary}" if account.summary else "")
-        decision.record(r.DispatchHeld(**decision.metered(terminal), reason="no_result", detail=detail))
+    if asked:
+        decision.hold(terminal, Reason(Cause.NO_RESULT, _told("the agent gave no clear result", account)))
     else:
-        reason = "background_timeout" if reading.background_is_new else None
+        reason = Cause.BACKGROUND_TIMEOUT if reading.background_is_new else None
         decision.record(r.ResultRequested(**decision.about(terminal), reason=reason))
 
 
@@ -67,37 +75,34 @@ def _take_word(
     decision: Decision, terminal: Terminal, dispatch: Dispatch, reading: Reading, account: Account
 ) -> None:
     decision.messages.append(FinalMessage(dispatch.id, account.text))
-    word, detail = account.word, account.summary or None
-    said: Fields = {"reported": word, "response_seconds": reading.response_seconds}
-    grown = running.growth(dispatch, reading)
-    if word == "blocked":
-        detail = f"the agent is blocked: {detail}" if detail else "the agent is blocked"
-        decision.record(
-            r.DispatchHeld(**decision.metered(terminal), reason="blocked", detail=detail, reported=word)
-        )
+    said = r.DispatchChecking(
+        **decision.about(terminal),
+        detail=account.summary or None,
+        reported=account.word,
+        context_growth_tokens=running.growth(dispatch, reading),
+        response_seconds=reading.response_seconds,
+    )
+    if account.word == "blocked":
+        decision.hold(terminal, Reason(Cause.BLOCKED, _told("the agent is blocked", account)), account.word)
     elif has_checks(decision.state, dispatch) or terminal.checked_out:
-        fields = decision.about(terminal, detail=detail, context_growth_tokens=grown, **said)
-        decision.record(r.DispatchChecking(**fields))
-    elif word == "failed":
-        endings.fail(decision, dispatch, Reason("reported_failed", detail or ""), **said)
+        decision.record(said)
     else:
-        fields = decision.ending(dispatch, detail=detail, context_growth_tokens=grown, **said)
-        decision.record(r.DispatchCompleted(**fields))
+        endings.end_as_said(decision, dispatch, said)
+
+
+def _told(what: str, account: Account) -> str:
+    return f"{what}: {account.summary}" if account.summary else what
 
 
 def check_accepted(decision: Decision, terminal: Terminal) -> None:
     """Send work that a person has accepted straight to its checks, with no word to the agent."""
     state, dispatch = decision.state, decision.state.dispatch(terminal)
-    if not dispatch or not dispatch.accepted or dispatch.state is not DispatchState.DELIVERING:
+    if not (dispatch and isinstance(dispatch.status, Delivering) and dispatch.status.accepted):
         return
-    if terminal.process is Process.READY and not workspace.unprepared(state, terminal):
-        fields = decision.about(terminal, session_id=None, reason=ACCEPTED.code, detail=ACCEPTED.detail)
-        decision.record(r.DispatchChecking(**fields, reported=None))
-
-
-def rule_checks(state: State) -> list[str]:
-    return [name for name, check in state.policy.checks.items() if check.kind == "rule"]
+    if terminal.ready and not workspace.unprepared(state, terminal):
+        fields = decision.about(terminal) | {"session_id": None}  # This session has not seen the dispatch.
+        decision.record(r.DispatchChecking(**fields, reason=Cause.ACCEPTED, detail=ACCEPTED, reported=None))
 
 
 def has_checks(state: State, dispatch: Dispatch) -> bool:
-    return bool(dispatch.spec.checks or rule_checks(state))
+    return bool(dispatch.spec.checks or state.policy.rule_checks)

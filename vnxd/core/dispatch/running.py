@@ -1,49 +1,51 @@
-"""A dispatch on its terminal, from the agent's acknowledgement to the end."""
+"""A dispatch while its agent has it: its start, its timeout, and the loss of its session or process."""
 
+from typing import assert_never
+
+from vnxd.core import children
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import endings, workspace
-from vnxd.core.forks import budget
-from vnxd.core.lifecycle import DispatchState, Process
-from vnxd.core.model.fleet import Dispatch, Purpose, Terminal
+from vnxd.core.lifecycle import DispatchState
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.readings import Activity, Reading
 from vnxd.core.model.state import State
-from vnxd.core.model.values import Reason
+from vnxd.core.model.terminal import Purpose, Terminal
 from vnxd.core.notation import format_duration
-from vnxd.core.terminal.spending import DAILY, PER_DISPATCH
-
-_CRASHES = ("agent_exited", "stalled", "unresponsive", "start_timeout", "launch_failed")
-_NOT_ITS_FAULT = ("stopped", "restart", "retired", "workspace_error", "usage_limit", "failover", DAILY)
+from vnxd.core.reasons import Cause, Fate, Reason, aftermath
 
 
 def acknowledge(decision: Decision, terminal: Terminal) -> None:
+    """Record that the agent has taken the dispatch's prompt."""
     state = decision.state
     dispatch, reading = state.dispatch(terminal), state.reading(terminal)
-    if not (dispatch and reading and terminal.prompted(Purpose.DISPATCH)):
+    if not (dispatch and reading and terminal.session and terminal.prompted(Purpose.DISPATCH)):
         return
     if dispatch.state is DispatchState.RUNNING or not state.acknowledged(terminal):
         return
-    fields = decision.about(terminal, provider=terminal.provider, model=reading.model)
-    if terminal.session and not terminal.session.transcript_path:
-        fields["transcript_path"] = reading.transcript_path
-    if dispatch.started_at is None:
-        decision.record(r.DispatchStarted(**fields, lane=dispatch.spec.lane))
+    fields, provider, model = decision.about(terminal), terminal.provider, reading.model
+    log = None if terminal.session.transcript_path else reading.transcript_path
+    if dispatch.attempt.started:
+        path = dispatch.attempt.handover_path
+        decision.record(
+            r.DispatchContinued(
+                **fields, provider=provider, model=model, transcript_path=log, handover_path=path
+            )
+        )
     else:
-        decision.record(r.DispatchContinued(**fields, handover_path=dispatch.handover_path))
+        lane = dispatch.spec.lane
+        decision.record(
+            r.DispatchStarted(**fields, provider=provider, model=model, transcript_path=log, lane=lane)
+        )
 
 
-def freshen(decision: Decision, terminal: Terminal) -> None:
-    """A dispatch that asks for it, and every retry, starts in a session that has seen nothing else."""
+def require_fresh_session(decision: Decision, terminal: Terminal) -> None:
+    """Replace a used session before a retry, or before a dispatch that asks for a fresh one."""
     dispatch, session = decision.state.dispatch(terminal), terminal.session
-    if (
-        not dispatch
-        or not session
-        or terminal.process is not Process.READY
-        or dispatch.started_at is not None
-    ):
+    if not dispatch or not session or not terminal.ready or dispatch.attempt.started:
         return
-    if (dispatch.spec.fresh or dispatch.attempt > 1) and (session.used or session.handover_path):
-        decision.record(r.TerminalEnding(**decision.about(terminal), reason="fresh"))
+    if (dispatch.spec.fresh or dispatch.attempt.number > 1) and (session.used or session.handover_path):
+        decision.end_agent(terminal, Cause.FRESH)
 
 
 def leave_background_behind(decision: Decision, terminal: Terminal) -> None:
@@ -53,90 +55,77 @@ def leave_background_behind(decision: Decision, terminal: Terminal) -> None:
     """
     state = decision.state
     reading, dispatch = state.reading(terminal), state.dispatch(terminal)
-    if not (reading and reading.background and dispatch) or terminal.process is not Process.READY:
+    if not (reading and reading.background and dispatch and terminal.ready):
         return
-    group = state.fleet.groups.get(dispatch.spec.group or "")
+    group = state.fleet.group_of(dispatch)
     if workspace.unprepared(state, terminal) and not (group and group.last):
-        detail = f"earlier work left this running: {', '.join(reading.background)}"
-        decision.record(r.TerminalEnding(**decision.about(terminal), reason="fresh", detail=detail))
+        decision.end_agent(
+            terminal, Cause.FRESH, f"earlier work left this running: {', '.join(reading.background)}"
+        )
 
 
 def growth(dispatch: Dispatch, reading: Reading) -> int | None:
-    """The context that this attempt has taken so far, over all its sessions."""
-    start, now = dispatch.start_context_tokens or reading.first_context_tokens, reading.context_tokens
-    if dispatch.growth_tokens is None or not start or not now or now < start:
+    """Return the context that this attempt has taken so far, over all its sessions."""
+    attempt = dispatch.attempt
+    start, now = attempt.start_context_tokens or reading.first_context_tokens, reading.context_tokens
+    if attempt.growth_tokens is None or not start or not now or now < start:
         return None
-    return dispatch.growth_tokens + now - start
-
-
-def pass_on_failures(decision: Decision) -> None:
-    """A dispatch whose predecessor will never complete fails with it."""
-    fleet = decision.fleet
-    while fleet.doomed:
-        dispatch = fleet.dispatches[fleet.doomed[0]]
-        cause = next(each for each in dispatch.after if each.state in ("failed", "cancelled"))
-        fate = "failed" if cause.state == "failed" else "was cancelled"
-        fields = decision.ending(dispatch, predecessor_id=cause.dispatch_id)
-        detail = f"it is after {(cause.dispatch_id or '').partition('@')[0]}, which {fate}"
-        decision.record(r.DispatchFailed(**fields, reason="dependency_failed", detail=detail))
+    return attempt.growth_tokens + now - start
 
 
 def time_out(decision: Decision, terminal: Terminal) -> None:
+    """End the agent of a dispatch that has run past its timeout."""
     dispatch = decision.state.dispatch(terminal)
-    if not dispatch or dispatch.state is not DispatchState.RUNNING or dispatch.started_at is None:
+    if not dispatch or dispatch.state is not DispatchState.RUNNING or dispatch.attempt.started_at is None:
         return
     limit = dispatch.spec.timeout_seconds
-    if not limit or terminal.block or terminal.process is not Process.READY:
-        return
     # Without a reading it may have finished in time while the daemon was away.
-    if decision.state.reading(terminal) and decision.due_or_wake(
-        dispatch.started_at + dispatch.blocked_seconds + limit
-    ):
-        detail = f"it ran past its timeout of {format_duration(limit)}"
-        decision.record(r.TerminalEnding(**decision.about(terminal), reason="timeout", detail=detail))
+    if not limit or terminal.block or not terminal.ready or not decision.state.reading(terminal):
+        return
+    if decision.due_or_wake(dispatch.attempt.started_at + dispatch.attempt.blocked_seconds + limit):
+        decision.end_agent(terminal, Cause.TIMEOUT, f"it ran past its timeout of {format_duration(limit)}")
 
 
 def follow_clear(decision: Decision, terminal: Terminal) -> None:
-    """A person cleared the session under a dispatch, so a person decides whether it goes on."""
+    """Hold a dispatch whose session a person has cleared, so that a person decides whether it goes on."""
     dispatch, reading = decision.state.dispatch(terminal), decision.state.reading(terminal)
-    if not dispatch or terminal.rotation or terminal.process is not Process.READY:
+    if not dispatch or terminal.rotation or not terminal.ready:
         return
-    stranded = dispatch.state is DispatchState.SUSPENDED and not terminal.prompted(Purpose.DISPATCH)
+    unwanted = dispatch.state is DispatchState.SUSPENDED and not terminal.prompted(Purpose.DISPATCH)
     cleared = reading is not None and reading.activity is Activity.CLEARED
-    if stranded or (dispatch.state is DispatchState.RUNNING and (cleared or not terminal.prompt)):
-        detail = "a person cleared the session before it was finished"
-        decision.record(r.DispatchHeld(**decision.metered(terminal), reason="session_cleared", detail=detail))
-
-
-def in_round(state: State, dispatch: Dispatch) -> bool:
-    return bool(dispatch.fork_id and budget.fork_of(state, dispatch)[1].current_round)
-
-
-def release(decision: Decision, terminal: Terminal, dispatch: Dispatch, ending: Reason) -> None:
-    """Decide the fate of a dispatch whose agent process is gone."""
-    reading = decision.state.process_reading(terminal)
-    in_delivery = dispatch.state is not DispatchState.RUNNING and terminal.prompted(Purpose.DISPATCH)
-    if terminal.worktree and not (terminal.checked_out or (dispatch.branch and dispatch.branch.commit)):
-        in_delivery = False  # Nothing is pasted before the branch is checked out.
-    unknown = in_delivery and (ending.code == "delivery_unknown" or not reading or reading.blind)
-    interrupted = ending.code not in _NOT_ITS_FAULT
-    fields = decision.metered(terminal)
-    if ending.code == "cancelled":
-        endings.cancelled(decision, dispatch)
-    elif ending.code == "timeout" or (ending.code in _CRASHES and in_round(decision.state, dispatch)):
-        endings.fail(decision, dispatch, ending)
-    elif ending.code == PER_DISPATCH or (dispatch.fork_id and ending.code == "workspace_error"):
-        # A fork has no end of terminals, so their breakers would not stop a branch from trying again.
-        decision.record(r.DispatchHeld(**fields, reason=ending.code, detail=ending.detail))
-    elif unknown:
-        detail = f"nothing shows whether {terminal.name} received it"
-        decision.record(r.DispatchHeld(**fields, reason="delivery_unknown", detail=detail))
-    elif interrupted and dispatch.interruptions >= decision.state.policy.limits.interruptions:
-        detail = f"it lost its agent {dispatch.interruptions + 1} times, last by {ending.code}"
-        decision.record(r.DispatchHeld(**fields, reason="interrupted_too_often", detail=detail))
-    else:
-        decision.record(
-            r.DispatchRequeued(
-                **fields, reason=ending.code, detail=ending.detail or None, interrupted=interrupted
-            )
+    if unwanted or (dispatch.state is DispatchState.RUNNING and (cleared or not terminal.prompt)):
+        decision.hold(
+            terminal, Reason(Cause.SESSION_CLEARED, "a person cleared the session before it was finished")
         )
+
+
+def lose_agent(decision: Decision, terminal: Terminal, dispatch: Dispatch, ending: Reason) -> None:
+    """Take a dispatch off a terminal whose process is gone, as `reasons.AGENT_ENDS` says."""
+    state, child, lost = decision.state, children.rules_for(dispatch), dispatch.attempt.interruptions + 1
+    match fate := child.fate(state, dispatch, ending) if child else aftermath(ending).dispatch:
+        case Fate.CANCELLED:
+            endings.record_cancellation(decision, dispatch)
+        case Fate.FAILED:
+            endings.fail(decision, dispatch, ending)
+        case Fate.HELD:
+            decision.hold(terminal, ending)
+        case _ if _may_have_been_delivered(state, terminal, dispatch, ending):
+            detail = f"nothing shows whether {terminal.name} received it"
+            decision.hold(terminal, Reason(Cause.DELIVERY_UNKNOWN, detail))
+        case Fate.INTERRUPTED if lost > state.policy.limits.interruptions:
+            detail = f"it lost its agent {lost} times, last by {ending.code}"
+            decision.hold(terminal, Reason(Cause.INTERRUPTED_TOO_OFTEN, detail))
+        case Fate.INTERRUPTED | Fate.REQUEUED | Fate.STAYS:
+            decision.requeue(terminal, ending, interrupted=fate is Fate.INTERRUPTED)
+        case _:
+            assert_never(fate)
+
+
+def _may_have_been_delivered(state: State, terminal: Terminal, dispatch: Dispatch, ending: Reason) -> bool:
+    """Return whether the agent may have run the dispatch without acknowledging it."""
+    if dispatch.state is DispatchState.RUNNING or not terminal.prompted(Purpose.DISPATCH):
+        return False
+    if terminal.worktree and not (terminal.checked_out or (dispatch.branch and dispatch.branch.commit)):
+        return False  # Nothing is pasted before the branch is checked out.
+    reading = state.process_reading(terminal)
+    return ending.code is Cause.DELIVERY_UNKNOWN or not reading or reading.blind

@@ -7,62 +7,63 @@ strict half, for receipts that are about to be written.
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dependencies, dispatches, forks, signals, terminals
-from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, DispatchState, Phase
-from vnxd.core.model.fleet import Dispatch, Fleet, Rescue, Terminal
-from vnxd.core.model.values import Reason, Spend
+from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, IllegalTransition, Phase
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.fleet import Fleet, Rescue
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.model.values import Spend
+from vnxd.core.reasons import AGENT_ENDS
 
-RECENT_CLAIMS = 256
+RECENT_FILES = 256
 RECENT_RESCUES = 20
 QUARTER_SECONDS = 900
 SPEND_KEPT_SECONDS = 26 * 3600
-DISTRUST = Reason("ledger_damaged", "the ledger was damaged, so it may have run already")
 
 
 def check(fleet: Fleet, receipt: r.Receipt) -> None:
+    """Raise IllegalTransition unless every table allows the receipt now."""
     if terminal := _terminal_of(fleet, receipt):
         PROCESS.check(terminal.process, receipt)
         if receipt.rotation_id:
             ROTATION.check(terminal.rotation.phase if terminal.rotation else Phase.NONE, receipt)
-    if type(receipt) in DISPATCH.edges:
-        DISPATCH.check(fleet.dispatches[receipt.dispatch_id or ""].state, receipt)
+    if not isinstance(receipt, r.LedgerDamageAccepted):  # That one is about all of them.
+        dispatch = fleet.dispatches.get(receipt.dispatch_id or "")
+        DISPATCH.check(dispatch.state if dispatch else None, receipt)
+    if isinstance(receipt, r.TerminalEnding | r.TerminalCrashed) and receipt.reason not in AGENT_ENDS:
+        raise IllegalTransition(f"nothing says what follows {receipt}")
 
 
 def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None) -> None:
-    """`at` is on the steady clock, which in a replay is UTC."""
+    """Change the fleet by one receipt. `at` is on the steady clock, which in a replay is UTC."""
     fleet.seq += 1
     if isinstance(receipt, r.DispatchAssigned):
-        forks.lend(fleet, receipt)
+        terminals.open_for_child(fleet, receipt)
     terminal = _terminal_of(fleet, receipt)
     dispatch = fleet.dispatches.get(receipt.dispatch_id or "")
-    _fleet(fleet, receipt, at)
+    _apply_to_fleet(fleet, receipt, at)
     if isinstance(receipt, r.Metered):
-        _spend(terminal, dispatch, receipt)
-        _budget(
-            fleet, dispatch, Spend(receipt.token_usage.total, receipt.cost_usd), at if utc is None else utc
-        )
+        _add_usage(fleet, terminal, dispatch, receipt)
+        spend = Spend(receipt.token_usage.total, receipt.cost_usd)
+        _charge_budgets(fleet, dispatch, spend, at if utc is None else utc)
     if terminal:
         terminals.apply(fleet, terminal, receipt, at)
         signals.apply(terminal, receipt)
-    if dispatch:
+    if dispatch and not isinstance(receipt, r.DispatchSpec):
         dispatches.apply(fleet, dispatch, terminal, receipt, at)
-        if dispatch.spec.fork:
-            forks.of_root(dispatch, receipt, at)
-        elif dispatch.fork_id:
-            forks.of_branch(fleet, dispatch, terminal, receipt, at)
+        forks.apply(fleet, dispatch, terminal, receipt, at)
 
 
 def _terminal_of(fleet: Fleet, receipt: r.Receipt) -> Terminal | None:
+    """Return the terminal that the receipt changes, which is not always the one that it names."""
     if isinstance(receipt, r.DispatchSpec):
-        return None
-    dispatch = (
-        fleet.dispatches.get(receipt.dispatch_id or "") if isinstance(receipt, r.DispatchEnded) else None
-    )
-    if dispatch and dispatch.report:
+        return None  # It only prefers that one.
+    dispatch = fleet.dispatches.get(receipt.dispatch_id or "")
+    if isinstance(receipt, r.DispatchEnded) and dispatch and dispatch.report:
         return None  # The terminal took this result in with the report, and has gone on since.
     return fleet.terminals.get(receipt.terminal or "")
 
 
-def _fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
+def _apply_to_fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
     match receipt:
         case r.DaemonStarted() | r.DaemonReloaded():
             for name in (*receipt.terminals, *receipt.slots):
@@ -74,17 +75,22 @@ def _fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
             for terminal in fleet.terminals.values():
                 terminal.paused = False
         case r.DispatchQueued() | r.DispatchRetried():
-            dependencies.enter(fleet, dispatches.opened(fleet, receipt, at))
+            dependencies.enter(fleet, dispatches.create(fleet, receipt, at))
         case r.PredecessorReported():
             dependencies.report(fleet, receipt.predecessor)
         case r.ForkBranchOpened():
-            forks.opened(fleet, receipt, at)
+            forks.open_branch(fleet, receipt, at)
         case r.BudgetExceeded(dispatch_id=None):
             fleet.over_budget = receipt.why
         case r.BudgetRestored():
             fleet.over_budget = None
-        case r.LedgerDamageAccepted():
-            _distrust(fleet)
+        case r.LedgerDamageAccepted():  # Any receipt may be missing, so nothing under way can be trusted.
+            for dispatch in fleet.dispatches.values():
+                dispatches.change_state(fleet, dispatch, None, receipt, at)
+            for terminal in (each for each in fleet.terminals.values() if each.launch):
+                terminals.apply(fleet, terminal, receipt, at)
+            for terminal in fleet.terminals.values():
+                terminal.dispatch_id = terminal.prompt = None
         case r.CheckError():
             fleet.check_errors[receipt.check] = receipt
         case r.CheckRun():
@@ -93,37 +99,29 @@ def _fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
             rescue = Rescue(receipt.terminal or "", receipt.rescued_branch, at)
             fleet.rescues = [*fleet.rescues, rescue][-RECENT_RESCUES:]
     if isinstance(receipt, r.DispatchQueued | r.DispatchRejected | r.DispatchShared):
-        fleet.claims.append(receipt.claim)
-        del fleet.claims[:-RECENT_CLAIMS]
+        fleet.recent_files.append(receipt.claim)
+        del fleet.recent_files[:-RECENT_FILES]
 
 
-def _distrust(fleet: Fleet) -> None:
-    """Any receipt may be missing, so nothing that was under way can be taken at its word."""
-    for dispatch in fleet.dispatches.values():
-        dispatch.state, dispatch.held, dispatch.terminal = DispatchState.HELD, DISTRUST, None
-        dispatch.checking = dispatch.report = None
-    for terminal in fleet.terminals.values():
-        terminal.dispatch_id = terminal.rotation = terminal.prompt = None
-        if terminal.launch:
-            terminals.end(terminal, DISTRUST)
-
-
-def _budget(fleet: Fleet, dispatch: Dispatch | None, spend: Spend, utc: float) -> None:
+def _charge_budgets(fleet: Fleet, dispatch: Dispatch | None, spend: Spend, utc: float) -> None:
     if not (spend.tokens or spend.usd):
         return
     if dispatch:
         dispatch.budget_spent += spend
-    lately, began = fleet.lately_spent, int(utc // QUARTER_SECONDS * QUARTER_SECONDS)
-    if began not in lately:
-        lately = fleet.lately_spent = {
-            at: each for at, each in lately.items() if at > utc - SPEND_KEPT_SECONDS
-        }
-    lately[began] = lately.get(began, Spend()) + spend
+    began = int(utc // QUARTER_SECONDS * QUARTER_SECONDS)
+    if began not in fleet.lately_spent:
+        oldest = utc - SPEND_KEPT_SECONDS
+        fleet.lately_spent = {at: each for at, each in fleet.lately_spent.items() if at > oldest}
+    fleet.lately_spent[began] = fleet.lately_spent.get(began, Spend()) + spend
 
 
-def _spend(terminal: Terminal | None, dispatch: Dispatch | None, receipt: r.Metered) -> None:
+def _add_usage(
+    fleet: Fleet, terminal: Terminal | None, dispatch: Dispatch | None, receipt: r.Metered
+) -> None:
     if dispatch:
         dispatch.usage += receipt.token_usage
+        if parent := fleet.dispatches.get(dispatch.parent_id or ""):
+            parent.usage += receipt.token_usage
     if terminal and terminal.session:
         terminal.usage += receipt.token_usage
         terminal.session.usage += receipt.token_usage

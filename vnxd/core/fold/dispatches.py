@@ -1,107 +1,144 @@
 """How receipts change a dispatch."""
 
+from typing import assert_never
+
 from vnxd.core import receipts as r
 from vnxd.core.fold import dependencies
 from vnxd.core.lifecycle import DISPATCH, DispatchState
-from vnxd.core.model.fleet import (
-    Branch,
-    Checking,
-    Dispatch,
-    Finished,
-    Fleet,
-    InterruptedSession,
-    Prompt,
-    Purpose,
-    Terminal,
-)
-from vnxd.core.model.values import Reason, Spend
+from vnxd.core.model import dispatch as model
+from vnxd.core.model.dispatch import Attempt, Branch, Dispatch, InterruptedSession
+from vnxd.core.model.fleet import Finished, Fleet
+from vnxd.core.model.terminal import Prompt, Purpose, Terminal
+from vnxd.core.model.values import Spend
+from vnxd.core.reasons import Cause, Placing
 
 RECENT_DISPATCHES = 20
 GROWTH_SAMPLES = 50
 GROWTH_TYPES = 200
-HOLD = Reason("hold", "it was queued with `hold: true`")
-SUSPENDED = "rotation_interrupted"
 
 
-def opened(
-    fleet: Fleet, receipt: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened, at: float
+def create(
+    fleet: Fleet, spec: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened, at: float
 ) -> Dispatch:
-    dispatch = fleet.dispatches[receipt.dispatch_id] = Dispatch(
-        spec=receipt,
+    dispatch = fleet.dispatches[spec.dispatch_id] = Dispatch(
+        spec=spec,
         seq=fleet.seq,
         queued_at=at,
-        state=DispatchState.HELD if receipt.hold else DispatchState.QUEUED,
-        attempt=receipt.attempt or 1,
-        held=HOLD if receipt.hold else None,
-        after=list(receipt.predecessors),
-        handover_path=receipt.handover_path,
+        status=model.Queued(),
+        attempt=Attempt(number=spec.attempt or 1, handover_path=spec.handover_path),
+        after=list(spec.predecessors),
     )
-    if isinstance(receipt, r.DispatchRetried) and receipt.branch and receipt.base_commit:
-        dispatch.branch = Branch(name=receipt.branch, base_commit=receipt.base_commit)
+    change_state(fleet, dispatch, None, spec, at)
+    if isinstance(spec, r.DispatchRetried) and spec.branch and spec.base_commit:
+        dispatch.branch = Branch(name=spec.branch, base_commit=spec.base_commit)
         for terminal in fleet.terminals.values():  # If its last commit failed, its work is still there.
             if terminal.checked_out and terminal.checked_out.dispatch_id == dispatch.id:
                 dispatch.branch.terminal = terminal.name
-    if receipt.fork and dispatch.id not in fleet.forks:
-        fleet.forks.append(dispatch.id)
+    if dispatch.is_parent and dispatch.id not in fleet.parents:
+        fleet.parents.append(dispatch.id)
     return dispatch
 
 
 def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float) -> None:
-    before = dispatch.state
-    dispatch.state = DISPATCH.after(before, receipt)
+    """Apply what the receipt says to the state that the dispatch is leaving, and then move it on."""
+    attempt = dispatch.attempt
     if terminal:
-        _on_terminal(fleet, dispatch, terminal, receipt, at)
-        _checks(fleet, dispatch, terminal, receipt, at)
+        _apply_on_terminal(fleet, dispatch, terminal, receipt, at)
     match receipt:
         case r.HandoverAccepted():
-            dispatch.handover_path, dispatch.remains = receipt.handover_path, None
+            attempt.handover_path, attempt.interrupted_session = receipt.handover_path, None
         case r.DispatchRequeued() | r.DispatchHeld():
-            _set_aside(fleet, dispatch, terminal, receipt, before, at)
+            _set_aside(fleet, dispatch, terminal, receipt, at)
         case r.BudgetExceeded():
-            dispatch.over_budget = True
+            attempt.over_budget = True
         case r.DispatchReleased():
-            if dispatch.held and dispatch.held.code == "dispatch_budget":
-                dispatch.budget_spent, dispatch.over_budget = Spend(), False
-            dispatch.held, dispatch.interruptions, dispatch.accepted = None, 0, receipt.done
-            dispatch.message = receipt.detail or dispatch.message
+            if dispatch.held and dispatch.held.code is Cause.DISPATCH_BUDGET:
+                dispatch.budget_spent, attempt.over_budget = Spend(), False
+            dispatch.message, attempt.interruptions = receipt.detail or dispatch.message, 0
         case r.DispatchFailed(final=False):
-            detach(dispatch, terminal)
-            fleet.dispatches[dispatch.id] = Dispatch(
-                spec=dispatch.spec,
-                seq=dispatch.seq,
-                queued_at=at,
-                state=DispatchState.QUEUED,
-                attempt=dispatch.attempt + 1,
-                message=dispatch.message,
-                after=dispatch.after,
-                failing=dispatch.failing,
-                branch=dispatch.branch,
-                usage=dispatch.usage,
-                budget_spent=dispatch.budget_spent,
-                lost=dispatch.lost,
-            )
+            dispatch.attempt, dispatch.queued_at = Attempt(number=attempt.number + 1), at
         case r.ClaimLost():
-            dispatch.lost = receipt.why
+            dispatch.claim_lost = receipt.why
         case r.DispatchReporting():
-            detach(dispatch, terminal)
             dependencies.forget(fleet, dispatch)
-            dispatch.report, dispatch.checking, dispatch.remains, dispatch.held = receipt, None, None, None
+            attempt.interrupted_session = None
             if terminal and receipt.outcome == "completed":
                 terminal.crashes = 0
         case r.DispatchEnded():
-            detach(dispatch, terminal)
-            _finish(fleet, dispatch, terminal, receipt)
+            _remember_ending(fleet, dispatch, terminal, receipt)
+    change_state(fleet, dispatch, terminal, receipt, at)
 
 
-def _on_terminal(fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
+def change_state(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    """Move the dispatch along the receipt's edge of the lifecycle, if it has one. Nothing else moves it."""
+    if not (edge := DISPATCH.edge(receipt)):
+        return
+    if dispatch.checking and dispatch.attempt.started:
+        dispatch.attempt.blocked_seconds += at - dispatch.checking.since
+    if status := _status(fleet, dispatch, terminal, receipt, edge.target, at):
+        dispatch.status = status
+    else:
+        del fleet.dispatches[dispatch.id]
+    if terminal and terminal.dispatch_id == dispatch.id and not isinstance(status, model.OnTerminal):
+        terminal.dispatch_id = terminal.prompt = None
+
+
+def _status(
+    fleet: Fleet,
+    dispatch: Dispatch,
+    terminal: Terminal | None,
+    receipt: r.Receipt,
+    state: DispatchState,
+    at: float,
+) -> model.Status | None:
+    """Build the data of the state that the receipt leads to, or None if the dispatch has ended."""
+    name, before = terminal.name if terminal else dispatch.terminal, dispatch.status
+    accepted = isinstance(before, model.Queued | model.Delivering) and before.accepted
+    match state:
+        case DispatchState.QUEUED:
+            return model.Queued(receipt.done if isinstance(receipt, r.DispatchReleased) else accepted)
+        case DispatchState.HELD:
+            return model.Held(receipt.why)
+        case DispatchState.DELIVERING:
+            return model.Delivering(name, accepted)
+        case DispatchState.RUNNING:
+            return model.Running(name)
+        case DispatchState.SUSPENDED:
+            return model.Suspended(name)
+        case DispatchState.CHECKING:
+            assert isinstance(receipt, r.DispatchChecking)
+            worked_here = terminal if not accepted else None
+            session = interrupted(fleet, worked_here, Cause.CHECKS_FAILED, at) if worked_here else None
+            return model.Checking(name, seq=fleet.seq, since=at, said=receipt, session=session)
+        case DispatchState.REPORTING:
+            assert isinstance(receipt, r.DispatchReporting)
+            return model.Reporting(receipt)
+        case (
+            DispatchState.COMPLETED
+            | DispatchState.FAILED
+            | DispatchState.CANCELLED
+            | DispatchState.SUPERSEDED
+            | DispatchState.CLOSED
+        ):
+            return None
+        case _:
+            assert_never(state)
+
+
+def _apply_on_terminal(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: r.Receipt, at: float
+) -> None:
+    attempt, status = dispatch.attempt, dispatch.status
     match receipt:
         case r.DispatchAssigned():
-            dispatch.terminal, terminal.dispatch_id = terminal.name, dispatch.id
+            terminal.dispatch_id = dispatch.id
             terminal.prompt, terminal.assigned_seq = Prompt(Purpose.DISPATCH, fleet.seq), fleet.seq
-            fleet.overtakes = 0 if receipt.reason == "starving" else fleet.overtakes + 1
-            if dispatch.started_at is not None:
-                dispatch.blocked_seconds += at - dispatch.queued_at
-            if group := fleet.groups.get(dispatch.spec.group or ""):
+            fleet.overtakes = 0 if receipt.reason is Placing.STARVING else fleet.overtakes + 1
+            if attempt.started:
+                attempt.blocked_seconds += at - dispatch.queued_at
+            if group := fleet.group_of(dispatch):
                 group.terminal, terminal.group = terminal.name, dispatch.spec.group
         case r.WorkspacePrepared():
             terminal.checked_out = receipt
@@ -115,38 +152,25 @@ def _on_terminal(fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: 
             session = terminal.session
             session.used, session.has_rules, session.type = True, True, dispatch.spec.type
             session.transcript_path = session.transcript_path or receipt.transcript_path
-            terminal.background_path, dispatch.provider = None, terminal.provider
-            dispatch.asked_for_result = dispatch.waited_for_background = False
-            dispatch.start_context_tokens = receipt.context_tokens
-            if dispatch.started_at is None:
-                dispatch.started_at = at
-        case r.ResultRequested():
-            dispatch.asked_for_result, terminal.prompt = True, Prompt(Purpose.RESULT, fleet.seq)
-            dispatch.waited_for_background = receipt.reason == "background_timeout"
+            terminal.undelivered_handover, attempt.provider = None, terminal.provider
+            attempt.start_context_tokens = receipt.context_tokens
+            if not attempt.started:
+                attempt.started_at = at
+        case r.ResultRequested() if isinstance(status, model.Running):
+            status.result_request, terminal.prompt = receipt, Prompt(Purpose.RESULT, fleet.seq)
         case r.DispatchSuspended():
-            terminal.prompt, dispatch.growth_tokens = None, receipt.context_growth_tokens
-            dispatch.remains = remains(terminal, SUSPENDED, fleet.seq, at)
-
-
-def _checks(fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
-    match receipt:
+            terminal.prompt, attempt.growth_tokens = None, receipt.context_growth_tokens
+            attempt.interrupted_session = interrupted(fleet, terminal, Cause.ROTATION_INTERRUPTED, at)
         case r.DispatchChecking():
-            session = None if dispatch.accepted else remains(terminal, "checks_failed", fleet.seq, at)
-            dispatch.checking = Checking(seq=fleet.seq, said=receipt, session=session)
-            terminal.prompt, dispatch.failing, dispatch.accepted = None, (), False
+            terminal.prompt, dispatch.failing = None, ()
         case r.CheckPassed() | r.CheckFailed() | r.CheckError() | r.GovernanceViolation() if (
             dispatch.checking
         ):
             dispatch.checking.results.append(receipt)
-            dispatch.blocked_seconds += (
-                0 if dispatch.fork_id else receipt.duration_seconds
-            )  # Its wait covers it.
             if isinstance(receipt, r.CheckFailed):
                 dispatch.failing += (receipt,)
         case r.FixRequested():
-            dispatch.checking, dispatch.fixes, dispatch.asked_for_result = None, receipt.fix, False
-            dispatch.waited_for_background = False
-            terminal.prompt = Prompt(Purpose.FIX, fleet.seq)
+            attempt.fixes, terminal.prompt = receipt.fix, Prompt(Purpose.FIX, fleet.seq)
 
 
 def _set_aside(
@@ -154,61 +178,59 @@ def _set_aside(
     dispatch: Dispatch,
     terminal: Terminal | None,
     receipt: r.DispatchRequeued | r.DispatchHeld,
-    before: DispatchState,
     at: float,
 ) -> None:
+    """Note what a dispatch that leaves its terminal unfinished needs in order to go on."""
+    attempt, dispatch.queued_at = dispatch.attempt, at
     if dispatch.checking:  # Its session is gone, so the fix is another's to make.
-        dispatch.remains, dispatch.growth_tokens, dispatch.checking = dispatch.checking.session, None, None
-        dispatch.fixes += 1
-    elif terminal and before is DispatchState.RUNNING:
-        dispatch.remains, dispatch.growth_tokens = remains(terminal, receipt.reason, fleet.seq, at), None
+        attempt.interrupted_session, attempt.growth_tokens = dispatch.checking.session, None
+        attempt.fixes += 1
+    elif terminal and dispatch.state is DispatchState.RUNNING:
+        attempt.interrupted_session, attempt.growth_tokens = (
+            interrupted(fleet, terminal, receipt.reason, at),
+            None,
+        )
     if isinstance(receipt, r.DispatchHeld):
-        dispatch.held = receipt.why
-        dispatch.conflicted |= receipt.reason == "merge_conflict"
-        fleet.news = [*fleet.news, _told(fleet, dispatch, receipt)][-RECENT_DISPATCHES:]
+        attempt.conflicted |= receipt.reason is Cause.MERGE_CONFLICT
+        fleet.news = [*fleet.news, _finished(fleet, dispatch, receipt)][-RECENT_DISPATCHES:]
     else:
-        dispatch.interruptions += receipt.interrupted
-    dispatch.queued_at = at
-    detach(dispatch, terminal)
+        attempt.interruptions += receipt.interrupted
 
 
-def _told(fleet: Fleet, dispatch: Dispatch, receipt: r.Receipt) -> Finished:
-    branch = dispatch.branch.name if dispatch.branch else None
-    summary = receipt.detail or ""
-    return Finished(
-        dispatch.id, dispatch.state, receipt.terminal, dispatch.spec.title, summary, fleet.seq, branch
-    )
-
-
-def remains(terminal: Terminal, reason: str, seq: int, at: float) -> InterruptedSession | None:
+def interrupted(fleet: Fleet, terminal: Terminal, reason: Cause, at: float) -> InterruptedSession | None:
+    """Describe the terminal's session, so that a handover can be made of it after it is gone."""
     if not terminal.session:
         return None
+    rotation = terminal.rotation if reason is Cause.ROTATION_INTERRUPTED else None
     return InterruptedSession(
         terminal=terminal.name,
         provider=terminal.provider,
         session_id=terminal.session.id,
         transcript_path=terminal.session.transcript_path,
         reason=reason,
-        seq=seq,
+        seq=fleet.seq,
         at=at,
-        handover_path=terminal.rotation.handover_path if terminal.rotation and reason == SUSPENDED else None,
+        handover_path=rotation.handover_path if rotation else None,
     )
 
 
-def detach(dispatch: Dispatch, terminal: Terminal | None) -> None:
-    dispatch.terminal = None
-    if terminal and terminal.dispatch_id == dispatch.id:
-        terminal.dispatch_id = terminal.prompt = None
+def _finished(fleet: Fleet, dispatch: Dispatch, receipt: r.Receipt) -> Finished:
+    state, branch = DISPATCH.after(dispatch.state, receipt), dispatch.branch.name if dispatch.branch else None
+    return Finished(
+        dispatch.id, state, receipt.terminal, dispatch.spec.title, receipt.detail or "", fleet.seq, branch
+    )
 
 
-def _finish(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.DispatchEnded) -> None:
-    del fleet.dispatches[dispatch.id]
-    if dispatch.id in fleet.forks:
-        fleet.forks.remove(dispatch.id)
-    dependencies.leave(fleet, dispatch, receipt)
-    told = _told(fleet, dispatch, receipt)
-    fleet.recent = [*fleet.recent, told][-RECENT_DISPATCHES:]
-    fleet.news = [*fleet.news, told][-RECENT_DISPATCHES:]
+def _remember_ending(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.DispatchEnded
+) -> None:
+    """Tell its dependents and T0 how it ended, and learn how much context its type takes."""
+    if dispatch.id in fleet.parents:
+        fleet.parents.remove(dispatch.id)
+    finished = _finished(fleet, dispatch, receipt)
+    dependencies.leave(fleet, dispatch, finished.state, receipt)
+    fleet.recent = [*fleet.recent, finished][-RECENT_DISPATCHES:]
+    fleet.news = [*fleet.news, finished][-RECENT_DISPATCHES:]
     if not isinstance(receipt, r.DispatchCompleted):
         return
     if terminal:

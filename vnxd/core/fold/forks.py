@@ -2,26 +2,36 @@
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dispatches
-from vnxd.core.model.fleet import Dispatch, Fleet, Fork, Prompt, Purpose, Terminal
+from vnxd.core.model.dispatch import Dispatch, Fork
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.terminal import Prompt, Purpose, Terminal
 
 
-def lend(fleet: Fleet, receipt: r.DispatchAssigned) -> None:
-    """A branch waits for its score with its chat open, so it has a terminal beyond the lane's own."""
-    dispatch = fleet.dispatches.get(receipt.dispatch_id or "")
-    if dispatch and dispatch.fork_id and receipt.terminal:
-        fleet.terminals.setdefault(
-            receipt.terminal, Terminal(name=receipt.terminal)
-        ).parent_id = dispatch.fork_id
+def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float) -> None:
+    if isinstance(receipt, r.ForkStarted) and not dispatch.fork:
+        dispatch.fork, dispatch.attempt.started_at = Fork(), at
+    if dispatch.fork:
+        _apply_to_fork(dispatch.fork, receipt)
+    elif (parent := fleet.dispatches.get(dispatch.parent_id or "")) and parent.fork:
+        _apply_to_branch(fleet, parent.fork, dispatch, terminal, receipt)
 
 
-def of_root(root: Dispatch, receipt: r.Receipt, at: float) -> None:
-    if isinstance(receipt, r.ForkStarted) and not root.fork:
-        root.fork, root.started_at = Fork(), at
-    if not (fork := root.fork):
-        return
+def open_branch(fleet: Fleet, receipt: r.ForkBranchOpened, at: float) -> None:
+    parent = fleet.dispatches.get(receipt.fork_id)
+    if parent and (fork := parent.fork):
+        branch = dispatches.create(fleet, receipt, at)
+        branch.message = parent.message
+        fork.branches.append(branch.id)
+        if branch.id in fork.unopened:
+            fork.unopened.remove(branch.id)
+        else:
+            fork.trunk = branch.id
+
+
+def _apply_to_fork(fork: Fork, receipt: r.Receipt) -> None:
     match receipt:
         case r.ForkRoundStarted():
-            fork.round, fork.trunk, fork.standings = receipt.round, None, {}
+            fork.round, fork.trunk, fork.scores = receipt.round, None, {}
             fork.current_round, fork.unopened = receipt, list(receipt.branches)
         case r.ForkRoundSkipped():
             fork.round = receipt.round
@@ -32,54 +42,29 @@ def of_root(root: Dispatch, receipt: r.Receipt, at: float) -> None:
             fork.ending = receipt.why
 
 
-def opened(fleet: Fleet, receipt: r.ForkBranchOpened, at: float) -> None:
-    root = fleet.dispatches.get(receipt.fork_id)
-    if root and (fork := root.fork):
-        branch = dispatches.opened(fleet, receipt, at)
-        branch.message = root.message
-        fork.branches.append(branch.id)
-        if branch.id in fork.unopened:
-            fork.unopened.remove(branch.id)
-        else:
-            fork.trunk = branch.id
-
-
-def of_branch(
-    fleet: Fleet, branch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
+def _apply_to_branch(
+    fleet: Fleet, fork: Fork, branch: Dispatch, terminal: Terminal | None, receipt: r.Receipt
 ) -> None:
-    root = fleet.dispatches.get(branch.fork_id or "")
-    if not root or not (fork := root.fork):
-        return
-    if isinstance(receipt, r.Metered):
-        root.usage += receipt.token_usage
-    if branch.stopped_at is not None and isinstance(
-        receipt, r.ForkResumed | r.DispatchRequeued | r.DispatchHeld
-    ):
-        branch.blocked_seconds += at - branch.stopped_at
     match receipt:
-        case r.DispatchChecking():
-            branch.stopped_at = at
         case r.ForkSnapshot() if branch.checking:
             branch.checking.commit = receipt.commit
         case r.ForkBaseline() | r.ForkScored():
-            _score(fleet, fork, branch, terminal, receipt)
+            _add_score(fleet, fork, branch, terminal, receipt)
         case r.ForkResumed() if terminal:
-            branch.checking, terminal.prompt = None, Prompt(Purpose.MORE, fleet.seq)
+            terminal.prompt = Prompt(Purpose.MORE, fleet.seq)
         case r.ForkBranchClosed() if branch.id in fork.branches:
             fork.used += receipt.used
             fork.branches.remove(branch.id)
             why = receipt.detail or receipt.reason
-            fork.standings[branch.id] = r.BranchScore(
+            fork.scores[branch.id] = r.BranchScore(
                 dispatch_id=branch.id, value=None, commit=None, tokens=branch.usage.total, detail=why
             )
-            dispatches.detach(branch, terminal)
-            del fleet.dispatches[branch.id]
-    if not branch.checking:
-        branch.stopped_at = None
 
 
-def _score(fleet: Fleet, fork: Fork, branch: Dispatch, terminal: Terminal | None, receipt: r.Scored) -> None:
-    standing = fork.standings[branch.id] = r.BranchScore(
+def _add_score(
+    fleet: Fleet, fork: Fork, branch: Dispatch, terminal: Terminal | None, receipt: r.Scored
+) -> None:
+    score = fork.scores[branch.id] = r.BranchScore(
         dispatch_id=branch.id,
         value=receipt.value,
         commit=receipt.commit,
@@ -87,12 +72,12 @@ def _score(fleet: Fleet, fork: Fork, branch: Dispatch, terminal: Terminal | None
         detail=receipt.detail,
     )
     if receipt.best:
-        fork.best = standing
+        fork.best = score
     if branch.checking:
-        branch.checking.scored = True
+        branch.checking.judged = True
     if terminal:
         terminal.crashes = 0
     if isinstance(receipt, r.ForkBaseline) and terminal:
-        fork.baseline, branch.checking = standing, None
+        fork.baseline = score
         fork.base_commit = branch.branch.base_commit if branch.branch else receipt.commit
         terminal.prompt = Prompt(Purpose.DISPATCH, fleet.seq)

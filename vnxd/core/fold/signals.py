@@ -1,16 +1,16 @@
 """How receipts add up to the signs of rot on a terminal."""
 
 from vnxd.core import receipts as r
-from vnxd.core.model.fleet import Pace, Terminal
+from vnxd.core.model.terminal import ResponseTimes, Terminal
 
 KEPT_SCORES = 100
-KEPT_PACES = 200
-PACE_TYPES = 50
+KEPT_RESPONSE_TIMES = 200
+TIMED_TYPES = 50
 
 
 def apply(terminal: Terminal, receipt: r.Receipt) -> None:
     if isinstance(receipt, r.Result):
-        _measure(terminal, receipt)
+        _add_samples(terminal, receipt)
     session = terminal.session
     if not session or receipt.session_id != session.id:
         return
@@ -28,25 +28,26 @@ def apply(terminal: Terminal, receipt: r.Receipt) -> None:
         case r.GovernanceViolation():
             session.violations = receipt.violations
             if receipt.forces_rotation:
-                session.violated = receipt.why
+                session.forcing_violation = receipt.detail or receipt.check
         case r.QualityDeclining():
-            session.declining = receipt.why
+            session.quality_warning = receipt.detail or "its scores are falling"
             del terminal.scores[:-1]  # These falls have had their answer.
         case r.ResponsesSlow():
-            session.slow = receipt.why
-            terminal.paces.get(receipt.type or "", Pace()).fresh = 0
+            session.latency_warning = receipt.detail or "its responses are slow"
+            terminal.response_times.get(receipt.type or "", ResponseTimes()).since_warning = 0
         case r.NudgeIssued():
             session.nudge, session.nudge_detail = receipt.tier, receipt.detail or ""
         case r.OrchestratorGated():
             session.gate_path = receipt.handover_path
 
 
-def _measure(terminal: Terminal, receipt: r.Result) -> None:
+def _add_samples(terminal: Terminal, receipt: r.Result) -> None:
     if receipt.score is not None:
         terminal.scores = [*terminal.scores, receipt.score][-KEPT_SCORES:]
     if receipt.response_seconds is not None:
-        pace = terminal.paces.pop(receipt.type or "", Pace())
-        pace.seconds, pace.fresh = [*pace.seconds, receipt.response_seconds][-KEPT_PACES:], pace.fresh + 1
-        terminal.paces[receipt.type or ""] = pace
-        if len(terminal.paces) > PACE_TYPES:
-            del terminal.paces[next(iter(terminal.paces))]
+        by_type = terminal.response_times
+        times = by_type[receipt.type or ""] = by_type.pop(receipt.type or "", ResponseTimes())
+        times.seconds = [*times.seconds, receipt.response_seconds][-KEPT_RESPONSE_TIMES:]
+        times.since_warning += 1
+        if len(by_type) > TIMED_TYPES:
+            del by_type[next(iter(by_type))]

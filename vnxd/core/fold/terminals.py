@@ -2,38 +2,53 @@
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dispatches
-from vnxd.core.lifecycle import PROCESS, ROTATION, DispatchState, Phase, Process
-from vnxd.core.model.fleet import Block, Fleet, Prompt, Purpose, Rotation, Session, Terminal
-from vnxd.core.model.values import Reason
-
-REFUSED = ("usage_limit", "api_error", "failover")
-"""A terminal that is ended for one of these stays limited, without a process, until it may try again."""
+from vnxd.core.lifecycle import PROCESS, ROTATION, DispatchState, Phase
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.need import Need
+from vnxd.core.model.terminal import Block, Prompt, Purpose, Rotation, Session, Terminal
+from vnxd.core.reasons import Cause, Reason, aftermath
 
 
 def apply(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
-    _process(fleet, terminal, receipt, at)
-    _session(fleet, terminal, receipt, at)
-    _rotation(fleet, terminal, receipt, at)
+    _apply_to_process(fleet, terminal, receipt, at)
+    _apply_to_session(fleet, terminal, receipt, at)
+    if isinstance(receipt, r.HandoverRequested):
+        _begin_rotation(fleet, terminal, receipt, at)
+    rotation = terminal.rotation
+    if rotation and (receipt.rotation_id == rotation.id or isinstance(receipt, r.LedgerDamageAccepted)):
+        _apply_to_rotation(fleet, terminal, rotation, receipt, at)
+        rotation.phase = ROTATION.after(rotation.phase, receipt)
+        terminal.rotation = None if rotation.phase is Phase.NONE else rotation
 
 
-def end(terminal: Terminal, reason: Reason) -> None:
-    terminal.process, terminal.ending = Process.ENDING, reason
-    if reason.code not in REFUSED:
+def open_for_child(fleet: Fleet, receipt: r.DispatchAssigned) -> None:
+    """Add a terminal for a child. It may wait long with its session open, so it takes none of a lane's."""
+    dispatch, name = fleet.dispatches.get(receipt.dispatch_id or ""), receipt.terminal
+    if dispatch and dispatch.parent_id and name:
+        fleet.terminals.setdefault(name, Terminal(name=name)).parent_id = dispatch.parent_id
+
+
+def _note_ending(terminal: Terminal, reason: Reason) -> None:
+    terminal.ending = reason
+    if not aftermath(reason).stays_limited:
         terminal.block = None
 
 
-def _process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
-    terminal.process = PROCESS.after(terminal.process, receipt)
+def _apply_to_process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
     match receipt:
         case r.TerminalLaunched():
             terminal.provider, terminal.launch, terminal.launched_at = receipt.provider, fleet.seq, at
-            terminal.model, terminal.worktree, terminal.session = receipt.model, receipt.worktree, None
-            terminal.block = None
-        case r.TerminalEnding():
-            end(terminal, receipt.why)
+            terminal.model, terminal.worktree = receipt.model, receipt.worktree
+            terminal.session = terminal.block = None
+        case r.TerminalEnding() | r.LedgerDamageAccepted():
+            _note_ending(terminal, receipt.why)
         case r.TerminalCrashed():
-            end(terminal, receipt.why)
+            _note_ending(terminal, receipt.why)
             terminal.crashes, terminal.not_before = receipt.crashes, at + receipt.retry_in_seconds
+        case r.RotationStarted(method="respawn") | r.ValidationFailed():
+            _note_ending(terminal, Reason(Cause.ROTATION))
+        case r.RotationFailed() if terminal.alive:
+            _note_ending(terminal, receipt.why)
         case r.TerminalStopped() if not terminal.dispatch_id or terminal.rotation:
             terminal.prompt = None
         case r.TerminalDown():
@@ -47,10 +62,11 @@ def _process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) ->
             terminal.crashes, terminal.not_before, terminal.ending, terminal.block = 0, 0.0, None, None
         case r.DispatchingPaused() | r.DispatchingResumed():
             terminal.paused = isinstance(receipt, r.DispatchingPaused)
+    terminal.process = PROCESS.after(terminal.process, receipt)
 
 
-def _session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
-    session = terminal.session
+def _apply_to_session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
+    session, dispatch = terminal.session, fleet.dispatches.get(terminal.dispatch_id or "")
     match receipt:
         case r.SessionStarted():
             terminal.session = Session(
@@ -62,12 +78,8 @@ def _session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) ->
             )
             terminal.rotation_requested = False
             # Only a dispatch that no session has taken yet is still worth saying to the new one.
-            dispatch = fleet.dispatches.get(terminal.dispatch_id or "")
-            if (
-                not terminal.prompted(Purpose.DISPATCH)
-                or not dispatch
-                or dispatch.state is DispatchState.RUNNING
-            ):
+            untaken = dispatch is not None and dispatch.state is not DispatchState.RUNNING
+            if not (untaken and terminal.prompted(Purpose.DISPATCH)):
                 terminal.prompt = None
         case r.TerminalWaiting():
             terminal.block = Block("waiting", receipt.why, at)
@@ -75,12 +87,9 @@ def _session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) ->
             terminal.block = Block("limited", receipt.why, at, at + receipt.retry_in_seconds)
             terminal.refusals, terminal.refused_for = receipt.refusals, receipt.reason
         case r.TerminalResumed():
-            if (
-                terminal.block
-                and (dispatch := fleet.dispatches.get(terminal.dispatch_id or ""))
-                and not dispatch.stopped_at
-            ):
-                dispatch.blocked_seconds += at - max(terminal.block.since, dispatch.started_at or at)
+            if terminal.block and dispatch and not dispatch.checking:  # Time in checks is left out whole.
+                attempt = dispatch.attempt
+                attempt.blocked_seconds += at - max(terminal.block.since, attempt.started_at or at)
             terminal.block = None
             if receipt.prompted and terminal.prompt:
                 purpose = terminal.prompt.purpose
@@ -93,66 +102,61 @@ def _session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) ->
         case r.BootstrapSent():
             terminal.prompt = Prompt(Purpose.BOOTSTRAP, fleet.seq)
         case r.BootstrapAcknowledged() if session:
-            terminal.prompt = terminal.background_path = None
+            terminal.prompt = terminal.undelivered_handover = None
             session.has_rules = True
 
 
-def _rotation(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
-    if isinstance(receipt, r.HandoverRequested):
-        dispatch = fleet.dispatches.get(terminal.dispatch_id or "")
-        gate_path = terminal.session.gate_path if terminal.session else None
-        terminal.rotation = Rotation(
-            earlier_path=dispatch.handover_path if dispatch else gate_path,
-            id=receipt.rotation_id,
-            phase=Phase.ASKING,
-            reason=receipt.why,
-            urgency=receipt.urgency,
-            requested_at=at,
-            handover_path=receipt.handover_path,
-            context_tokens=receipt.context_tokens,
-            first_session_id=receipt.session_id,
-            replaced_session_id=receipt.session_id,
-        )
-        if receipt.via == "prompt":
-            terminal.prompt = Prompt(Purpose.HANDOVER, fleet.seq)
-    rotation = terminal.rotation
-    if not rotation or receipt.rotation_id != rotation.id:
-        return
-    validated = rotation.phase is Phase.VALIDATING
-    rotation.phase = ROTATION.after(rotation.phase, receipt)
+def _begin_rotation(fleet: Fleet, terminal: Terminal, receipt: r.HandoverRequested, at: float) -> None:
+    dispatch = fleet.dispatches.get(terminal.dispatch_id or "")
+    gate_path = terminal.session.gate_path if terminal.session else None
+    terminal.rotation = Rotation(
+        id=receipt.rotation_id,
+        phase=Phase.NONE,
+        need=Need(receipt.urgency, receipt.reason, receipt.detail or ""),
+        requested_at=at,
+        handover_path=receipt.handover_path,
+        earlier_path=dispatch.attempt.handover_path if dispatch else gate_path,
+        context_tokens=receipt.context_tokens,
+        first_session_id=receipt.session_id,
+        replaced_session_id=receipt.session_id,
+    )
+    if receipt.via == "prompt":
+        terminal.prompt = Prompt(Purpose.HANDOVER, fleet.seq)
+
+
+def _apply_to_rotation(
+    fleet: Fleet, terminal: Terminal, rotation: Rotation, receipt: r.Receipt, at: float
+) -> None:
+    dispatch = fleet.dispatches.get(terminal.dispatch_id or "")
     match receipt:
         case r.HandoverRepeated():
             terminal.prompt = Prompt(Purpose.HANDOVER, fleet.seq)
-            rotation.mended |= receipt.reason == "incomplete"
+            rotation.asked_to_mend |= receipt.reason == "incomplete"
             rotation.missing_sections = receipt.missing_sections
         case r.HandoverAccepted():
             rotation.handover_source, terminal.prompt = receipt.handover_source, None
             rotation.rot_pct, rotation.coverage = receipt.rot_pct, receipt.handover_coverage
-            rotation.cut_short = rotation.outrun = receipt.reason is not None
+            rotation.cut_short = rotation.handover_may_be_stale = receipt.reason is not None
             rotation.handover_sha256 = receipt.body_sha256
             if not terminal.dispatch_id:
-                terminal.background_path = receipt.handover_path
+                terminal.undelivered_handover = receipt.handover_path
         case r.UsageRecorded() if rotation.handover_sha256 is not None:
-            rotation.outrun = True
+            rotation.handover_may_be_stale = True
         case r.HandoverAmended():
             rotation.handover_sha256 = receipt.body_sha256
         case r.RotationCancelled():
-            dispatch = fleet.dispatches.get(terminal.dispatch_id or "")
-            if dispatch and rotation.outrun and receipt.reason == "session_cleared":
-                # Its handover may lack the last of the work, so it is made again.
-                dispatch.remains = dispatches.remains(terminal, dispatches.SUSPENDED, fleet.seq, at)
-            terminal.rotation = None
+            if dispatch and rotation.handover_may_be_stale and receipt.reason is Cause.SESSION_CLEARED:
+                session = dispatches.interrupted(fleet, terminal, Cause.ROTATION_INTERRUPTED, at)
+                dispatch.attempt.interrupted_session = session  # So that the handover is made again.
             if not terminal.dispatch_id:
                 terminal.prompt = None
-            if terminal.process is Process.READY:
-                terminal.background_path = None
+            if terminal.ready:
+                terminal.undelivered_handover = None
         case r.RotationStarted():
             rotation.method, rotation.started_at, rotation.attempt_at = receipt.method, at, at
             if receipt.method == "clear":
                 terminal.prompt = Prompt(Purpose.CLEAR, fleet.seq)
-            else:
-                end(terminal, Reason("rotation"))
-        case r.TerminalEnding(reason="clear_unconfirmed"):
+        case r.TerminalEnding(reason=Cause.CLEAR_UNCONFIRMED):
             rotation.method, rotation.attempt_at = "respawn", at
         case r.RotationPaused() | r.RotationResumed():
             rotation.paused, rotation.attempt_at = isinstance(receipt, r.RotationPaused), at
@@ -162,14 +166,11 @@ def _rotation(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -
             rotation.failures += 1
             rotation.method, rotation.attempt_at = "respawn", at
             rotation.replaced_session_id = receipt.session_id
-            end(terminal, Reason("rotation"))
         case r.RotationCompleted():
-            terminal.rotation, fleet.rotated_at = None, at
+            fleet.rotated_at = at
             terminal.prompt = Prompt(Purpose.DISPATCH, fleet.seq) if terminal.dispatch_id else None
-            if validated and terminal.session:
-                terminal.session.has_rules = True
-                terminal.session.handover_path, terminal.background_path = rotation.handover_path, None
+            if rotation.phase is Phase.VALIDATING and terminal.session:
+                terminal.session.has_rules, terminal.undelivered_handover = True, None
+                terminal.session.handover_path = rotation.handover_path
         case r.RotationFailed():
-            terminal.rotation, terminal.prompt, fleet.rotated_at = None, None, at
-            if terminal.process in (Process.STARTING, Process.READY):
-                end(terminal, receipt.why)
+            terminal.prompt, fleet.rotated_at = None, at

@@ -5,37 +5,43 @@ from collections.abc import Iterable, Iterator
 
 from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
-from vnxd.core.model.fleet import Dispatch, Fleet
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.fleet import Fleet
 
 Kind = tuple[object, ...]
 
 
-def ready(fleet: Fleet, dispatch: Dispatch) -> bool:
-    """Whether it lacks nothing but a terminal."""
-    if dispatch.state is not DispatchState.QUEUED or dispatch.remains:
-        return False
-    if dispatch.spec.fork or dispatch.fork_id:
-        return False  # A fork places its own branches.
-    if dispatch.branch and dispatch.branch.terminal:
-        return False
-    return in_turn(fleet, dispatch)
+def needs_only_a_terminal(dispatch: Dispatch) -> bool:
+    """Return whether it is queued, with its handover made and its branch free."""
+    checked_out = dispatch.branch and dispatch.branch.terminal
+    return dispatch.state is DispatchState.QUEUED and not (
+        dispatch.attempt.interrupted_session or checked_out
+    )
 
 
 def in_turn(fleet: Fleet, dispatch: Dispatch) -> bool:
-    """Whether all that comes before it is over."""
-    group = fleet.groups.get(dispatch.spec.group or "")
+    """Return whether its predecessors have completed, and it is first in its group."""
+    group = fleet.group_of(dispatch)
     first = not group or group.members[0] == dispatch.id
     return first and all(each.state == "completed" for each in dispatch.after)
 
 
+def _placeable(fleet: Fleet, dispatch: Dispatch) -> bool:
+    """Return whether the scheduler may place it now. A parent places its own children."""
+    ordinary = not (dispatch.is_parent or dispatch.parent_id)
+    return ordinary and needs_only_a_terminal(dispatch) and in_turn(fleet, dispatch)
+
+
 def _kind(dispatch: Dispatch) -> Kind:
-    """Dispatches of one kind can go to the same terminals, so only the first of them need be looked at."""
-    order = dispatch.spec
-    where = (order.lane, order.terminal, order.pin, order.provider, order.model, order.advisory, order.group)
-    return (order.priority, order.stakes, dispatch.provider, *where)
+    """Return a key that is equal for dispatches that can go to the same terminals."""
+    spec = dispatch.spec
+    where = (spec.lane, spec.terminal, spec.pin, spec.provider, spec.model, spec.advisory, spec.group)
+    return (spec.priority, spec.stakes, dispatch.attempt.provider, *where)
 
 
 class Backlog:
+    """The placeable dispatches in one line for each kind, of which only the first few need be looked at."""
+
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._lines: dict[Kind, list[tuple[int, str]]] = {}
@@ -45,24 +51,24 @@ class Backlog:
     def __len__(self) -> int:
         return len(self._listed)
 
-    def concerned(self, receipt: r.Receipt) -> list[str]:
-        """The dispatches whose readiness this receipt may change. Ask before it is applied."""
+    def affected_by(self, receipt: r.Receipt) -> list[str]:
+        """List the dispatches whose readiness this receipt may change. Call it before that is applied."""
         fleet = self._fleet
         if isinstance(receipt, r.LedgerDamageAccepted):
             return list(fleet.dispatches)
         if isinstance(receipt, r.PredecessorReported):
             name = receipt.predecessor.name
-            return [*fleet.awaited.get(name, ()), *fleet.awaited.get(f"?{name}", ())]
+            return [*fleet.dependents.get(name, ()), *fleet.dependents.get(f"?{name}", ())]
         ids = [receipt.dispatch_id] if receipt.dispatch_id else []
         if isinstance(receipt, r.DispatchEnded) and (dispatch := fleet.dispatches.get(ids[0])):
-            group = fleet.groups.get(dispatch.spec.group or "")
-            ids += [*fleet.awaited.get(dispatch.id, ()), *(group.members[:2] if group else ())]
+            group = fleet.group_of(dispatch)
+            ids += [*fleet.dependents.get(dispatch.id, ()), *(group.members[:2] if group else ())]
         return ids
 
     def refresh(self, ids: Iterable[str]) -> None:
         for dispatch_id in ids:
             dispatch = self._fleet.dispatches.get(dispatch_id)
-            wanted = dispatch is not None and ready(self._fleet, dispatch)
+            wanted = dispatch is not None and _placeable(self._fleet, dispatch)
             if dispatch and wanted and dispatch_id not in self._listed:
                 kind, entry = self._listed[dispatch_id] = _kind(dispatch), (dispatch.seq, dispatch_id)
                 bisect.insort(self._lines.setdefault(kind, []), entry)
@@ -73,5 +79,5 @@ class Backlog:
                     del self._lines[kind]
 
     def firsts(self, count: int) -> Iterator[Dispatch]:
-        """The first `count` of each kind."""
+        """Yield the first `count` dispatches of each kind."""
         return (self._fleet.dispatches[each] for line in self._lines.values() for _, each in line[:count])

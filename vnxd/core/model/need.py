@@ -1,23 +1,22 @@
-"""What a signal returns."""
+"""A reason to rotate a session, and how urgent it is."""
 
 from msgspec import Struct
 
 from vnxd.core.model.values import Urgency
+from vnxd.core.reasons import RotationCause
 
 RANK: dict[Urgency, int] = {"early": 0, "due": 1, "forced": 2, "hard": 3}
 
 
 class Need(Struct, frozen=True):
-    """A reason to rotate a session."""
-
     urgency: Urgency
-    code: str
+    code: RotationCause
     detail: str
 
     @property
     def optional(self) -> bool:
-        """Nothing is wrong with the session yet, so it is no news if this has to wait."""
-        return self.code == "idle"
+        """Whether nothing is wrong with the session yet, so that it is no news if the rotation waits."""
+        return self.code is RotationCause.IDLE
 
     @property
     def overrides_cooldown(self) -> bool:

@@ -30,6 +30,22 @@ class TerminalPolicy(Struct, frozen=True, kw_only=True):
     rotation: RotationPolicy
     handover_target_tokens: int
     handover_timeout_seconds: float
+    takes_any_work: bool
+    """Otherwise it gets only the dispatches that name it, and those go nowhere else."""
+    is_personal: bool
+    """Its session is a person's: not ended for a budget or a provider, not rotated early, and not capped."""
+    leads_fleet: bool
+    """It hands out work. So it is briefed on the fleet, told what has finished, and gated when it is full."""
+
+    @property
+    def is_permanent(self) -> bool:
+        """Whether it runs with or without work. Any other is opened for one dispatch."""
+        return self.lane == "session"
+
+    @property
+    def rotates(self) -> bool:
+        """Whether vnxd replaces its sessions unasked."""
+        return self.rotation.mode == "auto"
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -111,9 +127,9 @@ class Provider(Struct, frozen=True):
 
 class Policy(Struct, frozen=True, kw_only=True):
     terminals: dict[str, TerminalPolicy]
-    """T0 and the workers, and a slot for each dispatch that the other lanes may run at once."""
+    """T0 and the workers, and one for each dispatch that the other lanes may run at once."""
     unlisted: dict[str, TerminalPolicy]
-    """By its letter, for a terminal that the settings no longer list, or that a fork has opened."""
+    """By its name or else its letter, for one that the settings no longer list, or that a child has."""
     providers: dict[str, Provider]
     """Those that the settings name, the default first."""
     cooldown_seconds: float
@@ -132,8 +148,20 @@ class Policy(Struct, frozen=True, kw_only=True):
 
     @property
     def permanent(self) -> list[str]:
-        """The terminals that run whether or not there is work."""
-        return [name for name, terminal in self.terminals.items() if terminal.lane == "session"]
+        return [name for name, terminal in self.terminals.items() if terminal.is_permanent]
 
-    def of(self, terminal: str) -> TerminalPolicy:
-        return self.terminals.get(terminal) or self.unlisted.get(terminal[:1]) or self.unlisted["T"]
+    @property
+    def on_demand(self) -> list[str]:
+        return [name for name, terminal in self.terminals.items() if not terminal.is_permanent]
+
+    @property
+    def rule_checks(self) -> list[str]:
+        """The checks that run after every dispatch."""
+        return [name for name, check in self.checks.items() if check.kind == "rule"]
+
+    def of(self, name: str) -> TerminalPolicy:
+        return (
+            self.terminals.get(name)
+            or self.unlisted.get(name)
+            or self.unlisted.get(name[:1], self.unlisted["T"])
+        )

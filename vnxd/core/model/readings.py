@@ -8,7 +8,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from vnxd.core.model.values import Reason, Usage
+from vnxd.core.model.values import Usage
+from vnxd.core.reasons import Reason
 
 
 class Activity(StrEnum):
@@ -47,6 +48,10 @@ class Turn(Struct, frozen=True):
     earlier: tuple[Remark, ...] = ()
     """What the agent said between vnxd's latest prompt and `message`."""
 
+    @property
+    def whole(self) -> str:
+        return "\n".join((*(each.text for each in self.earlier), self.message))
+
 
 class Compaction(Struct, frozen=True):
     trigger: str
@@ -75,7 +80,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     rot_pct: float | None = None
     """The share of the conversation that is dead weight. It trails the other figures."""
     heard: frozenset[str] = frozenset()
-    """The keys of the asides that a hook has put before the model."""
+    """The keys of the context notes that a hook has put before the model."""
     acknowledged: tuple[int, ...] = ()
     """The references of the latest of vnxd's prompts that this session took."""
     turn: Turn | None = None
@@ -101,5 +106,18 @@ class Reading(Struct, frozen=True, kw_only=True):
     exit: Reason | None = None
 
     @property
+    def context_full(self) -> bool:
+        return self.turn is not None and self.turn.outcome is Outcome.CONTEXT_FULL
+
+    @property
+    def unmeasured(self) -> bool:
+        """Whether the model has answered, and the log gives no token figures."""
+        answered = self.turn is not None and self.turn.outcome is Outcome.ANSWERED
+        return self.unreadable or (
+            answered and self.activity is Activity.IDLE and self.first_context_tokens is None
+        )
+
+    @property
     def over(self) -> bool:
+        """Whether this is the last reading of its session."""
         return self.activity in (Activity.CLEARED, Activity.EXITED)

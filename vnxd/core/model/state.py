@@ -7,10 +7,12 @@ from msgspec import Struct, field
 from vnxd.core.effects import HookPolicy, Job
 from vnxd.core.inputs import Delivered, Stopping
 from vnxd.core.model.backlog import Backlog
-from vnxd.core.model.fleet import Dispatch, Fleet, Terminal
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.need import Need
-from vnxd.core.model.policy import Policy
+from vnxd.core.model.policy import Policy, TerminalPolicy
 from vnxd.core.model.readings import Activity, Reading, Turn
+from vnxd.core.model.terminal import Terminal
 
 
 class Delivery(Struct, kw_only=True):
@@ -26,26 +28,29 @@ class Delivery(Struct, kw_only=True):
 
 
 class Live(Struct, kw_only=True):
+    """What is known of a terminal but not recorded. A restart loses it, and nothing may depend on that."""
+
     reading: Reading | None = None
     progress_at: float = 0.0
-    guard: HookPolicy | None = None
+    hook_policy: HookPolicy | None = None
     delivery: Delivery | None = None
     obstructed_until: float = 0.0
     """A delivery found something in the way that no reading had shown. Give the readings time."""
-    asked_at: float | None = None
+    handover_asked_at: float | None = None
     """When the present handover request was seen to reach the model."""
-    misfit: Need | None = None
+    forecast_need: Need | None = None
     """The scheduler's finding that the next dispatch would not fit."""
     wake_at: float | None = None
+    """The nearest deadline that its rules wait for."""
     jobs: set[Job[Any]] = field(default_factory=set)
-    """The deadline and the jobs that its rules were left waiting for."""
+    """The jobs that its rules wait for."""
 
     def delivering(self, terminal: Terminal) -> bool:
-        """Whether a try at the terminal's present prompt has begun."""
+        """Return whether a try at the terminal's present prompt has begun."""
         return bool(self.delivery and terminal.prompt and self.delivery.ref == terminal.prompt.ref)
 
 
-class Pending(Struct):
+class JobProgress(Struct):
     result: object = None
     retry_at: float | None = None
     aborted: bool = False
@@ -58,21 +63,29 @@ class State(Struct, kw_only=True):
     started_seq: int = 0
     stopping: Stopping | None = None
     stopped: bool = False
-    proven: set[str] = field(default_factory=set)
-    """Providers that have come up without a dialog."""
+    proven_providers: set[str] = field(default_factory=set)
+    """Those that have come up without a dialog."""
     unpriced: set[str] = field(default_factory=set)
     """Models of which it has been said that a budget in dollars cannot count them."""
     lives: dict[str, Live] = field(default_factory=dict)
-    jobs: dict[Job[Any], Pending] = field(default_factory=dict)
+    jobs: dict[Job[Any], JobProgress] = field(default_factory=dict)
     passed_over: dict[str, float] = field(default_factory=dict)
-    """When a dispatch was first kept back from a cold session."""
-    stranded: set[str] = field(default_factory=set)
-    """Dispatches that have, or lately had, remains to salvage."""
+    """When each dispatch was first kept back from a session that had done no work."""
+    needs_handover: set[str] = field(default_factory=set)
+    """Dispatches that have, or lately had, an interrupted session."""
     backlog: Backlog = field(default_factory=lambda: Backlog(Fleet()))
 
     def __post_init__(self) -> None:
         self.backlog = Backlog(self.fleet)
-        self.stranded = {each.id for each in self.fleet.dispatches.values() if each.remains}
+        dispatches = self.fleet.dispatches.values()
+        self.needs_handover = {each.id for each in dispatches if each.attempt.interrupted_session}
+
+    @property
+    def may_start_work(self) -> bool:
+        return not (self.fleet.paused or self.fleet.over_budget or self.stopping)
+
+    def policy_of(self, terminal: Terminal) -> TerminalPolicy:
+        return self.policy.of(terminal.name)
 
     def live(self, terminal: Terminal) -> Live:
         if terminal.name not in self.lives:
@@ -80,12 +93,12 @@ class State(Struct, kw_only=True):
         return self.lives[terminal.name]
 
     def process_reading(self, terminal: Terminal) -> Reading | None:
-        """The latest reading of the present process, whichever session it shows."""
+        """Return the latest reading of the present process, whichever session it shows."""
         reading = self.live(terminal).reading
         return reading if reading and reading.launch == terminal.launch else None
 
     def reading(self, terminal: Terminal) -> Reading | None:
-        """The latest reading of the session that the ledger knows."""
+        """Return the latest reading of the session that the ledger knows."""
         reading = self.process_reading(terminal)
         if reading and terminal.session and reading.session_id == terminal.session.id:
             return reading
@@ -99,11 +112,12 @@ class State(Struct, kw_only=True):
         return reading is not None and reading.activity is Activity.IDLE
 
     def acknowledged(self, terminal: Terminal) -> bool:
+        """Return whether the agent has taken the terminal's present prompt."""
         reading = self.reading(terminal)
         return bool(reading and terminal.prompt and terminal.prompt.ref in reading.acknowledged)
 
     def answer(self, terminal: Terminal) -> Turn | None:
-        """How the turn that vnxd's prompt began has ended, once it has."""
+        """Return how the turn that vnxd's prompt began has ended, once it has."""
         reading = self.reading(terminal)
         return reading.turn if reading and self.acknowledged(terminal) else None
 

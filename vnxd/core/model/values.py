@@ -5,8 +5,6 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 ORCHESTRATOR = "T0"
-FOR_A_PERSON = ("held", "unservable", "unknown_dependency", "dependency_cycle")
-"""The reasons for a dispatch's wait that time alone will not end."""
 
 Priority = Literal["P0", "P1", "P2", "P3"]
 Reported = Literal["done", "blocked", "failed"]
@@ -58,7 +56,7 @@ class Usage(Struct, frozen=True):
         )
 
     def __sub__(self, other: "Usage") -> "Usage":
-        """What this has beyond `other`. Spend is never negative."""
+        """Return what this has beyond `other`. Spend is never negative."""
         return Usage(
             max(0, self.input - other.input),
             max(0, self.output - other.output),
@@ -96,10 +94,3 @@ class Coverage(Struct, frozen=True):
 
     files: Covered
     todos: Covered
-
-
-class Reason(Struct, frozen=True):
-    """Why something is so: a stable code for programs, and a sentence for people."""
-
-    code: str
-    detail: str = ""

@@ -1,7 +1,7 @@
 """The ledger's vocabulary. The published JSON Schema, descriptions included, is generated from it.
 
 Stored ledgers must open in every later release, so a field may be added, with a default,
-but never renamed, retyped or made required.
+but never renamed or made required, and its values on the wire never narrow.
 """
 
 from vnxd.core.receipts.base import Metered as Metered

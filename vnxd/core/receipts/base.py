@@ -4,7 +4,8 @@ import re
 
 from msgspec import Struct
 
-from vnxd.core.model.values import Reason, Usage
+from vnxd.core.model.values import Usage
+from vnxd.core.reasons import Cause, Reason
 
 
 def event_type(class_name: str) -> str:
@@ -24,7 +25,8 @@ class Receipt(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="
 
     @property
     def why(self) -> Reason:
-        return Reason(self.reason or "", self.detail or "")
+        """The reason and its detail as one value, for a receipt whose reason is a cause."""
+        return Reason(Cause(self.reason or ""), self.detail or "")
 
 
 class Metered(Receipt, frozen=True, kw_only=True):

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from vnxd.core.model.values import Priority
+from vnxd.core.reasons import Cause
 from vnxd.core.receipts.base import Receipt
 from vnxd.core.receipts.dispatches import DispatchEnded, Predecessor, Result
 
@@ -29,7 +30,7 @@ class DispatchReporting(Result, frozen=True, kw_only=True):
 class ClaimLost(Receipt, frozen=True, kw_only=True):
     """This host may no longer work on the dispatch. Its agent is ended, and its work stays on its branch."""
 
-    reason: str
+    reason: Cause
 
 
 class DispatchSuperseded(DispatchEnded, frozen=True, kw_only=True):

@@ -5,7 +5,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from vnxd.core.model.values import CheckKind, Lane, Priority, Reported, Stakes
+from vnxd.core.reasons import Cause, Placing, Reason, Rejection, RotationCause, WaitCode
 from vnxd.core.receipts.base import Metered, Receipt
+
+QUEUED_ON_HOLD = Reason(Cause.HOLD, "it was queued with `hold: true`")
 
 
 class Predecessor(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -93,6 +96,15 @@ class DispatchSpec(Receipt, frozen=True, kw_only=True):
     """These two are of the earlier holder of a shared dispatch, if one began it."""
     metadata: dict[str, Any] = {}
 
+    @property
+    def why(self) -> Reason:
+        return QUEUED_ON_HOLD
+
+    @property
+    def is_retry(self) -> bool:
+        """Whether it takes up work that a person has retried, perhaps after mending what it builds on."""
+        return isinstance(self, DispatchRetried)
+
 
 class DispatchQueued(DispatchSpec, frozen=True, kw_only=True):
     """A dispatch was accepted. Here `terminal` is the one that it asks for."""
@@ -108,7 +120,7 @@ class DispatchRetried(DispatchSpec, frozen=True, kw_only=True):
 class DispatchRejected(Receipt, frozen=True, kw_only=True):
     """A file was refused. It lies untouched at `rejected_path`."""
 
-    reason: str
+    reason: Rejection
     claim: str
     source: str
     rejected_path: str
@@ -117,12 +129,14 @@ class DispatchRejected(Receipt, frozen=True, kw_only=True):
 class DispatchRedistributed(Receipt, frozen=True, kw_only=True):
     """The terminal that a dispatch preferred is out of service, so `terminal` takes it."""
 
+    reason: WaitCode | None = None
     from_terminal: str
 
 
 class DispatchAssigned(Receipt, frozen=True, kw_only=True):
     """A dispatch is being delivered to a terminal. `reason` says why to this one."""
 
+    reason: Placing | None = None
     lane: Lane
     forecast_tokens: int | None = None
 
@@ -163,6 +177,7 @@ class DispatchStarted(Receipt, frozen=True, kw_only=True):
 class DispatchSuspended(Metered, frozen=True, kw_only=True):
     """The dispatch stops here for a rotation."""
 
+    reason: RotationCause | None = None
     context_growth_tokens: int | None = None
 
 
@@ -178,16 +193,20 @@ class DispatchContinued(Receipt, frozen=True, kw_only=True):
 class ResultRequested(Receipt, frozen=True, kw_only=True):
     """The turn ended without a Result line, and the agent is asked for one, once."""
 
+    reason: Cause | None = None
+
 
 class DispatchChecking(Receipt, frozen=True, kw_only=True):
     """The agent has had its say. The checks and the commit come before the ending."""
 
+    reason: Cause | None = None
     reported: Reported | None
     context_growth_tokens: int | None = None
     response_seconds: float | None = None
 
 
 class CheckRun(Receipt, frozen=True, kw_only=True):
+    reason: Cause | None = None
     check: str
     kind: CheckKind
     duration_seconds: float
@@ -228,14 +247,14 @@ class FixRequested(Receipt, frozen=True, kw_only=True):
 class DispatchRequeued(Metered, frozen=True, kw_only=True):
     """The dispatch left its terminal unfinished and waits for one again, in the same attempt."""
 
-    reason: str
+    reason: Cause
     interrupted: bool = False
 
 
 class DispatchHeld(Metered, frozen=True, kw_only=True):
     """The dispatch waits for a person to release or cancel it."""
 
-    reason: str
+    reason: Cause
     reported: Reported | None = None
 
 
@@ -247,6 +266,7 @@ class DispatchReleased(Receipt, frozen=True, kw_only=True):
 
 
 class Result(Metered, frozen=True, kw_only=True):
+    reason: Cause | None = None
     reported: Reported | None
     verified: bool | None
     score: float | None

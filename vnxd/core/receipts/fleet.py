@@ -1,5 +1,6 @@
 """Receipts about the daemon and its terminals."""
 
+from vnxd.core.reasons import Cause, Reason, Recovery, SessionOrigin
 from vnxd.core.receipts.base import Metered, Receipt
 
 
@@ -34,6 +35,10 @@ class LedgerDamageAccepted(Receipt, frozen=True, kw_only=True):
 
     lines: list[int]
 
+    @property
+    def why(self) -> Reason:
+        return Reason(Cause.LEDGER_DAMAGED, "the ledger was damaged, so it may have run already")
+
 
 class DispatchingPaused(Receipt, frozen=True, kw_only=True):
     """No new work goes to this terminal, or to any if none is named."""
@@ -54,6 +59,7 @@ class TerminalLaunched(Receipt, frozen=True, kw_only=True):
 class SessionStarted(Receipt, frozen=True, kw_only=True):
     """The agent has reported a new conversation."""
 
+    reason: SessionOrigin | None = None
     session_id: str
     transcript_path: str | None
     provider: str
@@ -63,13 +69,13 @@ class SessionStarted(Receipt, frozen=True, kw_only=True):
 class TerminalEnding(Receipt, frozen=True, kw_only=True):
     """vnxd is ending the agent process and its children on purpose."""
 
-    reason: str
+    reason: Cause
 
 
 class TerminalCrashed(Receipt, frozen=True, kw_only=True):
     """The agent process died, never came up, or stopped responding."""
 
-    reason: str
+    reason: Cause
     crashes: int
     retry_in_seconds: float
 
@@ -77,28 +83,32 @@ class TerminalCrashed(Receipt, frozen=True, kw_only=True):
 class TerminalStopped(Receipt, frozen=True, kw_only=True):
     """Nothing is left of the agent process."""
 
+    reason: Cause | None = None
+
 
 class TerminalDown(Receipt, frozen=True, kw_only=True):
     """A breaker has tripped. The terminal stays off until it expires, or until `vnxd restart`."""
 
-    reason: str
+    reason: Cause
     retry_in_seconds: float
 
 
 class TerminalReset(Receipt, frozen=True, kw_only=True):
     """The breaker is closed again."""
 
+    reason: Recovery | None = None
+
 
 class TerminalWaiting(Receipt, frozen=True, kw_only=True):
     """The terminal needs a person. `detail` has what its screen shows."""
 
-    reason: str
+    reason: Cause
 
 
 class TerminalLimited(Metered, frozen=True, kw_only=True):
     """The provider refused a request. The terminal tries again by itself."""
 
-    reason: str
+    reason: Cause
     refusals: int
     retry_in_seconds: float
 
@@ -106,6 +116,7 @@ class TerminalLimited(Metered, frozen=True, kw_only=True):
 class TerminalResumed(Receipt, frozen=True, kw_only=True):
     """The terminal is no longer waiting or limited."""
 
+    reason: Recovery | None = None
     prompted: bool = False
 
 

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from vnxd.core.reasons import Cause
 from vnxd.core.receipts.base import Metered, Receipt
 from vnxd.core.receipts.dispatches import DispatchSpec
 
@@ -25,6 +26,10 @@ class ForkBranchOpened(DispatchSpec, frozen=True, kw_only=True):
 
     fork_id: str
     round: int
+
+    @property
+    def is_retry(self) -> bool:
+        return not self.round and self.start is not None
 
 
 class ForkSnapshot(Receipt, frozen=True, kw_only=True):
@@ -83,7 +88,7 @@ class ForkBranchClosed(Metered, frozen=True, kw_only=True):
     """A branch is over. Its work stays on the git branch `branch`."""
 
     fork_id: str
-    reason: str
+    reason: Cause
     branch: str | None = None
     used: float = 0.0
     """Of the budget, in its tokens or seconds."""
@@ -92,7 +97,7 @@ class ForkBranchClosed(Metered, frozen=True, kw_only=True):
 class ForkEnding(Receipt, frozen=True, kw_only=True):
     """No more work is done. The dispatch ends once its branches are closed and their worktrees removed."""
 
-    reason: str
+    reason: Cause
 
 
 class WorkspaceRemoved(Receipt, frozen=True, kw_only=True):

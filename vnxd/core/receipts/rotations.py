@@ -3,6 +3,7 @@
 from typing import Literal
 
 from vnxd.core.model.values import Coverage, HandoverSource, Method, Urgency
+from vnxd.core.reasons import Cause, RotationCause, WaitCode
 from vnxd.core.receipts.base import Receipt
 
 
@@ -13,8 +14,8 @@ class RotationRequested(Receipt, frozen=True, kw_only=True):
 class RotationDeferred(Receipt, frozen=True, kw_only=True):
     """A rotation is wanted for `cause` but has to wait for `reason`."""
 
-    reason: str
-    cause: str
+    reason: WaitCode
+    cause: RotationCause
     cooldown_remaining_seconds: float
 
 
@@ -22,7 +23,7 @@ class HandoverRequested(Receipt, frozen=True, kw_only=True):
     """A rotation begins: the agent is asked to write a handover."""
 
     rotation_id: str
-    reason: str
+    reason: RotationCause
     urgency: Urgency
     via: Literal["prompt", "tool_denial"]
     handover_path: str
@@ -38,6 +39,7 @@ class HandoverRepeated(Receipt, frozen=True, kw_only=True):
 class HandoverAccepted(Receipt, frozen=True, kw_only=True):
     """A handover is on disk. Without `rotation_id` it was salvaged for an interrupted dispatch."""
 
+    reason: Cause | None = None
     handover_path: str
     handover_source: HandoverSource
     handover_tokens: int
@@ -57,7 +59,7 @@ class HandoverAmended(Receipt, frozen=True, kw_only=True):
 class RotationStarted(Receipt, frozen=True, kw_only=True):
     """The terminal holds the fleet's one rotation slot, and its session is being replaced."""
 
-    reason: str
+    reason: RotationCause
     urgency: Urgency
     method: Method
     handover_path: str
@@ -67,6 +69,8 @@ class RotationStarted(Receipt, frozen=True, kw_only=True):
 
 class RotationPaused(Receipt, frozen=True, kw_only=True):
     """The terminal is waiting or limited, and gives up the rotation slot meanwhile."""
+
+    reason: Cause | None = None
 
 
 class RotationResumed(Receipt, frozen=True, kw_only=True):
@@ -86,13 +90,14 @@ class BootstrapAcknowledged(Receipt, frozen=True, kw_only=True):
 class ValidationFailed(Receipt, frozen=True, kw_only=True):
     """The fresh session did not pass, and is replaced in its turn."""
 
-    reason: str
+    reason: Cause
     score: float | None
 
 
 class RotationCompleted(Receipt, frozen=True, kw_only=True):
     """The fresh session is in service, and the cooldown starts. `score` is its validation's."""
 
+    reason: RotationCause | None = None
     method: Method
     previous_session_id: str | None
     context_tokens_before: int | None
@@ -109,11 +114,11 @@ class RotationCompleted(Receipt, frozen=True, kw_only=True):
 class RotationFailed(Receipt, frozen=True, kw_only=True):
     """No fresh session could be put in service. The cooldown starts."""
 
-    reason: str
+    reason: Cause
     duration_seconds: float
 
 
 class RotationCancelled(Receipt, frozen=True, kw_only=True):
     """The rotation was called off before the session was replaced."""
 
-    reason: str
+    reason: Cause

@@ -1,17 +1,20 @@
 """Receipts about spend and the signs of rot."""
 
 from vnxd.core.model.values import Band, Tier
+from vnxd.core.reasons import Cause, OtherSpend, RotationCause
 from vnxd.core.receipts.base import Metered, Receipt
 
 
 class UsageRecorded(Metered, frozen=True, kw_only=True):
     """Spend on turns that were no dispatch's own: handovers, validations, a person's prompts."""
 
+    reason: OtherSpend | None = None
+
 
 class BudgetExceeded(Receipt, frozen=True, kw_only=True):
     """A dispatch has spent its budget, and is about to be held. Or the day's is spent, and all work stops."""
 
-    reason: str
+    reason: Cause
 
 
 class BudgetRestored(Receipt, frozen=True, kw_only=True):
@@ -58,6 +61,7 @@ class ResponsesSlow(Receipt, frozen=True, kw_only=True):
 class NudgeIssued(Receipt, frozen=True, kw_only=True):
     """One sentence that suggests a handover rides on the agent's next prompt or tool call."""
 
+    reason: RotationCause | None = None
     tier: Tier
     turns: int
     transcript_bytes: int
@@ -66,4 +70,5 @@ class NudgeIssued(Receipt, frozen=True, kw_only=True):
 class OrchestratorGated(Receipt, frozen=True, kw_only=True):
     """T0 is due for rotation, and may queue no work until it has written `handover_path`."""
 
+    reason: RotationCause | None = None
     handover_path: str

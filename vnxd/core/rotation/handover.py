@@ -1,21 +1,23 @@
 """The first half of a rotation: asking for a handover and collecting it."""
 
 from datetime import UTC, datetime
+from typing import TypedDict
 
 from msgspec.structs import replace
 
 from vnxd.core import receipts as r
-from vnxd.core.decision import Decision, Fields
+from vnxd.core.decision import Decision
 from vnxd.core.dispatch import running
 from vnxd.core.effects import CollectHandover, Handover, HandoverRequest, Incomplete
-from vnxd.core.lifecycle import DispatchState, Phase, Process
-from vnxd.core.model.fleet import Purpose, Rotation, Terminal
+from vnxd.core.lifecycle import DispatchState, Phase
 from vnxd.core.model.need import Need
 from vnxd.core.model.readings import Activity, Outcome, Reading
 from vnxd.core.model.state import State
-from vnxd.core.model.values import ORCHESTRATOR, Reason
+from vnxd.core.model.terminal import Purpose, Rotation, Terminal
+from vnxd.core.model.values import Coverage, HandoverSource
 from vnxd.core.notation import format_duration
-from vnxd.core.terminal import blocks
+from vnxd.core.reasons import Cause, Reason
+from vnxd.core.terminal import blocks, spending
 
 MAX_DENIALS = 20
 """Each denied call is another request at full context. An agent that makes this many will not comply."""
@@ -23,11 +25,22 @@ DETAILED = 3
 """How much longer a handover may be when it has to carry unfinished work or a conversation."""
 
 
+class _Facts(TypedDict):
+    handover_path: str
+    handover_source: HandoverSource
+    handover_tokens: int
+    body_sha256: str
+    rot_pct: float | None
+    handover_coverage: Coverage | None
+
+
 def ask(decision: Decision, terminal: Terminal, need: Need, *, mid_turn: bool) -> None:
+    """Begin a rotation, by a prompt or, in mid-turn, by denying the agent's next tool call."""
     rotation_id = f"r{decision.fleet.seq + 1}"
     decision.record(
         r.HandoverRequested(
-            **decision.about(terminal, rotation_id=rotation_id),
+            **decision.place(terminal),
+            rotation_id=rotation_id,
             reason=need.code,
             detail=need.detail,
             urgency=need.urgency,
@@ -38,25 +51,27 @@ def ask(decision: Decision, terminal: Terminal, need: Need, *, mid_turn: bool) -
 
 
 def path(state: State, utc: float, owner: str, terminal: str) -> str:
-    """The name holds its rotation's id, so a file left by an earlier one is never taken for it."""
+    """Name a handover's file. The name holds its rotation's id, so no earlier file is taken for it."""
     time = datetime.fromtimestamp(utc, UTC).strftime("%Y%m%dT%H%M%SZ")
     return f"{state.policy.handover_dir}/{time}_{owner}-{terminal}-ROTATION-HANDOVER.md"
 
 
 def request(state: State, terminal: Terminal, rotation: Rotation) -> HandoverRequest:
-    detailed = terminal.dispatch_id or terminal.name == ORCHESTRATOR
+    policy = state.policy_of(terminal)
     return HandoverRequest(
         rotation_id=rotation.id,
         path=rotation.handover_path,
-        target_tokens=state.policy.of(terminal.name).handover_target_tokens * (DETAILED if detailed else 1),
+        target_tokens=policy.handover_target_tokens
+        * (DETAILED if terminal.dispatch_id or policy.is_personal else 1),
         dispatch_id=terminal.dispatch_id,
         missing_sections=tuple(rotation.missing_sections),
     )
 
 
 def gate_request(state: State, terminal: Terminal) -> HandoverRequest | None:
-    policy, gate_path = state.policy.of(terminal.name), terminal.session and terminal.session.gate_path
-    if not gate_path or policy.rotation.mode != "auto":
+    """Build the request for the handover that T0 must write before it queues more work, if there is one."""
+    policy, gate_path = state.policy_of(terminal), terminal.session and terminal.session.gate_path
+    if not gate_path or not policy.rotates:
         return None
     target = policy.handover_target_tokens * DETAILED
     return HandoverRequest(rotation_id="gate", path=gate_path, target_tokens=target, dispatch_id=None)
@@ -67,66 +82,61 @@ def _asking(state: State, terminal: Terminal) -> tuple[Rotation, Reading] | None
     return (rotation, reading) if rotation and reading and rotation.phase is Phase.ASKING else None
 
 
-def _context_full(reading: Reading) -> bool:
-    return reading.turn is not None and reading.turn.outcome is Outcome.CONTEXT_FULL
-
-
 def suspend(decision: Decision, terminal: Terminal) -> None:
-    """Once the model has seen the request, nothing that it says can be taken for the dispatch's result."""
+    """Suspend a dispatch whose model has seen the request, so that no reply is taken for the result."""
     asking, dispatch = _asking(decision.state, terminal), decision.state.dispatch(terminal)
     if asking and dispatch and dispatch.state is DispatchState.RUNNING:
         rotation, reading = asking
-        if reading.told == rotation.id or _context_full(reading):
+        if reading.told == rotation.id or reading.context_full:
             fields, grown = decision.metered(terminal), running.growth(dispatch, reading)
             decision.record(
-                r.DispatchSuspended(**fields, reason=rotation.reason.code, context_growth_tokens=grown)
+                r.DispatchSuspended(**fields, reason=rotation.need.code, context_growth_tokens=grown)
             )
 
 
 def collect(decision: Decision, terminal: Terminal) -> None:
+    """Take the handover once the agent has answered or will not. Ask again if it missed the request."""
     state, live = decision.state, decision.state.live(terminal)
     asking, dispatch = _asking(state, terminal), state.dispatch(terminal)
-    if (
-        not asking
-        or terminal.process is not Process.READY
-        or (dispatch and dispatch.state in (DispatchState.RUNNING, DispatchState.CHECKING))
-    ):
-        live.asked_at = None
+    at_work = dispatch and dispatch.state in (DispatchState.RUNNING, DispatchState.CHECKING)
+    if not asking or not terminal.ready or at_work:
+        live.handover_asked_at = None
         return
     rotation, reading = asking
-    by_prompt = terminal.prompted(Purpose.HANDOVER)
-    asked = state.acknowledged(terminal) if by_prompt else reading.told == rotation.id
+    asked = (
+        state.acknowledged(terminal) if terminal.prompted(Purpose.HANDOVER) else reading.told == rotation.id
+    )
     limited = terminal.block is not None and terminal.block.state == "limited"
-    live.asked_at = (live.asked_at or decision.now.steady) if asked and not limited else None
-
-    if impatience := _impatience(decision, terminal, rotation, reading):
-        _collect(decision, terminal, rotation, reading, impatience)
+    live.handover_asked_at = (
+        (live.handover_asked_at or decision.now.steady) if asked and not limited else None
+    )
+    if cut_short := _reason_to_stop_waiting(decision, terminal, rotation, reading):
+        _accept(decision, terminal, rotation, reading, cut_short)
     elif state.idle(terminal) and not terminal.block:
         if asked:
-            _collect(decision, terminal, rotation, reading, None)
+            _accept(decision, terminal, rotation, reading, None)
         elif not terminal.prompt:
             decision.record(r.HandoverRepeated(**decision.about(terminal), reason="not_seen"))
 
 
-def _impatience(
+def _reason_to_stop_waiting(
     decision: Decision, terminal: Terminal, rotation: Rotation, reading: Reading
 ) -> Reason | None:
-    """Why there is no point in waiting for the agent any longer."""
-    asked_at = decision.state.live(terminal).asked_at
-    timeout = decision.state.policy.of(terminal.name).handover_timeout_seconds
-    if _context_full(reading):
-        return Reason("context_full", "the agent had no room left to answer")
+    asked_at = decision.state.live(terminal).handover_asked_at
+    timeout = decision.state.policy_of(terminal).handover_timeout_seconds
+    if reading.context_full:
+        return Reason(Cause.CONTEXT_FULL, "the agent had no room left to answer")
     if blocks.given_up(decision.state, terminal):
-        return Reason("api_error", "the API kept failing")
+        return Reason(Cause.API_ERROR, "the API kept failing")
     if reading.told == rotation.id and reading.denials >= MAX_DENIALS:
-        return Reason("ignored", f"the agent went on calling tools through {MAX_DENIALS} denials")
+        return Reason(Cause.IGNORED, f"the agent went on calling tools through {MAX_DENIALS} denials")
     if asked_at is not None and decision.due_or_wake(asked_at + timeout):
-        return Reason("timeout", f"the agent did not finish within {format_duration(timeout)}")
+        return Reason(Cause.TIMEOUT, f"the agent did not finish within {format_duration(timeout)}")
     return None
 
 
 def _job(terminal: Terminal, rotation: Rotation, reading: Reading) -> CollectHandover:
-    """Holds only what keeps still, or an agent that is still talking would set off job after job."""
+    """Build the job from what keeps still, or an agent that is still talking would set off job after job."""
     return CollectHandover(
         path=rotation.handover_path,
         terminal=terminal.name,
@@ -136,40 +146,45 @@ def _job(terminal: Terminal, rotation: Rotation, reading: Reading) -> CollectHan
         dispatch_id=terminal.dispatch_id,
         rotation_id=rotation.id,
         earlier_path=rotation.earlier_path,
-        why=rotation.reason.detail,
+        why=rotation.need.detail,
         context_tokens=rotation.context_tokens,
         background=reading.background,
     )
 
 
-def _collect(
-    decision: Decision, terminal: Terminal, rotation: Rotation, reading: Reading, impatience: Reason | None
+def _accept(
+    decision: Decision, terminal: Terminal, rotation: Rotation, reading: Reading, cut_short: Reason | None
 ) -> None:
-    patient = not (impatience or rotation.mended)
+    """Record the handover, unless it is incomplete and the agent may still be asked to mend it."""
+    patient = not (cut_short or rotation.asked_to_mend)
     answered = reading.turn if reading.turn and reading.turn.outcome is Outcome.ANSWERED else None
     job = replace(
         _job(terminal, rotation, reading),
-        final_message=answered.message if answered and not impatience else "",
+        final_message=answered.message if answered and not cut_short else "",
         may_mend=patient,
         # A model may distrust a request that came as a tool error, and still heed a prompt.
         may_ask_for_file=patient and not terminal.prompted(Purpose.HANDOVER),
     )
     result = decision.run_job(job)
-    fields = decision.about(terminal)
     if isinstance(result, Incomplete):
         missing = list(result.missing_sections)
-        decision.record(r.HandoverRepeated(**fields, reason="incomplete", missing_sections=missing))
-    elif result:
-        if impatience:
-            fields |= {"reason": impatience.code, "detail": impatience.detail}
-        oversized = result.tokens > 1.5 * request(decision.state, terminal, rotation).target_tokens
         decision.record(
-            r.HandoverAccepted(**fields, **_facts(result, rotation.handover_path), oversized=oversized)
+            r.HandoverRepeated(**decision.about(terminal), reason="incomplete", missing_sections=missing)
+        )
+    elif result:
+        decision.record(
+            r.HandoverAccepted(
+                **decision.about(terminal),
+                **_facts(result, rotation.handover_path),
+                reason=cut_short.code if cut_short else None,
+                detail=cut_short.detail if cut_short else None,
+                oversized=result.tokens > 1.5 * request(decision.state, terminal, rotation).target_tokens,
+            )
         )
 
 
-def up_to_date(decision: Decision, terminal: Terminal) -> bool:
-    """Once the old session has ended, bring its handover up to all that it did. Says when that is done."""
+def bring_up_to_date(decision: Decision, terminal: Terminal) -> bool:
+    """Add to the handover what the ended session did after writing it, and return whether that is done."""
     rotation, session = terminal.rotation, terminal.session
     if not rotation or not session or session.id != rotation.first_session_id:
         return True
@@ -180,51 +195,55 @@ def up_to_date(decision: Decision, terminal: Terminal) -> bool:
         session_id=session.id,
         transcript_path=session.transcript_path,
     )
-    if rotation.handover_sha256 is None or not (rotation.outrun or decision.unrecorded(terminal)[0].total):
+    went_on = rotation.handover_may_be_stale or spending.unrecorded(decision.state, terminal).tokens
+    if rotation.handover_sha256 is None or not went_on:
         return True
     result = decision.run_job(replace(_job(terminal, rotation, reading), last=True))
     if isinstance(result, Handover) and result.sha256 != rotation.handover_sha256:
-        fields = decision.about(terminal, handover_path=rotation.handover_path, body_sha256=result.sha256)
-        decision.record(r.HandoverAmended(**fields))
+        fields = decision.about(terminal)
+        decision.record(
+            r.HandoverAmended(**fields, handover_path=rotation.handover_path, body_sha256=result.sha256)
+        )
         return False
     return result is not None
 
 
-def _facts(handover: Handover, file: str) -> Fields:
-    return {
-        "handover_path": file,
-        "handover_source": handover.source,
-        "handover_tokens": handover.tokens,
-        "body_sha256": handover.sha256,
-        "rot_pct": handover.rot_pct,
-        "handover_coverage": handover.coverage,
-    }
+def _facts(handover: Handover, file: str) -> _Facts:
+    return _Facts(
+        handover_path=file,
+        handover_source=handover.source,
+        handover_tokens=handover.tokens,
+        body_sha256=handover.sha256,
+        rot_pct=handover.rot_pct,
+        handover_coverage=handover.coverage,
+    )
 
 
 def salvage(decision: Decision) -> None:
-    """Make a handover for each dispatch that was torn from its session, before it goes anywhere else."""
-    for dispatch_id in sorted(decision.state.stranded):
+    """Make a handover for each dispatch whose session was interrupted, before it goes anywhere else."""
+    for dispatch_id in sorted(decision.state.needs_handover):
         dispatch = decision.fleet.dispatches.get(dispatch_id)
-        if not dispatch or not (remains := dispatch.remains):
-            decision.state.stranded.discard(dispatch_id)
+        if not dispatch or not (session := dispatch.attempt.interrupted_session):
+            decision.state.needs_handover.discard(dispatch_id)
             continue
-        if dispatch.terminal:
-            continue
-        file = remains.handover_path or path(decision.state, remains.at, f"s{remains.seq}", remains.terminal)
-        origin: Fields = {
-            "terminal": remains.terminal,
-            "session_id": remains.session_id,
-            "dispatch_id": dispatch.id,
-        }
-        result = decision.run_job(
-            CollectHandover(
-                **origin,
-                path=file,
-                provider=remains.provider,
-                transcript_path=remains.transcript_path,
-                earlier_path=dispatch.handover_path,
-                why=remains.reason,
-            )
+        file = session.handover_path or path(decision.state, session.at, f"s{session.seq}", session.terminal)
+        job = CollectHandover(
+            path=file,
+            terminal=session.terminal,
+            provider=session.provider,
+            session_id=session.session_id,
+            transcript_path=session.transcript_path,
+            dispatch_id=dispatch.id,
+            earlier_path=dispatch.attempt.handover_path,
+            why=session.reason,
         )
-        if isinstance(result, Handover):
-            decision.record(r.HandoverAccepted(**origin, **_facts(result, file), reason="salvaged"))
+        if not dispatch.terminal and isinstance(result := decision.run_job(job), Handover):
+            decision.record(
+                r.HandoverAccepted(
+                    **_facts(result, file),
+                    terminal=session.terminal,
+                    session_id=session.session_id,
+                    dispatch_id=dispatch.id,
+                    reason=Cause.SALVAGED,
+                )
+            )

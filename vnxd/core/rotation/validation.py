@@ -1,4 +1,4 @@
-"""The second half of a rotation: from the replaced session to a validated one."""
+"""The second half of a rotation: from the replaced session to a validated one, or to giving up."""
 
 import hashlib
 import re
@@ -7,41 +7,44 @@ from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import checks
 from vnxd.core.effects import RunCheck
-from vnxd.core.lifecycle import Phase, Process
-from vnxd.core.model.fleet import Purpose, Rotation, Terminal
+from vnxd.core.lifecycle import Phase
 from vnxd.core.model.readings import Activity, Outcome, Turn
-from vnxd.core.model.values import ORCHESTRATOR, Reason
+from vnxd.core.model.terminal import Purpose, Rotation, Terminal
 from vnxd.core.notation import format_duration
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.rotation.signals import context
+from vnxd.core.terminal import spending
 
 
-def abandon(decision: Decision, terminal: Terminal, rotation: Rotation, reason: Reason) -> None:
-    fields = decision.about(terminal, reason=reason.code, detail=reason.detail or None)
+def abandon(decision: Decision, terminal: Terminal, rotation: Rotation, why: Reason) -> None:
+    """End a rotation: as cancelled while the old session stands, and as failed after that."""
+    fields, detail = decision.about(terminal), why.detail or None
     if rotation.replacing:
-        duration = round(decision.now.steady - rotation.started_at, 3)
-        decision.record(r.RotationFailed(**fields, duration_seconds=duration))
+        seconds = round(decision.now.steady - rotation.started_at, 3)
+        decision.record(r.RotationFailed(**fields, reason=why.code, detail=detail, duration_seconds=seconds))
     else:
-        decision.record(r.RotationCancelled(**fields))
+        decision.record(r.RotationCancelled(**fields, reason=why.code, detail=detail))
 
 
 def call_off(decision: Decision, terminal: Terminal) -> None:
-    """Drop a rotation that a person has overtaken."""
+    """Cancel a rotation whose session a person has cleared, or has gone on with."""
     rotation, reading = terminal.rotation, decision.state.process_reading(terminal)
-    if not rotation or rotation.replacing or not reading or terminal.process is not Process.READY:
+    if not rotation or rotation.replacing or not reading or not terminal.ready:
         return
     if reading.activity is Activity.CLEARED or reading.session_id != rotation.first_session_id:
-        abandon(decision, terminal, rotation, Reason("session_cleared", "a person cleared the session"))
+        abandon(decision, terminal, rotation, Reason(Cause.SESSION_CLEARED, "a person cleared the session"))
         return
-    went_on = reading.activity is not Activity.IDLE or decision.unrecorded(terminal)[0].total
+    went_on = reading.activity is not Activity.IDLE or spending.unrecorded(decision.state, terminal).tokens
     if went_on and rotation.phase is Phase.READY and not (rotation.cut_short or terminal.dispatch_id):
-        abandon(decision, terminal, rotation, Reason("handover_stale", "the session went on after it"))
+        abandon(decision, terminal, rotation, Reason(Cause.HANDOVER_STALE, "the session went on after it"))
 
 
 def validate(decision: Decision, terminal: Terminal) -> None:
+    """Give the fresh session its handover and a question, and judge its answer."""
     state, rotation, policy = decision.state, terminal.rotation, decision.state.policy.validation
     if not rotation or not rotation.replacing or rotation.paused:
         return
-    if terminal.process not in (Process.STARTING, Process.READY) or not state.process_reading(terminal):
+    if not terminal.alive or not state.process_reading(terminal):
         return
     session, answer = terminal.session, state.answer(terminal)
     if terminal.block:
@@ -55,38 +58,38 @@ def validate(decision: Decision, terminal: Terminal) -> None:
         else:
             _complete(decision, terminal, rotation, None)
     elif rotation.phase is Phase.VALIDATING and not terminal.prompt:
-        _start_over(decision, terminal, rotation, Reason("session_cleared", "the session was cleared"), None)
+        _start_over(decision, terminal, rotation, Reason(Cause.SESSION_CLEARED, "the session was cleared"))
     elif rotation.phase is Phase.VALIDATING and answer and state.idle(terminal):
-        if marked := _mark(decision, terminal, rotation, answer):
-            _judge(decision, terminal, rotation, *marked)
+        if scored := _score(decision, terminal, rotation, answer):
+            _judge(decision, terminal, rotation, *scored)
     elif decision.overdue_or_wake(rotation.attempt_at, policy.timeout_seconds):
         detail = f"no validated session within {format_duration(policy.timeout_seconds)}"
-        _start_over(decision, terminal, rotation, Reason("timeout", detail), None)
+        _start_over(decision, terminal, rotation, Reason(Cause.TIMEOUT, detail))
 
 
-def _mark(
+def _score(
     decision: Decision, terminal: Terminal, rotation: Rotation, answer: Turn
 ) -> tuple[float | None, str] | None:
-    """The answer's score and what to say if that is too low, once they are known."""
-    policy = decision.state.policy.validation
+    """Return the answer's score and what to say if that is too low, once they are known."""
+    policy, said = decision.state.policy.validation, answer.whole.strip()
     if answer.outcome is not Outcome.ANSWERED:
         return 0.0, "the session did not answer"
-    said = "\n".join((*(each.text for each in answer.earlier), answer.message)).strip()
     if rotation.token:
         return float(rotation.token in said.upper()), "it did not repeat the token in its handover"
     if policy.expect:
-        found = re.search(policy.expect, said, re.M)
-        return float(bool(found)), "its answer does not match validation.expect"
+        return float(
+            bool(re.search(policy.expect, said, re.M))
+        ), "its answer does not match validation.expect"
     check = decision.state.policy.checks.get(policy.check or "")
     if not check or not terminal.prompt:
         return None, "the settings changed while it was being validated"
     job = RunCheck(check=check, terminal=terminal.name, ref=terminal.prompt.ref, answer=said)
     if not (outcome := decision.run_job(job)):
         return None
-    verdict = checks.judge(check, outcome)
-    if verdict.passed is None or outcome.timed_out:
-        return None, f"it is not validated, as the check {check.name} gave no verdict: {verdict.why.detail}"
-    score = float(verdict.passed) if verdict.score is None else verdict.score
+    passed, why, score = checks.judge(check, outcome)
+    if why and (passed is None or outcome.timed_out):
+        return None, f"it is not validated, as the check {check.name} gave no verdict: {why.detail}"
+    score = float(bool(passed)) if score is None else score
     return score, f"the check {check.name} scored its answer {score:g}"
 
 
@@ -94,32 +97,31 @@ def _judge(
     decision: Decision, terminal: Terminal, rotation: Rotation, score: float | None, detail: str
 ) -> None:
     gauge = context.gauge(decision.state, terminal)
-    if gauge.band in ("rotate", "hard") and decision.state.policy.of(terminal.name).rotation.mode == "auto":
+    if gauge.band in ("rotate", "hard") and decision.state.policy_of(terminal).rotates:
         abandon(decision, terminal, rotation, too_full(gauge))
     elif score is not None and score < decision.state.policy.validation.pass_score:
-        _start_over(decision, terminal, rotation, Reason("low_score", detail), score)
+        _start_over(decision, terminal, rotation, Reason(Cause.LOW_SCORE, detail), score)
     else:
         _complete(decision, terminal, rotation, score, detail if score is None else None)
 
 
 def too_full(gauge: context.Gauge) -> Reason:
     return Reason(
-        "fresh_session_too_full",
+        Cause.FRESH_SESSION_TOO_FULL,
         f"a fresh session is already over its threshold ({gauge}), so rotating cannot help; "
         "trim what every session loads, or raise the thresholds",
     )
 
 
 def _start_over(
-    decision: Decision, terminal: Terminal, rotation: Rotation, reason: Reason, score: float | None
+    decision: Decision, terminal: Terminal, rotation: Rotation, why: Reason, score: float | None = None
 ) -> None:
+    """Replace the fresh session in its turn, while attempts are left."""
     if rotation.failures + 1 >= decision.state.policy.validation.attempts:
-        abandon(decision, terminal, rotation, Reason("validation_failed", reason.detail))
+        abandon(decision, terminal, rotation, Reason(Cause.VALIDATION_FAILED, why.detail))
     else:
         decision.record(
-            r.ValidationFailed(
-                **decision.about(terminal), reason=reason.code, detail=reason.detail, score=score
-            )
+            r.ValidationFailed(**decision.about(terminal), reason=why.code, detail=why.detail, score=score)
         )
 
 
@@ -129,7 +131,7 @@ def _complete(
     decision.record(
         r.RotationCompleted(
             **decision.about(terminal),
-            reason=rotation.reason.code,
+            reason=rotation.need.code,
             detail=detail,
             method=rotation.method,
             previous_session_id=rotation.first_session_id,
@@ -145,12 +147,12 @@ def _complete(
     )
 
 
-def brief_orchestrator(decision: Decision, terminal: Terminal) -> None:
-    """An unvalidated worker's handover rides on its next dispatch, but T0's next prompt is a person's."""
-    if terminal.name != ORCHESTRATOR or terminal.rotation or terminal.process is not Process.READY:
+def bootstrap_unvalidated(decision: Decision, terminal: Terminal) -> None:
+    """Give a person's session its handover where no validation has. A worker's rides on its next dispatch."""
+    if not decision.state.policy_of(terminal).is_personal or terminal.rotation or not terminal.ready:
         return
     if terminal.prompted(Purpose.BOOTSTRAP):
         if decision.state.acknowledged(terminal):
             decision.record(r.BootstrapAcknowledged(**decision.about(terminal)))
-    elif terminal.background_path and not terminal.prompt and not terminal.dispatch_id:
+    elif terminal.undelivered_handover and not terminal.prompt and not terminal.dispatch_id:
         decision.record(r.BootstrapSent(**decision.about(terminal)))

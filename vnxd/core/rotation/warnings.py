@@ -1,23 +1,27 @@
-"""Putting the slower signs of rot on record, and speaking up where vnxd may not act."""
+"""Recording the slower signs of rot, and warning the agent where vnxd may not rotate it."""
 
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.lifecycle import Process
-from vnxd.core.model.fleet import Terminal
-from vnxd.core.model.state import State
-from vnxd.core.model.values import ORCHESTRATOR, Reason, Tier
-from vnxd.core.rotation import handover
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.reasons import RotationCause
+from vnxd.core.rotation import causes, handover
 from vnxd.core.rotation.signals import context, latency, length, quality
-from vnxd.core.scheduling import availability
+from vnxd.core.rotation.signals.length import Nudge
 
 _TIERS = (None, "gentle", "strong")
 
 
-def raise_trends(decision: Decision, terminal: Terminal) -> None:
+def record_trends(decision: Decision, terminal: Terminal) -> None:
+    """Record, between dispatches, that scores keep falling or that responses have slowed."""
     state, session = decision.state, terminal.session
-    if not session or not session.used or terminal.dispatch_id or not (terminal.scores or terminal.paces):
+    if (
+        not session
+        or not session.used
+        or terminal.dispatch_id
+        or not (terminal.scores or terminal.response_times)
+    ):
         return
-    if state.policy.of(terminal.name).rotation.mode == "off":
+    if state.policy_of(terminal).rotation.mode == "off":
         return
     if decline := quality.decline(state, terminal):
         scores, falls = decline
@@ -25,7 +29,7 @@ def raise_trends(decision: Decision, terminal: Terminal) -> None:
         decision.record(
             r.QualityDeclining(**decision.about(terminal), detail=detail, scores=tuple(scores), falls=falls)
         )
-    elif not session.slow and (slowdown := latency.slowdown(state, terminal, session.type)):
+    elif not session.latency_warning and (slowdown := latency.slowdown(state, terminal, session.type)):
         average, baseline, samples = slowdown
         decision.record(
             r.ResponsesSlow(
@@ -40,48 +44,47 @@ def raise_trends(decision: Decision, terminal: Terminal) -> None:
 
 
 def nudge(decision: Decision, terminal: Terminal) -> None:
+    """Have the agent suggest a handover, in nudge mode or in a person's session, once for each tier."""
     state, session, reading = decision.state, terminal.session, decision.state.reading(terminal)
-    mode = state.policy.of(terminal.name).rotation.mode
-    if mode != "nudge" and (mode != "auto" or terminal.name != ORCHESTRATOR):
+    policy = state.policy_of(terminal)
+    if policy.rotation.mode != "nudge" and not (policy.rotates and policy.is_personal):
         return
-    if not session or not reading or terminal.rotation or terminal.process is not Process.READY:
+    if not session or not reading or terminal.rotation or not terminal.ready:
         return
-    tiers = _context_tiers(state, terminal)
-    if mode == "nudge":
-        need = availability.signalled(state, terminal, decision.now.steady)
-        if need and need.code != "manual":
-            tiers.append(("gentle" if need.urgency == "early" else "strong", Reason(need.code, need.detail)))
-        tiers += filter(None, [length.tier(state.policy.nudge, reading)])
-    tier, why = max(tiers, key=lambda each: _TIERS.index(each[0]), default=(None, None))
-    if tier and why and _TIERS.index(tier) > _TIERS.index(session.nudge):
+    gauge = context.gauge(state, terminal)
+    nudges = [Nudge("gentle", RotationCause.CONTEXT, str(gauge))] if gauge.band == "warn" else []
+    if policy.rotation.mode == "nudge":
+        need = causes.most_urgent(state, terminal, decision.now.steady)
+        if need and need.code is not RotationCause.MANUAL:
+            nudges.append(Nudge("gentle" if need.urgency == "early" else "strong", need.code, need.detail))
+        nudges += filter(None, [length.nudge(state.policy.nudge, reading)])
+    strongest = max(nudges, key=lambda each: _TIERS.index(each.tier), default=None)
+    if strongest and _TIERS.index(strongest.tier) > _TIERS.index(session.nudge):
         decision.record(
             r.NudgeIssued(
                 **decision.about(terminal),
-                reason=why.code,
-                detail=why.detail,
-                tier=tier,
+                reason=strongest.cause,
+                detail=strongest.detail,
+                tier=strongest.tier,
                 turns=reading.turns,
                 transcript_bytes=reading.transcript_bytes,
             )
         )
 
 
-def _context_tiers(state: State, terminal: Terminal) -> list[tuple[Tier, Reason]]:
-    gauge = context.gauge(state, terminal)
-    return [("gentle", Reason("context", str(gauge)))] if gauge.band == "warn" else []
-
-
 def gate(decision: Decision, terminal: Terminal) -> None:
-    """What T0 knows about the work it hands out must be on disk before it hands out more."""
-    state, session = decision.state, terminal.session
-    if terminal.name != ORCHESTRATOR or not session or session.gate_path or terminal.rotation:
+    """Stop a full T0 from queueing more work until what it knows about that work is on disk."""
+    state, session, policy = decision.state, terminal.session, decision.state.policy_of(terminal)
+    if not (policy.leads_fleet and policy.rotates and session) or session.gate_path or terminal.rotation:
         return
-    gauge = context.gauge(state, terminal)
-    if state.policy.of(terminal.name).rotation.mode == "auto" and gauge.band in ("rotate", "hard"):
-        path = handover.path(state, decision.now.utc, f"g{decision.fleet.seq + 1}", terminal.name)
-        detail = f"{gauge}; the threshold is {gauge.rotate_at:,}"
+    if (gauge := context.gauge(state, terminal)).band in ("rotate", "hard"):
         decision.record(
             r.OrchestratorGated(
-                **decision.about(terminal), reason="context", detail=detail, handover_path=path
+                **decision.about(terminal),
+                reason=RotationCause.CONTEXT,
+                detail=f"{gauge}; the threshold is {gauge.rotate_at:,}",
+                handover_path=handover.path(
+                    state, decision.now.utc, f"g{decision.fleet.seq + 1}", terminal.name
+                ),
             )
         )

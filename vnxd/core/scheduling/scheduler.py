@@ -1,15 +1,19 @@
 """Which dispatch goes to which terminal."""
 
+import itertools
 from collections.abc import Iterable
 
 from vnxd.core import receipts as r
-from vnxd.core.decision import Decision
+from vnxd.core.decision import Decision, subject
 from vnxd.core.lifecycle import Process
-from vnxd.core.model.fleet import Dispatch, Terminal
+from vnxd.core.model import backlog
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.need import Need
 from vnxd.core.model.state import State
-from vnxd.core.model.values import Instant, Reason
-from vnxd.core.notation import format_duration
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.model.values import Instant
+from vnxd.core.notation import LANE_LETTERS, format_duration
+from vnxd.core.reasons import Placing, RotationCause, WaitCode
 from vnxd.core.rotation.signals import context, forecast
 from vnxd.core.scheduling import availability
 from vnxd.core.scheduling.eligibility import Eligibility
@@ -22,40 +26,60 @@ def in_order(dispatches: Iterable[Dispatch]) -> list[Dispatch]:
 
 
 def place(decision: Decision) -> None:
+    """Assign queued dispatches to free terminals."""
     state = decision.state
     for live in state.lives.values():
-        live.misfit = None
+        live.forecast_need = None
     if state.passed_over:
         waiting = state.fleet.dispatches
         state.passed_over = {each: at for each, at in state.passed_over.items() if each in waiting}
-    if not (state.fleet.paused or state.fleet.over_budget or state.stopping) and len(state.backlog):
-        Round(decision).play()
+    if state.may_start_work and len(state.backlog):
+        _Placement(decision).run()
+
+
+def place_child(decision: Decision, child: Dispatch, why: Placing) -> None:
+    """Give a queued child a terminal of its own, beyond those in the settings, if its lane has room."""
+    state, lane = decision.state, child.spec.lane
+    eligibility = Eligibility(state, decision.now.steady)
+    if not backlog.needs_only_a_terminal(child) or not state.may_start_work:
+        return
+    if eligibility.lane_full(lane) or eligibility.provider_refuses(child):
+        return
+    names = (f"{LANE_LETTERS[lane]}{number}" for number in itertools.count(1))
+    name = next(
+        each.name
+        for each in (state.fleet.terminals.get(name) or Terminal(name=name) for name in names)
+        if each.name not in state.policy.terminals
+        and each.process is Process.STOPPED
+        and not (each.parent_id or each.dispatch_id or each.checked_out or each.block or each.paused)
+    )
+    decision.record(r.DispatchAssigned(**subject(child), terminal=name, lane=lane, reason=why))
 
 
 def vacancies(state: State, now: Instant, *, due_too: bool) -> set[str]:
-    """The terminals that could take a dispatch now, and that none in the queue is waiting for.
+    """Return the terminals that could take a dispatch now, and that none in the queue is waiting for.
 
     With `due_too`, also those that are only due for rotation: waiting work is what lifts their cooldown.
     """
-    if state.fleet.paused or state.fleet.over_budget or state.stopping:
+    if not state.may_start_work:
         return set()
     decision, eligibility = Decision(state, now), Eligibility(state, now.steady)
 
     def vacant(terminal: Terminal) -> bool:
-        absence, lane = eligibility.unavailable_reason(terminal.name), state.policy.of(terminal.name).lane
-        if absence and not (due_too and absence.code == "rotation_due"):
+        unavailable, lane = eligibility.unavailable_reason(terminal.name), state.policy_of(terminal).lane
+        if unavailable and not (due_too and unavailable.code == WaitCode.ROTATION_DUE):
             return False
-        return _ready(decision, terminal) and (lane == "session" or not eligibility.lane_full(lane))
+        return _can_take_work(decision, terminal) and (lane == "session" or not eligibility.lane_full(lane))
 
     terminals = (each for each in state.fleet.terminals.values() if each.name in state.policy.terminals)
-    return {each.name for each in terminals if vacant(each) and not eligibility.wanted(each)}
+    return {each.name for each in terminals if vacant(each) and not eligibility.has_work_for(each)}
 
 
-def _ready(decision: Decision, terminal: Terminal) -> bool:
+def _can_take_work(decision: Decision, terminal: Terminal) -> bool:
     state = decision.state
     if terminal.dispatch_id or terminal.parent_id:
         return False
-    if state.policy.of(terminal.name).lane == "session":
+    if state.policy_of(terminal).is_permanent:
         return availability.at_boundary(state, terminal) and decision.due_or_wake(
             state.live(terminal).obstructed_until
         )
@@ -63,11 +87,11 @@ def _ready(decision: Decision, terminal: Terminal) -> bool:
     return stopped and decision.due_or_wake(terminal.not_before)
 
 
-def _cold(terminal: Terminal) -> bool:
+def _unused_since_rotation(terminal: Terminal) -> bool:
     return terminal.session is not None and terminal.session.rotated and not terminal.session.used
 
 
-class Round:
+class _Placement:
     """One pass down the queue, until no terminal is free."""
 
     def __init__(self, decision: Decision) -> None:
@@ -81,15 +105,17 @@ class Round:
         self._starving: Dispatch | None = None
 
     def _is_free(self, terminal: Terminal) -> bool:
-        if not _ready(self._decision, terminal):
+        if not _can_take_work(self._decision, terminal):
             return False
-        absence = self._eligibility.unavailable_reason(terminal.name)
-        return not absence or (absence.code == "terminal_limited" and terminal.process is Process.STOPPED)
+        unavailable = self._eligibility.unavailable_reason(terminal.name)
+        return not unavailable or (
+            unavailable.code == WaitCode.TERMINAL_LIMITED and terminal.process is Process.STOPPED
+        )
 
-    def play(self) -> None:
+    def run(self) -> None:
         if not self._free:
             return
-        self._queue = self._lined_up()
+        self._queue = self._queue_in_order()
         for dispatch in list(self._queue):
             options = [
                 self._free[name] for name in self._eligibility.candidates(dispatch) if name in self._free
@@ -98,8 +124,8 @@ class Round:
                 options = [
                     each for each in options if each.provider not in self._eligibility.exhausted
                 ] or options
-                options = self._warmed(dispatch, self._with_room(dispatch, options))
-            elif self._state.fleet.forks and self._eligibility.lane_full(dispatch.spec.lane):
+                options = self._by_stakes(dispatch, self._with_room(dispatch, options))
+            elif self._state.fleet.parents and self._eligibility.lane_full(dispatch.spec.lane):
                 continue
             else:
                 serving = (each for each in options if self._eligibility.serves(each.name, dispatch))
@@ -109,8 +135,8 @@ class Round:
             if not self._free:
                 return
 
-    def _lined_up(self) -> list[Dispatch]:
-        """By priority and arrival, after a group under way and, now and then, one that is starving."""
+    def _queue_in_order(self) -> list[Dispatch]:
+        """Sort by priority and arrival, after a group under way and, now and then, one that is starving."""
         state, now = self._state, self._decision.now.steady
         queue = in_order(state.backlog.firsts(len(self._free)))
         if state.fleet.overtakes + 1 >= self._policy.starving_turn:
@@ -122,15 +148,15 @@ class Round:
                 and now - oldest.queued_at >= self._policy.starving_seconds
             ):
                 self._starving = oldest
-        return sorted(queue, key=lambda each: (not self._goes_on(each), each is not self._starving))
+        return sorted(queue, key=lambda each: (not self._continues_group(each), each is not self._starving))
 
-    def _goes_on(self, dispatch: Dispatch) -> bool:
-        group = self._state.fleet.groups.get(dispatch.spec.group or "")
+    def _continues_group(self, dispatch: Dispatch) -> bool:
+        group = self._state.fleet.group_of(dispatch)
         terminal = self._free.get(group.terminal or "") if group else None
         return terminal is not None and terminal.group == dispatch.spec.group
 
     def _with_room(self, dispatch: Dispatch, options: list[Terminal]) -> list[Terminal]:
-        """Those that it is not forecast to take over the hard limit. If there is none, one rotates first."""
+        """Keep the terminals that it is not forecast to overfill. If there is none, have one rotate first."""
         state = self._state
         cost = forecast.tokens(state, dispatch, self._policy.forecast_quantile)
         if cost is None or self._policy.placement != "forecast" or dispatch.spec.fresh:
@@ -149,7 +175,7 @@ class Round:
         detail = (
             f"{gauge}, and {dispatch.id} is forecast to add {cost:,}; the hard limit is {gauge.hard_at:,}"
         )
-        state.live(self._free.pop(fullest.name)).misfit = Need("due", "forecast", detail)
+        state.live(self._free.pop(fullest.name)).forecast_need = Need("due", RotationCause.FORECAST, detail)
         return []
 
     def _overflows(self, terminal: Terminal, cost: int) -> bool:
@@ -158,19 +184,22 @@ class Round:
         return (
             gauge.above_floor
             and (gauge.tokens or 0) + cost >= (gauge.hard_at or 0)
-            and state.policy.of(terminal.name).rotation.mode == "auto"
+            and state.policy_of(terminal).rotates
             and terminal.session is not None
             and terminal.session.used
             and not availability.in_group(state, terminal)
         )
 
-    def _warmed(self, dispatch: Dispatch, options: list[Terminal]) -> list[Terminal]:
-        """A session's first dispatch tends to be its weakest, so it gets the one with least at stake."""
+    def _by_stakes(self, dispatch: Dispatch, options: list[Terminal]) -> list[Terminal]:
+        """Keep a new session for the dispatch with least at stake, as its first tends to be its weakest."""
         stakes, state = dispatch.spec.stakes, self._state
-        cold, warm = [each for each in options if _cold(each)], [each for each in options if not _cold(each)]
-        if not cold or not self._policy.warm_up_seconds or dispatch.started_at is not None:
+        cold, warm = (
+            [each for each in options if _unused_since_rotation(each)],
+            [each for each in options if not _unused_since_rotation(each)],
+        )
+        if not cold or not self._policy.warm_up_seconds or dispatch.attempt.started:
             return options
-        if stakes == "low" or self._goes_on(dispatch) or dispatch is self._starving:
+        if stakes == "low" or self._continues_group(dispatch) or dispatch is self._starving:
             return cold if stakes == "low" else options
         names = {each.name for each in cold}
         lighter = any(
@@ -199,47 +228,36 @@ class Round:
         terminal, fits = _best(self._state, cost, options)
         del self._free[terminal.name]
         self._state.passed_over.pop(dispatch.id, None)
-        fields = decision.about(terminal, dispatch_id=dispatch.id, attempt=dispatch.attempt)
-        if terminal.process is Process.STOPPED:
-            fields |= {"session_id": None, "context_tokens": None, "context_used_pct": None}
+        fields = decision.about(terminal, with_session=terminal.process is not Process.STOPPED)
+        fields |= {"dispatch_id": dispatch.id, "attempt": dispatch.attempt.number}
         preferred, why = eligibility.preferred(dispatch), self._why(dispatch, terminal, fits)
-        if (
-            preferred
-            and preferred != terminal.name
-            and (absence := eligibility.unavailable_reason(preferred))
-        ):
+        if preferred and preferred != terminal.name and (out := eligibility.unavailable_reason(preferred)):
             decision.record(
-                r.DispatchRedistributed(
-                    **fields, from_terminal=preferred, reason=absence.code, detail=absence.detail
-                )
+                r.DispatchRedistributed(**fields, from_terminal=preferred, reason=out.code, detail=out.detail)
             )
+        waited = format_duration(decision.now.steady - dispatch.queued_at)
+        detail = f"it has waited {waited} behind higher priorities" if why is Placing.STARVING else None
+        lane = dispatch.spec.lane
         decision.record(
-            r.DispatchAssigned(
-                **fields,
-                lane=dispatch.spec.lane,
-                reason=why.code,
-                detail=why.detail or None,
-                forecast_tokens=cost,
-            )
+            r.DispatchAssigned(**fields, lane=lane, reason=why, detail=detail, forecast_tokens=cost)
         )
 
-    def _why(self, dispatch: Dispatch, terminal: Terminal, fits: bool) -> Reason:
+    def _why(self, dispatch: Dispatch, terminal: Terminal, fits: bool) -> Placing:
         if dispatch is self._starving:
-            waited = format_duration(self._decision.now.steady - dispatch.queued_at)
-            return Reason("starving", f"it has waited {waited} behind higher priorities")
+            return Placing.STARVING
         if dispatch.spec.lane != "session":
-            return Reason("lane")
+            return Placing.LANE
         if self._eligibility.preferred(dispatch) == terminal.name:
-            return Reason("preferred" if dispatch.spec.terminal == terminal.name else "group")
-        if dispatch.spec.stakes == "low" and _cold(terminal):
-            return Reason("warm_up")
-        return Reason(
-            "least_recent" if self._policy.placement != "forecast" else "fits" if fits else "emptiest"
-        )
+            return Placing.PREFERRED if dispatch.spec.terminal == terminal.name else Placing.GROUP
+        if dispatch.spec.stakes == "low" and _unused_since_rotation(terminal):
+            return Placing.WARM_UP
+        if self._policy.placement != "forecast":
+            return Placing.LEAST_RECENT
+        return Placing.FITS if fits else Placing.EMPTIEST
 
 
 def _best(state: State, cost: int | None, options: list[Terminal]) -> tuple[Terminal, bool]:
-    """The fullest terminal on which the dispatch fits, else the emptiest; and whether it fits.
+    """Return the fullest terminal on which the dispatch fits, else the emptiest, and whether it fits.
 
     Filling one terminal before the next keeps the fleet's rotations apart in time.
     """

@@ -2,60 +2,56 @@
 
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.lifecycle import DispatchState, Process
-from vnxd.core.model.fleet import Terminal
-from vnxd.core.model.values import ORCHESTRATOR
+from vnxd.core.lifecycle import DispatchState
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.reasons import Cause
 from vnxd.core.terminal import spending
-from vnxd.core.terminal.spending import DAILY, PER_DISPATCH
 
 
 def watch_day(decision: Decision) -> None:
-    def counted(terminal: Terminal) -> bool:
-        """Just after a restart, what an agent has spent since its last receipt is not yet known."""
-        return terminal.process is not Process.READY or state.process_reading(terminal) is not None
-
+    """Stop the fleet when the day's budget is spent, and start it again when it no longer is."""
     state, limit = decision.state, decision.state.policy.daily_budget
     over = spending.excess(spending.today(state, decision.now), limit, "daily") if limit else None
+    # Just after a restart, what an agent has spent since its last receipt is not yet known.
+    counted = (not each.ready or state.process_reading(each) for each in state.fleet.terminals.values())
     if over and not decision.fleet.over_budget:
         detail = f"today {over}; work goes on at midnight, or once you raise that and run `vnxd reload`"
-        decision.record(r.BudgetExceeded(reason=DAILY, detail=detail))
+        decision.record(r.BudgetExceeded(reason=Cause.DAILY_BUDGET, detail=detail))
         decision.touched.update(decision.fleet.terminals)
-    elif decision.fleet.over_budget and not over and all(map(counted, state.fleet.terminals.values())):
+    elif decision.fleet.over_budget and not over and all(counted):
         decision.record(r.BudgetRestored())
     elif over:
         decision.due_or_wake(decision.now.steady + max(1.0, decision.now.midnight + 86400 - decision.now.utc))
 
 
 def enforce(decision: Decision, terminal: Terminal) -> None:
-    """T0's conversation is a person's, and an agent that waits for one is spending nothing."""
+    """End an agent that is over a budget, unless its session is a person's or it waits for one."""
     state, policy = decision.state, decision.state.policy
-    if not (policy.daily_budget or policy.dispatch_budget) or terminal.process is not Process.READY:
+    if not (policy.daily_budget or policy.dispatch_budget) or not terminal.ready:
         return
     dispatch, reading = state.dispatch(terminal), state.reading(terminal)
-    if not reading or reading.over or _unpriced(decision, terminal):
+    if not reading or reading.over or _report_unpriced(decision, terminal):
         return
     if not dispatch or dispatch.state is not DispatchState.RUNNING:
         return
     if terminal.block and terminal.block.state == "waiting":
         return
     spent = dispatch.budget_spent + spending.unrecorded(state, terminal)
-    over = spending.excess(spent, policy.dispatch_budget, "dispatch") if policy.dispatch_budget else None
-    if over and not dispatch.over_budget:
+    over = spending.excess(spent, policy.dispatch_budget, "dispatch")
+    if over and not dispatch.attempt.over_budget:
         decision.record(
-            r.BudgetExceeded(**decision.about(terminal), reason=PER_DISPATCH, detail=f"it {over}")
+            r.BudgetExceeded(**decision.about(terminal), reason=Cause.DISPATCH_BUDGET, detail=f"it {over}")
         )
-    if terminal.name == ORCHESTRATOR:
+    if state.policy_of(terminal).is_personal:
         return
     if over:
-        decision.record(
-            r.TerminalEnding(**decision.about(terminal), reason=PER_DISPATCH, detail=f"it {over}")
-        )
-    elif fleet_over := decision.fleet.over_budget:
-        decision.record(r.TerminalEnding(**decision.about(terminal), reason=DAILY, detail=fleet_over.detail))
+        decision.end_agent(terminal, Cause.DISPATCH_BUDGET, f"it {over}")
+    elif decision.fleet.over_budget:
+        decision.end_agent(terminal, Cause.DAILY_BUDGET, decision.fleet.over_budget.detail)
 
 
-def _unpriced(decision: Decision, terminal: Terminal) -> bool:
-    """A budget in dollars cannot hold a model without a price, and that must not pass in silence."""
+def _report_unpriced(decision: Decision, terminal: Terminal) -> bool:
+    """Record, once for each model, that a budget in dollars cannot count it. Return whether that was now."""
     state, reading = decision.state, decision.state.reading(terminal)
     in_dollars = any(each and each.usd for each in (state.policy.daily_budget, state.policy.dispatch_budget))
     if not in_dollars or not reading or not reading.usage.total or reading.cost_usd is not None:

@@ -2,16 +2,17 @@
 
 import re
 
+from vnxd.core import children
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import endings, workspace
-from vnxd.core.effects import Deliver, ForkNotice
-from vnxd.core.forks import budget
+from vnxd.core.effects import Deliver
 from vnxd.core.inputs import Delivered
-from vnxd.core.lifecycle import DispatchState, Process
-from vnxd.core.model.fleet import Dispatch, Prompt, Purpose, Terminal
+from vnxd.core.lifecycle import DispatchState
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.state import Delivery, State
-from vnxd.core.model.values import Reason
+from vnxd.core.model.terminal import Prompt, Purpose, Terminal
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.rotation import handover
 from vnxd.core.terminal import process
 
@@ -22,9 +23,10 @@ SETTLE_SECONDS = 3.0
 
 
 def deliver(decision: Decision, terminal: Terminal) -> None:
+    """Send the terminal's prompt, try again while that is safe, and give up when it is not."""
     state, prompt, now = decision.state, terminal.prompt, decision.now.steady
     live, reading = state.live(terminal), state.reading(terminal)
-    if not prompt or not reading or terminal.process is not Process.READY or state.acknowledged(terminal):
+    if not prompt or not reading or not terminal.ready or state.acknowledged(terminal):
         return
     if workspace.unprepared(state, terminal):
         return
@@ -34,11 +36,11 @@ def deliver(decision: Decision, terminal: Terminal) -> None:
     delivery, last = live.delivery, live.delivery.last
     if delivery.in_flight or reading.over:
         return
-    if last and last.result == "unwritable" and last.reason and (dispatch := state.dispatch(terminal)):
-        endings.fail(decision, dispatch, last.reason)
+    if last and last.result == "unwritable" and (dispatch := state.dispatch(terminal)):
+        endings.fail(decision, dispatch, Reason(Cause.INSTRUCTION_MISSING, last.detail))
         return
     if last and last.result in ("gone", "unresponsive"):
-        _give_up(decision, terminal, prompt, delivery)
+        _give_up(decision, terminal, prompt, last)
         return
     if not delivery.touched and _take_back(decision, terminal, last):
         return
@@ -49,15 +51,16 @@ def deliver(decision: Decision, terminal: Terminal) -> None:
         delivery.last = None
         decision.record(r.DeliveryUnconfirmed(**decision.about(terminal), reason=prompt.purpose.value))
     elif delivery.submissions >= MAX_SUBMISSIONS:
-        _give_up(decision, terminal, prompt, delivery)
+        _give_up(decision, terminal, prompt, last)
     else:
         delivery.in_flight = True
         # Once Enter has been pressed, or the evidence is damaged, a second paste might run it twice.
         may_paste = not delivery.submissions and not (delivery.touched and reading.blind)
-        decision.effects.append(_order(state, terminal, prompt, may_paste))
+        decision.effects.append(_effect(state, terminal, prompt, may_paste))
 
 
 def note(decision: Decision, delivered: Delivered) -> None:
+    """Take in how far a try at a delivery got."""
     delivery = decision.state.live(decision.fleet.terminals[delivered.terminal]).delivery
     if not delivery or delivery.ref != delivered.ref:
         return  # The prompt was acknowledged or withdrawn meanwhile.
@@ -70,64 +73,51 @@ def note(decision: Decision, delivered: Delivered) -> None:
 
 
 def _take_back(decision: Decision, terminal: Terminal, last: Delivered | None) -> bool:
-    """A dispatch of which nothing was pasted need not wait for a terminal that a person has taken."""
+    """Queue again a dispatch of which nothing was pasted, if a person has taken its terminal."""
     dispatch = decision.state.dispatch(terminal)
-    reason = terminal.block.reason if terminal.block else last.reason if last else None
+    reason = terminal.block.reason if terminal.block else last.obstacle if last else None
     if not reason or not dispatch or dispatch.state is not DispatchState.DELIVERING:
         return False
     if dispatch.spec.lane != "session":
         return False  # The window would close with it, before anyone could answer.
     decision.state.live(terminal).obstructed_until = decision.now.steady + SETTLE_SECONDS
-    decision.record(
-        r.DispatchRequeued(**decision.metered(terminal), reason=reason.code, detail=reason.detail)
-    )
+    decision.requeue(terminal, reason)
     return True
 
 
-def _give_up(decision: Decision, terminal: Terminal, prompt: Prompt, delivery: Delivery) -> None:
+def _give_up(decision: Decision, terminal: Terminal, prompt: Prompt, last: Delivered | None) -> None:
     """End the process: only then is it certain that the prompt will not be taken late."""
-    screen = f"\n{delivery.last.reason.detail}" if delivery.last and delivery.last.reason else ""
+    screen = f"\n{last.detail}" if last and last.detail else ""
     if prompt.purpose is Purpose.CLEAR:
-        decision.record(r.TerminalEnding(**decision.about(terminal), reason="clear_unconfirmed"))
-    elif delivery.last and delivery.last.result == "gone":
-        detail = "a prompt left the input box, but no hook or transcript shows it"
-        process.crash(decision, terminal, Reason("delivery_unknown", detail + screen))
+        decision.end_agent(terminal, Cause.CLEAR_UNCONFIRMED)
+    elif last and last.result == "gone":
+        detail = f"a prompt left the input box, but no hook or transcript shows it{screen}"
+        process.crash(decision, terminal, Reason(Cause.DELIVERY_UNKNOWN, detail))
     else:
-        process.crash(decision, terminal, Reason("unresponsive", f"the agent did not take a prompt{screen}"))
+        process.crash(
+            decision, terminal, Reason(Cause.UNRESPONSIVE, f"the agent did not take a prompt{screen}")
+        )
 
 
 def _references(dispatch: Dispatch) -> str:
-    """The files that a VNX dispatch points to, as `[[@path]]`, in its `Workflow` and `Context` headers."""
+    """List the files that a VNX dispatch points to, as `[[@path]]`, in `Workflow` and `Context`."""
     headers = (str(dispatch.spec.metadata.get(key, "")) for key in ("workflow", "context"))
     return ", ".join(path for header in headers for path in re.findall(r"\[\[@([^\]]+)\]\]", header))
 
 
-def _notice(state: State, branch: Dispatch) -> ForkNotice:
-    plan, fork = budget.fork_of(state, branch)
-    check, begun = state.policy.checks.get(plan.metric), branch.started_at is not None
-    return ForkNotice(
-        fork_id=branch.fork_id or "",
-        command=check.command if check else plan.metric,
-        goal=plan.goal,
-        best=fork.best,
-        own=fork.standings.get(branch.id) if begun else None,
-        try_different=plan.try_different and bool(fork.round) and not begun,
-    )
-
-
-def _order(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -> Deliver:
-    dispatch, rotation = state.dispatch(terminal), terminal.rotation
-    continuing = dispatch is not None and (
-        dispatch.started_at is not None or bool(dispatch.spec.handover_path and dispatch.handover_path)
-    )
-    path = terminal.background_path
-    if dispatch and (continuing or dispatch.spec.fresh or dispatch.attempt > 1):
-        path = dispatch.handover_path
-    given = terminal.session is not None and path == terminal.session.handover_path
+def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -> Deliver:
+    """Gather all that the prompt's template needs."""
+    dispatch, rotation, session = state.dispatch(terminal), terminal.rotation, terminal.session
+    path, continuing = terminal.undelivered_handover, False
+    if dispatch:
+        attempt = dispatch.attempt
+        continuing = attempt.started or bool(dispatch.spec.handover_path and attempt.handover_path)
+        path = attempt.handover_path if continuing or dispatch.spec.fresh or attempt.number > 1 else path
     opens = prompt.purpose in (Purpose.DISPATCH, Purpose.BOOTSTRAP)
-    if given or not opens:
+    if not opens or (session and path == session.handover_path):
         path = None
-    validating = rotation is not None and prompt.purpose is Purpose.BOOTSTRAP
+    asks_question = rotation and not rotation.token and prompt.purpose is Purpose.BOOTSTRAP
+    child = children.rules_for(dispatch)
     return Deliver(
         terminal=terminal.name,
         launch=terminal.launch,
@@ -136,19 +126,20 @@ def _order(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) ->
         may_paste=may_paste,
         dispatch_id=terminal.dispatch_id,
         role=dispatch.spec.role if dispatch else None,
-        attempt=dispatch.attempt if dispatch else 1,
+        attempt=dispatch.attempt.number if dispatch else 1,
         continuing=continuing,
         from_host=dispatch.spec.from_host if dispatch else None,
         handover_path=path,
+        whole_handover=continuing or state.policy_of(terminal).is_personal,
         digest=tuple(state.fleet.recent) if path else (),
-        rules=opens and not (terminal.session and terminal.session.has_rules),
+        rules=opens and not (session and session.has_rules),
         token=rotation.token if rotation else None,
-        question=state.policy.validation.prompt if validating and rotation and not rotation.token else None,
+        question=state.policy.validation.prompt if asks_question else None,
         predecessors=tuple(dispatch.after) if dispatch else (),
         references=_references(dispatch) if dispatch else "",
         message=dispatch.message if dispatch else None,
         branch=terminal.checked_out.branch if terminal.checked_out else None,
         failing=dispatch.failing if dispatch else (),
-        notice=_notice(state, dispatch) if dispatch and dispatch.fork_id else None,
+        notice=child.notice(state, dispatch) if child and dispatch else None,
         request=handover.request(state, terminal, rotation) if rotation else None,
     )

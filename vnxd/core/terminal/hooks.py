@@ -1,36 +1,35 @@
 """What each terminal's hooks should answer."""
 
+from vnxd.core import children
 from vnxd.core.effects import ContextNote, HookPolicy, Tools
-from vnxd.core.forks import budget
-from vnxd.core.lifecycle import Phase, Process
-from vnxd.core.model.fleet import Purpose, Session, Terminal
+from vnxd.core.lifecycle import Phase
 from vnxd.core.model.readings import Reading
 from vnxd.core.model.state import State
-from vnxd.core.model.values import ORCHESTRATOR
+from vnxd.core.model.terminal import Purpose, Session, Terminal
 from vnxd.core.rotation import handover
 from vnxd.core.rotation.signals import context
 
 _DIGEST = "digest"
 
 
-def changed(state: State, terminal: Terminal, now: float) -> HookPolicy | None:
-    """The guard that the terminal should have now, if it does not have it yet."""
+def changed_policy(state: State, terminal: Terminal, now: float) -> HookPolicy | None:
+    """Return the policy that the terminal's hooks should follow now, unless they have it already."""
     session, rotation, reading = terminal.session, terminal.rotation, state.reading(terminal)
-    if not session or not reading or terminal.process is not Process.READY:
+    if not session or not reading or not terminal.ready:
         return None
-    tools, request = Tools.FREE, None
+    tools, request, dispatch = Tools.FREE, None, state.dispatch(terminal)
     if rotation and rotation.phase is Phase.ASKING:
         tools, request = Tools.HANDOVER_ONLY, handover.request(state, terminal, rotation)
-    elif rotation and (rotation.replacing or rotation.cut_short or terminal.dispatch_id):
+    elif rotation and (rotation.replacing or rotation.cut_short or dispatch):
         tools = Tools.NONE
-    elif terminal.parent_id and budget.time_up(state, state.dispatch(terminal), now):
+    elif dispatch and (child := children.rules_for(dispatch)) and child.out_of_budget(state, dispatch, now):
         tools = Tools.TIME_UP
     wanted = HookPolicy(
         terminal=terminal.name,
         launch=terminal.launch,
         session_id=session.id,
         # Where vnxd cannot measure the context, the CLI's compaction is the only protection left.
-        veto_compaction=state.policy.of(terminal.name).rotation.mode == "auto"
+        veto_compaction=state.policy_of(terminal).rotates
         and context.gauge(state, terminal).window is not None
         and not reading.blind
         and session.band != "unknown",
@@ -38,32 +37,31 @@ def changed(state: State, terminal: Terminal, now: float) -> HookPolicy | None:
         request=request,
         told=bool(request and (reading.told == request.rotation_id or terminal.prompted(Purpose.HANDOVER))),
         gate=None if rotation else handover.gate_request(state, terminal),
-        notes=() if rotation or terminal.rotation_requested else _asides(state, terminal, session, reading),
+        notes=() if rotation or terminal.rotation_requested else _notes(state, terminal, session, reading),
     )
     live = state.live(terminal)
-    if wanted == live.guard:
+    if wanted == live.hook_policy:
         return None
-    live.guard = wanted
+    live.hook_policy = wanted
     return wanted
 
 
-def _asides(state: State, terminal: Terminal, session: Session, reading: Reading) -> tuple[ContextNote, ...]:
-    """A compaction may drop what was said, so each key but a digest's counts the compactions."""
-    asides, era = [], session.compactions
-    if terminal.name == ORCHESTRATOR:
-        workers = tuple(name for name in state.policy.permanent if name != ORCHESTRATOR)
-        if workers:
-            asides.append(ContextNote(key=f"briefing{era}", topic="briefing", terminals=workers))
+def _notes(state: State, terminal: Terminal, session: Session, reading: Reading) -> tuple[ContextNote, ...]:
+    """List what the session has yet to be told. A compaction may drop a note, so keys count compactions."""
+    notes, era = [], session.compactions
+    if state.policy_of(terminal).leads_fleet:
+        if workers := tuple(name for name in state.policy.permanent if name != terminal.name):
+            notes.append(ContextNote(key=f"briefing{era}", topic="briefing", terminals=workers))
         if state.policy.has_rules and not session.has_rules and not terminal.prompt:
-            asides.append(ContextNote(key=f"rules{era}", topic="rules"))
+            notes.append(ContextNote(key=f"rules{era}", topic="rules"))
         told = [int(key.removeprefix(_DIGEST)) for key in reading.heard if key.startswith(_DIGEST)]
         since = max([session.seq, *told])
         if news := tuple(
             each for each in state.fleet.news if each.seq > since and each.terminal != terminal.name
         ):
-            asides.append(ContextNote(key=f"{_DIGEST}{news[-1].seq}", topic="digest", news=news))
+            notes.append(ContextNote(key=f"{_DIGEST}{news[-1].seq}", topic="digest", news=news))
     if session.nudge:
-        asides.append(
+        notes.append(
             ContextNote(key=f"{session.nudge}{era}", topic=session.nudge, detail=session.nudge_detail)
         )
-    return tuple(aside for aside in asides if aside.key not in reading.heard)
+    return tuple(note for note in notes if note.key not in reading.heard)

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.host import git
 
 _OWN = ("vnxd/", "vnxd-rescued/", "vnxd-landed/")
@@ -31,7 +31,7 @@ def resolve(repository: Path, name: str | None) -> Base | Reason:
     detail = (
         f"the base branch {name} does not exist here; make it with `git branch {shlex.quote(name)} COMMIT`"
     )
-    return Reason("no_such_base", detail)
+    return Reason(Cause.NO_SUCH_BASE, detail)
 
 
 def current_branch(repository: Path) -> str | None:
@@ -52,7 +52,7 @@ def _default(repository: Path) -> Base | Reason:
         if name in ordinary:
             return resolve(repository, name)
     detail = "your checkout is on none of your own branches; switch to one, or set dispatch.base"
-    return Reason("no_such_base", detail)
+    return Reason(Cause.NO_SUCH_BASE, detail)
 
 
 def _has_dispatched_work(repository: Path, commit: str) -> bool:

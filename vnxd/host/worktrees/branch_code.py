@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.host import files
 from vnxd.host.worktrees import python_startup
 from vnxd.host.worktrees.python_startup import BRANCH_CODE, Trees
@@ -84,7 +84,7 @@ class BranchCode:
             detail = _unreachable(f"`{found[0].strip()}`")
         else:
             return None
-        return Reason("wrong_code", detail)
+        return Reason(Cause.WRONG_CODE, detail)
 
     def doubt(self, command: str, directory: Path, report: str, output: str) -> Reason | None:
         """Why a check that has run may have tested other code. `report` is what its interpreters wrote."""
@@ -93,9 +93,9 @@ class BranchCode:
                 f"it imported {strays[0]}, and not the branch's code; install the project with a plain "
                 f"`pip install -e .` and keep your checkout's path out of the tests, or {_OWN_ENVIRONMENT}"
             )
-            return Reason("wrong_code", detail)
+            return Reason(Cause.WRONG_CODE, detail)
         if (found := _NO_STARTUP.search(output)) and self._installed(command, directory):
-            return Reason("wrong_code", _unreachable(f"an interpreter that says `{found[0]}`"))
+            return Reason(Cause.WRONG_CODE, _unreachable(f"an interpreter that says `{found[0]}`"))
         for name in () if report else dict.fromkeys(self._words(_ROOT.sub(self._root, command))):
             script = _reached(self._script(name, directory), _RECIPES.get(name), command)
             dropped, paths = _DROPS_PATH.search(script), _SETS_PATH.findall(script)
@@ -103,7 +103,7 @@ class BranchCode:
             installed = self._installed(f"{command}\n{script}", directory) if dropped or paths else []
             if installed and (dropped or not all(_covers(each, installed) for each in paths)):
                 what = dropped[0].strip() if dropped else f"PYTHONPATH={paths[0]}"
-                return Reason("wrong_code", _unreachable(f"`{what}` in {_RECIPES.get(name, name)}"))
+                return Reason(Cause.WRONG_CODE, _unreachable(f"`{what}` in {_RECIPES.get(name, name)}"))
         return None
 
     def _root(self, _: re.Match[str]) -> str:

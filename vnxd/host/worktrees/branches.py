@@ -5,7 +5,7 @@ import itertools
 import re
 from pathlib import Path
 
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.receipts import Diff
 from vnxd.host import git
 from vnxd.host.git import GitError
@@ -60,7 +60,8 @@ class Branches:
                 continue
             if holder.parent != self.path.parent:
                 return Reason(
-                    "branch_in_use", f"{branch} is checked out in {holder}; switch to another branch there"
+                    Cause.BRANCH_IN_USE,
+                    f"{branch} is checked out in {holder}; switch to another branch there",
                 )
             with contextlib.suppress(GitError):
                 git.run(holder, "checkout", "--quiet", "--detach")

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from vnxd.core.effects import Prepared, PrepareWorkspace
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.host import git
 from vnxd.host.git import GitError
 from vnxd.host.worktrees import bases, untracked
@@ -72,7 +72,8 @@ class Checkout:
                 self._switch(first, "--detach")
                 detail = f"{' and '.join(tips)} conflict in {', '.join(clashing[:5])}"
                 return Reason(
-                    "merge_conflict", f"{detail}; merge them yourself on a new branch {shlex.quote(branch)}"
+                    Cause.MERGE_CONFLICT,
+                    f"{detail}; merge them yourself on a new branch {shlex.quote(branch)}",
                 )
         meant_for = job.base or self._recorded_base(first_name) or base.branch
         return Base(meant_for, git.run(self._path, "rev-parse", "HEAD"))

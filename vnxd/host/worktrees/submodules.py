@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.receipts import Kept
 from vnxd.host import git, text
 from vnxd.host.worktrees import untracked
@@ -44,7 +44,7 @@ class Submodules:
             if git.commit_of(directory, "HEAD") != commit:
                 if not self._obtain(path, commit):
                     detail = f"the submodule {path} lacks the commit {commit[:12]}; fetch it in your checkout"
-                    return Reason("submodule_missing", text.visible(detail))
+                    return Reason(Cause.SUBMODULE_MISSING, text.visible(detail))
                 untracked.make_room(self._listed, f"{path}/", commit, aside)
                 git.run(directory, "checkout", "--quiet", "--force", "--detach", commit, "--")
             if trouble := self.follow(aside, f"{path}/"):

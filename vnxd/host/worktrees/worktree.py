@@ -25,7 +25,7 @@ from vnxd.core.effects import (
     PublishResult,
     Removed,
 )
-from vnxd.core.model.values import Reason
+from vnxd.core.reasons import Reason
 from vnxd.host import files, git
 from vnxd.host.worktrees import bases, placeholders, saving, side_effects, staging, untracked
 from vnxd.host.worktrees.branches import Branches

@@ -1,13 +1,14 @@
 """How long a session has been in use."""
 
-from vnxd.core.model.fleet import Terminal
 from vnxd.core.model.need import Need
 from vnxd.core.model.state import State
+from vnxd.core.model.terminal import Terminal
 from vnxd.core.notation import format_duration
+from vnxd.core.reasons import RotationCause
 
 
 def expires_at(state: State, terminal: Terminal) -> float | None:
-    limit, session = state.policy.of(terminal.name).rotation.max_age_seconds, terminal.session
+    limit, session = state.policy_of(terminal).rotation.max_age_seconds, terminal.session
     return session.started_at + limit if limit and session and session.used else None
 
 
@@ -16,5 +17,7 @@ def need(state: State, terminal: Terminal, now: float) -> Need | None:
     if deadline is None or now < deadline or not terminal.session:
         return None
     return Need(
-        "forced", "max_age", f"the session is {format_duration(now - terminal.session.started_at)} old"
+        "forced",
+        RotationCause.MAX_AGE,
+        f"the session is {format_duration(now - terminal.session.started_at)} old",
     )

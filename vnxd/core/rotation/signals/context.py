@@ -5,14 +5,14 @@ import math
 
 from msgspec import Struct
 
-from vnxd.core.model.fleet import Terminal
 from vnxd.core.model.need import Need
-from vnxd.core.model.readings import Outcome
 from vnxd.core.model.state import State
-from vnxd.core.model.values import ORCHESTRATOR, Band
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.model.values import Band
+from vnxd.core.reasons import RotationCause
 
 WINDOW_CAP = 400_000
-"""Claude Code's default model reports a 1M window but compacts at 367k, so 65% of 1M never comes."""
+"""The most that a worker's window counts as. Claude Code's default model reports 1M but compacts at 367k."""
 
 
 class Gauge(Struct, frozen=True):
@@ -56,8 +56,8 @@ class Gauge(Struct, frozen=True):
 
 
 def set_window(state: State, terminal: Terminal) -> int | None:
-    """`agent.context_window`, for the provider that the terminal runs."""
-    policy = state.policy.of(terminal.name)
+    """Return `agent.context_window` for the provider that the terminal runs, if it is set."""
+    policy = state.policy_of(terminal)
     if terminal.provider in ("", policy.provider):
         return policy.context_window
     other = state.policy.providers.get(terminal.provider)
@@ -65,12 +65,12 @@ def set_window(state: State, terminal: Terminal) -> int | None:
 
 
 def gauge(state: State, terminal: Terminal) -> Gauge:
-    policy, reading = state.policy.of(terminal.name), state.reading(terminal)
+    policy, reading = state.policy_of(terminal), state.reading(terminal)
     tokens = reading.context_tokens if reading else None
     window = set_window(state, terminal)
     if window is None and reading and reading.model_window:
         window = reading.model_window
-        if terminal.name != ORCHESTRATOR:
+        if not policy.is_personal:
             window = min(window, WINDOW_CAP)
     if window is None:
         return Gauge(tokens)
@@ -95,18 +95,18 @@ def _thresholds(
 
 def need(state: State, terminal: Terminal, now: float) -> Need | None:
     reading, figures = state.reading(terminal), gauge(state, terminal)
-    if reading and reading.turn and reading.turn.outcome is Outcome.CONTEXT_FULL:
-        return Need("hard", "context_full", "the model can take no more context")
+    if reading and reading.context_full:
+        return Need("hard", RotationCause.CONTEXT_FULL, "the model can take no more context")
     if figures.band == "hard":
-        return Need("hard", "hard_limit", f"{figures}; the hard limit is {figures.hard_at:,}")
+        return Need("hard", RotationCause.HARD_LIMIT, f"{figures}; the hard limit is {figures.hard_at:,}")
     if figures.band == "rotate":
-        return Need("due", "context", f"{figures}; the threshold is {figures.rotate_at:,}")
+        return Need("due", RotationCause.CONTEXT, f"{figures}; the threshold is {figures.rotate_at:,}")
     return None
 
 
-def spare(state: State, terminal: Terminal) -> Need | None:
-    """A worker above the floor is worth a cooldown that nothing else needs."""
+def idle_need(state: State, terminal: Terminal) -> Need | None:
+    """Rotate an idle worker that is above the floor, to use a cooldown that nothing else needs."""
     figures, session = gauge(state, terminal), terminal.session
-    if terminal.name == ORCHESTRATOR or not figures.above_floor or not session or not session.used:
+    if state.policy_of(terminal).is_personal or not figures.above_floor or not session or not session.used:
         return None
-    return Need("early", "idle", f"{figures}, and it is idle while the cooldown is clear")
+    return Need("early", RotationCause.IDLE, f"{figures}, and it is idle while the cooldown is clear")

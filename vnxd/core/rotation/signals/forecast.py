@@ -1,8 +1,9 @@
 """How much context a dispatch will take, going by others of its type."""
 
-from vnxd.core.model.fleet import Dispatch, Terminal
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.need import Need
 from vnxd.core.model.state import State
+from vnxd.core.model.terminal import Terminal
 
 
 def tokens(state: State, dispatch: Dispatch, quantile: float) -> int | None:
@@ -11,4 +12,4 @@ def tokens(state: State, dispatch: Dispatch, quantile: float) -> int | None:
 
 
 def need(state: State, terminal: Terminal, now: float) -> Need | None:
-    return state.live(terminal).misfit
+    return state.live(terminal).forecast_need

@@ -2,9 +2,10 @@
 
 from statistics import fmean, median
 
-from vnxd.core.model.fleet import Terminal
 from vnxd.core.model.need import Need
 from vnxd.core.model.state import State
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.reasons import RotationCause
 from vnxd.core.rotation.signals import context
 
 NOISE_SECONDS = 0.5
@@ -12,23 +13,23 @@ NOISE_SECONDS = 0.5
 
 
 def slowdown(state: State, terminal: Terminal, kind: str | None) -> tuple[float, float, int] | None:
-    """The moving average, the baseline before it and the baseline's samples, if the first is too high."""
-    policy, pace = state.policy.signals, terminal.paces.get(kind or "")
+    """Return the moving average, the earlier baseline and its number of samples, if the first is too high."""
+    policy, times = state.policy.signals, terminal.response_times.get(kind or "")
     if (
-        not pace
-        or pace.fresh < policy.slow_window
-        or len(pace.seconds) < policy.slow_window + policy.slow_samples
+        not times
+        or times.since_warning < policy.slow_window
+        or len(times.seconds) < policy.slow_window + policy.slow_samples
     ):
         return None
-    earlier = pace.seconds[: -policy.slow_window]
-    average, baseline = fmean(pace.seconds[-policy.slow_window :]), median(earlier)
+    earlier = times.seconds[: -policy.slow_window]
+    average, baseline = fmean(times.seconds[-policy.slow_window :]), median(earlier)
     slow = average > max(baseline * policy.slow_factor, NOISE_SECONDS)
     return (average, baseline, len(earlier)) if slow else None
 
 
 def need(state: State, terminal: Terminal, now: float) -> Need | None:
-    """Below the floor the cause is more likely the provider than the session, and rotating cannot help."""
-    slow = terminal.session.slow if terminal.session else None
+    """Rotate a slow session only above the floor. Below it the provider is the likelier cause."""
+    slow = terminal.session.latency_warning if terminal.session else None
     if slow and context.gauge(state, terminal).above_floor:
-        return Need("early", "responses_slow", slow.detail)
+        return Need("early", RotationCause.RESPONSES_SLOW, slow)
     return None

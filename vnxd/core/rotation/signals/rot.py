@@ -1,8 +1,9 @@
 """How much of a session's conversation is dead weight. It counts only if `signals.rot_pct` is set."""
 
-from vnxd.core.model.fleet import Terminal
 from vnxd.core.model.need import Need
 from vnxd.core.model.state import State
+from vnxd.core.model.terminal import Terminal
+from vnxd.core.reasons import RotationCause
 from vnxd.core.rotation.signals import context
 
 
@@ -14,5 +15,7 @@ def need(state: State, terminal: Terminal, now: float) -> Need | None:
     if not (terminal.session and terminal.session.used and context.gauge(state, terminal).above_floor):
         return None
     return Need(
-        "early", "rot", f"{reading.rot_pct:g}% of its conversation is dead weight; the limit is {limit:g}%"
+        "early",
+        RotationCause.ROT,
+        f"{reading.rot_pct:g}% of its conversation is dead weight; the limit is {limit:g}%",
     )

@@ -1,0 +1,199 @@
+"""What the ledger says of one unfinished dispatch.
+
+Its data lies where it lasts as long as it is true: in `status` for one state, in `attempt` for one
+attempt, and on the dispatch itself for all of them.
+"""
+
+from typing import ClassVar
+
+from msgspec import Struct, field
+
+from vnxd.core import receipts as r
+from vnxd.core.lifecycle import DispatchState
+from vnxd.core.model.values import Spend, Usage
+from vnxd.core.reasons import Cause, Reason
+
+
+class InterruptedSession(Struct, frozen=True, kw_only=True):
+    """A session that a dispatch has left unfinished, of which a handover is still to be made."""
+
+    terminal: str
+    provider: str
+    session_id: str
+    transcript_path: str | None
+    reason: Cause
+    seq: int
+    at: float
+    handover_path: str | None
+    """Where the agent was asked to write one, if it was."""
+
+
+class Queued(Struct, tag=True):
+    state: ClassVar = DispatchState.QUEUED
+    accepted: bool = False
+    """A person has accepted its work, so that only its checks are left to run."""
+
+
+class Held(Struct, tag=True):
+    state: ClassVar = DispatchState.HELD
+    reason: Reason
+
+
+class OnTerminal(Struct, tag=True):
+    terminal: str | None
+    """None for a parent, which runs through its children."""
+
+
+class Delivering(OnTerminal):
+    state: ClassVar = DispatchState.DELIVERING
+    accepted: bool = False
+
+
+class Running(OnTerminal):
+    state: ClassVar = DispatchState.RUNNING
+    result_request: r.ResultRequested | None = None
+
+
+class Suspended(OnTerminal):
+    state: ClassVar = DispatchState.SUSPENDED
+
+
+class Checking(OnTerminal, kw_only=True):
+    """The agent has had its say, and the dispatch goes through the stages of `dispatch/finishing.py`."""
+
+    state: ClassVar = DispatchState.CHECKING
+    seq: int
+    since: float
+    said: r.DispatchChecking
+    session: InterruptedSession | None
+    results: list[r.CheckPassed | r.CheckFailed | r.CheckError | r.GovernanceViolation] = []
+    commit: str | None = None
+    """For a child, the commit that its parent is having judged."""
+    judged: bool = False
+    """The parent has its verdict on that commit. The child waits here until it is wanted again."""
+
+
+class Reporting(Struct, tag=True):
+    """A shared dispatch has its result, and waits for its claim to be confirmed."""
+
+    state: ClassVar = DispatchState.REPORTING
+    report: r.DispatchReporting
+
+
+Status = Queued | Held | Delivering | Running | Suspended | Checking | Reporting
+
+
+class Attempt(Struct, kw_only=True):
+    """One try at a dispatch, which may take several sessions and terminals."""
+
+    number: int
+    provider: str | None = None
+    started_at: float | None = None
+    blocked_seconds: float = 0.0
+    """Time since it started in which it could not run, which its timeout does not count."""
+    start_context_tokens: int | None = None
+    growth_tokens: int | None = 0
+    """The context that it took in its earlier sessions. None if one of them cannot say."""
+    interruptions: int = 0
+    fixes: int = 0
+    handover_path: str | None = None
+    interrupted_session: InterruptedSession | None = None
+    conflicted: bool = False
+    """A person was asked to make its branch, as its predecessors' do not merge."""
+    over_budget: bool = False
+
+    @property
+    def started(self) -> bool:
+        return self.started_at is not None
+
+
+class Branch(Struct, kw_only=True):
+    """A dispatch's git branch."""
+
+    name: str
+    base_commit: str
+    terminal: str | None = None
+    """Whose worktree has it checked out."""
+    commit: str | None = None
+    diff: r.Diff | None = None
+    kept: tuple[r.Kept, ...] = ()
+
+
+class Fork(Struct, kw_only=True):
+    """The progress of a fork, whose children are its branches."""
+
+    round: int = 0
+    branches: list[str] = []
+    """Those that are open."""
+    current_round: r.ForkRoundStarted | None = None
+    unopened: list[str] = []
+    """The branches of the current round that are still to be opened."""
+    trunk: str | None = None
+    """Between rounds, the one branch that works."""
+    start: str | None = None
+    """The commit to start a trunk from, if there is none."""
+    scores: dict[str, r.BranchScore] = field(default_factory=dict)
+    baseline: r.BranchScore | None = None
+    best: r.BranchScore | None = None
+    base_commit: str | None = None
+    used: float = 0.0
+    """The budget that its closed branches have used."""
+    ending: Reason | None = None
+
+
+class Dispatch(Struct, kw_only=True):
+    spec: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened
+    seq: int
+    queued_at: float
+    status: Status
+    attempt: Attempt
+    after: list[r.Predecessor] = []
+    branch: Branch | None = None
+    message: str | None = None
+    """What a person said as they released it."""
+    failing: tuple[r.CheckFailed, ...] = ()
+    """The checks that failed when they last ran, whose output the agent is shown."""
+    usage: Usage = Usage()
+    budget_spent: Spend = Spend()
+    """Its spend since it was queued, or was last given another budget."""
+    claim_lost: Reason | None = None
+    fork: Fork | None = None
+
+    @property
+    def id(self) -> str:
+        return self.spec.dispatch_id
+
+    @property
+    def state(self) -> DispatchState:
+        return self.status.state
+
+    @property
+    def terminal(self) -> str | None:
+        return self.status.terminal if isinstance(self.status, OnTerminal) else None
+
+    @property
+    def held(self) -> Reason | None:
+        return self.status.reason if isinstance(self.status, Held) else None
+
+    @property
+    def checking(self) -> Checking | None:
+        return self.status if isinstance(self.status, Checking) else None
+
+    @property
+    def report(self) -> r.DispatchReporting | None:
+        return self.status.report if isinstance(self.status, Reporting) else None
+
+    @property
+    def is_parent(self) -> bool:
+        """Whether it takes no terminal itself, and works through children."""
+        return self.spec.fork is not None
+
+    @property
+    def parent_id(self) -> str | None:
+        """The dispatch that this one works for, which places it and decides its end."""
+        return self.spec.fork_id if isinstance(self.spec, r.ForkBranchOpened) else None
+
+    @property
+    def main_child_id(self) -> str | None:
+        """The child that stands for it: while that one is held, so is all its work."""
+        return self.fork.trunk if self.fork else None
