@@ -3,21 +3,21 @@
 import msgspec
 
 from vnxd.cluster.link import Stored
-from vnxd.cluster.records import Beat
-from vnxd.cluster.replica import Table
+from vnxd.cluster.records import Heartbeat
+from vnxd.cluster.replica import QueueReplica
 
 
 def hearing_of_beta():
-    table = Table(lease=60)
-    beat = Beat(home="", lease=100, terminals=[], unfit=frozenset())
-    table.take(Stored("host.beta", msgspec.json.encode(beat), 1, at=1000))
-    return table
+    replica = QueueReplica(lease=60)
+    heartbeat = Heartbeat(home="", lease=100, terminals=[], unfit=frozenset())
+    replica.take(Stored("host.beta", msgspec.json.encode(heartbeat), 1, at=1000))
+    return replica
 
 
-def lapses_at(table, times):
+def lapses_at(replica, times):
     for at in times:
-        table.tick(at)
-        if table.lapsed("beta"):
+        replica.tick(at)
+        if replica.lapsed("beta"):
             return at
     return None
 

@@ -21,7 +21,7 @@ def require(settings: ClusterSettings) -> None:
 
 
 def unshared(home: Home, dispatch_id: str) -> bool:
-    """Whether on this host the id means a dispatch of its own, whatever the shared queue has under it."""
+    """Return whether the id names a dispatch of this host's own, whatever the shared queue has under it."""
     return os.path.exists(home.instruction(dispatch_id)) and not home.shared(dispatch_id).exists()
 
 

@@ -14,7 +14,7 @@ from vnxd.settings.tables import ClusterSettings
 
 
 def options(settings: ClusterSettings, root: Path) -> dict[str, Any]:
-    """For `Client.connect`."""
+    """Return the credentials and the TLS context as keyword arguments for `Client.connect`."""
 
     def file(setting: str) -> Path | None:
         name: str | None = getattr(settings, setting)
@@ -32,7 +32,10 @@ def options(settings: ClusterSettings, root: Path) -> dict[str, Any]:
 
 
 def _signing(path: Path) -> dict[str, Any]:
-    """nats-py's own reader spins for ever on a file without a JWT, and misreads CRLF."""
+    """Read a credentials file into the callbacks that sign a login.
+
+    nats-py's own reader spins for ever on a file without a JWT, and misreads CRLF.
+    """
     try:
         nkeys = importlib.import_module("nkeys")
     except ImportError:

@@ -1,4 +1,4 @@
-"""What the commands ask of the shared queue. They go through the daemon, which has the credentials."""
+"""The daemon's answers to commands about the shared queue. Only the daemon has the credentials."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -8,20 +8,21 @@ import msgspec
 from msgspec.structs import replace
 
 from vnxd.cluster import git_sync, mirror, publishing, unshared
-from vnxd.cluster.context import Seat, token
+from vnxd.cluster.context import ClusterContext, claim_token
 from vnxd.cluster.records import Entry
-from vnxd.cluster.replica import Table
+from vnxd.cluster.replica import QueueReplica
 from vnxd.core.dispatch import fencing
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.fleet import Fleet
+from vnxd.core.reasons import Cause, WaitCode
 from vnxd.host.paths import Home
 
 Json = dict[str, Any]
 PATIENCE_SECONDS = 3
-_PUBLISHING = {"code": "publishing", "detail": "it is still to be published"}
+_PUBLISHING = {"code": WaitCode.PUBLISHING, "detail": "it is still to be published"}
 
 
-def _row(table: Table, fleet: Fleet, entry: Entry) -> Json:
+def _row(replica: QueueReplica, fleet: Fleet, entry: Entry) -> Json:
     row: Json = {
         "dispatch_id": entry.id,
         "priority": entry.priority,
@@ -31,9 +32,9 @@ def _row(table: Table, fleet: Fleet, entry: Entry) -> Json:
     row |= {"origin": entry.origin, "host": entry.holder, "attempt": max(entry.attempt, entry.tried)}
     if entry.ending:
         return row | {"state": entry.ending.report.outcome, "waiting_for": None}
-    if (here := fleet.dispatches.get(entry.id)) and here.spec.claim == token(entry) and not here.held:
+    if (here := fleet.dispatches.get(entry.id)) and here.spec.claim == claim_token(entry) and not here.held:
         entry = replace(entry, held=None)  # The record trails a release on this host.
-    state, why = table.standing(entry)
+    state, why = replica.state_and_wait(entry)
     return row | {"state": state, "waiting_for": msgspec.to_builtins(why)}
 
 
@@ -51,78 +52,90 @@ def _unpublished(dispatch_id: str) -> Json:
     }
 
 
-def overview(home: Home, table: Table, fleet: Fleet) -> Json:
+def overview(home: Home, replica: QueueReplica, fleet: Fleet) -> Json:
     hosts = [
         {
             "host": host,
-            "alive": table.alive(host),
-            "silent_seconds": round(max(0.0, table.now - at), 1),
-            "terminals": msgspec.to_builtins(beat.terminals),
+            "alive": replica.alive(host),
+            "silent_seconds": round(max(0.0, replica.now - at), 1),
+            "terminals": msgspec.to_builtins(heartbeat.terminals),
         }
-        for host, (beat, at) in sorted(table.beats.items())
+        for host, (heartbeat, at) in sorted(replica.heartbeats.items())
     ]
-    waiting = [_unpublished(name) for name in publishing.waiting(home) if name not in table.entries]
-    published = [_row(table, fleet, each) for each in table.in_order()]
+    waiting = [_unpublished(name) for name in publishing.waiting(home) if name not in replica.entries]
+    published = [_row(replica, fleet, each) for each in replica.in_order()]
     return {"hosts": hosts, "shared_queue": published + waiting}
 
 
-async def find(seat: Seat, dispatch_id: str) -> Entry | None:
-    """One that has only just been added is published first."""
-    if publishing.pending(seat.home, dispatch_id):
+async def find(context: ClusterContext, dispatch_id: str) -> Entry | None:
+    """Return the current record of a shared dispatch.
+
+    One that has only just been added is published first.
+    """
+    if publishing.pending(context.home, dispatch_id):
         with anyio.move_on_after(PATIENCE_SECONDS):
-            await publishing.publish(seat)
-    entry = await seat.refresh(dispatch_id)
-    if entry and publishing.pending(seat.home, dispatch_id):
-        return entry if entry.claim == publishing.claim_of(seat.home, dispatch_id) else None
-    return None if unshared(seat.home, dispatch_id) else entry
+            await publishing.publish(context)
+    entry = await context.refresh(dispatch_id)
+    if entry and publishing.pending(context.home, dispatch_id):
+        return entry if entry.claim == publishing.claim_of(context.home, dispatch_id) else None
+    return None if unshared(context.home, dispatch_id) else entry
 
 
-async def look_up(seat: Seat, dispatch_id: str) -> Json | None:
-    if not (entry := await find(seat, dispatch_id)):
-        return _unpublished(dispatch_id) if publishing.pending(seat.home, dispatch_id) else None
-    row = _row(seat.table, seat.fleet, entry) | {"receipt": None, "result": None}
+async def look_up(context: ClusterContext, dispatch_id: str) -> Json | None:
+    if not (entry := await find(context, dispatch_id)):
+        return _unpublished(dispatch_id) if publishing.pending(context.home, dispatch_id) else None
+    row = _row(context.replica, context.fleet, entry) | {"receipt": None, "result": None}
     if ended := entry.ending:
         when = datetime.fromtimestamp(ended.at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         receipt = msgspec.to_builtins(fencing.ending(ended.report))
         receipt |= {"timestamp": when, "host": ended.work.host}
-        if ended.work.host != seat.host:
+        if ended.work.host != context.host:
             receipt["elsewhere"] = ended.work.host
-            if ended.work.pushed and (remote := seat.settings.cluster.remote):
+            if ended.work.pushed and (remote := context.settings.cluster.remote):
                 receipt |= {"remote": remote, "remote_branch": git_sync.branch(entry.id, ended.work)}
-        message = (await seat.link.text(ended.work.text)).decode(errors="replace")
+        message = (await context.link.text(ended.work.text)).decode(errors="replace")
         row |= {"receipt": receipt, "result": message.rstrip() or None}
     return row
 
 
-async def receipts(seat: Seat, first: int | None) -> Json:
-    """The mirror's span, and with `first` a page of it."""
-    low, high = await seat.link.span("ledger")
-    return {"first": low, "last": high, "lines": [] if first is None else await mirror.page(seat.link, first)}
+async def receipts(context: ClusterContext, first: int | None) -> Json:
+    """Return the first and last revision of the ledger's mirror, and a page from `first` if it is given."""
+    low, high = await context.link.span("ledger")
+    return {
+        "first": low,
+        "last": high,
+        "lines": [] if first is None else await mirror.page(context.link, first),
+    }
 
 
-async def steer(seat: Seat, verb: str, name: str, message: str | None) -> Json | None:
-    """Cancel, release or retry. Whoever holds the dispatch, or takes it next, carries that out."""
-    while entry := await find(seat, name):
-        state = entry.ending.report.outcome if entry.ending else seat.table.standing(entry)[0]
+async def steer(context: ClusterContext, verb: str, name: str, message: str | None) -> Json | None:
+    """Cancel, release, accept or retry a shared dispatch by changing its record.
+
+    Whoever holds the dispatch, or takes it next, carries that out.
+    """
+    while entry := await find(context, name):
+        state = entry.ending.report.outcome if entry.ending else context.replica.state_and_wait(entry)[0]
         if verb == "cancel" and not entry.ending:
-            if await seat.change(entry, asked="cancel"):
+            if await context.change(entry, asked="cancel"):
                 return {}
         elif verb in ("release", "accept") and state == "held":
-            if await seat.change(entry, asked="release", held=None, message=message, done=verb == "accept"):
+            if await context.change(
+                entry, asked="release", held=None, message=message, done=verb == "accept"
+            ):
                 return {}
         elif verb == "retry" and entry.ending:
-            if retried := await _retry(seat, entry):
+            if retried := await _retry(context, entry):
                 return {"retried": retried}
         else:
             raise VnxdError(f"cannot {verb} {name}: it is {state}")
-    if publishing.pending(seat.home, name):
+    if publishing.pending(context.home, name):
         raise VnxdError(f"cannot {verb} {name} yet: it is still to be published; see `vnxd status`")
     return None
 
 
-async def _retry(seat: Seat, entry: Entry) -> list[str]:
-    """With all that failed only because it did, the causes first."""
-    for name, ended in seat.table.predecessors(entry).items():
+async def _retry(context: ClusterContext, entry: Entry) -> list[str]:
+    """Reopen a dispatch and all that failed only because it did. Return their ids, the causes first."""
+    for name, ended in context.replica.predecessors(entry).items():
         if ended and ended.report.outcome != "completed" and name not in entry.local:
             raise VnxdError(f"cannot retry {entry.id}: it is after {name}; retry that instead")
     again, reopened = [entry], []
@@ -130,11 +143,13 @@ async def _retry(seat: Seat, entry: Entry) -> list[str]:
         work = each.ending and replace(each.ending.work, text=None)
         progress = work if work and work.pushed else None
         retried = each.attempt if each.holder else 0
-        if await seat.change(each, ending=None, holder=None, local={}, progress=progress, retried=retried):
+        if await context.change(each, ending=None, holder=None, local={}, progress=progress, retried=retried):
             reopened.append(each.id)
-            again += [other for other in seat.table.entries.values() if _failed_after(other, each.id)]
+            again += [other for other in context.replica.entries.values() if _failed_after(other, each.id)]
     return reopened
 
 
 def _failed_after(entry: Entry, name: str) -> bool:
-    return name in entry.after and bool(entry.ending and entry.ending.report.reason == "dependency_failed")
+    return name in entry.after and bool(
+        entry.ending and entry.ending.report.reason is Cause.DEPENDENCY_FAILED
+    )

@@ -1,11 +1,11 @@
-"""`after` across hosts."""
+"""The job that makes `after` work between dispatches on different hosts."""
 
 import time
 
 import msgspec
 
 from vnxd.cluster import git_sync, publishing, unshared
-from vnxd.cluster.context import Seat
+from vnxd.cluster.context import ClusterContext
 from vnxd.cluster.link import TooLarge
 from vnxd.cluster.records import Ending, Entry, Work
 from vnxd.core import inputs
@@ -17,46 +17,49 @@ from vnxd.ledger.reader import Reader
 MESSAGE_CHARACTERS = 200_000
 
 
-async def ending(seat: Seat, entry: Entry, report: DispatchReporting, key: str) -> Ending:
-    """Leave all that a dependent on another host will need."""
+async def ending(context: ClusterContext, entry: Entry, report: DispatchReporting, key: str) -> Ending:
+    """Build a dispatch's ending, and upload the commit and message that a dependent on another host needs."""
     name = report.dispatch_id or ""
-    message = files.read_text(seat.home.final_message(name))[-MESSAGE_CHARACTERS:]
-    pushed = report.commit if seat.settings.cluster.remote and report.branch else None
+    message = files.read_text(context.home.final_message(name))[-MESSAGE_CHARACTERS:]
+    pushed = report.commit if context.settings.cluster.remote and report.branch else None
     work = Work(
-        host=seat.host,
+        host=context.host,
         attempt=report.attempt or 1,
         text=entry.text_key(key) if message else None,
         pushed=pushed,
     )
-    await git_sync.push(seat, name, work)
+    await git_sync.push(context, name, work)
     if work.text:
-        await put_tail(seat, work.text, message)
+        await put_tail(context, work.text, message)
     return Ending(at=time.time(), work=work, report=report)
 
 
-async def put_tail(seat: Seat, key: str, text: str) -> None:
-    """As much of its end as the server takes."""
+async def put_tail(context: ClusterContext, key: str, text: str) -> None:
+    """Store a text, or as much of its end as the server takes."""
     try:
-        await seat.link.put_text(key, text)
+        await context.link.put_text(key, text)
     except TooLarge:
         if len(text) < 2:
             raise
-        await put_tail(seat, key, text[len(text) // 2 :])
+        await put_tail(context, key, text[len(text) // 2 :])
 
 
-async def predecessor(seat: Seat, name: str, ended: Ending) -> Predecessor:
-    """Another host's goes by `id@host`, so that its message cannot be taken for a local namesake's."""
+async def predecessor(context: ClusterContext, name: str, ended: Ending) -> Predecessor:
+    """Describe an ended dispatch for its dependent, and fetch its work if it ran on another host.
+
+    It then goes by `id@host`, so that its message cannot be taken for that of a local one with its id.
+    """
     work, report = ended.work, ended.report
     local_id, branch = name, report.branch
-    if work.host != seat.host:
+    if work.host != context.host:
         local_id = f"{name}@{work.host}"
-        branch = await git_sync.fetch(seat, name, work) if report.outcome == "completed" else None
-        message = (await seat.link.text(work.text)).decode(errors="replace")
+        branch = await git_sync.fetch(context, name, work) if report.outcome == "completed" else None
+        message = (await context.link.text(work.text)).decode(errors="replace")
         if report.commit != report.base_commit and not branch:
             message += (
                 f"\n(It ran on the machine {work.host}, and its commit {report.commit} may not be here.)"
             )
-        path = seat.home.final_message(local_id)
+        path = context.home.final_message(local_id)
         path.parent.mkdir(exist_ok=True)
         files.write(path, message)
     return Predecessor(
@@ -69,47 +72,49 @@ async def predecessor(seat: Seat, name: str, ended: Ending) -> Predecessor:
     )
 
 
-async def exchange(seat: Seat) -> None:
-    async with seat.following:
-        await _follow(seat)
-        for entry in [each for each in seat.table.open.values() if each.after and each.origin == seat.host]:
-            if seat.due(task := f"share what {entry.id} is after"):
-                with seat.trying(task):
-                    await _lead(seat, entry)
+async def exchange(context: ClusterContext) -> None:
+    async with context.following:
+        await _note_shared_predecessors(context)
+        for entry in [
+            each for each in context.replica.open.values() if each.after and each.origin == context.host
+        ]:
+            if context.due(task := f"share what {entry.id} is after"):
+                with context.retry_later_on_error(task):
+                    await _share_local_predecessors(context, entry)
 
 
-async def _follow(seat: Seat) -> None:
+async def _note_shared_predecessors(context: ClusterContext) -> None:
     """Tell the core of the shared dispatches that this host's own are after."""
-    for key in list(seat.fleet.dependents):
-        entry = seat.table.entries.get(name := key.removeprefix("?"))
-        if not entry or not (entry.ending or key != name) or not seat.due(task := f"fetch {name}"):
+    for key in list(context.fleet.dependents):
+        entry = context.replica.entries.get(name := key.removeprefix("?"))
+        if not entry or not (entry.ending or key != name) or not context.due(task := f"fetch {name}"):
             continue
-        if name in seat.fleet.dispatches or unshared(seat.home, name):
+        if name in context.fleet.dispatches or unshared(context.home, name):
             continue
-        with seat.trying(task):
+        with context.retry_later_on_error(task):
             known = Predecessor(name=name, dispatch_id=name, state="open")
             if entry.ending:
-                known = await predecessor(seat, name, entry.ending)
-            if key in seat.fleet.dependents and name not in seat.fleet.dispatches:
-                await seat.submit(inputs.Noted(PredecessorReported(dispatch_id=name, predecessor=known)))
+                known = await predecessor(context, name, entry.ending)
+            if key in context.fleet.dependents and name not in context.fleet.dispatches:
+                await context.submit(inputs.Noted(PredecessorReported(dispatch_id=name, predecessor=known)))
 
 
-async def _lead(seat: Seat, entry: Entry) -> None:
+async def _share_local_predecessors(context: ClusterContext, entry: Entry) -> None:
     """Tell the other hosts of this one's own dispatches that a shared one is after."""
-    home, local, unknown = seat.home, dict(entry.local), []
+    home, local, unknown = context.home, dict(entry.local), []
     for number, name in enumerate(entry.after):
-        if name in local or name in seat.fleet.dispatches or name in seat.table.open:
+        if name in local or name in context.fleet.dispatches or name in context.replica.open:
             continue
         if unshared(home, name):
-            await seat.core.recorded()
+            await context.core.recorded()
             if report := _result(home, name):
-                local[name] = await ending(seat, entry, report, f"after{number}")
-            elif name not in seat.fleet.dispatches:
+                local[name] = await ending(context, entry, report, f"after{number}")
+            elif name not in context.fleet.dispatches:
                 unknown.append(name)
-        elif name not in seat.table.entries and not publishing.pending(home, name):
+        elif name not in context.replica.entries and not publishing.pending(home, name):
             unknown.append(name)
     if (local, tuple(unknown)) != (entry.local, entry.unknown):
-        await seat.change(entry, local=local, unknown=tuple(unknown))
+        await context.change(entry, local=local, unknown=tuple(unknown))
 
 
 def _result(home: Home, name: str) -> DispatchReporting | None:

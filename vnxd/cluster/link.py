@@ -27,12 +27,12 @@ _WRONG_SEQUENCE = (10071, 10164)
 _NO_JETSTREAM = (None, 10008, 10039, 10076)
 
 
-class Away(VnxdError):
+class Disconnected(VnxdError):
     """The connection is of no more use."""
 
 
-class Refused(Away):
-    """Waiting will not mend it."""
+class Refused(Disconnected):
+    """The connection failed for a reason that waiting will not mend, such as wrong credentials."""
 
 
 class Declined(VnxdError):
@@ -48,7 +48,7 @@ class Stored(NamedTuple):
     data: bytes
     revision: int
     at: float = 0.0
-    """By the server's clock, which is the only one that hosts compare."""
+    """The time of storing by the server's clock, which is the only one that hosts compare."""
 
 
 class Link:
@@ -94,7 +94,7 @@ class Link:
         )
 
     async def _ensure(self, name: str) -> None:
-        """A stream that is there is left as its administrator has set it."""
+        """Create a stream if it is missing. One that is there is left as its administrator has set it."""
         try:
             await self._jet.stream_info(self._stream(name))
         except NotFoundError:
@@ -126,14 +126,14 @@ class Link:
     def _explain(self, error: Exception) -> VnxdError:
         settings, servers = self._settings, [urlsplit(each) for each in self._settings.url]
         where = f"NATS at {', '.join(each.netloc.rpartition('@')[2] for each in servers)}"
-        said = str(error.description if isinstance(error, APIError) else error).removeprefix("nats: ")
-        words = said.lower()
+        message = str(error.description if isinstance(error, APIError) else error).removeprefix("nats: ")
+        words = message.lower()
         secrets = (settings.password, settings.token, *(each.password or each.username for each in servers))
         for secret in filter(None, secrets):
-            said = said.replace(secret, "(hidden)")
-        said = one_line(said, 300) or "it does not answer"
+            message = message.replace(secret, "(hidden)")
+        message = one_line(message, 300) or "it does not answer"
         if "permissions violation" in words:
-            return Refused(f"{where} denies this user a permission ({said}); see docs/cluster.md")
+            return Refused(f"{where} denies this user a permission ({message}); see docs/cluster.md")
         if "authorization violation" in words or "authentication" in words:
             return Refused(
                 f"{where} refused the credentials; check cluster.user and cluster.password, "
@@ -142,18 +142,18 @@ class Link:
         if isinstance(
             error, ssl.SSLError | nats.errors.SecureConnWantedError | nats.errors.SecureConnRequiredError
         ):
-            return Refused(f"TLS to {where} failed ({said}); check cluster.tls_ca, tls_cert and tls_key")
+            return Refused(f"TLS to {where} failed ({message}); check cluster.tls_ca, tls_cert and tls_key")
         # TLS 1.3 refuses a client only after the handshake, and the reset may overtake the reason.
         if self._client._server_info.get("tls_verify") and not settings.tls_cert:
             return Refused(f"{where} wants a client certificate; set cluster.tls_cert and tls_key")
         if isinstance(error, APIError) and error.err_code not in _NO_JETSTREAM:
-            return Declined(f"{where} says: {said}")
+            return Declined(f"{where} says: {message}")
         if isinstance(error, ServiceUnavailableError | nats.errors.NoRespondersError):
-            return Away(f"{where} has no JetStream, or none yet; start it with `-js`")
-        return Away(f"cannot reach {where}: {said}")
+            return Disconnected(f"{where} has no JetStream, or none yet; start it with `-js`")
+        return Disconnected(f"cannot reach {where}: {message}")
 
     async def watch(self, take: Callable[[Stored], None]) -> None:
-        """Every record of the queue in the order of their changes, and from then on each change."""
+        """Pass `take` every record of the queue in the order of their changes, and then each new change."""
         prefix = self._subject("queue", "")
 
         async def heard(message: Msg) -> None:
@@ -167,7 +167,10 @@ class Link:
             )
 
     async def swap(self, stream: str, key: str, data: bytes, revision: int | None) -> int | None:
-        """The new revision, or None if the key was not at `revision`. 0 stands for none, and None for any."""
+        """Store a value if its key is at `revision`, and return the new revision, or else None.
+
+        A `revision` of 0 means that the key must not exist, and None that any revision will do.
+        """
         if len(data) > self._client.max_payload - _HEADROOM_BYTES:
             raise TooLarge(f"it is over the server's max_payload of {self._client.max_payload:,} bytes")
         subject, header = self._subject(stream, key), api.Header.EXPECTED_LAST_SUBJECT_SEQUENCE.value
@@ -192,7 +195,7 @@ class Link:
         return None
 
     async def span(self, stream: str) -> tuple[int, int]:
-        """The first and the last revision that it has."""
+        """Return the first and the last revision that a stream has."""
         with self._explained():
             state = (await self._jet.stream_info(self._stream(stream))).state
         return state.first_seq, state.last_seq
@@ -206,7 +209,7 @@ class Link:
         await self.swap("texts", key, zlib.compress(text.encode(errors="replace")), None)
 
     async def text(self, key: str | None) -> bytes:
-        """Nothing if it is missing or garbled."""
+        """Return a stored text, which is empty if it is missing or garbled."""
         with contextlib.suppress(zlib.error):
             if key and (stored := await self.latest("texts", key)):
                 return zlib.decompressobj().decompress(stored.data, MAX_TEXT_BYTES)

@@ -1,11 +1,11 @@
-"""This host's ledger, copied line for line to the fleet's stream."""
+"""The job that copies this host's ledger, line for line, to the fleet's stream."""
 
 import itertools
 
 import anyio
 import structlog
 
-from vnxd.cluster.context import Seat
+from vnxd.cluster.context import ClusterContext
 from vnxd.cluster.link import Link, TooLarge
 from vnxd.host.files import Tail
 from vnxd.ledger.reader import Reader
@@ -15,38 +15,45 @@ BATCH = 200
 
 
 class Mirror:
-    def __init__(self, seat: Seat) -> None:
-        self._seat = seat
+    def __init__(self, context: ClusterContext) -> None:
+        self._context = context
         self._tail: Tail | None = None
         self._revision = 0
-        self._bookmark = f"mirror.{seat.host}"
-        """The last line again, for when the stream's limits have removed all of this host's."""
+        self._bookmark = f"mirror.{context.host}"
+        """The key of a copy of the last line, for when the stream's limits have removed all of this host's.
+        """
 
     async def _resume(self) -> Tail:
-        """After the last line that was copied. If this ledger lacks that one, it is another ledger."""
-        seat = self._seat
-        last = await seat.link.latest("ledger", seat.host)
+        """Open the ledger after the last copied line.
+
+        If it lacks that line it is another ledger, and is read from its start.
+        """
+        context = self._context
+        last = await context.link.latest("ledger", context.host)
         self._revision = last.revision if last else 0
-        line = last.data if last else await seat.link.text(self._bookmark)
-        offset = await anyio.to_thread.run_sync(Reader(seat.home.ledger).offset_after, line) if line else 0
-        return Tail(seat.home.ledger, offset)
+        line = last.data if last else await context.link.text(self._bookmark)
+        offset = await anyio.to_thread.run_sync(Reader(context.home.ledger).offset_after, line) if line else 0
+        return Tail(context.home.ledger, offset)
 
     async def copy(self) -> None:
-        """Each line names the one before it, so one that is sent twice is stored once."""
-        seat = self._seat
+        """Send the ledger's new lines.
+
+        Each line names the one before it, so one that is sent twice is stored once.
+        """
+        context = self._context
         tail, self._tail = self._tail or await self._resume(), None  # After a failure, it asks again.
         while lines := list(itertools.islice(tail.lines(), BATCH)):
-            await seat.core.recorded()
+            await context.core.recorded()
             if not await self._send(lines):
                 tail = await self._resume()
         self._tail = tail
 
     async def _send(self, lines: list[bytes]) -> bool:
-        """False if the stream does not end where this host left it."""
-        link, sent = self._seat.link, b""
+        """Append lines to the stream. Return False if it does not end where this host left it."""
+        link, sent = self._context.link, b""
         for line in filter(None, lines):
             try:
-                if not (revision := await link.swap("ledger", self._seat.host, line, self._revision)):
+                if not (revision := await link.swap("ledger", self._context.host, line, self._revision)):
                     return False
                 self._revision, sent = revision, line
             except TooLarge as error:
@@ -57,7 +64,7 @@ class Mirror:
 
 
 async def page(link: Link, first: int) -> list[str]:
-    """Up to a batch of all hosts' lines, from this revision on."""
+    """Return up to a batch of all hosts' lines, from revision `first` on."""
     found: dict[int, bytes | None] = {}
 
     async def get(revision: int) -> None:

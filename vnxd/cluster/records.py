@@ -1,4 +1,4 @@
-"""What the hosts tell each other. Anyone with access to NATS can write these, so each is checked as read."""
+"""The records that the hosts exchange. Anyone with access to NATS can write them, so each is checked."""
 
 import hashlib
 from typing import Annotated, Any, Literal
@@ -16,7 +16,7 @@ Words = Annotated[str, Meta(max_length=20_000)]
 
 
 class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What one attempt on one host has left for others."""
+    """The commit and the text that one attempt on one host has left for others."""
 
     host: Host
     attempt: Count
@@ -32,7 +32,7 @@ class Ending(Struct, frozen=True, kw_only=True):
 
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A shared dispatch. Its file is stored apart, under `text_key("task")`."""
+    """The record of a shared dispatch. Its file is stored apart, under `text_key("task")`."""
 
     v: Literal[1]
     id: str
@@ -45,12 +45,12 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Enough of its front matter to tell which hosts it fits."""
     after: Annotated[tuple[str, ...], Meta(max_length=MAX_LIST)] = ()
     local: dict[str, Ending] = {}
-    """How those of `after` ended that its origin ran without sharing them."""
+    """The endings of the dispatches in `after` that its origin ran without sharing them."""
     unknown: Annotated[tuple[str, ...], Meta(max_length=MAX_LIST)] = ()
-    """Those of `after` that its origin does not have either."""
+    """The ids in `after` that neither the shared queue nor its origin has."""
     holder: Host | None = None
     attempt: Count = 0
-    """Goes up with each claim. Whoever has an earlier one can no longer change the record."""
+    """The number of the latest claim. Whoever has an earlier one can no longer change the record."""
     tried: Count = 0
     """The holder's latest attempt, which its own retries count on."""
     retried: Count = 0
@@ -80,11 +80,11 @@ class Worker(Struct, frozen=True):
     context_used_pct: float | None
 
 
-class Beat(Struct, frozen=True, kw_only=True):
+class Heartbeat(Struct, frozen=True, kw_only=True):
     """A host's sign of life."""
 
     home: str
-    """Tells two daemons of one name apart."""
+    """A hash of the machine's name and vnxd's directory, which tells two daemons of one name apart."""
     lease: Annotated[float, Meta(ge=0, le=1e9)]
     terminals: list[Worker]
     unfit: frozenset[str]
@@ -99,12 +99,12 @@ def is_id(name: str) -> bool:
 
 
 def routing(fields: dict[str, Any]) -> dict[str, Any]:
-    """The part of a front matter that goes into the record."""
+    """Return the part of a front matter that goes into the record."""
     return {name: value for name, value in fields.items() if name not in ("metadata", "after")}
 
 
 def entry_key(dispatch_id: str) -> str:
-    """An id may hold characters that a subject may not."""
+    """Return the key of a dispatch's record. It is a hash, as an id may hold what a subject may not."""
     return f"dispatch.{hashlib.sha256(dispatch_id.encode(errors='replace')).hexdigest()[:32]}"
 
 

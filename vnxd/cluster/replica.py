@@ -4,7 +4,7 @@ import msgspec
 import structlog
 
 from vnxd.cluster.link import Stored
-from vnxd.cluster.records import Beat, Ending, Entry, entry_key, host_key
+from vnxd.cluster.records import Ending, Entry, Heartbeat, entry_key, host_key
 from vnxd.core.reasons import Wait, WaitCode
 
 log = structlog.get_logger()
@@ -14,14 +14,14 @@ def _rank(entry: Entry) -> tuple[str, float, str]:
     return entry.priority, entry.added_at, entry.id
 
 
-class Table:
+class QueueReplica:
     def __init__(self, lease: float) -> None:
         self.entries: dict[str, Entry] = {}
         self.open: dict[str, Entry] = {}
-        self.beats: dict[str, tuple[Beat, float]] = {}
+        self.heartbeats: dict[str, tuple[Heartbeat, float]] = {}
         self.revisions: dict[str, int] = {}
         self.now = 0.0
-        """The server's time as of this host's latest beat. The copy has all that came before it."""
+        """The server's time as of this host's latest heartbeat. The copy has all that came before it."""
         self._ids: dict[str, str] = {}
         self._order: list[str] | None = None
         self._lease = lease
@@ -32,8 +32,8 @@ class Table:
             return
         try:
             if stored.key.startswith(host_key("")):
-                beat = msgspec.json.decode(stored.data, type=Beat)
-                self.beats[stored.key.removeprefix(host_key(""))] = beat, stored.at
+                heartbeat = msgspec.json.decode(stored.data, type=Heartbeat)
+                self.heartbeats[stored.key.removeprefix(host_key(""))] = heartbeat, stored.at
             else:
                 self._enter(stored.key, msgspec.json.decode(stored.data, type=Entry))
         except (ValueError, RecursionError) as error:
@@ -61,19 +61,23 @@ class Table:
         return self.revisions.get(entry_key(dispatch_id), 0)
 
     def tick(self, at: float) -> None:
-        """After a gap of its own a host cannot tell another's silence from an outage, so it counts anew."""
+        """Advance the server's time.
+
+        After a gap of its own a host cannot tell another's silence from an outage, so it counts silences
+        anew.
+        """
         if not 0 <= at - self.now <= self._lease / 2:
             self._listening_since = at
         self.now = at
 
     def alive(self, host: str) -> bool:
-        beat, at = self.beats.get(host, (None, 0.0))
-        return beat is not None and self.now - at <= beat.lease
+        heartbeat, at = self.heartbeats.get(host, (None, 0.0))
+        return heartbeat is not None and self.now - at <= heartbeat.lease
 
     def lapsed(self, host: str) -> bool:
-        """Whether it has been silent for its whole lease while this host was listening."""
-        beat, at = self.beats.get(host, (None, 0.0))
-        return self.now - max(at, self._listening_since) > (beat.lease if beat else self._lease)
+        """Return whether a host has been silent for its whole lease while this host was listening."""
+        heartbeat, at = self.heartbeats.get(host, (None, 0.0))
+        return self.now - max(at, self._listening_since) > (heartbeat.lease if heartbeat else self._lease)
 
     def in_order(self) -> list[Entry]:
         if self._order is None:
@@ -86,10 +90,10 @@ class Table:
             for name in entry.after
         }
 
-    def standing(self, entry: Entry) -> tuple[str, Wait]:
-        """An open dispatch's state, and what it waits for."""
+    def state_and_wait(self, entry: Entry) -> tuple[str, Wait]:
+        """Return an open dispatch's state, and what it waits for."""
         unfinished = [name for name, ending in self.predecessors(entry).items() if not ending]
-        living = [beat for host, (beat, _) in self.beats.items() if self.alive(host)]
+        living = [heartbeat for host, (heartbeat, _) in self.heartbeats.items() if self.alive(host)]
         if entry.asked == "cancel":
             return "queued", Wait(WaitCode.CANCELLING, "it is being cancelled")
         if entry.held:
@@ -109,7 +113,7 @@ class Table:
             return "queued", Wait(WaitCode.DEPENDENCY_AT_ORIGIN, detail)
         if unfinished:
             return "queued", Wait(WaitCode.DEPENDENCY, f"it is after {', '.join(unfinished)}")
-        if living and all(entry.id in beat.unfit for beat in living):
+        if living and all(entry.id in heartbeat.unfit for heartbeat in living):
             return "queued", Wait(
                 WaitCode.UNSERVABLE, "no host has the worker, lane or checks that it asks for"
             )

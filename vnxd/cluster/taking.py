@@ -1,4 +1,4 @@
-"""Claiming the next dispatch that a free terminal of this host can run."""
+"""The job that claims the next shared dispatch that a free terminal of this host can run."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from vnxd.cluster import fencing, following, git_sync, publishing
-from vnxd.cluster.context import Seat, token
+from vnxd.cluster.context import ClusterContext, claim_token
 from vnxd.cluster.records import Ending, Entry, Work, routing
 from vnxd.core import inputs
 from vnxd.core.errors import VnxdError
@@ -29,111 +29,121 @@ PATIENCE_SECONDS = 3
 
 
 class Taker:
-    def __init__(self, seat: Seat) -> None:
-        self._seat = seat
-        self._terms = Terms.of(seat.settings)
-        self._namesakes: dict[str, bool] = {}
+    def __init__(self, context: ClusterContext) -> None:
+        self._context = context
+        self._validator = Terms.of(context.settings)
+        self._taken_ids: dict[str, bool] = {}
 
-    def _order(self, name: str, draft: Draft) -> DispatchQueued:
-        order = self._terms.resolve(replace(draft, fields=draft.fields | {"shared": True}))
-        return intake.queued(name, draft, order | {"claim": "", "source": f"{name}.md"}, name)
+    def _spec(self, name: str, draft: Draft) -> DispatchQueued:
+        spec = self._validator.resolve(replace(draft, fields=draft.fields | {"shared": True}))
+        return intake.queued(name, draft, spec | {"claim": "", "source": f"{name}.md"}, name)
 
     def _fitting(self) -> Callable[[Entry], frozenset[str]]:
-        """The terminals that could run each dispatch. A long queue has few different front matters."""
-        board = Eligibility(self._seat.core.state, self._seat.core.now().steady)
+        """Return a function from a record to the terminals that could run it.
+
+        It is cached, as a long queue has few different front matters.
+        """
+        eligibility = Eligibility(self._context.core.state, self._context.core.now().steady)
 
         @cache
         def fitting(front_matter: bytes) -> frozenset[str]:
             try:
-                order = self._terms.resolve(draft := fields.draft(msgspec.json.decode(front_matter), "any"))
-                wanted = self._order("any", draft)
+                spec = self._validator.resolve(
+                    draft := fields.draft(msgspec.json.decode(front_matter), "any")
+                )
+                wanted = self._spec("any", draft)
             except (BadDispatch, RecursionError):
-                return frozenset(board.state.policy.terminals)  # So that some host gets to reject it.
+                return frozenset(eligibility.state.policy.terminals)  # So that some host gets to reject it.
             try:
-                self._terms.check(order)
-                self._terms.check_base(order, self._seat.home.root)
+                self._validator.check(spec)
+                self._validator.check_base(spec, self._context.home.root)
             except BadDispatch:
                 return frozenset()
             dispatch = Dispatch(spec=wanted, seq=0, queued_at=0, status=Queued(), attempt=Attempt(number=1))
-            return frozenset(board.candidates(dispatch))
+            return frozenset(eligibility.candidates(dispatch))
 
         return lambda entry: fitting(msgspec.json.encode(entry.fields))
 
-    def _namesake(self, entry: Entry) -> bool:
-        """Whether this host has another dispatch of that id."""
-        if entry.claim not in self._namesakes:
-            claim = publishing.claim_of(self._seat.home, entry.id)
-            self._namesakes[entry.claim] = claim not in ("", entry.claim)
-        return self._namesakes[entry.claim]
+    def _id_is_taken(self, entry: Entry) -> bool:
+        """Return whether this host has another dispatch with the record's id."""
+        if entry.claim not in self._taken_ids:
+            claim = publishing.claim_of(self._context.home, entry.id)
+            self._taken_ids[entry.claim] = claim not in ("", entry.claim)
+        return self._taken_ids[entry.claim]
 
     def unfit(self) -> Iterator[str]:
-        fitting, entries = self._fitting(), self._seat.table.in_order()
+        fitting, entries = self._fitting(), self._context.replica.in_order()
         claims = {each.claim for each in entries}
-        self._namesakes = {claim: found for claim, found in self._namesakes.items() if claim in claims}
+        self._taken_ids = {claim: found for claim, found in self._taken_ids.items() if claim in claims}
         return (
-            each.id for each in entries if not each.holder and (not fitting(each) or self._namesake(each))
+            each.id for each in entries if not each.holder and (not fitting(each) or self._id_is_taken(each))
         )
 
     async def take(self) -> None:
-        seat = self._seat
+        context = self._context
         while entry := self._next():
-            seat.taking = entry.id
+            context.taking = entry.id
             try:
-                with seat.trying(f"take {entry.id}"):
+                with context.retry_later_on_error(f"take {entry.id}"):
                     await self._take(entry)
             finally:
-                seat.taking = None
+                context.taking = None
 
     def _next(self) -> Entry | None:
-        seat, state, now = self._seat, self._seat.core.state, self._seat.core.now()
-        table = seat.table
-        if not table.open or state.stopping:
+        context, state, now = self._context, self._context.core.state, self._context.core.now()
+        replica = context.replica
+        if not replica.open or state.stopping:
             return None
         free, or_due = (scheduler.vacancies(state, now, due_too=each) for each in (False, True))
         fitting = self._fitting()
 
         def wanted(entry: Entry) -> bool:
-            outcomes = {each and each.report.outcome for each in table.predecessors(entry).values()}
+            outcomes = {each and each.report.outcome for each in replica.predecessors(entry).values()}
             if entry.asked == "cancel" or outcomes & {"failed", "cancelled"}:
                 return True  # It needs no terminal, but its ending needs a ledger.
             vacant = or_due if now.utc - entry.added_at > PATIENCE_SECONDS else free
             return not entry.held and None not in outcomes and not vacant.isdisjoint(fitting(entry))
 
-        for entry in table.in_order():
+        for entry in replica.in_order():
             if not (entry.asked or entry.after) and (not or_due or or_due.isdisjoint(fitting(entry))):
                 continue  # As most of a long queue is, at little cost.
-            if (entry.holder and not table.lapsed(entry.holder)) or entry.id in seat.fleet.dispatches:
+            if (entry.holder and not replica.lapsed(entry.holder)) or entry.id in context.fleet.dispatches:
                 continue
-            if wanted(entry) and seat.due(f"take {entry.id}") and not self._namesake(entry):
+            if wanted(entry) and context.due(f"take {entry.id}") and not self._id_is_taken(entry):
                 return entry
         return None
 
     async def _take(self, entry: Entry) -> None:
-        """All that it needs is fetched first, so that a host without access claims nothing."""
-        seat = self._seat
-        content = await seat.link.text(entry.text_key("task"))
+        """Claim a dispatch and queue it on this host.
+
+        All that it needs is fetched first, so that a host without access claims nothing.
+        """
+        context = self._context
+        content = await context.link.text(entry.text_key("task"))
         try:
             draft = self._read(entry, content)
-            order = self._order(entry.id, draft)
+            spec = self._spec(entry.id, draft)
         except BadDispatch as error:
             await self._reject(entry, content, error)
             return
         cancelling = entry.asked == "cancel"
-        ended = {} if cancelling else seat.table.predecessors(entry)
-        predecessors = [await following.predecessor(seat, name, each) for name, each in ended.items() if each]
+        ended = {} if cancelling else context.replica.predecessors(entry)
+        predecessors = [
+            await following.predecessor(context, name, each) for name, each in ended.items() if each
+        ]
         earlier = None if cancelling else entry.progress
-        start = await git_sync.fetch(seat, entry.id, earlier) if earlier else None
-        if order.base and not cancelling:
-            await git_sync.fetch_base(seat, order.base)
-        handover = await seat.link.text(earlier.text if earlier else None)
-        if not cancelling and seat.table.predecessors(entry) != ended:
+        start = await git_sync.fetch(context, entry.id, earlier) if earlier else None
+        if spec.base and not cancelling:
+            await git_sync.fetch_base(context, spec.base)
+        handover = await context.link.text(earlier.text if earlier else None)
+        if not cancelling and context.replica.predecessors(entry) != ended:
             return  # One of them has been retried meanwhile.
         attempt = max(entry.attempt, entry.tried) + 1
-        if not (claimed := await seat.change(entry, holder=seat.host, attempt=attempt, held=None)):
+        if not (claimed := await context.change(entry, holder=context.host, attempt=attempt, held=None)):
             return
-        order = replace(
-            order,
-            claim=token(claimed),
+        spec = replace(
+            spec,
+            claim=claim_token(claimed),
             attempt=attempt,
             predecessors=tuple(predecessors),
             hold=bool(entry.asked),
@@ -141,12 +151,15 @@ class Taker:
             from_host=earlier.host if earlier else entry.holder,
             handover_path=await anyio.to_thread.run_sync(self._store, claimed, draft, content, handover),
         )
-        seat.claimed.add(entry.id)
-        await seat.submit(inputs.Arrived((order,)))
-        await fencing.obey(seat, claimed)
+        context.claimed.add(entry.id)
+        await context.submit(inputs.Arrived((spec,)))
+        await fencing.apply_request(context, claimed)
 
     def _read(self, entry: Entry, content: bytes) -> Draft:
-        """As any file is read. What was claimed on the strength of the record must be what the file says."""
+        """Parse a shared dispatch's file, and refuse it if it disagrees with its record.
+
+        It was claimed on the strength of the record.
+        """
         draft, *others = formats.parse("", content)
         recorded = fields.draft(entry.fields, entry.id).fields
         if others or draft.id != entry.id or routing(draft.fields) != recorded:
@@ -154,11 +167,11 @@ class Taker:
         return draft
 
     def _store(self, entry: Entry, draft: Draft, content: bytes, handover: bytes) -> str | None:
-        home = self._seat.home
+        home = self._context.home
         try:
             intake.reserve(home, entry.id, entry.claim, True, ())
         except BadDispatch as error:  # A file of that name has come in meanwhile.
-            self._namesakes[entry.claim] = True
+            self._taken_ids[entry.claim] = True
             raise VnxdError(str(error)) from None
         files.write(home.instruction(entry.id), draft.instruction)
         files.write(home.shared(entry.id), content)
@@ -181,6 +194,8 @@ class Taker:
             verified=None,
             score=None,
         )
-        ending = Ending(at=time.time(), work=Work(host=self._seat.host, attempt=entry.attempt), report=report)
-        if await self._seat.change(entry, holder=None, held=None, asked=None, ending=ending):
-            await self._seat.reject(entry.id, token(entry), content, error)
+        ending = Ending(
+            at=time.time(), work=Work(host=self._context.host, attempt=entry.attempt), report=report
+        )
+        if await self._context.change(entry, holder=None, held=None, asked=None, ending=ending):
+            await self._context.reject(entry.id, claim_token(entry), content, error)
