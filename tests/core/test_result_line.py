@@ -49,6 +49,10 @@ def test_decoration_is_read_generously(form, word):
     [
         ("Result: ❌ failed", "failed"),
         ("Result: ✅ done", "done"),
+        ("All tests pass. Result: done", "done"),
+        ("Result: done (12 passed, 0 failed)", "done"),
+        ("Result: done\n\nThe previously failing test now passes.", "done"),
+        ("Result: blocked waiting for the key", "blocked"),
         ("Result: done — all 12 tests pass (12/12)", "done"),
         ("The two failing tests are mended.\nResult: done\nNothing failed in the last run.", "done"),
         ("The log said:\n```\nran 3\nResult: failed\n```\nThat is mended.\nResult: done", "done"),
@@ -93,11 +97,30 @@ def test_a_clear_word_counts(message, word):
         "Result: failed\nResult: done",
         "Result: done\n`Result: done` was too quick.",
         "Result: done\nActually, two tests still fail.",
+        "Result: done, 0 tests pass",
+        "Result: done (50%)",
+        "I could not finish. When the tests pass I will end with:\n\n`Result: done`",
+        "Part 1\nResult: done\nPart 2\nResult: pending",
+        "Result: done\n(except for the migration, which I skipped)",
+        "Result: done\n\nI did not implement the second half.",
         "Result: done\nThe migration isn't finished, though.",
     ],
 )
 def test_a_word_that_is_qualified_quoted_or_contradicted_is_none(message):
-    assert read(message).word is None
+    assert read(message).word is read(message, asked=True).word is None
+
+
+@pytest.mark.parametrize("message", ["Result: done — added the endpoint", "Result: done (no changes needed)"])
+def test_a_done_with_a_remark_counts_once_it_was_asked_for(message):
+    assert (read(message).word, read(message).has_result_line) == (None, True)
+    assert read(message, asked=True).word == "done"
+
+
+def test_the_report_outlasts_the_request_for_a_result_line():
+    account = read(
+        "Result: done", "Looking.", Remark("It is at /v2.\nResult: done?", then_asked=True), asked=True
+    )
+    assert (account.word, account.text) == ("done", "It is at /v2.\nResult: done?\n\nResult: done")
 
 
 def test_the_word_outlasts_an_answer_to_a_stop_hook():
@@ -106,14 +129,15 @@ def test_the_word_outlasts_an_answer_to_a_stop_hook():
     assert read("Noted.", "Result: done").word == "done"
     assert read("Mended.\nResult: done", Remark("Result: failed", then_worked=True)).word == "done"
     assert read("As you wish.\nResult: done", "Result: failed").word is None
+    assert read("You're right, 3 tests are red and I have no fix.", "Result: done").word is None
     assert read("Sorry, I was wrong.", "Result: done").word is None
 
 
 def test_a_word_from_before_more_work_counts_only_once_it_was_asked_for():
     earlier = Remark("Result: done", then_worked=True)
     assert read("The linter is content.", earlier).word is None
-    assert read("The linter is content.", earlier, despite_later_work=True).word == "done"
-    assert read("The linter fails.", earlier, despite_later_work=True).word is None
+    assert read("The linter is content.", earlier, asked=True).word == "done"
+    assert read("The linter fails.", earlier, asked=True).word is None
 
 
 @pytest.mark.parametrize("piece", ["*", " ", "Result: done\n", "```\n", "result:" + "*" * 30, "no "])

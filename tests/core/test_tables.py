@@ -1,3 +1,4 @@
+import msgspec
 import pytest
 
 from vnxd.core import fold
@@ -5,6 +6,7 @@ from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, DispatchState, IllegalTransition, Phase, Process
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.notation import format_duration, parse_duration
+from vnxd.core.reasons import Cause
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,20 @@ def test_an_impossible_receipt_is_refused_but_a_stored_one_still_replays():
     fold.apply(fleet, r.TerminalStopped(terminal="T1"), 0)
     fold.apply(fleet, r.DispatchReleased(dispatch_id="unknown"), 0)
     assert fleet.seq == 3
+
+
+def test_an_agent_is_ended_only_for_a_cause_whose_aftermath_is_known():
+    fleet = Fleet()
+    fold.apply(fleet, r.DaemonStarted(pid=1, version="", terminals=["T1"]), 0)
+    fold.apply(fleet, r.TerminalLaunched(terminal="T1", provider="demo"), 0)
+    fold.check(fleet, r.TerminalEnding(terminal="T1", reason=Cause.RESTART))
+    with pytest.raises(IllegalTransition, match="nothing says what follows"):
+        fold.check(fleet, r.TerminalEnding(terminal="T1", reason=Cause.DRAFT))
+
+
+def test_a_reason_that_this_version_does_not_know_is_read_and_kept():
+    line = b'{"event_type":"terminal_ending","reason":"from_another_release"}'
+    assert msgspec.json.encode(msgspec.json.decode(line, type=r.TerminalEnding)) == line
 
 
 @pytest.mark.parametrize(

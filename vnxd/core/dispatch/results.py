@@ -28,24 +28,29 @@ def conclude(decision: Decision, terminal: Terminal) -> None:
     if answer.outcome is not Outcome.ANSWERED:
         return
     asked = dispatch.status.result_request
-    account = result_line.read(answer, despite_later_work=asked is not None)
+    account = result_line.read(answer, asked=asked is not None)
     if (child := children.rules_for(dispatch)) and child.take_turn(
         decision, terminal, dispatch, account.word
     ):
         return
     if account.word:
         _take_word(decision, terminal, dispatch, reading, account)
-    elif not _waits_for_word(decision, terminal, reading, asked):
+    elif not _waits_for_word(decision, terminal, reading, account, asked):
         _lack_word(decision, terminal, dispatch, reading, account, asked is not None)
 
 
 def _waits_for_word(
-    decision: Decision, terminal: Terminal, reading: Reading, asked: r.ResultRequested | None
+    decision: Decision,
+    terminal: Terminal,
+    reading: Reading,
+    account: Account,
+    asked: r.ResultRequested | None,
 ) -> bool:
     """Return whether the word may yet come: after the agent's background commands, or in another session."""
     if reading.over or not terminal.ready:
         return reading.background_is_new or not asked
-    if not reading.background_is_new or (asked and asked.reason is Cause.BACKGROUND_TIMEOUT):
+    waited = asked is not None and asked.reason is Cause.BACKGROUND_TIMEOUT
+    if account.has_result_line or waited or not reading.background_is_new:
         return False
     since = decision.state.live(terminal).progress_at
     return not decision.due_or_wake(since + decision.state.policy.limits.background_seconds)
@@ -67,7 +72,9 @@ def _lack_word(
     if asked:
         decision.hold(terminal, Reason(Cause.NO_RESULT, _told("the agent gave no clear result", account)))
     else:
-        reason = Cause.BACKGROUND_TIMEOUT if reading.background_is_new else None
+        reason = (
+            Cause.BACKGROUND_TIMEOUT if reading.background_is_new and not account.has_result_line else None
+        )
         decision.record(r.ResultRequested(**decision.about(terminal), reason=reason))
 
 

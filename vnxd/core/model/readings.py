@@ -33,10 +33,13 @@ class Outcome(StrEnum):
 
 
 class Remark(Struct, frozen=True):
-    """One message of the agent's, and whether it called a tool before its next."""
+    """One message of the agent's, and what came before its next."""
 
     text: str
     then_worked: bool = False
+    """It called a tool."""
+    then_asked: bool = False
+    """vnxd asked it for a Result line."""
 
 
 class Turn(Struct, frozen=True):
@@ -46,7 +49,7 @@ class Turn(Struct, frozen=True):
     message: str = ""
     resets_at_utc: float | None = None
     earlier: tuple[Remark, ...] = ()
-    """What the agent said between vnxd's latest prompt and `message`."""
+    """What the agent said before `message`, since vnxd's latest prompt but for a request for its result."""
 
     @property
     def whole(self) -> str:
