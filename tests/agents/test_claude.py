@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from vnxd.agents.claude import Claude, errors, screen
-from vnxd.agents.live.spool import Spool
+from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.core.model.readings import Activity, Outcome
 
 RULE = "\x1b[38;5;244m" + "─" * 60 + "\x1b[39m"
@@ -73,8 +73,8 @@ class Witnesses:
     """Hooks, transcript and registry, written by hand and in any order."""
 
     def __init__(self, directory):
-        self.spool = Spool(directory / "launch")
-        self.spool.create()
+        self.launch_dir = LaunchDirectory(directory / "launch")
+        self.launch_dir.create()
         self.config = directory / "config"
         for name in ("projects/p", "sessions"):
             (self.config / name).mkdir(parents=True)
@@ -87,7 +87,7 @@ class Witnesses:
 
     def restart(self, known):
         self.watcher = Claude().watcher(
-            Spool(self.spool.directory), 1, known and (known, str(self.path(known))), {}
+            LaunchDirectory(self.launch_dir.path), 1, known and (known, str(self.path(known))), {}
         )
         return self.watcher
 
@@ -96,14 +96,14 @@ class Witnesses:
 
     def hook(self, event, **payload):
         self.now += 0.01
-        file = self.spool.directory / "events" / f"{event}.{int(self.now * 1000)}"
+        file = self.launch_dir.path / "events" / f"{event}.{int(self.now * 1000)}"
         file.write_text(
             json.dumps(
                 {"session_id": self.session, "transcript_path": str(self.path(self.session))} | payload
             )
         )
         os.utime(file, (self.now, self.now))
-        with self.spool.journal.path.open("a") as journal:
+        with self.launch_dir.journal.path.open("a") as journal:
             journal.write(f"{file.name}\n")
 
     def row(self, kind, **fields):
@@ -215,10 +215,10 @@ def test_without_the_registry_hooks_and_transcript_are_enough(agent):
     assert agent.read(after=2).turn.message == "Result: done"
 
 
-def test_with_the_spool_lost_the_transcript_settles_a_delivery_and_without_both_nothing_does(agent):
+def test_with_the_journal_lost_the_transcript_settles_a_delivery_and_without_both_nothing_does(agent):
     agent.row("user", message={"content": "[vnxd #7: dispatch a]"})
     agent.answer("Result: done", 5000)
-    agent.spool.journal.path.unlink()
+    agent.launch_dir.journal.path.unlink()
     agent.restart("one")
     reading = agent.read(after=5)
     assert (reading.acknowledged, reading.turn.message, reading.blind) == ((7,), "Result: done", False)

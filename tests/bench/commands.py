@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from tests.bench.measure import PEER, VNXD, Row, medians, ms, project, timed
-from vnxd.agents.live.spool import Spool
+from vnxd.agents.live.launch_directory import LaunchDirectory
 
 
 def rows():
@@ -21,18 +21,21 @@ def rows():
 def hook(fleet, peer):
     """A shell command's PreToolUse at 30% of the window, which both let through."""
     call = {"session_id": "s", "tool_name": "Bash", "tool_input": {"command": "pytest -q"}}
-    spool, given = Spool(fleet.scratch / "spool"), {"input": json.dumps(call).encode(), "cwd": peer}
-    spool.create()
+    launch_dir, given = (
+        LaunchDirectory(fleet.scratch / "spool"),
+        {"input": json.dumps(call).encode(), "cwd": peer},
+    )
+    launch_dir.create()
     (peer / "context_window_T1.json").write_text('{"remaining_pct": 70}')
     theirs = {"VNX_STATE_DIR": str(peer), "VNX_LOGS_DIR": str(peer)}
     [script] = PEER.glob("lib/*/site-packages/vnx_orchestration/hooks/vnx_context_monitor.sh")
     floor, ours = medians(
         300,
         timed(["sh", "-c", "cat >/dev/null"], env=fleet.env, **given),
-        timed(["sh", "-c", spool.command("PreToolUse")], env=fleet.env, **given),
+        timed(["sh", "-c", launch_dir.command("PreToolUse")], env=fleet.env, **given),
     )
     [vnx] = medians(20, timed(["bash", script], env=fleet.env | theirs, **given))
-    assert len(list(spool.read())) == 300
+    assert len(list(launch_dir.read())) == 300
     beside = f"`sh -c 'cat >/dev/null'` {ms(floor)}; VNX {ms(vnx)} ({vnx / floor:.0f}×)"
     return Row(
         "Hook on each tool call", f"{ms(ours)} ({ours / floor:.1f}×)", beside, "2.5×", ours <= 2.5 * floor

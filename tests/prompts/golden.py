@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from vnxd import agents
-from vnxd.agents.base import Site
+from vnxd.agents.base import LaunchSpec
 from vnxd.agents.transcripts.source import Source
 from vnxd.core.effects import (
     CollectHandover,
@@ -61,7 +61,7 @@ class Examples:
         self.home = home = Home(scratch / "home", scratch / "project")
         rules = write(home.root / "RULES.md", "Never push.\n")
         self.library = Library(home.path / "prompts", lambda: [rules])
-        self.site = Site(home, "T1", home.root, Settings().agent, {"HOME": str(scratch)})
+        self.spec = LaunchSpec(home, "T1", home.root, Settings().agent, {"HOME": str(scratch)})
         write(home.instruction("login"), task)
         write(home.instruction("tabs"), "Keep\tthis tab.")
         write(home.instruction("long"), "x" * (compose.MAX_PASTED_CHARACTERS + 1))
@@ -75,7 +75,7 @@ class Examples:
         fields = {"terminal": "T1", "dispatch_id": "login"} | fields
         fields["whole_handover"] = fields.get("continuing", False) or fields["terminal"] == "T0"
         order = Deliver(launch=1, ref=7, purpose=purpose, may_paste=True, **fields)
-        return compose.prompt(order, agents.get(cli), self.site, self.library).text
+        return compose.prompt(order, agents.get(cli), self.spec, self.library).text
 
     def prompts(self):
         """Each prompt's purpose and fields, by name."""
@@ -121,7 +121,7 @@ class Examples:
 
     def hook_replies(self, cli):
         """What a CLI's hooks answer under each guard, in the CLI's own JSON."""
-        asides = (
+        notes = (
             ContextNote(key="briefing", topic="briefing", terminals=("T1", "T2")),
             ContextNote(key="rules", topic="rules"),
             ContextNote(key="digest", topic="digest", news=NEWS),
@@ -133,15 +133,15 @@ class Examples:
             "gate": {"gate": replace(self.request, dispatch_id=None)},
             "no tools": {"tools": Tools.NONE},
             "time up": {"tools": Tools.TIME_UP},
-            "asides": {"notes": asides, "veto_compaction": True},
+            "asides": {"notes": notes, "veto_compaction": True},
         }
         agent, replies = agents.get(cli), []
         for name, fields in guards.items():
             guard = HookPolicy(
                 terminal="T1", launch=1, session_id="s1", **{"veto_compaction": False} | fields
             )
-            texts = compose.guard_texts(guard, agent, self.home, self.library)
-            for event, rules in agent.dialect.verdicts(guard, texts).items():
+            texts = compose.hook_texts(guard, agent, self.home, self.library)
+            for event, rules in agent.hook_protocol.verdicts(guard, texts).items():
                 replies += [
                     f"=== {name}, on {event}\n{each}\n" for each in filter(None, map(reply_of, rules))
                 ]

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vnxd.agents.live.spool import Spool
-from vnxd.agents.transcripts.bill import Prices
+from vnxd.agents.live.launch_directory import LaunchDirectory
+from vnxd.agents.live.verdicts import HookProtocol
+from vnxd.agents.transcripts.costs import Prices
 from vnxd.agents.transcripts.log import Log
 from vnxd.agents.transcripts.recollection import Recollection, recollect
 from vnxd.agents.transcripts.trace import Tracer
@@ -15,12 +16,11 @@ from vnxd.host.files import Tail
 from vnxd.host.paths import Home
 
 if TYPE_CHECKING:  # The settings are slow to import, and reading a log needs none.
-    from vnxd.agents.live.verdicts import Dialect
     from vnxd.settings.tables import AgentSettings
 
 
 @dataclass(frozen=True)
-class Site:
+class LaunchSpec:
     """Where and how one terminal's agent runs."""
 
     home: Home
@@ -29,7 +29,7 @@ class Site:
     settings: "AgentSettings"
     environment: dict[str, str]
     headless: bool = False
-    """It has no screen, and takes its prompts from the spool."""
+    """It has no screen, and takes its prompts from its launch directory."""
     rotated: bool = True
     """vnxd rotates its sessions, so the CLI's own compaction should not come first."""
 
@@ -53,20 +53,12 @@ class Screen:
 NO_BOX = Screen(None, dialog=False)
 
 
-@dataclass(frozen=True)
-class HookTexts:
-    handover_request: str
-    no_tools: str
-    gate: str = ""
-    notes: dict[str, str] = field(default_factory=dict)
-
-
 class Watcher(ABC):
     """Follows one agent process through its sessions, from what it writes."""
 
     @abstractmethod
     def __init__(
-        self, spool: Spool, launch: int, known: tuple[str, str | None] | None, prices: Prices
+        self, launch_dir: LaunchDirectory, launch: int, known: tuple[str, str | None] | None, prices: Prices
     ) -> None:
         """`known` is the id and transcript of the session that the ledger has for this launch."""
 
@@ -76,18 +68,18 @@ class Watcher(ABC):
 
     @property
     @abstractmethod
-    def expectant(self) -> bool:
+    def expects_change(self) -> bool:
         """Something is about to be written that no hook will announce."""
 
     @abstractmethod
     def in_dialog(self) -> bool:
         """Whether the CLI says so, this instant."""
 
-    def glance_due(self, now_utc: float, *, stirred: bool) -> bool:
+    def capture_due(self, now_utc: float, *, just_woken: bool) -> bool:
         """Whether it needs to see the pane, which is `stirred` just after a paste or a hook."""
         return False
 
-    def glance(self, now_utc: float, title: str, styled: str) -> None:
+    def capture(self, now_utc: float, title: str, styled: str) -> None:
         raise NotImplementedError
 
 
@@ -100,7 +92,7 @@ class Agent(ABC):
     watcher: type[Watcher]
     log: type[Log]
     tracer: type[Tracer]
-    dialect: "Dialect"
+    hook_protocol: HookProtocol
     tested_version: str
     hooks_by: str
     """How vnxd's hooks reach the CLI, for `doctor` to say."""
@@ -108,32 +100,32 @@ class Agent(ABC):
     """For each pattern, what a start-up dialog that matches it is about, in a word or two."""
     handoff_command: str | None = None
     """What a person types into it to have the session rotated."""
-    confined = False
+    hands_over_by_reply = False
     """Its tools cannot be let into vnxd's home for two files alone, so handover and notes go by reply."""
     enter_can_be_newline = False
     """It takes an Enter that comes soon after a paste for part of the paste."""
 
     @abstractmethod
-    def version(self, site: Site) -> str:
+    def version(self, spec: LaunchSpec) -> str:
         """Raise VnxdError if the CLI does not run."""
 
     @abstractmethod
-    def check(self, site: Site) -> None:
+    def check(self, spec: LaunchSpec) -> None:
         """Raise VnxdError if the agent cannot work here."""
 
     @abstractmethod
-    def prepare(self, site: Site, spool: Spool) -> tuple[list[str], dict[str, str]]:
-        """Write what a launch needs into the spool's directory. Return its command and extra variables."""
+    def prepare(self, spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:
+        """Write what a launch needs into its directory. Return its command and extra variables."""
 
     @abstractmethod
     def read_screen(self, styled: str) -> Screen: ...
 
     @abstractmethod
-    def inert(self, site: Site, text: str) -> str:
+    def inert(self, spec: LaunchSpec, text: str) -> str:
         """The text, changed as little as it takes for the CLI to act on none of it."""
 
     @abstractmethod
-    def role_command(self, site: Site, role: str) -> str | None:
+    def role_command(self, spec: LaunchSpec, role: str) -> str | None:
         """What to put before a prompt to activate the role, if it is an installed skill."""
 
     @abstractmethod

@@ -9,13 +9,13 @@ import psutil
 import structlog
 from msgspec.structs import replace
 
-from vnxd.agents.base import Agent, Site
-from vnxd.agents.live.spool import Spool
+from vnxd.agents.base import Agent, LaunchSpec
+from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.core.inputs import Observed
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon import launcher, rot
-from vnxd.daemon.screen_monitor import Lookout, excerpt
+from vnxd.daemon.screen_monitor import ScreenMonitor, excerpt
 from vnxd.host import masking, processes, text
 from vnxd.host.bell import Bell
 from vnxd.host.masking import Secrets
@@ -23,8 +23,8 @@ from vnxd.host.tmux import Pane, Tmux, TmuxError
 
 log = structlog.get_logger()
 
-# Hooks ring the bell. These cover what no hook announces: the transcript, the registry and a death.
-EXPECTANT_SECONDS = 0.02
+# Hooks wake the watch. These cover what no hook announces: the transcript, the registry and a death.
+EAGER_SECONDS = 0.02
 BUSY_SECONDS = 0.2
 WAITING_SECONDS = 1.0
 IDLE_SECONDS = 2.0
@@ -32,10 +32,10 @@ AFTER_HOOK_SECONDS = 0.3
 REMEMBERED_PARAGRAPHS = 200
 
 
-class Station:
+class AgentProcess:
     def __init__(
         self,
-        site: Site,
+        spec: LaunchSpec,
         launch: int,
         agent: Agent,
         tmux: Tmux,
@@ -45,13 +45,13 @@ class Station:
         validating: Callable[[Reading], bool] = lambda reading: False,
     ) -> None:
         """`validating` tells whether a turn answers a validation, which is judged and never shown."""
-        self.site = site
+        self.spec = spec
         self.launch = launch
         self.agent = agent
         self.tmux = tmux
-        self.spool = Spool(site.home.launch(site.terminal, launch))
-        self.watcher = agent.watcher(self.spool, launch, known, site.prices)
-        self.lookout = Lookout(tmux, agent)
+        self.launch_dir = LaunchDirectory(spec.home.launch(spec.terminal, launch))
+        self.watcher = agent.watcher(self.launch_dir, launch, known, spec.prices)
+        self.screen_monitor = ScreenMonitor(tmux, agent)
         self.pane: Pane | None = None
         self.reading: Reading | None = None
         self.located = anyio.Event()
@@ -64,28 +64,28 @@ class Station:
         self.marked: dict[str, str] = {}
         """The latest paragraphs that held a secret: for each as it was reported, its marked form."""
 
-        self._secrets = secrets or Secrets([site.settings.env])
+        self._secrets = secrets or Secrets([spec.settings.env])
         self._validating = validating
         self._report = report
-        self._rot = rot.Watch(agent)
-        self._process: psutil.Process | None = None
-        self._bell = Bell()
+        self._rot = rot.RotMonitor(agent)
+        self._os_process: psutil.Process | None = None
+        self._wakeup = Bell()
         self._rung_at = 0.0
         self._looking = anyio.Lock()
 
     def ring(self) -> None:
         self._rung_at = time.monotonic()
-        self._bell.ring()
+        self._wakeup.ring()
 
     def locate(self, pane: Pane | None) -> None:
         """Take tmux's latest word on the terminal's pane."""
         pane = pane if pane and pane.launch == self.launch else None
         if pane and not pane.dead and not self.located.is_set():
-            self._process = processes.find(pane.pid)
+            self._os_process = processes.find(pane.pid)
         if pane != self.pane:
             self.pane = pane
-            self.lookout.forget()
-            self._bell.ring()
+            self.screen_monitor.forget()
+            self._wakeup.ring()
         self.located.set()
 
     async def watch(self) -> None:
@@ -94,11 +94,11 @@ class Station:
             beside.start_soon(self._rot.run)
             while not (self.reading and self.reading.activity is Activity.EXITED):
                 await self.look()
-                await self._bell.wait(self._interval())
+                await self._wakeup.wait(self._interval())
             beside.cancel_scope.cancel()
 
     @property
-    def _stirred(self) -> bool:
+    def _just_woken(self) -> bool:
         return time.monotonic() - self._rung_at < AFTER_HOOK_SECONDS
 
     @property
@@ -108,21 +108,25 @@ class Station:
         return bool(idle and self.pane and not self.pane.attended_at_utc)
 
     def _interval(self) -> float:
-        if self.watcher.expectant or self._stirred:
-            return EXPECTANT_SECONDS
+        if self.watcher.expects_change or self._just_woken:
+            return EAGER_SECONDS
         resting = self.reading and self.reading.activity in (Activity.IDLE, Activity.DIALOG)
-        if not resting or self.lookout.expectant:
+        if not resting or self.screen_monitor.expects_change:
             return BUSY_SECONDS
         if not self.at_rest:
             return WAITING_SECONDS
-        return IDLE_SECONDS - time.monotonic() % IDLE_SECONDS  # One wake-up then serves every station.
+        return IDLE_SECONDS - time.monotonic() % IDLE_SECONDS  # One wake-up then serves every agent.
 
     async def look(self) -> None:
         async with self._looking:
-            exited = not (self.pane and self._process and processes.alive(self._process))
-            if self.pane and not exited and self.watcher.glance_due(time.time(), stirred=self._stirred):
+            exited = not (self.pane and self._os_process and processes.alive(self._os_process))
+            if (
+                self.pane
+                and not exited
+                and self.watcher.capture_due(time.time(), just_woken=self._just_woken)
+            ):
                 with contextlib.suppress(TmuxError):
-                    self.watcher.glance(time.time(), *await self.tmux.glance(self.pane.id))
+                    self.watcher.capture(time.time(), *await self.tmux.glance(self.pane.id))
             if self.reading:
                 readings = self.watcher.poll(time.time(), exited=exited)
             else:  # There may be hours of transcript to catch up on.
@@ -133,21 +137,21 @@ class Station:
                 reading = self._rot.complete(self._scrubbed(await self._completed(reading)))
                 if reading != self.reading:
                     self.reading = reading
-                    await self._report(Observed(self.site.terminal, reading))
+                    await self._report(Observed(self.spec.terminal, reading))
 
     async def _completed(self, reading: Reading) -> Reading:
         if reading.activity is Activity.EXITED:
-            self.exit = self.exit or await self._last_words()
+            self.exit = self.exit or await self._exit_reason()
             return replace(reading, exit=self.exit)
-        if self.site.headless:  # It refuses by itself what it would have asked a person.
+        if self.spec.headless:  # It refuses by itself what it would have asked a person.
             return (
                 replace(reading, activity=Activity.BUSY) if reading.activity is Activity.DIALOG else reading
             )
         try:
             if self.pane and not (self.typing.locked() and reading.activity is Activity.IDLE):
-                return await self.lookout.complete(reading, self.pane)
+                return await self.screen_monitor.complete(reading, self.pane)
         except TmuxError as error:
-            log.warning("cannot see a pane", terminal=self.site.terminal, error=str(error))
+            log.warning("cannot see a pane", terminal=self.spec.terminal, error=str(error))
         if reading.activity is Activity.DIALOG:
             return replace(reading, obstacle=Reason(Cause.DIALOG, "its screen cannot be read"))
         if reading.activity is Activity.IDLE and self.reading and self.reading.activity is Activity.IDLE:
@@ -157,7 +161,7 @@ class Station:
             )
         return reading
 
-    async def _last_words(self) -> Reason:
+    async def _exit_reason(self) -> Reason:
         with contextlib.suppress(TmuxError):
             if self.pane:
                 screen = await self.tmux.capture(self.pane.id, history_lines=50)
@@ -196,10 +200,10 @@ class Station:
 
     async def end_detached(self) -> None:
         """End what the agent has detached in its worktree, as with `nohup`, so that it writes no more."""
-        if self._process and self.pane:
-            marker = launcher.marker(self.site.home, self.site.terminal, self.launch)
-            worktree = self.site.home.worktree(self.site.terminal)
-            await anyio.to_thread.run_sync(processes.end_detached, marker, self._process, worktree)
+        if self._os_process and self.pane:
+            marker = launcher.marker(self.spec.home, self.spec.terminal, self.launch)
+            worktree = self.spec.home.worktree(self.spec.terminal)
+            await anyio.to_thread.run_sync(processes.end_detached, marker, self._os_process, worktree)
 
     async def end(self) -> None:
         """End the process and all that it started, and report the last reading."""
@@ -207,9 +211,9 @@ class Station:
         self.preparing.cancel()
         await self.located.wait()
         async with self.typing:
-            marker = launcher.marker(self.site.home, self.site.terminal, self.launch)
+            marker = launcher.marker(self.spec.home, self.spec.terminal, self.launch)
             server = self.pane.server_pid if self.pane else None
-            await anyio.to_thread.run_sync(processes.end, marker, self._process, server)
-        if self._process and processes.alive(self._process):
-            raise OSError(f"process {self._process.pid} survived SIGKILL")
+            await anyio.to_thread.run_sync(processes.end, marker, self._os_process, server)
+        if self._os_process and processes.alive(self._os_process):
+            raise OSError(f"process {self._os_process.pid} survived SIGKILL")
         await self.look()

@@ -84,14 +84,14 @@ class Alerts:
                 if destination not in self._lines:
                     self._lines[destination] = deque(maxlen=BACKLOG), Bell()
                     self._tasks.start_soon(self._serve, destination)
-                waiting, bell = self._lines[destination]
+                waiting, wakeup = self._lines[destination]
                 waiting.append(alert)
-                bell.ring()
+                wakeup.ring()
 
     async def _serve(self, destination: str) -> None:
-        waiting, bell = self._lines[destination]
+        waiting, wakeup = self._lines[destination]
         while True:
-            await bell.wait(float("inf"))
+            await wakeup.wait(float("inf"))
             while waiting:
                 await self._deliver(waiting.popleft(), destination)
 

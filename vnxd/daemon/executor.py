@@ -12,7 +12,7 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from vnxd import agents
-from vnxd.agents.base import Site
+from vnxd.agents.base import LaunchSpec
 from vnxd.core import effects, inputs
 from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import Process
@@ -20,9 +20,9 @@ from vnxd.core.model.readings import Reading
 from vnxd.core.model.terminal import Purpose, Terminal
 from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon import checks, launcher, rot
-from vnxd.daemon.agent_process import Station
+from vnxd.daemon.agent_process import AgentProcess
 from vnxd.daemon.loop import Loop
-from vnxd.daemon.prompt_sender import Courier
+from vnxd.daemon.prompt_sender import PromptSender
 from vnxd.daemon.status_bars import StatusBars
 from vnxd.daemon.workspaces import Workspaces
 from vnxd.host import files
@@ -33,7 +33,7 @@ from vnxd.prompts.library import Library
 from vnxd.settings import Settings
 
 log = structlog.get_logger()
-SURVEY_SECONDS = 2.0
+POLL_SECONDS = 2.0
 MOST_RESTS = 3
 J = TypeVar("J", bound=effects.Job[Any])
 
@@ -41,7 +41,7 @@ J = TypeVar("J", bound=effects.Job[Any])
 class Executor:
     def __init__(self, home: Home, settings: Settings, loop: Loop, tmux: Tmux, tasks: TaskGroup) -> None:
         self.settings = settings
-        self.stations: dict[str, Station] = {}
+        self.processes: dict[str, AgentProcess] = {}
         self._home = home
         self._loop = loop
         self._tasks = tasks
@@ -61,10 +61,10 @@ class Executor:
                 provider = terminal.provider
                 if provider not in agents.PROVIDERS:  # Accepted damage can leave any text in a receipt.
                     provider = self.settings.of(terminal.name).agent.provider
-                station = self._open(terminal, provider, known)
-                self._tasks.start_soon(station.watch)
+                process = self._open(terminal, provider, known)
+                self._tasks.start_soon(process.watch)
 
-    def _site(self, terminal: Terminal) -> Site:
+    def _spec(self, terminal: Terminal) -> LaunchSpec:
         return launcher.site(
             self._home,
             self.settings,
@@ -75,28 +75,28 @@ class Executor:
         )
 
     def _directory(self, name: str) -> Path:
-        return self._site(self._loop.state.fleet.terminals[name]).directory
+        return self._spec(self._loop.state.fleet.terminals[name]).directory
 
     def _rule_files(self) -> list[Path]:
         return [self._home.root / Path(name).expanduser() for name in self.settings.rules.files]
 
-    def _open(self, terminal: Terminal, provider: str, known: tuple[str, str | None] | None) -> Station:
+    def _open(self, terminal: Terminal, provider: str, known: tuple[str, str | None] | None) -> AgentProcess:
         agent, report = agents.get(provider), self._loop.submit
 
         def validating(reading: Reading) -> bool:
             prompt = self._loop.state.fleet.terminals[terminal.name].prompt
             return bool(prompt and prompt.purpose is Purpose.BOOTSTRAP and prompt.ref in reading.acknowledged)
 
-        site, secrets = self._site(terminal), launcher.secrets(self.settings)
-        station = Station(site, terminal.launch, agent, self._tmux, known, report, secrets, validating)
-        if earlier := self.stations.get(terminal.name):
-            station.marked = earlier.marked
-        self.stations[terminal.name] = station
-        return station
+        spec, secrets = self._spec(terminal), launcher.secrets(self.settings)
+        process = AgentProcess(spec, terminal.launch, agent, self._tmux, known, report, secrets, validating)
+        if earlier := self.processes.get(terminal.name):
+            process.marked = earlier.marked
+        self.processes[terminal.name] = process
+        return process
 
     def marked(self, message: str) -> str:
         """Find the marked form of what an agent said, which may join several of its messages."""
-        known = ChainMap(*(each.marked for each in list(self.stations.values())))
+        known = ChainMap(*(each.marked for each in list(self.processes.values())))
         return "\n\n".join(known.get(each, each) for each in message.split("\n\n"))
 
     def perform(self, effect: effects.Effect) -> None:
@@ -108,7 +108,7 @@ class Executor:
                 self._launching.add(name)
                 self._tasks.start_soon(self._launch, self._open(terminal, terminal.provider, None))
             case effects.Deliver():
-                self._tasks.start_soon(self._deliver, self.stations[effect.terminal], effect)
+                self._tasks.start_soon(self._deliver, self.processes[effect.terminal], effect)
             case effects.EndAgent():
                 self._tasks.start_soon(self._job, effect, self._end)
             case effects.CollectHandover():
@@ -127,47 +127,49 @@ class Executor:
             case effects.Abort(job) if job in self._checks:
                 self._checks[job].cancel()
 
-    def _post(self, guard: effects.HookPolicy) -> None:
-        station = self.stations[guard.terminal]
-        self._unposted.pop(guard.terminal, None)
+    def _post(self, policy: effects.HookPolicy) -> None:
+        process = self.processes[policy.terminal]
+        self._unposted.pop(policy.terminal, None)
         try:
-            if station.launch == guard.launch:
-                texts = compose.guard_texts(
-                    guard, station.agent, self._home, self._library, launcher.secrets(self.settings)
+            if process.launch == policy.launch:
+                texts = compose.hook_texts(
+                    policy, process.agent, self._home, self._library, launcher.secrets(self.settings)
                 )
-                station.spool.post(guard.session_id, station.agent.dialect.verdicts(guard, texts))
+                process.launch_dir.post(
+                    policy.session_id, process.agent.hook_protocol.verdicts(policy, texts)
+                )
         except OSError as error:
-            log.warning("cannot write a hook's verdict", terminal=guard.terminal, error=str(error))
-            station.spool.withdraw()  # No verdict does less harm than an old one.
-            self._unposted[guard.terminal] = guard
+            log.warning("cannot write a hook's verdict", terminal=policy.terminal, error=str(error))
+            process.launch_dir.withdraw()  # No verdict does less harm than an old one.
+            self._unposted[policy.terminal] = policy
 
-    async def _launch(self, station: Station) -> None:
-        name, pane = station.site.terminal, None
+    async def _launch(self, process: AgentProcess) -> None:
+        name, pane = process.spec.terminal, None
         try:
-            if station.site.directory != self._home.root:
-                with station.preparing:
-                    await self._workspaces.set_up(name, station.site.directory)
-            if not station.closed.is_set():
+            if process.spec.directory != self._home.root:
+                with process.preparing:
+                    await self._workspaces.set_up(name, process.spec.directory)
+            if not process.closed.is_set():
                 script = await anyio.to_thread.run_sync(
-                    launcher.prepare, station.agent, station.site, station.spool, station.launch
+                    launcher.prepare, process.agent, process.spec, process.launch_dir, process.launch
                 )
-                await self._tmux.launch(name, station.launch, script)
+                await self._tmux.launch(name, process.launch, script)
                 pane = (await self._tmux.panes()).get(name)
         except (VnxdError, OSError) as error:
-            station.exit = Reason(Cause.LAUNCH_FAILED, str(error))
-        station.locate(pane)
+            process.exit = Reason(Cause.LAUNCH_FAILED, str(error))
+        process.locate(pane)
         self._launching.discard(name)
-        await station.watch()
+        await process.watch()
 
-    async def _deliver(self, station: Station, order: effects.Deliver) -> None:
+    async def _deliver(self, process: AgentProcess, delivery: effects.Deliver) -> None:
         try:
             paste = compose.prompt(
-                order, station.agent, station.site, self._library, launcher.secrets(self.settings)
+                delivery, process.agent, process.spec, self._library, launcher.secrets(self.settings)
             )
         except VnxdError as error:
-            delivered = inputs.Delivered(order.terminal, order.ref, "unwritable", detail=str(error))
+            delivered = inputs.Delivered(delivery.terminal, delivery.ref, "unwritable", detail=str(error))
         else:
-            delivered = await Courier(station, order, paste).deliver()
+            delivered = await PromptSender(process, delivery, paste).deliver()
         await self._loop.submit(delivered)
 
     async def _job(self, job: J, work: Callable[[J], Awaitable[object]]) -> None:
@@ -189,7 +191,7 @@ class Executor:
             del self._checks[job]
 
     async def _prepare(self, job: effects.PrepareWorkspace) -> object:
-        await self.stations[job.terminal].end_detached()
+        await self.processes[job.terminal].end_detached()
         return await self._workspaces.prepare(job)
 
     async def _commit(self, job: effects.CommitWorkspace) -> object:
@@ -197,21 +199,21 @@ class Executor:
         return await self._workspaces.commit(job)
 
     async def _end(self, job: effects.EndAgent) -> bool:
-        await self.stations[job.terminal].end()
+        await self.processes[job.terminal].end()
         await self._point_back(job.terminal)
         return True
 
     async def _point_back(self, name: str) -> None:
         """Undo what the agent's `pip install -e .` did to an environment of the user's."""
-        site = self._site(self._loop.state.fleet.terminals[name])
-        if code := launcher.branch_code(self._home, name, site.directory, site.environment):
+        spec = self._spec(self._loop.state.fleet.terminals[name])
+        if code := launcher.branch_code(self._home, name, spec.directory, spec.environment):
             await anyio.to_thread.run_sync(code.point_back)
 
     async def _collect(self, job: effects.CollectHandover) -> effects.Handover | effects.Incomplete:
-        station = self.stations.get(job.terminal)
-        if job.rotation_id and not job.last and station and station.pane:
+        process = self.processes.get(job.terminal)
+        if job.rotation_id and not job.last and process and process.pane:
             with contextlib.suppress(TmuxError, OSError):
-                screen = station.scrub(await self._tmux.capture(station.pane.id, history_lines=200))
+                screen = process.scrub(await self._tmux.capture(process.pane.id, history_lines=200))
                 files.write(Path(job.path).with_suffix(".screen.txt"), screen.rstrip() + "\n", durable=False)
         said = launcher.secrets(self.settings).unmark(self.marked(job.final_message))
         result = await anyio.to_thread.run_sync(
@@ -229,30 +231,30 @@ class Executor:
             return await anyio.to_thread.run_sync(rot.measured, result, job, agent, self._home)
         return result
 
-    async def survey(self) -> None:
+    async def poll_panes(self) -> None:
         """Ask tmux about all the panes at once, now and then."""
         while True:
-            surveyed_seq = self._loop.state.fleet.seq
+            polled_seq = self._loop.state.fleet.seq
             # An answer that was on its way during a launch says nothing about the new pane.
-            settled = [each for name, each in self.stations.items() if name not in self._launching]
+            settled = [each for name, each in self.processes.items() if name not in self._launching]
             try:
                 panes = await self._tmux.panes()
-                for station in settled:
-                    station.locate(panes.get(station.site.terminal))
+                for process in settled:
+                    process.locate(panes.get(process.spec.terminal))
                 await self._close_windows(panes)
                 await self._bars.update(self._loop.state, panes)
             except TmuxError as error:
                 log.warning("cannot list the panes", error=str(error))
-            for guard in list(self._unposted.values()):
-                self._post(guard)
-            await self._until_next_survey(surveyed_seq)
+            for policy in list(self._unposted.values()):
+                self._post(policy)
+            await self._until_next_poll(polled_seq)
 
-    async def _until_next_survey(self, surveyed_seq: int) -> None:
+    async def _until_next_poll(self, polled_seq: int) -> None:
         """Each call to tmux starts a process, so a fleet at rest is surveyed less often."""
         for _ in range(MOST_RESTS):
-            await anyio.sleep(SURVEY_SECONDS)
-            resting = all(each.at_rest for each in self.stations.values())
-            if not resting or self._unposted or self._loop.state.fleet.seq != surveyed_seq:
+            await anyio.sleep(POLL_SECONDS)
+            resting = all(each.at_rest for each in self.processes.values())
+            if not resting or self._unposted or self._loop.state.fleet.seq != polled_seq:
                 return
 
     async def _close_windows(self, panes: dict[str, Pane]) -> None:
@@ -264,8 +266,8 @@ class Executor:
                 await self._tmux.remove(panes[name])
 
     async def close(self, *, remove_panes: bool) -> None:
-        for station in self.stations.values():
-            station.spool.withdraw()
+        for process in self.processes.values():
+            process.launch_dir.withdraw()
         if remove_panes:
             with contextlib.suppress(TmuxError):
                 for pane in (await self._tmux.panes()).values():

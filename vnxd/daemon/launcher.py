@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from vnxd import agents
-from vnxd.agents.base import Agent, Site
-from vnxd.agents.live.spool import Spool
+from vnxd.agents.base import Agent, LaunchSpec
+from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.core.errors import VnxdError
 from vnxd.core.notation import LANE_LETTERS
 from vnxd.host import files, git, processes
@@ -33,7 +33,7 @@ def site(
     provider: str = "",
     model: str | None = None,
     worktree: bool = False,
-) -> Site:
+) -> LaunchSpec:
     own = settings.of(terminal)
     agent = own.agent if provider == own.agent.provider else settings.agents.get(provider, own.agent)
     if model:
@@ -50,7 +50,7 @@ def site(
     if worktree and (checkout := git.find(home.root)):
         directory = home.worktree(terminal) / home.root.relative_to(checkout.top)
     headless = terminal.startswith(LANE_LETTERS["headless"])
-    return Site(
+    return LaunchSpec(
         home, terminal, directory, agent, environment, headless, own.rotation.mode == "auto", settings.dollars
     )
 
@@ -82,11 +82,11 @@ def check_rules(home: Home, settings: Settings) -> None:
 
 def check(home: Home, settings: Settings) -> None:
     check_rules(home, settings)
-    for each in sites(home, settings):
+    for each in launch_specs(home, settings):
         agents.get(each.settings.provider).check(each)
 
 
-def sites(home: Home, settings: Settings) -> list[Site]:
+def launch_specs(home: Home, settings: Settings) -> list[LaunchSpec]:
     """Those of the standing terminals, and a slot's for each provider that only the other lanes run."""
     found = [site(home, settings, name) for name in settings.names]
     standing = {each.settings.provider for each in found}
@@ -103,26 +103,26 @@ def command_marker(home: Home, terminal: str) -> str:
     return str(home.run / terminal / "command")
 
 
-def prepare(agent: Agent, place: Site, spool: Spool, launch: int) -> Path:
+def prepare(agent: Agent, spec: LaunchSpec, launch_dir: LaunchDirectory, launch: int) -> Path:
     """Write the launch script, and return its path.
 
     The environment may hold keys, so it is never an argument of any process: it is in this private
     file, which removes itself. `env -i` drops whatever the tmux server happened to start with.
     """
-    for earlier in spool.directory.parent.glob("*/"):
+    for earlier in launch_dir.path.parent.glob("*/"):
         shutil.rmtree(earlier, ignore_errors=True)
-    spool.create(inbox=place.headless)
-    _install_command(place.home)
-    command, extra = agent.prepare(place, spool)
-    environment = place.environment | extra | {processes.MARKER: marker(place.home, place.terminal, launch)}
-    if code := branch_code(place.home, place.terminal, place.directory, environment):
+    launch_dir.create(inbox=spec.headless)
+    _install_command(spec.home)
+    command, extra = agent.prepare(spec, launch_dir)
+    environment = spec.environment | extra | {processes.MARKER: marker(spec.home, spec.terminal, launch)}
+    if code := branch_code(spec.home, spec.terminal, spec.directory, environment):
         environment = environment | code.variables()
-    script = spool.directory / "launch.sh"
+    script = launch_dir.path / "launch.sh"
     lines = [
         '[ "$1" ] || exec env -i TERM="$TERM" TMUX="$TMUX" TMUX_PANE="$TMUX_PANE" /bin/sh "$0" clean',
         'command -p rm -f -- "$0"',
         *(f"export {name}={shlex.quote(value)}" for name, value in environment.items()),
-        f"cd {shlex.quote(str(place.directory))} || exit",
+        f"cd {shlex.quote(str(spec.directory))} || exit",
         f"exec {shlex.join(command)}",
     ]
     files.write(script, "\n".join(lines) + "\n", durable=False)

@@ -18,7 +18,7 @@ from vnxd.daemon.clock import Clock
 from vnxd.daemon.executor import Executor
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.notify import Notifier
-from vnxd.daemon.queue_reader import Inbox
+from vnxd.daemon.queue_reader import QueueReader
 from vnxd.host import environment, lock, tmux
 from vnxd.host.paths import Home
 from vnxd.ledger.store import Ledger
@@ -82,18 +82,20 @@ class Daemon:
             async with anyio.create_task_group() as tasks:
                 executor = self._executor = Executor(home, loaded, loop, server, tasks)
                 fleet = self._membership = membership.Membership(home, loop, tasks)
-                inbox = self._inbox = Inbox(home, loaded, loop, fleet)
+                queue_reader = self._queue_reader = QueueReader(home, loaded, loop, fleet)
                 loop.changed, loop.cluster = fleet.ring, fleet.summary
                 loop.perform, loop.marked = executor.perform, executor.marked
                 loop.alert = alerts.Alerts(home, lambda: executor.settings.alerts, tasks).post
                 try:
-                    tasks.start_soon(self._obey, signals)
+                    tasks.start_soon(self._handle_signals, signals)
                     executor.adopt()
                     await loop.submit(inputs.Started(os.getpid(), __version__))
                     fleet.configure(loaded)
                     await tasks.start(control.serve, home, loop, self._reload, fleet)
-                    tasks.start_soon(file_watch.watch, home, finished, inbox.bell.ring, self._hook_fired)
-                    for task in (executor.survey, inbox.run, loop.keep_time):
+                    tasks.start_soon(
+                        file_watch.watch, home, finished, queue_reader.wakeup.ring, self._hook_fired
+                    )
+                    for task in (executor.poll_panes, queue_reader.run, loop.keep_time):
                         tasks.start_soon(task)
                     self._notifier.send("READY=1", f"STATUS=Supervising {', '.join(loaded.names)}")
                     log.info(f"vnxd is running; drop dispatch files into {home.root / '.vnxd' / 'queue'}")
@@ -109,10 +111,10 @@ class Daemon:
         log.info("stopped" if ended else "stopped; the agents keep running")
 
     def _hook_fired(self, terminal: str) -> None:
-        if station := self._executor.stations.get(terminal):
-            station.ring()
+        if process := self._executor.processes.get(terminal):
+            process.ring()
 
-    async def _obey(self, signals: AsyncIterator[signal.Signals]) -> None:
+    async def _handle_signals(self, signals: AsyncIterator[signal.Signals]) -> None:
         async with anyio.create_task_group() as handlers:
             async for received in signals:
                 handlers.start_soon(self._reload if received is signal.SIGHUP else self._stop)
@@ -131,7 +133,7 @@ class Daemon:
         except VnxdError as error:
             log.error(refusal := f"keeping the old settings: {error}")
             return refusal
-        self._executor.settings = self._inbox.settings = loaded
+        self._executor.settings = self._queue_reader.settings = loaded
         await self._loop.submit(inputs.Reloaded(policy))
         self._membership.configure(loaded)
         log.info("reloaded the settings; [agent] changes apply to each terminal's next process")

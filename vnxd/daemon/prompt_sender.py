@@ -10,7 +10,7 @@ from vnxd.core.effects import Deliver
 from vnxd.core.inputs import Delivered
 from vnxd.core.model.readings import Activity
 from vnxd.core.reasons import Cause, Reason
-from vnxd.daemon.agent_process import Station
+from vnxd.daemon.agent_process import AgentProcess
 from vnxd.daemon.screen_monitor import excerpt
 from vnxd.host.tmux import Pane, TmuxError
 from vnxd.prompts.compose import Paste
@@ -31,82 +31,89 @@ class Obstructed(Exception):
         self.reason = reason
 
 
-class Courier:
-    def __init__(self, station: Station, order: Deliver, paste: Paste) -> None:
-        self._station = station
-        self._order = order
+class PromptSender:
+    def __init__(self, process: AgentProcess, delivery: Deliver, paste: Paste) -> None:
+        self._process = process
+        self._delivery = delivery
         self._paste = paste
-        self._in_box = station.spool.pasted(order.ref) or (paste.lead, paste.text)
+        self._in_box = process.launch_dir.pasted(delivery.ref) or (paste.lead, paste.text)
         self._pasted = self._submitted = False
         self._screen = NO_BOX
 
     async def deliver(self) -> Delivered:
-        station, order = self._station, self._order
-        if station.site.headless:
-            return self._hand_in()
+        process, delivery = self._process, self._delivery
+        if process.spec.headless:
+            return self._queue_prompt()
         try:
-            async with station.typing:
+            async with process.typing:
                 return await self._attempt()
         except Obstructed as obstructed:
-            return Delivered(order.terminal, order.ref, "obstructed", self._pasted, obstructed.reason)
+            return Delivered(delivery.terminal, delivery.ref, "obstructed", self._pasted, obstructed.reason)
         except TmuxError:
             # The command may yet run, so count on the worst.
             return Delivered(
-                order.terminal, order.ref, "submitted" if self._submitted else "obstructed", self._pasted
+                delivery.terminal,
+                delivery.ref,
+                "submitted" if self._submitted else "obstructed",
+                self._pasted,
             )
         finally:
-            station.lookout.forget()
-            station.ring()
+            process.screen_monitor.forget()
+            process.ring()
 
-    def _hand_in(self) -> Delivered:
+    def _queue_prompt(self) -> Delivered:
         """The agent takes each reference once, so handing one in again cannot double it."""
         try:
-            self._station.spool.hand_in(self._order.ref, self._paste.lead + self._paste.text)
+            self._process.launch_dir.queue_prompt(self._delivery.ref, self._paste.lead + self._paste.text)
         except OSError:
-            return Delivered(self._order.terminal, self._order.ref, "obstructed")
-        return Delivered(self._order.terminal, self._order.ref, "submitted", pasted=True)
+            return Delivered(self._delivery.terminal, self._delivery.ref, "obstructed")
+        return Delivered(self._delivery.terminal, self._delivery.ref, "submitted", pasted=True)
 
     async def _attempt(self) -> Delivered:
-        station, order = self._station, self._order
+        process, delivery = self._process, self._delivery
         pane = await self._pane()
-        if reason := await station.lookout.person_in_the_way(pane):
+        if reason := await process.screen_monitor.person_in_the_way(pane):
             raise Obstructed(reason)
         draft = await self._draft(pane)
         # After the screen, so that an empty box and no acknowledgement are seen in that order.
-        await station.look()
-        reading = station.reading
-        if not reading or reading.activity is not Activity.IDLE or order.ref in reading.acknowledged:
+        await process.look()
+        reading = process.reading
+        if not reading or reading.activity is not Activity.IDLE or delivery.ref in reading.acknowledged:
             raise Obstructed
         if draft and not self._ours(draft):
             raise Obstructed(_DRAFT)
-        if not draft and not order.may_paste:
-            return Delivered(order.terminal, order.ref, "gone", detail=await self._sight(pane))
+        if not draft and not delivery.may_paste:
+            return Delivered(delivery.terminal, delivery.ref, "gone", detail=await self._screen_excerpt(pane))
         self._pasted = True
         if not draft:
             self._in_box = self._paste.lead, self._paste.text
-            station.spool.note_paste(order.ref, *self._in_box)
-            if not await station.tmux.paste(pane, self._paste.text, self._paste.lead):
+            process.launch_dir.note_paste(delivery.ref, *self._in_box)
+            if not await process.tmux.paste(pane, self._paste.text, self._paste.lead):
                 raise Obstructed
             if not await self._shown(pane):
                 return Delivered(
-                    order.terminal, order.ref, "unresponsive", True, detail=await self._sight(pane)
+                    delivery.terminal,
+                    delivery.ref,
+                    "unresponsive",
+                    True,
+                    detail=await self._screen_excerpt(pane),
                 )
         for _ in range(MAX_PRESSES):
             before = self._screen
-            if station.watcher.in_dialog() or station.closed.is_set():
+            if process.watcher.in_dialog() or process.closed.is_set():
                 raise Obstructed(_DIALOG)
             self._submitted = True
-            if not await station.tmux.press_enter(pane):
+            if not await process.tmux.press_enter(pane):
                 raise Obstructed
-            if not station.agent.enter_can_be_newline or not await self._swallowed(pane, before):
+            if not process.agent.enter_can_be_newline or not await self._swallowed(pane, before):
                 break
-        return Delivered(order.terminal, order.ref, "submitted", pasted=True)
+        return Delivered(delivery.terminal, delivery.ref, "submitted", pasted=True)
 
     async def _swallowed(self, pane: Pane, before: Screen) -> bool:
         """Whether the Enter shows as one more line under the paste. Only then is another one safe."""
         with anyio.move_on_after(SWALLOWED_SECONDS):
             while True:
-                screen = self._screen = await self._station.lookout.screen(pane)
+                screen = self._screen = await self._process.screen_monitor.screen(pane)
                 if not screen.draft or not self._ours(screen.draft):
                     return False
                 if screen.blank_rows > before.blank_rows:
@@ -114,25 +121,25 @@ class Courier:
                 await anyio.sleep(POLL_SECONDS)
         return False
 
-    async def _sight(self, pane: Pane) -> str:
+    async def _screen_excerpt(self, pane: Pane) -> str:
         """The process is about to be ended, and its screen is all that can say what went wrong."""
-        return excerpt(self._station.scrub(await self._station.tmux.capture(pane.id)))
+        return excerpt(self._process.scrub(await self._process.tmux.capture(pane.id)))
 
     async def _pane(self) -> Pane:
-        station = self._station
-        station.locate((await station.tmux.panes()).get(self._order.terminal))
-        if not station.pane:
+        process = self._process
+        process.locate((await process.tmux.panes()).get(self._delivery.terminal))
+        if not process.pane:
             raise Obstructed
-        return station.pane
+        return process.pane
 
     def _ours(self, draft: str) -> bool:
-        return self._station.agent.shows(draft, *self._in_box)
+        return self._process.agent.shows(draft, *self._in_box)
 
     async def _draft(self, pane: Pane) -> str:
-        screen = self._screen = await self._station.lookout.screen(pane)
-        if self._station.closed.is_set():
+        screen = self._screen = await self._process.screen_monitor.screen(pane)
+        if self._process.closed.is_set():
             raise Obstructed
-        if screen.dialog or self._station.watcher.in_dialog():
+        if screen.dialog or self._process.watcher.in_dialog():
             raise Obstructed(_DIALOG)
         if screen.draft is None and not self._pasted:
             raise Obstructed
@@ -149,7 +156,7 @@ class Courier:
                 seen, seen_at = draft, now
             elif draft and now - seen_at >= UNRECOGNISED_SECONDS:
                 # A CLI may change how it shows a paste. But if someone is there, it may be their typing.
-                if await self._station.lookout.person_in_the_way(await self._pane()):
+                if await self._process.screen_monitor.person_in_the_way(await self._pane()):
                     raise Obstructed(_DRAFT)
                 return True
             await anyio.sleep(POLL_SECONDS)

@@ -30,10 +30,10 @@ RESCAN_SECONDS = 2.0
 Batch = dict[Path, list[intake.Proposal]]
 
 
-class Inbox:
+class QueueReader:
     def __init__(self, home: Home, settings: Settings, loop: Loop, membership: Membership) -> None:
         self.settings = settings
-        self.bell = Bell()
+        self.wakeup = Bell()
         self._home = home
         self._loop = loop
         self._membership = membership
@@ -46,7 +46,7 @@ class Inbox:
             except (OSError, VnxdError) as error:
                 self._complain(error)
                 wait = None
-            await self.bell.wait(RESCAN_SECONDS if wait is None else min(wait, RESCAN_SECONDS))
+            await self.wakeup.wait(RESCAN_SECONDS if wait is None else min(wait, RESCAN_SECONDS))
 
     async def _take_in(self) -> float | None:
         fleet, member = self._loop.state.fleet, self._membership.member

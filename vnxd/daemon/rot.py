@@ -22,26 +22,26 @@ REST_FACTOR = 50
 """It rests this many times as long as it worked, so a terminal's share of a core stays near 2%."""
 
 
-class Watch:
+class RotMonitor:
     """One agent process's latest figure, which trails its transcript."""
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._bell = Bell()
+        self._wakeup = Bell()
         self._wanted: tuple[str, int] | None = None
         self._figure: tuple[str, float | None] = "", None
 
     def complete(self, reading: Reading) -> Reading:
         if reading.transcript_path and self._wanted != (reading.transcript_path, reading.transcript_bytes):
             self._wanted = reading.transcript_path, reading.transcript_bytes
-            self._bell.ring()
+            self._wakeup.ring()
         path, rot_pct = self._figure
         return replace(reading, rot_pct=rot_pct) if path == reading.transcript_path else reading
 
     async def run(self) -> None:
         current: meter.Meter | None = None
         while True:
-            await self._bell.wait(float("inf"))
+            await self._wakeup.wait(float("inf"))
             assert self._wanted
             path, began = self._wanted[0], time.monotonic()
             if not current or current.tail.path != Path(path):

@@ -23,7 +23,7 @@ def excerpt(screen: str) -> str:
     return "\n".join(lines[-_EXCERPT_LINES:])
 
 
-class Lookout:
+class ScreenMonitor:
     def __init__(self, tmux: Tmux, agent: Agent) -> None:
         self._tmux = tmux
         self._agent = agent
@@ -32,7 +32,7 @@ class Lookout:
         self._found: Reason | None = None
 
     @property
-    def expectant(self) -> bool:
+    def expects_change(self) -> bool:
         return self._found is not None and time.monotonic() - self._found_at < 2 * CONFIRM_SECONDS
 
     def forget(self) -> None:

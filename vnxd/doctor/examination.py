@@ -11,7 +11,7 @@ import anyio
 from msgspec import Struct
 
 from vnxd import agents, settings
-from vnxd.agents.base import Agent, Site
+from vnxd.agents.base import Agent, LaunchSpec
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.readings import Activity
 from vnxd.core.notation import format_duration
@@ -55,8 +55,8 @@ def examine(
     yield _ledger(home)
     try:
         loaded = settings.load(home.config(config))
-        sites = reversed(launcher.sites(home, loaded))
-        kinds = {repr(site.settings): (agents.get(site.settings.provider), site) for site in sites}
+        specs = reversed(launcher.launch_specs(home, loaded))
+        kinds = {repr(spec.settings): (agents.get(spec.settings.provider), spec) for spec in specs}
     except VnxdError as error:
         yield _error("settings", error, "correct the setting; `vnxd config` checks it")
         return
@@ -64,11 +64,11 @@ def examine(
     yield _workspace(home, loaded)
     yield from _alerts(loaded)
     yield from _cluster(home, loaded)
-    for agent, site in kinds.values():
+    for agent, spec in kinds.values():
         try:
-            yield _version(agent, site)
-            agent.check(site)
-            yield from _start_up(agent, site, loaded.limits.start) if launch else ()
+            yield _version(agent, spec)
+            agent.check(spec)
+            yield from _start_up(agent, spec, loaded.limits.start) if launch else ()
         except VnxdError as error:
             yield _error("agent", error)
     yield from _checks(home, loaded, progress) if try_checks else ()
@@ -146,12 +146,12 @@ def _cluster(home: Home, loaded: settings.Settings) -> Iterator[Finding]:
         yield _error("cluster", error)
 
 
-def _version(agent: Agent, site: Site) -> Finding:
+def _version(agent: Agent, spec: LaunchSpec) -> Finding:
     def numbers(version: str) -> list[int]:
         return [int(part) for part in re.findall(r"\d+", version)]
 
-    found = agent.version(site)
-    detail = f"{site.settings.provider} {found}"
+    found = agent.version(spec)
+    detail = f"{spec.settings.provider} {found}"
     if found == agent.tested_version:
         return Finding("agent", "ok", detail)
     fix = f"upgrade it to {agent.tested_version}"
@@ -160,23 +160,23 @@ def _version(agent: Agent, site: Site) -> Finding:
     return Finding("agent", "warning", f"{detail}, but vnxd was tested on {agent.tested_version}", fix)
 
 
-def _start_up(agent: Agent, site: Site, seconds: float) -> Iterator[Finding]:
-    reading = anyio.run(launch_probe.run, agent, site, seconds)
+def _start_up(agent: Agent, spec: LaunchSpec, seconds: float) -> Iterator[Finding]:
+    reading = anyio.run(launch_probe.run, agent, spec, seconds)
     reason = reading.obstacle or reading.exit
     if reading.activity is Activity.EXITED:
         detail = f"it exits at start-up:\n{reason.detail if reason else ''}"
         yield Finding("agent", "error", detail, "correct agent.command and agent.args")
     elif reason and reason.code == "dialog":
-        fix = f"run `vnxd start --detach` and `vnxd attach {site.terminal}`, and answer it once"
+        fix = f"run `vnxd start --detach` and `vnxd attach {spec.terminal}`, and answer it once"
         topics = (
             topic for sign, topic in agent.dialog_topics.items() if re.search(sign, reason.detail, re.I)
         )
         yield Finding(
-            next(topics, "first run"), "warning", f"{site.settings.provider} asks:\n{reason.detail}", fix
+            next(topics, "first run"), "warning", f"{spec.settings.provider} asks:\n{reason.detail}", fix
         )
     elif reading.session_id:
         yield Finding(
-            "folder trust", "ok", f"{site.settings.provider} starts in {site.directory} without a dialog"
+            "folder trust", "ok", f"{spec.settings.provider} starts in {spec.directory} without a dialog"
         )
     else:
         detail = f"the agent ran for {format_duration(seconds)}, and none of vnxd's hooks fired"
@@ -187,7 +187,7 @@ def _start_up(agent: Agent, site: Site, seconds: float) -> Iterator[Finding]:
             "have agent.command pass on its arguments, and lift any policy against hooks",
         )
     if reading.session_id:
-        yield Finding("hooks", "ok", f"{site.settings.provider} has vnxd's hooks, by {agent.hooks_by}")
+        yield Finding("hooks", "ok", f"{spec.settings.provider} has vnxd's hooks, by {agent.hooks_by}")
 
 
 def _daemon(home: Home) -> Iterator[Finding]:

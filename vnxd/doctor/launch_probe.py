@@ -7,11 +7,11 @@ from pathlib import Path
 
 import anyio
 
-from vnxd.agents.base import Agent, Site
+from vnxd.agents.base import Agent, LaunchSpec
 from vnxd.core.inputs import Observed
 from vnxd.core.model.readings import Activity, Reading
 from vnxd.daemon import launcher
-from vnxd.daemon.agent_process import Station
+from vnxd.daemon.agent_process import AgentProcess
 from vnxd.host.paths import Home
 from vnxd.host.tmux import Tmux
 
@@ -19,11 +19,11 @@ SETTLE_SECONDS = 2.0
 """Some dialogs open only after the input box has been drawn."""
 
 
-async def run(agent: Agent, site: Site, seconds: float) -> Reading:
+async def run(agent: Agent, spec: LaunchSpec, seconds: float) -> Reading:
     """The reading that settles it, or the last one if none has within `seconds`."""
     last = Reading(launch=1, activity=Activity.STARTING)
     with tempfile.TemporaryDirectory(prefix="vnxd-") as scratch:
-        home = Home(Path(scratch).resolve(), site.home.root)
+        home = Home(Path(scratch).resolve(), spec.home.root)
         home.sockets.mkdir(mode=0o700)
         tmux = Tmux(home.tmux_socket)
         scope = anyio.move_on_after(seconds)
@@ -36,18 +36,18 @@ async def run(agent: Agent, site: Site, seconds: float) -> Reading:
             elif last.activity is Activity.IDLE:
                 scope.deadline = min(scope.deadline, anyio.current_time() + SETTLE_SECONDS)
 
-        station = Station(dataclasses.replace(site, home=home), 1, agent, tmux, None, hear)
+        process = AgentProcess(dataclasses.replace(spec, home=home), 1, agent, tmux, None, hear)
         try:
-            await tmux.launch(site.terminal, 1, launcher.prepare(agent, station.site, station.spool, 1))
-            station.locate((await tmux.panes()).get(site.terminal))
+            await tmux.launch(spec.terminal, 1, launcher.prepare(agent, process.spec, process.launch_dir, 1))
+            process.locate((await tmux.panes()).get(spec.terminal))
             with scope:
-                await station.watch()
-            station.lookout.forget()
-            await station.look()
+                await process.watch()
+            process.screen_monitor.forget()
+            await process.look()
             return last
         finally:
             with anyio.CancelScope(shield=True):
-                if station.pane:
-                    await station.end()
-                    await tmux.remove(station.pane)
+                if process.pane:
+                    await process.end()
+                    await tmux.remove(process.pane)
                 shutil.rmtree(home.sockets, ignore_errors=True)

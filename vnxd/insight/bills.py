@@ -6,21 +6,21 @@ from pathlib import Path
 import msgspec
 
 from vnxd import agents
-from vnxd.agents.transcripts.bill import Bill, Prices
+from vnxd.agents.transcripts.costs import CostTally, Prices
 from vnxd.agents.transcripts.source import NoTranscript, Source
 from vnxd.ledger.reader import Row
 
 
 def rows(paths: Iterable[Path], prices: Prices) -> Iterator[Row]:
     """As the ledger would have them. A response counts once, though a resumed session's log repeats it."""
-    bills: dict[str, Bill] = {}
+    bills: dict[str, CostTally] = {}
     for given in paths:
         logs = list(_logs(given))
         if not logs:
             raise NoTranscript(f"cannot find a log of Claude Code, Codex or Gemini CLI in {given}")
         for provider, path in logs:
             log = agents.get(provider).log(path)
-            log.bill = bills.setdefault(provider, Bill(prices, forgetful=False))
+            log.costs = bills.setdefault(provider, CostTally(prices, forgetful=False))
             log.account()
     for provider, bill in bills.items():
         for lot, (usage, _) in bill.lots.items():

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from vnxd.agents.base import Agent, HookTexts, Site
+from vnxd.agents.base import Agent, LaunchSpec
+from vnxd.agents.live.verdicts import HookTexts
 from vnxd.core.effects import ContextNote, Deliver, HandoverRequest, HookPolicy, Tools
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.fleet import Finished
@@ -21,7 +22,7 @@ from vnxd.prompts.library import Library
 MAX_PASTED_CHARACTERS = 90_000
 """For the instruction and for the handover, each. What is longer goes by file."""
 QUOTED_CHARACTERS = 6000
-ASIDE_CHARACTERS = 4000
+NOTE_CHARACTERS = 4000
 """The CLI cuts what a hook adds to the context at 10,000 characters in all."""
 _NO_SECRETS = Secrets()
 
@@ -33,64 +34,66 @@ class Paste:
 
 
 def prompt(
-    order: Deliver, agent: Agent, site: Site, library: Library, secrets: Secrets = _NO_SECRETS
+    delivery: Deliver, agent: Agent, spec: LaunchSpec, library: Library, secrets: Secrets = _NO_SECRETS
 ) -> Paste:
     """vnxd's own lines come first and last, which is where a CLI looks for `!`, `/` and a backslash."""
     lead = ""
-    order = replace(order, digest=_unmasked(order.digest, site.home, secrets))
-    failures = _failures(order, secrets)
-    match order.purpose:
+    delivery = replace(delivery, digest=_unmasked(delivery.digest, spec.home, secrets))
+    failures = _failures(delivery, secrets)
+    match delivery.purpose:
         case Purpose.CLEAR:
             return Paste("", agent.clear_command)
         case Purpose.DISPATCH:
-            lead = (order.role and agent.role_command(site, order.role)) or ""
+            lead = (delivery.role and agent.role_command(spec, delivery.role)) or ""
             subject, body = (
-                f"dispatch {order.dispatch_id}",
-                _dispatch(order, agent, site, library, bool(lead), secrets),
+                f"dispatch {delivery.dispatch_id}",
+                _dispatch(delivery, agent, spec, library, bool(lead), secrets),
             )
         case Purpose.HANDOVER:
-            assert order.request
-            subject, body = "handover", _request(order.request, agent, library)
+            assert delivery.request
+            subject, body = "handover", _request(delivery.request, agent, library)
         case Purpose.BOOTSTRAP:
             subject, body = (
                 "bootstrap",
-                library.render("bootstrap.md", order=order, **_inheritance(order, library)),
+                library.render("bootstrap.md", order=delivery, **_inheritance(delivery, library)),
             )
         case Purpose.FIX:
-            subject, body = f"fix {order.dispatch_id}", library.render("fix.md", failures=failures)
+            subject, body = f"fix {delivery.dispatch_id}", library.render("fix.md", failures=failures)
         case Purpose.MORE:
-            subject = f"more {order.dispatch_id}"
-            body = library.render("more.md", order=order, failures=failures)
+            subject = f"more {delivery.dispatch_id}"
+            body = library.render("more.md", order=delivery, failures=failures)
         case Purpose.RESULT | Purpose.RESUME:
-            subject = f"{order.purpose} {order.dispatch_id}"
-            body = library.render(f"{order.purpose}.md", instruction_path=_instruction(order, site.home))
-    framed = f"{opening_line(order.ref, subject)}\n\n{body}\n\n[vnxd: end of #{order.ref}]"
-    return Paste(lead, agent.inert(site, text.visible(framed)))
+            subject = f"{delivery.purpose} {delivery.dispatch_id}"
+            body = library.render(
+                f"{delivery.purpose}.md", instruction_path=_instruction(delivery, spec.home)
+            )
+    framed = f"{opening_line(delivery.ref, subject)}\n\n{body}\n\n[vnxd: end of #{delivery.ref}]"
+    return Paste(lead, agent.inert(spec, text.visible(framed)))
 
 
-def _instruction(order: Deliver, home: Home) -> Path:
-    return home.instruction(order.notice.fork_id if order.notice else order.dispatch_id or "")
+def _instruction(delivery: Deliver, home: Home) -> Path:
+    return home.instruction(delivery.notice.fork_id if delivery.notice else delivery.dispatch_id or "")
 
 
 def _dispatch(
-    order: Deliver, agent: Agent, site: Site, library: Library, skill: bool, secrets: Secrets
+    delivery: Deliver, agent: Agent, spec: LaunchSpec, library: Library, skill: bool, secrets: Secrets
 ) -> str:
-    path = _instruction(order, site.home)
+    path = _instruction(delivery, spec.home)
     instruction = files.read_text(path)
     if not instruction:
         raise VnxdError(f"{path} is missing")
     return library.render(
         "dispatch.md",
-        order=order,
-        role=None if skill else order.role,
+        order=delivery,
+        role=None if skill else delivery.role,
         instruction=instruction if len(instruction) <= MAX_PASTED_CHARACTERS else None,
-        altered="\t" in instruction or agent.inert(site, text.visible(instruction)) != instruction,
+        altered="\t" in instruction or agent.inert(spec, text.visible(instruction)) != instruction,
         instruction_path=path,
-        notes_path=site.home.notes(order.dispatch_id or ""),
-        confined=agent.confined,
-        failures=_failures(order, secrets),
-        predecessors=[(each, _final_message(site.home, each, secrets)) for each in order.predecessors],
-        **_inheritance(order, library),
+        notes_path=spec.home.notes(delivery.dispatch_id or ""),
+        confined=agent.hands_over_by_reply,
+        failures=_failures(delivery, secrets),
+        predecessors=[(each, _final_message(spec.home, each, secrets)) for each in delivery.predecessors],
+        **_inheritance(delivery, library),
     )
 
 
@@ -109,10 +112,10 @@ def _final_message(home: Home, predecessor: Predecessor, secrets: Secrets) -> st
     return message if len(message) <= limit else f"{message[:limit]}\n(The rest is in {path})"
 
 
-def _failures(order: Deliver, secrets: Secrets) -> list[tuple[CheckFailed, str]]:
+def _failures(delivery: Deliver, secrets: Secrets) -> list[tuple[CheckFailed, str]]:
     """Each failing check with its command, which opens its log, and the end of its output."""
     found = []
-    for check in order.failing:
+    for check in delivery.failing:
         path = Path(check.output_path)
         command, _, output = secrets.read(path).partition("\n")
         told = replace(check, detail=secrets.restore(check.detail or "", path.parent))
@@ -121,14 +124,14 @@ def _failures(order: Deliver, secrets: Secrets) -> list[tuple[CheckFailed, str]]
     return found
 
 
-def _inheritance(order: Deliver, library: Library) -> dict[str, object]:
+def _inheritance(delivery: Deliver, library: Library) -> dict[str, object]:
     """The whole handover for a session that goes on with the work, else only what was learned."""
-    content = files.read_text(Path(order.handover_path)) if order.handover_path else ""
-    whole = order.whole_handover
+    content = files.read_text(Path(delivery.handover_path)) if delivery.handover_path else ""
+    whole = delivery.whole_handover
     content = content.replace(sections.FOOTER, "").strip() if whole else sections.learned(content)
     if len(content) > MAX_PASTED_CHARACTERS:
-        content = f"{content[:MAX_PASTED_CHARACTERS]}\n\n(Cut here. The rest is in {order.handover_path}.)"
-    rules = library.rules(MAX_PASTED_CHARACTERS) if order.rules else {}
+        content = f"{content[:MAX_PASTED_CHARACTERS]}\n\n(Cut here. The rest is in {delivery.handover_path}.)"
+    rules = library.rules(MAX_PASTED_CHARACTERS) if delivery.rules else {}
     return {"handover": content if whole else "", "background": "" if whole else content, "rules": rules}
 
 
@@ -140,28 +143,28 @@ def _request(
         request=request,
         mid_turn=mid_turn,
         gate=gate,
-        confined=agent.confined,
+        confined=agent.hands_over_by_reply,
         required=sections.REQUIRED,
         optional=sections.OPTIONAL,
     )
 
 
-def _aside(aside: ContextNote, handoff: str, home: Home, library: Library, secrets: Secrets) -> str:
-    aside = replace(aside, news=_unmasked(aside.news, home, secrets))
-    rules = library.rules(ASIDE_CHARACTERS) if aside.topic == "rules" else {}
-    name = "nudge" if aside.topic in ("gentle", "strong") else aside.topic
+def _context_note(note: ContextNote, handoff: str, home: Home, library: Library, secrets: Secrets) -> str:
+    note = replace(note, news=_unmasked(note.news, home, secrets))
+    rules = library.rules(NOTE_CHARACTERS) if note.topic == "rules" else {}
+    name = "nudge" if note.topic in ("gentle", "strong") else note.topic
     return text.visible(
-        library.render(f"{name}.md", aside=aside, rules=rules, queue=home.queue, handoff=handoff)
+        library.render(f"{name}.md", aside=note, rules=rules, queue=home.queue, handoff=handoff)
     )
 
 
-def guard_texts(
-    guard: HookPolicy, agent: Agent, home: Home, library: Library, secrets: Secrets = _NO_SECRETS
+def hook_texts(
+    policy: HookPolicy, agent: Agent, home: Home, library: Library, secrets: Secrets = _NO_SECRETS
 ) -> HookTexts:
-    handoff = agent.handoff_command or f"vnxd rotate {guard.terminal}"
+    handoff = agent.handoff_command or f"vnxd rotate {policy.terminal}"
     return HookTexts(
-        handover_request=_request(guard.request, agent, library, mid_turn=True) if guard.request else "",
-        no_tools=library.render("time_up.md" if guard.tools is Tools.TIME_UP else "no_tools.md"),
-        gate=_request(guard.gate, agent, library, gate=True) if guard.gate else "",
-        notes={aside.key: _aside(aside, handoff, home, library, secrets) for aside in guard.notes},
+        handover_request=_request(policy.request, agent, library, mid_turn=True) if policy.request else "",
+        no_tools=library.render("time_up.md" if policy.tools is Tools.TIME_UP else "no_tools.md"),
+        gate=_request(policy.gate, agent, library, gate=True) if policy.gate else "",
+        notes={note.key: _context_note(note, handoff, home, library, secrets) for note in policy.notes},
     )

@@ -28,7 +28,11 @@ def collect(job: CollectHandover, home: Home, workspace: Path, library: Library)
     if written.startswith(_BUILT_BY_VNXD):
         written = files.read_text(incomplete)
     agent = agents.PROVIDERS.get(job.provider)
-    if agent and agent.confined and len(sections.missing(job.final_message)) < len(sections.missing(written)):
+    if (
+        agent
+        and agent.hands_over_by_reply
+        and len(sections.missing(job.final_message)) < len(sections.missing(written))
+    ):
         written = job.final_message.strip()
         files.write(path, written)
     missing = sections.missing(written)

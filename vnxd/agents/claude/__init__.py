@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from vnxd import __version__
-from vnxd.agents.base import Agent, Screen, Site
+from vnxd.agents.base import Agent, LaunchSpec, Screen
 from vnxd.agents.claude import hooks, launch, screen
 from vnxd.agents.claude.trace import ClaudeTracer
 from vnxd.agents.claude.transcript import Transcript
 from vnxd.agents.claude.watcher import ClaudeWatcher
+from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.agents.live.program import Program
-from vnxd.agents.live.spool import Spool
 
 # `@word` after a space inlines a file or summons a subagent, even in a paste. The CLI drops invisible
 # characters first, so every `@` is escaped unless what precedes it is known to be harmless.
@@ -39,36 +39,36 @@ class Claude(Agent):
     watcher = ClaudeWatcher
     log = Transcript
     tracer = ClaudeTracer
-    dialect = hooks.DIALECT
+    hook_protocol = hooks.PROTOCOL
     tested_version = "2.1.358"
     handoff_command = "/handoff"
     hooks_by = "`--settings`"
     dialog_topics = {"trust": "folder trust", "api key|log ?in": "login", "auto mode|bypass": "permissions"}
 
-    def version(self, site: Site) -> str:
-        return self.program.version(site)
+    def version(self, spec: LaunchSpec) -> str:
+        return self.program.version(spec)
 
-    def config_dir(self, site: Site) -> Path:
-        return site.folder("CLAUDE_CONFIG_DIR", ".claude")
+    def config_dir(self, spec: LaunchSpec) -> Path:
+        return spec.folder("CLAUDE_CONFIG_DIR", ".claude")
 
     def logs(self) -> list[Path]:
         config = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
         return [path for path in config.glob("projects/*/*.jsonl") if not path.name.startswith("agent-")]
 
-    def check(self, site: Site) -> None:
-        launch.check(site, self.program, self.config_dir(site))
+    def check(self, spec: LaunchSpec) -> None:
+        launch.check(spec, self.program, self.config_dir(spec))
 
-    def prepare(self, site: Site, spool: Spool) -> tuple[list[str], dict[str, str]]:
-        return launch.prepare(site, spool, self.program, self.config_dir(site)), {}
+    def prepare(self, spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:
+        return launch.prepare(spec, launch_dir, self.program, self.config_dir(spec)), {}
 
     def read_screen(self, styled: str) -> Screen:
         return screen.read(styled)
 
-    def inert(self, site: Site, text: str) -> str:
+    def inert(self, spec: LaunchSpec, text: str) -> str:
         return _MENTION.sub(r"\\@", text)
 
-    def role_command(self, site: Site, role: str) -> str | None:
-        return f"/{role} " if launch.is_skill(role, site.directory, self.config_dir(site)) else None
+    def role_command(self, spec: LaunchSpec, role: str) -> str | None:
+        return f"/{role} " if launch.is_skill(role, spec.directory, self.config_dir(spec)) else None
 
     def shows(self, draft: str, lead: str, text: str) -> bool:
         return screen.shows(draft, lead, text)
@@ -80,14 +80,14 @@ class Demo(Claude):
     tested_version = __version__
     program = replace(Claude.program, default=(sys.executable, "-P", "-m", "vnxd.sim.agent"))
 
-    def version(self, site: Site) -> str:
+    def version(self, spec: LaunchSpec) -> str:
         return __version__
 
-    def config_dir(self, site: Site) -> Path:
-        return site.home.path / "demo"
+    def config_dir(self, spec: LaunchSpec) -> Path:
+        return spec.home.path / "demo"
 
-    def prepare(self, site: Site, spool: Spool) -> tuple[list[str], dict[str, str]]:
-        return super().prepare(site, spool)[0], {"CLAUDE_CONFIG_DIR": str(self.config_dir(site))}
+    def prepare(self, spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:
+        return super().prepare(spec, launch_dir)[0], {"CLAUDE_CONFIG_DIR": str(self.config_dir(spec))}
 
 
 AGENTS = {"claude": Claude(), "demo": Demo()}

@@ -16,10 +16,10 @@ EVENTS = (
     "PostCompact",
 )
 STATUS_LINE = "StatusLine"
-DIALECT = verdicts.Dialect(
+PROTOCOL = verdicts.HookProtocol(
     prompt_event="UserPromptSubmit",
     tool_event="PreToolUse",
-    aside_event="PreToolUse",
+    note_event="PreToolUse",
     denial=verdicts.pre_tool_use_denial,
     shell_tool="Bash",
     writing='"tool_name": ?"(Write|Edit|MultiEdit)".*"file_path": ?"[^"]*',

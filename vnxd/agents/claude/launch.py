@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from vnxd.agents.base import Site
+from vnxd.agents.base import LaunchSpec
 from vnxd.agents.claude.hooks import EVENTS, STATUS_LINE
+from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.agents.live.program import Program
-from vnxd.agents.live.spool import Spool
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.host import files
@@ -42,7 +42,7 @@ def _object(text: str) -> dict[str, Any] | None:
     return document if isinstance(document, dict) else None
 
 
-def _own_settings(site: Site, arguments: list[str]) -> tuple[list[str], dict[str, Any]]:
+def _own_settings(spec: LaunchSpec, arguments: list[str]) -> tuple[list[str], dict[str, Any]]:
     """Take any `--settings` out of the arguments: the CLI heeds only one, so it is merged into vnxd's."""
     rest: list[str] = []
     settings: dict[str, Any] = {}
@@ -56,7 +56,7 @@ def _own_settings(site: Site, arguments: list[str]) -> tuple[list[str], dict[str
         given = _object(
             value
             if value.lstrip().startswith("{")
-            else files.read_text(site.home.root / os.path.expanduser(value))
+            else files.read_text(spec.home.root / os.path.expanduser(value))
         )
         if given is None:
             raise VnxdError(
@@ -66,15 +66,15 @@ def _own_settings(site: Site, arguments: list[str]) -> tuple[list[str], dict[str
     return rest, settings
 
 
-def _effective(key: str, own: dict[str, Any], site: Site, config_dir: Path) -> tuple[Any, str]:
+def _effective(key: str, own: dict[str, Any], spec: LaunchSpec, config_dir: Path) -> tuple[Any, str]:
     """A setting's value by the CLI's order of precedence, and where it is set."""
     if key in own:
         return own[key], "agent.args"
     local = ".claude/settings.local.json"
     for path in (
-        site.directory / local,
-        site.home.root / local,
-        site.directory / ".claude/settings.json",
+        spec.directory / local,
+        spec.home.root / local,
+        spec.directory / ".claude/settings.json",
         config_dir / "settings.json",
     ):
         if key in (settings := _object(files.read_text(path)) or {}):
@@ -82,46 +82,46 @@ def _effective(key: str, own: dict[str, Any], site: Site, config_dir: Path) -> t
     return None, ""
 
 
-def check(site: Site, program: Program, config_dir: Path) -> None:
-    _, own = _own_settings(site, program.command(site))
-    disabled, source = _effective("disableAllHooks", own, site, config_dir)
+def check(spec: LaunchSpec, program: Program, config_dir: Path) -> None:
+    _, own = _own_settings(spec, program.command(spec))
+    disabled, source = _effective("disableAllHooks", own, spec, config_dir)
     if disabled:
         raise VnxdError(
-            f"cannot supervise {site.terminal}: {source} sets disableAllHooks. Remove that, or turn hooks on "
+            f"cannot supervise {spec.terminal}: {source} sets disableAllHooks. Remove that, or turn hooks on "
             """for vnxd's agents alone with agent.args = ["--settings", '{"disableAllHooks": false}']"""
         )
 
 
-def prepare(site: Site, spool: Spool, program: Program, config_dir: Path) -> list[str]:
-    command, settings = _own_settings(site, program.command(site))
+def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory, program: Program, config_dir: Path) -> list[str]:
+    command, settings = _own_settings(spec, program.command(spec))
     settings["statusLine"] = _status_line(
-        site, spool, _effective("statusLine", settings, site, config_dir)[0]
+        spec, launch_dir, _effective("statusLine", settings, spec, config_dir)[0]
     )
     for event in EVENTS:
-        hook = {"hooks": [{"type": "command", "command": spool.command(event)}]}
+        hook = {"hooks": [{"type": "command", "command": launch_dir.command(event)}]}
         settings.setdefault("hooks", {}).setdefault(event, []).append(hook)
-    settings.setdefault("permissions", {}).setdefault("allow", []).extend(_allowed(site))
-    if site.terminal != ORCHESTRATOR:  # Otherwise a `cd` lasts into the next dispatch.
+    settings.setdefault("permissions", {}).setdefault("allow", []).extend(_allowed(spec))
+    if spec.terminal != ORCHESTRATOR:  # Otherwise a `cd` lasts into the next dispatch.
         settings.setdefault("env", {})["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"] = "1"
-    path = spool.directory / "settings.json"
+    path = launch_dir.path / "settings.json"
     files.write(path, json.dumps(settings, indent=2), durable=False)
     for flag, value in (
-        ("--model", site.settings.model),
-        ("--permission-mode", site.settings.permission_mode),
+        ("--model", spec.settings.model),
+        ("--permission-mode", spec.settings.permission_mode),
     ):
         command += [flag, value] if value else []
-    if site.headless:
-        command = [sys.executable, "-P", "-m", "vnxd.agents.claude.relay", str(spool.directory), *command]
+    if spec.headless:
+        command = [sys.executable, "-P", "-m", "vnxd.agents.claude.relay", str(launch_dir.path), *command]
     elif not any(
-        (base / name).exists() for base in (config_dir, site.directory / ".claude") for name in _HANDOFFS
+        (base / name).exists() for base in (config_dir, spec.directory / ".claude") for name in _HANDOFFS
     ):
-        command += ["--plugin-dir", str(_handoff_plugin(spool))]
+        command += ["--plugin-dir", str(_handoff_plugin(launch_dir))]
     return [*command, "--settings", str(path)]
 
 
-def _handoff_plugin(spool: Spool) -> Path:
+def _handoff_plugin(launch_dir: LaunchDirectory) -> Path:
     """`/handoff`, for this process alone. A directory added with `--add-dir` would raise a trust dialog."""
-    directory = spool.directory / "plugin"
+    directory = launch_dir.path / "plugin"
     for name, content in (
         (".claude-plugin/plugin.json", json.dumps({"name": "vnxd"})),
         (_HANDOFFS[0], Path(__file__).with_name("handoff.md").read_text()),
@@ -131,31 +131,31 @@ def _handoff_plugin(spool: Spool) -> Path:
     return directory
 
 
-def _status_line(site: Site, spool: Spool, theirs: Any) -> dict[str, Any]:
+def _status_line(spec: LaunchSpec, launch_dir: LaunchDirectory, theirs: Any) -> dict[str, Any]:
     """Hooks from `--settings` are added to the user's, but a status line replaces theirs. So call it."""
     theirs = theirs if isinstance(theirs, dict) and isinstance(theirs.get("command"), str) else {}
-    show = theirs.get("command") or f"echo vnxd {site.terminal}"
+    show = theirs.get("command") or f"echo vnxd {spec.terminal}"
     script = (
         "input=$(cat)\n"
-        f"""printf '%s\\n' "$input" | ({spool.command(STATUS_LINE)})\n"""
+        f"""printf '%s\\n' "$input" | ({launch_dir.command(STATUS_LINE)})\n"""
         f"""printf '%s\\n' "$input" | (\n{show}\n)"""
     )
     return {**theirs, "type": "command", "command": script}
 
 
-def _allowed(site: Site) -> list[str]:
+def _allowed(spec: LaunchSpec) -> list[str]:
     def rule_path(path: Path) -> str:
         return "/" + re.sub(r"([\\\[\]*?()])", r"\\\1", str(path))
 
-    dispatches = rule_path(site.home.dispatches)
+    dispatches = rule_path(spec.home.dispatches)
     rules = [
-        f"Edit({rule_path(site.home.handovers)}/*-{site.terminal}-ROTATION-HANDOVER.md)",
-        f"Read({rule_path(site.home.handovers)}/*)",
+        f"Edit({rule_path(spec.home.handovers)}/*-{spec.terminal}-ROTATION-HANDOVER.md)",
+        f"Read({rule_path(spec.home.handovers)}/*)",
         f"Edit({dispatches}/*/notes.md)",
         f"Read({dispatches}/*/notes.md)",
         f"Read({dispatches}/*/instruction.md)",
     ]
-    if site.terminal == ORCHESTRATOR:
+    if spec.terminal == ORCHESTRATOR:
         rules += [f"Bash(vnxd {verb}:*)" for verb in _ORCHESTRATOR_COMMANDS]
     return rules
 

@@ -3,7 +3,7 @@
 import re
 
 from vnxd.agents.base import Screen
-from vnxd.agents.live import glance
+from vnxd.agents.live import capture
 
 _RULE = re.compile(r"─{3}.*─\s*$")
 _DIALOG = re.compile(r"Enter to (?:confirm|continue|select)|[Ee]sc to (?:cancel|exit)|^\s*❯ *\d\. ", re.M)
@@ -13,9 +13,9 @@ _COLOUR = re.compile(r"\x1b\[(?:[0-9;]*;)?(?:38|2|3[0-7]|9[0-7])[;m]")
 
 
 def read(styled: str) -> Screen:
-    box, below = glance.box(glance.lines(styled), _RULE)
+    box, below = capture.box(capture.lines(styled), _RULE)
     if not box or not box[0].plain.startswith(("❯", "!", ">")) or _DIALOG.search(below):
-        return Screen(None, dialog=bool(_DIALOG.search(glance.plain(styled))))
+        return Screen(None, dialog=bool(_DIALOG.search(capture.plain(styled))))
     if box[0].plain.startswith("!"):
         return Screen("!" + box[0].plain[1:].strip(), dialog=False)  # Shell mode: Enter would run the paste.
     if len(box) == 1 and _CURSOR_FIRST.search(box[0].styled) and not _COLOUR.search(styled):
@@ -23,7 +23,7 @@ def read(styled: str) -> Screen:
     return Screen("\n".join(map(_typed, box)).strip(), dialog=False)
 
 
-def _typed(row: glance.Row) -> str:
+def _typed(row: capture.Row) -> str:
     cursor_on_hint = 2 in row.marked("reverse") and 3 in row.marked("dim")
     return row.typed(also_dim=[2] * cursor_on_hint)
 

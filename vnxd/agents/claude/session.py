@@ -138,7 +138,7 @@ class ClaudeSession(Session):
         elif ended_at:
             last_sign = self._end[0] if self._end else ended_at
             current = self._status_at >= last_sign and not self.cost_trails
-            priced = current or bool(transcript.bill.own_price(transcript.model))
+            priced = current or bool(transcript.costs.own_price(transcript.model))
             over = priced or now - last_sign >= COST_SECONDS
         elif status:
             over = quiet >= SILENT_END_SECONDS

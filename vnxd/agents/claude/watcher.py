@@ -2,8 +2,8 @@
 
 from vnxd.agents.claude.hooks import STATUS_LINE
 from vnxd.agents.claude.session import ClaudeSession
+from vnxd.agents.live.launch_directory import Event
 from vnxd.agents.live.session import Payload, Session
-from vnxd.agents.live.spool import Event
 from vnxd.agents.live.watcher import HookWatcher
 from vnxd.core.model.readings import Activity
 

@@ -17,10 +17,10 @@ EVENTS = (
 )
 SESSION_SEEN = "SessionSeen"
 """vnxd's own. Codex fires no hook for a session until its first prompt."""
-DIALECT = verdicts.Dialect(
+PROTOCOL = verdicts.HookProtocol(
     prompt_event="UserPromptSubmit",
     tool_event="PreToolUse",
-    aside_event="PostToolUse",
+    note_event="PostToolUse",
     denial=verdicts.pre_tool_use_denial,
     shell_tool="Bash",
     writing=r'"tool_name": ?"apply_patch".* File: [^\\]*',

@@ -12,11 +12,11 @@ import threading
 import tomllib
 from collections.abc import Iterator
 
-from vnxd.agents.base import Site
+from vnxd.agents.base import LaunchSpec
 from vnxd.agents.codex.hooks import EVENTS
 from vnxd.agents.codex.server import Server
+from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.agents.live.program import Program
-from vnxd.agents.live.spool import Spool
 from vnxd.core.errors import VnxdError, nearest
 from vnxd.host import files, git
 
@@ -44,43 +44,43 @@ def _flags(settings: dict[str, object]) -> list[str]:
     return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
 
 
-def command(site: Site) -> list[str]:
+def command(spec: LaunchSpec) -> list[str]:
     """As the user has set it, before vnxd adds anything."""
-    words, model, mode = PROGRAM.command(site), site.settings.model, site.settings.permission_mode
+    words, model, mode = PROGRAM.command(spec), spec.settings.model, spec.settings.permission_mode
     if mode and mode not in _PERMISSION_MODES:
         raise VnxdError(
-            f"cannot use agent.permission_mode `{mode}` for Codex on {site.terminal}; "
+            f"cannot use agent.permission_mode `{mode}` for Codex on {spec.terminal}; "
             + nearest(mode, _PERMISSION_MODES)
         )
     return words + (["--model", model] if model else []) + ([_PERMISSION_MODES[mode], mode] if mode else [])
 
 
-def prepare(site: Site, spool: Spool) -> list[str]:
-    calls = {event: spool.call(event) for event in EVENTS}
+def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> list[str]:
+    calls = {event: launch_dir.call(event) for event in EVENTS}
     hooks = _flags(
         {
             f"hooks.{event}": [{"hooks": [{"type": "command", "command": call}]}]
             for event, call in calls.items()
         }
     )
-    settings: dict[str, object] = {"hooks.state": _trust(site, hooks, set(calls.values()))}
-    if site.rotated:  # Codex caps this at 90% of the window, where the hook's veto takes over.
+    settings: dict[str, object] = {"hooks.state": _trust(spec, hooks, set(calls.values()))}
+    if spec.rotated:  # Codex caps this at 90% of the window, where the hook's veto takes over.
         settings["model_auto_compact_token_limit"] = _NEVER_TOKENS
-    if site.headless:
-        server = [*_for_server(command(site)), *hooks, *_flags(settings), "app-server"]
-        return [sys.executable, "-P", "-m", "vnxd.agents.codex.relay", str(spool.directory), *server]
-    settings["tui.status_line"] = list(dict.fromkeys(("session-id", "run-state", *_status_line(site))))
+    if spec.headless:
+        server = [*_for_server(command(spec)), *hooks, *_flags(settings), "app-server"]
+        return [sys.executable, "-P", "-m", "vnxd.agents.codex.relay", str(launch_dir.path), *server]
+    settings["tui.status_line"] = list(dict.fromkeys(("session-id", "run-state", *_status_line(spec))))
     # A shared background server would outlive the pane, and give its hooks another terminal's variables.
-    words = [word for word in command(site) if word != "--no-daemon"]
+    words = [word for word in command(spec) if word != "--no-daemon"]
     return [*words, "--no-daemon", *hooks, *_flags(settings)]
 
 
-def _trust(site: Site, hooks: list[str], ours: set[str]) -> dict[str, object]:
+def _trust(spec: LaunchSpec, hooks: list[str], ours: set[str]) -> dict[str, object]:
     """Codex runs a hook only if its hash is marked as trusted, and only Codex can say what the hash is."""
     with tempfile.TemporaryFile() as errors:
         try:
-            with _probe(site, [*PROGRAM.executable(site), *hooks, "app-server"], errors.fileno()) as server:
-                listed = server.ask("hooks/list", cwds=[str(site.directory)])["data"][0]["hooks"]
+            with _probe(spec, [*PROGRAM.executable(spec), *hooks, "app-server"], errors.fileno()) as server:
+                listed = server.ask("hooks/list", cwds=[str(spec.directory)])["data"][0]["hooks"]
             state: dict[str, object] = {
                 hook["key"]: {"trusted_hash": hook["currentHash"]}
                 for hook in listed
@@ -96,11 +96,11 @@ def _trust(site: Site, hooks: list[str], ours: set[str]) -> dict[str, object]:
 
 
 @contextlib.contextmanager
-def _probe(site: Site, words: list[str], errors: int) -> Iterator[Server]:
+def _probe(spec: LaunchSpec, words: list[str], errors: int) -> Iterator[Server]:
     with subprocess.Popen(
         words,
-        cwd=site.directory,
-        env=site.environment,
+        cwd=spec.directory,
+        env=spec.environment,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=errors,
@@ -137,18 +137,18 @@ def _for_server(words: list[str]) -> Iterator[str]:
     yield from _flags({"sandbox_workspace_write.writable_roots": directories}) if directories else ()
 
 
-def _status_line(site: Site) -> list[str]:
+def _status_line(spec: LaunchSpec) -> list[str]:
     with contextlib.suppress(ValueError):
-        match tomllib.loads(files.read_text(site.folder("CODEX_HOME", ".codex") / "config.toml")):
+        match tomllib.loads(files.read_text(spec.folder("CODEX_HOME", ".codex") / "config.toml")):
             case {"tui": {"status_line": list(items)}}:
                 return [str(item) for item in items]
     return ["model-with-reasoning", "current-dir"]
 
 
-def skills(site: Site) -> set[str]:
-    bases = [site.folder("CODEX_HOME", ".codex"), site.folder("HOME") / ".agents"]
-    checkout = git.find(site.directory)
-    for folder in {site.directory, checkout.top if checkout else site.directory}:
+def skills(spec: LaunchSpec) -> set[str]:
+    bases = [spec.folder("CODEX_HOME", ".codex"), spec.folder("HOME") / ".agents"]
+    checkout = git.find(spec.directory)
+    for folder in {spec.directory, checkout.top if checkout else spec.directory}:
         bases += [folder / ".agents", folder / ".codex"]
     found = set()
     for base in bases:

@@ -1,4 +1,4 @@
-"""The headless lane's pane: `python -m vnxd.agents.codex.relay SPOOL COMMAND...`."""
+"""The headless lane's pane: `python -m vnxd.agents.codex.relay LAUNCH_DIR COMMAND...`."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vnxd.agents.codex.hooks import SESSION_SEEN
 from vnxd.agents.codex.server import Message, Server
-from vnxd.agents.live.spool import HEADLESS, Spool
+from vnxd.agents.live.launch_directory import HEADLESS, LaunchDirectory
 from vnxd.core.errors import VnxdError
 from vnxd.host import text
 
@@ -23,15 +23,15 @@ def _report(message: Message) -> None:
             print(text.visible(shown), flush=True)
 
 
-def _serve(spool: Spool, server: Server) -> None:
+def _serve(launch_dir: LaunchDirectory, server: Server) -> None:
     thread = server.ask("thread/start", approvalPolicy="never")["thread"]["id"]
 
     def feed() -> None:
-        for prompt in spool.prompts():
+        for prompt in launch_dir.prompts():
             server.tell("turn/start", threadId=thread, input=[{"type": "text", "text": prompt}])
 
     threading.Thread(target=feed, daemon=True).start()
-    spool.announce(SESSION_SEEN, session_id=thread)
+    launch_dir.announce(SESSION_SEEN, session_id=thread)
     for message in server.messages():
         _report(message)
 
@@ -40,7 +40,7 @@ def main(directory: str, *command: str) -> str | None:
     print(HEADLESS, flush=True)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
-            _serve(Spool(Path(directory)), Server(process))
+            _serve(LaunchDirectory(Path(directory)), Server(process))
         except VnxdError as error:
             process.kill()
             return str(error)

@@ -3,7 +3,7 @@
 import re
 
 from vnxd.agents.base import Screen
-from vnxd.agents.live import glance
+from vnxd.agents.live import capture
 
 _DIALOG = re.compile(r"^\s*[›>] *\d\. |[Ee]nter to (?:confirm|continue|select|submit)", re.M)
 _STATUS = re.compile(r"  ([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?: · (\w+))?")
@@ -33,7 +33,7 @@ def _box(rows: list[str]) -> range | None:
 
 
 def read(styled: str) -> Screen:
-    rows = glance.lines(styled)
+    rows = capture.lines(styled)
     plain = [row.plain for row in rows]
     place = _box(plain)
     below = "\n".join(plain[place.stop :]) if place else ""

@@ -7,7 +7,7 @@ from vnxd.agents.base import Screen
 from vnxd.agents.codex import screen
 from vnxd.agents.codex.hooks import SESSION_SEEN
 from vnxd.agents.codex.rollout import Rollout
-from vnxd.agents.live.glance import GlancingWatcher, SeenSession
+from vnxd.agents.live.capture import ScreenSession, ScreenWatcher
 from vnxd.agents.live.session import Payload, Session
 from vnxd.core.model.readings import Activity, Outcome, Turn
 from vnxd.host import files
@@ -17,7 +17,7 @@ SILENT_END_SECONDS = 5.0
 """How long a turn that seems over waits for the rollout to say so."""
 
 
-class CodexSession(SeenSession):
+class CodexSession(ScreenSession):
     log: Rollout
 
     def __init__(self, session_id: str, started_at: float, resumed: bool) -> None:
@@ -51,7 +51,7 @@ class CodexSession(SeenSession):
     @property
     def background(self) -> dict[str, str]:
         """The rollout does not name a command that a script has left running, but the screen counts it."""
-        counted = screen.background(self.glance.text)
+        counted = screen.background(self.capture.text)
         return self.log.background or ({counted: counted} if counted else {})
 
     @property
@@ -59,11 +59,11 @@ class CodexSession(SeenSession):
         return not self.log.running and (self.log.ended_at or 0) >= self._prompted_at
 
     def in_dialog(self) -> bool:
-        seen = self.glance.screen.dialog or "Action Required" in self.glance.title
-        return seen or self._asked_at > self.glance.at
+        seen = self.capture.screen.dialog or "Action Required" in self.capture.title
+        return seen or self._asked_at > self.capture.at
 
     def activity(self, now: float) -> Activity:
-        state = screen.status(self.glance.text)[1]
+        state = screen.status(self.capture.text)[1]
         seems_over = state == "Ready" if state else self._stopped is not None
         quiet = self.quiet_seconds(now, (self._prompted_at, self.log.steps, seems_over))
         over = self._written or (seems_over and quiet >= SILENT_END_SECONDS)
@@ -81,7 +81,7 @@ class CodexSession(SeenSession):
         return end or (None if cut_off else Turn(Outcome.INTERRUPTED))
 
 
-class CodexWatcher(GlancingWatcher):
+class CodexWatcher(ScreenWatcher):
     session_type = CodexSession
     tool_events = ("PreToolUse", "PostToolUse")
     _announced: str | None = None
@@ -96,11 +96,11 @@ class CodexWatcher(GlancingWatcher):
             session.log.subagents.setdefault(path, False)
         return side_chat
 
-    def glance(self, now_utc: float, title: str, styled: str) -> None:
-        super().glance(now_utc, title, styled)
-        shown, session = screen.status(self._glance.text)[0], self._session
+    def capture(self, now_utc: float, title: str, styled: str) -> None:
+        super().capture(now_utc, title, styled)
+        shown, session = screen.status(self._capture.text)[0], self._session
         known = {self._announced, self._known and self._known[0], session and session.id}
         if shown and shown not in known:
             with contextlib.suppress(OSError):
-                self._spool.announce(SESSION_SEEN, session_id=shown)
+                self._launch_dir.announce(SESSION_SEEN, session_id=shown)
                 self._announced = shown

@@ -2,12 +2,12 @@
 
 import re
 
-from vnxd.agents.base import Agent, Screen, Site
+from vnxd.agents.base import Agent, LaunchSpec, Screen
 from vnxd.agents.gemini import hooks, launch, screen
 from vnxd.agents.gemini.chat import Chat
 from vnxd.agents.gemini.trace import GeminiTracer
 from vnxd.agents.gemini.watcher import GeminiWatcher
-from vnxd.agents.live.spool import Spool
+from vnxd.agents.live.launch_directory import LaunchDirectory
 
 # `@path` inlines a file even in the middle of a word.
 _MENTION = re.compile(r"(?<!\\)@(?=\S)")
@@ -19,29 +19,29 @@ class Gemini(Agent):
     watcher = GeminiWatcher
     log = Chat
     tracer = GeminiTracer
-    dialect = hooks.DIALECT
+    hook_protocol = hooks.PROTOCOL
     tested_version = "0.72.0"
     hooks_by = "a copy of your settings that lasts as long as the process; nothing is installed"
     dialog_topics = {"trust": "folder trust", "authenticat|sign in|api key": "login"}
-    confined = True
+    hands_over_by_reply = True
     enter_can_be_newline = True
 
-    def version(self, site: Site) -> str:
-        return launch.PROGRAM.version(site)
+    def version(self, spec: LaunchSpec) -> str:
+        return launch.PROGRAM.version(spec)
 
-    def check(self, site: Site) -> None:
-        launch.check(site)
+    def check(self, spec: LaunchSpec) -> None:
+        launch.check(spec)
 
-    def prepare(self, site: Site, spool: Spool) -> tuple[list[str], dict[str, str]]:
-        return launch.prepare(site, spool)
+    def prepare(self, spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:
+        return launch.prepare(spec, launch_dir)
 
     def read_screen(self, styled: str) -> Screen:
         return screen.read(styled)
 
-    def inert(self, site: Site, text: str) -> str:
+    def inert(self, spec: LaunchSpec, text: str) -> str:
         return _MENTION.sub(r"\\@", text)
 
-    def role_command(self, site: Site, role: str) -> str | None:
+    def role_command(self, spec: LaunchSpec, role: str) -> str | None:
         """Gemini's command for a skill asks a person first, so the model is left to activate it."""
         return None
 

@@ -16,10 +16,10 @@ MATCHERS = {"PreCompress": "manual"}
 RETRYING = "Retrying"
 RUN_ENDED = "RunEnded"
 """These two are vnxd's own, from the headless lane, in which each turn is a process."""
-DIALECT = verdicts.Dialect(
+PROTOCOL = verdicts.HookProtocol(
     prompt_event="BeforeAgent",
     tool_event="BeforeTool",
-    aside_event="AfterTool",
+    note_event="AfterTool",
     denial=lambda reason: {"decision": "deny", "reason": reason},
     shell_tool="run_shell_command",
     writing='"tool_name": ?"(write_file|replace)".*"file_path": ?"[^"]*',

@@ -11,10 +11,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from vnxd.agents.base import Site
+from vnxd.agents.base import LaunchSpec
 from vnxd.agents.gemini.hooks import EVENTS, MATCHERS
+from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.agents.live.program import Program
-from vnxd.agents.live.spool import Spool
 from vnxd.core.errors import VnxdError, nearest
 from vnxd.host import files
 
@@ -47,47 +47,50 @@ def _table(settings: Settings, name: str) -> Settings:
     return table
 
 
-def _user_dir(site: Site) -> Path:
-    return site.folder("GEMINI_CLI_HOME") / ".gemini"
+def _user_dir(spec: LaunchSpec) -> Path:
+    return spec.folder("GEMINI_CLI_HOME") / ".gemini"
 
 
-def check(site: Site) -> None:
-    PROGRAM.command(site)
-    if (mode := site.settings.permission_mode) and mode not in _APPROVAL_MODES:
+def check(spec: LaunchSpec) -> None:
+    PROGRAM.command(spec)
+    if (mode := spec.settings.permission_mode) and mode not in _APPROVAL_MODES:
         raise VnxdError(
-            f"cannot use agent.permission_mode `{mode}` for Gemini on {site.terminal}; "
+            f"cannot use agent.permission_mode `{mode}` for Gemini on {spec.terminal}; "
             + nearest(mode, _APPROVAL_MODES)
         )
-    system = site.environment.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "/etc/gemini-cli/settings.json")
-    paths = (Path(system), site.directory / ".gemini/settings.json", _user_dir(site) / "settings.json")
+    system = spec.environment.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "/etc/gemini-cli/settings.json")
+    paths = (Path(system), spec.directory / ".gemini/settings.json", _user_dir(spec) / "settings.json")
     layers = {path: _read(path) for path in paths}
     for path, settings in layers.items():
         if (enabled := _table(settings, "hooksConfig").get("enabled")) is False:
-            raise VnxdError(f"cannot supervise {site.terminal}: {path} turns hooks off; remove that setting")
+            raise VnxdError(f"cannot supervise {spec.terminal}: {path} turns hooks off; remove that setting")
         if enabled:
             break
     # A choice made inside one of vnxd's terminals would go into the copy, and be asked for again.
     if not any(_table(_table(each, "security"), "auth").get("selectedType") for each in layers.values()):
-        raise VnxdError(f"Gemini CLI has no login for {site.terminal}; run `gemini` once, and choose one")
+        raise VnxdError(f"Gemini CLI has no login for {spec.terminal}; run `gemini` once, and choose one")
 
 
-def prepare(site: Site, spool: Spool) -> tuple[list[str], dict[str, str]]:
-    trust_file = site.environment.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or str(
-        _user_dir(site) / "trustedFolders.json"
+def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:
+    trust_file = spec.environment.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or str(
+        _user_dir(spec) / "trustedFolders.json"
     )
-    variables = {"GEMINI_CLI_HOME": str(_mirror(site, spool)), "GEMINI_CLI_TRUSTED_FOLDERS_PATH": trust_file}
-    if site.directory != site.home.root and _trusted(site.home.root, _read(Path(trust_file))):
+    variables = {
+        "GEMINI_CLI_HOME": str(_mirror(spec, launch_dir)),
+        "GEMINI_CLI_TRUSTED_FOLDERS_PATH": trust_file,
+    }
+    if spec.directory != spec.home.root and _trusted(spec.home.root, _read(Path(trust_file))):
         variables["GEMINI_CLI_TRUST_WORKSPACE"] = "true"  # A worktree is the project that the user trusts.
-    command = PROGRAM.command(site)
-    for flag, value in (("--model", site.settings.model), ("--approval-mode", site.settings.permission_mode)):
+    command = PROGRAM.command(spec)
+    for flag, value in (("--model", spec.settings.model), ("--approval-mode", spec.settings.permission_mode)):
         command += [flag, value] if value else []
-    if site.headless:
-        command = [sys.executable, "-P", "-m", "vnxd.agents.gemini.relay", str(spool.directory), *command]
+    if spec.headless:
+        command = [sys.executable, "-P", "-m", "vnxd.agents.gemini.relay", str(launch_dir.path), *command]
     return command, variables
 
 
-def _mirror(site: Site, spool: Spool) -> Path:
-    theirs, ours = _user_dir(site), spool.directory / "home" / ".gemini"
+def _mirror(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Path:
+    theirs, ours = _user_dir(spec), launch_dir.path / "home" / ".gemini"
     for name in ("tmp", "history"):  # Chats and checkpoints go there, and must outlast the launch.
         (theirs / name).mkdir(parents=True, exist_ok=True)
     ours.mkdir(parents=True)
@@ -97,20 +100,24 @@ def _mirror(site: Site, spool: Spool) -> Path:
     for name in (".agents", ".env"):
         if (theirs.parent / name).exists():
             (ours.parent / name).symlink_to(theirs.parent / name)
-    files.write(ours / "settings.json", json.dumps(_settings(site, spool), indent=2), durable=False)
+    files.write(ours / "settings.json", json.dumps(_settings(spec, launch_dir), indent=2), durable=False)
     return ours.parent
 
 
-def _settings(site: Site, spool: Spool) -> Settings:
-    settings = _read(_user_dir(site) / "settings.json")
+def _settings(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Settings:
+    settings = _read(_user_dir(spec) / "settings.json")
     _table(settings, "ui").update(_READABLE_SCREEN)
     _table(settings["ui"], "accessibility")["screenReader"] = False
-    if site.rotated:
+    if spec.rotated:
         _table(settings, "model")["compressionThreshold"] = _COMPRESSION_SHARE
     hooks = _table(settings, "hooks")
     for event in EVENTS:
         # A Gemini that the agent itself starts inherits this home, but is no session of the terminal's.
-        hook = {"type": "command", "name": "vnxd", "command": f'[ -n "$GEMINI_CLI" ] || {spool.call(event)}'}
+        hook = {
+            "type": "command",
+            "name": "vnxd",
+            "command": f'[ -n "$GEMINI_CLI" ] || {launch_dir.call(event)}',
+        }
         hooks[event] = [*(hooks.get(event) or ()), {"matcher": MATCHERS.get(event, "*"), "hooks": [hook]}]
     return settings
 

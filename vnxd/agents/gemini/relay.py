@@ -1,4 +1,4 @@
-"""The headless lane's pane: `python -m vnxd.agents.gemini.relay SPOOL COMMAND...`.
+"""The headless lane's pane: `python -m vnxd.agents.gemini.relay LAUNCH_DIR COMMAND...`.
 
 Gemini's non-interactive mode takes one prompt, so each later turn resumes the session in a new process.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from vnxd.agents.gemini.hooks import RETRYING, RUN_ENDED
-from vnxd.agents.live.spool import HEADLESS, Spool
+from vnxd.agents.live.launch_directory import HEADLESS, LaunchDirectory
 from vnxd.host import text
 
 _RETRY = re.compile(r"Attempt \d+ (failed.{0,300}?)\.* *(?:Retrying|$)")
@@ -56,18 +56,18 @@ def _run(command: list[str], prompt: str, retrying: Callable[[str], None]) -> tu
 
 
 def main(directory: str, *command: str) -> int:
-    spool, session_id, flag = Spool(Path(directory)), str(uuid.uuid4()), "--session-id"
+    launch_dir, session_id, flag = LaunchDirectory(Path(directory)), str(uuid.uuid4()), "--session-id"
     print(HEADLESS, flush=True)
-    spool.announce(RUN_ENDED, session_id=session_id)
-    for prompt in spool.prompts():
+    launch_dir.announce(RUN_ENDED, session_id=session_id)
+    for prompt in launch_dir.prompts():
         status, error = _run(
             [*command, flag, session_id, "--output-format", "stream-json"],
             prompt,
-            lambda words: spool.announce(RETRYING, session_id=session_id, error=words),
+            lambda words: launch_dir.announce(RETRYING, session_id=session_id, error=words),
         )
         if status and not error:
             return status
-        spool.announce(RUN_ENDED, session_id=session_id, error=error)
+        launch_dir.announce(RUN_ENDED, session_id=session_id, error=error)
         print(flush=True)
         flag = "--resume"
     return 0

@@ -3,7 +3,7 @@
 import re
 
 from vnxd.agents.base import Screen
-from vnxd.agents.live import glance
+from vnxd.agents.live import capture
 
 _DIALOG = re.compile(r"^[│ ]*● +\d+\. |Enter to (?:select|submit|confirm)|Esc to (?:close|cancel\))", re.M)
 _BOX = re.compile(r" ?([>!*]) ")
@@ -16,10 +16,10 @@ _FOOT_LINES = 12
 
 
 def read(styled: str) -> Screen:
-    box, below = glance.box(glance.lines(styled))
+    box, below = capture.box(capture.lines(styled))
     sign = _BOX.match(box[0].plain + " ") if box else None
     if not sign or _DIALOG.search(below):
-        return Screen(None, dialog=bool(_DIALOG.search(glance.plain(styled))))
+        return Screen(None, dialog=bool(_DIALOG.search(capture.plain(styled))))
     typed = [row.plain[sign.end() :].rstrip() for row in box]
     if sign[1] == "!":
         return Screen("!" + typed[0].strip(), dialog=False)  # Shell mode: Enter would run the paste.

@@ -6,7 +6,7 @@ from vnxd.agents.base import Screen
 from vnxd.agents.gemini import screen
 from vnxd.agents.gemini.chat import Chat, failed_turn
 from vnxd.agents.gemini.hooks import RETRYING, RUN_ENDED
-from vnxd.agents.live.glance import GlancingWatcher, SeenSession
+from vnxd.agents.live.capture import ScreenSession, ScreenWatcher
 from vnxd.agents.live.session import Payload
 from vnxd.core.model.readings import Activity, Outcome, Turn
 
@@ -15,7 +15,7 @@ SILENT_END_SECONDS = 5.0
 _READY, _WORKING, _ASKING = "◇", ("✦", "⏲", "✋"), "✋"
 
 
-class GeminiSession(SeenSession):
+class GeminiSession(ScreenSession):
     log: Chat
 
     def __init__(self, session_id: str, started_at: float, resumed: bool) -> None:
@@ -58,9 +58,9 @@ class GeminiSession(SeenSession):
 
     def in_dialog(self) -> bool:
         """The title also asks for a person when a command is merely quiet, but then the box stays."""
-        seen = self.glance.screen
-        asking = seen.dialog or (seen.draft is None and self.glance.title.startswith(_ASKING))
-        return asking or self._asked_at > self.glance.at
+        seen = self.capture.screen
+        asking = seen.dialog or (seen.draft is None and self.capture.title.startswith(_ASKING))
+        return asking or self._asked_at > self.capture.at
 
     def activity(self, now: float) -> Activity:
         over = self._run_ended_at >= self._prompted_at if self._run_ended_at else self._over(now)
@@ -70,14 +70,14 @@ class GeminiSession(SeenSession):
         return Activity.IDLE if over else Activity.BUSY
 
     def _over(self, now: float) -> bool:
-        title = self.glance.title
+        title = self.capture.title
         ready, working = title.startswith(_READY), title.startswith(_WORKING)
         quiet = self.quiet_seconds(now, (self._prompted_at, self._ended_at, self.log.steps, ready))
         ended_at = max(self._ended_at, (self._failure and self.log.ended_at) or 0)
         if not self.prompted_at or working:
             over = not working
         elif ready and ended_at:
-            over = self.glance.at > ended_at
+            over = self.capture.at > ended_at
         else:
             over = bool(ready or ended_at) and quiet >= SILENT_END_SECONDS
         self.settling = not over and bool(ended_at) and quiet < SILENT_END_SECONDS
@@ -85,10 +85,10 @@ class GeminiSession(SeenSession):
 
     def _refusal(self) -> Turn | None:
         """Gemini tries again for ever, or asks what to do, and tells neither a hook nor its chat file."""
-        text = self.glance.text
-        words = screen.quota_dialog(text) if self.glance.screen.dialog else None
+        text = self.capture.text
+        words = screen.quota_dialog(text) if self.capture.screen.dialog else None
         if words := words or screen.retrying(text):
-            self._refused = self.glance.at, failed_turn(words, self.glance.at)
+            self._refused = self.capture.at, failed_turn(words, self.capture.at)
         answered_at = max(self._prompted_at, self.log.measured_at)
         return self._refused[1] if self._refused and self._refused[0] > answered_at else None
 
@@ -102,7 +102,7 @@ class GeminiSession(SeenSession):
         return None if cut_off else Turn(Outcome.INTERRUPTED)
 
 
-class GeminiWatcher(GlancingWatcher):
+class GeminiWatcher(ScreenWatcher):
     session_type = GeminiSession
     idle_events = (RETRYING,)
     tool_events = ("BeforeTool", "AfterTool")

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 
-from vnxd.agents.base import Site
+from vnxd.agents.base import LaunchSpec
 from vnxd.core.errors import VnxdError
 
 
@@ -17,29 +17,29 @@ class Program:
     default: tuple[str, ...]
     package: str
 
-    def executable(self, site: Site) -> list[str]:
+    def executable(self, spec: LaunchSpec) -> list[str]:
         """`agent.command`, or the default, with an absolute path."""
-        words = _words(site.settings.command or list(self.default))
+        words = _words(spec.settings.command or list(self.default))
         name = os.path.expanduser(words[0]) if words else ""
         found = shutil.which(
-            site.home.root / name if os.sep in name else name, path=site.environment.get("PATH")
+            spec.home.root / name if os.sep in name else name, path=spec.environment.get("PATH")
         )
         if not found:
             raise VnxdError(
-                f"cannot find `{name}` for {site.terminal}; install {self.title} with "
+                f"cannot find `{name}` for {spec.terminal}; install {self.title} with "
                 f"`npm install -g {self.package}`, or set agent.command. `vnxd demo` needs neither."
             )
         return [os.path.abspath(found), *words[1:]]
 
-    def command(self, site: Site) -> list[str]:
-        return [*self.executable(site), *site.settings.args]
+    def command(self, spec: LaunchSpec) -> list[str]:
+        return [*self.executable(spec), *spec.settings.args]
 
-    def version(self, site: Site) -> str:
-        command = [*self.executable(site), "--version"]
+    def version(self, spec: LaunchSpec) -> str:
+        command = [*self.executable(spec), "--version"]
         try:
             done = subprocess.run(
                 command,
-                env=site.environment,
+                env=spec.environment,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=30,

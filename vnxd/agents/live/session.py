@@ -5,7 +5,7 @@ from pathlib import Path
 from string import digits
 from typing import Any
 
-from vnxd.agents.live.spool import Event
+from vnxd.agents.live.launch_directory import Event
 from vnxd.agents.transcripts.log import Log
 from vnxd.core.model.readings import Activity, Outcome, Turn
 from vnxd.core.terminal.opening import find_opening
@@ -76,7 +76,7 @@ class Session(ABC):
     def locate(self, transcript_path: str) -> None:
         self.transcript_path, self.log.main = transcript_path, Tail(Path(transcript_path))
 
-    def hear_aside(self, key: str) -> None:
+    def hear_context_note(self, key: str) -> None:
         """Keys are a topic and a rising number, so only the last of each topic matters."""
         self.heard = [*(each for each in self.heard if each.rstrip(digits) != key.rstrip(digits)), key]
 

@@ -1,4 +1,4 @@
-"""What the hooks answer while a guard is up.
+"""What the hooks answer under a hook policy.
 
 A pattern is matched against a hook's whole JSON payload. Quotes inside a JSON string are escaped, so
 text in a tool's input cannot pass for a key.
@@ -6,12 +6,11 @@ text in a tool's input cannot pass for a key.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from vnxd.agents.base import HookTexts
-from vnxd.agents.live.spool import AsideRule, Rule, Verdicts
+from vnxd.agents.live.launch_directory import ContextNoteRule, Rule, Verdicts
 from vnxd.core.effects import HandoverRequest, HookPolicy, Tools
 
 VETO = "vnxd rotates this session instead"
@@ -28,13 +27,21 @@ def pre_tool_use_denial(reason: str) -> Reply:
     return pre_tool_use(permissionDecision="deny", permissionDecisionReason=reason)
 
 
+@dataclass(frozen=True)
+class HookTexts:
+    handover_request: str
+    no_tools: str
+    gate: str = ""
+    notes: dict[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Dialect:
+class HookProtocol:
     """One CLI's names for its hook events and its tools."""
 
     prompt_event: str
     tool_event: str
-    aside_event: str
+    note_event: str
     """The event around a tool call that can add words to the context."""
     denial: Callable[[str], Reply]
     shell_tool: str
@@ -44,22 +51,22 @@ class Dialect:
     """Those that it may use while it writes a handover. None, if it gives the handover as a reply."""
     compaction_veto: Reply | None = None
 
-    def verdicts(self, guard: HookPolicy, texts: HookTexts) -> Verdicts:
-        asides = {key: AsideRule(key, words) for key, words in texts.notes.items()}
-        found: Verdicts = {self.prompt_event: [*asides.values()], self.tool_event: [], self.aside_event: []}
-        if guard.tools in (Tools.NONE, Tools.TIME_UP):
+    def verdicts(self, policy: HookPolicy, texts: HookTexts) -> Verdicts:
+        notes = {key: ContextNoteRule(key, words) for key, words in texts.notes.items()}
+        found: Verdicts = {self.prompt_event: [*notes.values()], self.tool_event: [], self.note_event: []}
+        if policy.tools in (Tools.NONE, Tools.TIME_UP):
             found[self.tool_event].append(Rule(_ANY, reply=self.denial(texts.no_tools)))
-        elif guard.request:
-            found[self.tool_event] += self._handing_over(guard.request, texts.handover_request, guard.told)
-        elif guard.gate:
-            denial, path = self.denial(texts.gate), guard.gate.path
+        elif policy.request:
+            found[self.tool_event] += self._handing_over(policy.request, texts.handover_request, policy.told)
+        elif policy.gate:
+            denial, path = self.denial(texts.gate), policy.gate.path
             found[self.tool_event] += [Rule(each, reply=denial, unless=path) for each in self._queueing(path)]
         # A person's prompt is the place for news. Only a nudge cannot wait for the end of a long turn.
-        if urgent := [asides[each.key] for each in guard.notes if each.topic in ("gentle", "strong")]:
-            found[self.aside_event] += [Rule(_IN_SUBAGENT), *urgent]
+        if urgent := [notes[each.key] for each in policy.notes if each.topic in ("gentle", "strong")]:
+            found[self.note_event] += [Rule(_IN_SUBAGENT), *urgent]
         if self.compaction_veto:
             veto = Rule('"trigger": ?"auto"', reply=self.compaction_veto)
-            found["PreCompact"] = [Rule('"agent_id":'), veto] if guard.veto_compaction else []
+            found["PreCompact"] = [Rule('"agent_id":'), veto] if policy.veto_compaction else []
         return found
 
     def _handing_over(self, request: HandoverRequest, words: str, told: bool) -> list[Rule]:
@@ -67,8 +74,8 @@ class Dialect:
         if self.reading_tools:
             reading = f'"tool_name": ?"({self.reading_tools})"'
             # An agent that only reads would never meet a denial, so it hears the request beside a read.
-            aside = Rule(reading, f"told {key}", pre_tool_use(additionalContext=words))
-            rules += [Rule(f'{self.writing}{PurePath(request.path).name}"'), Rule(reading) if told else aside]
+            note = Rule(reading, f"told {key}", pre_tool_use(additionalContext=words))
+            rules += [Rule(f'{self.writing}{PurePath(request.path).name}"'), Rule(reading) if told else note]
         return [*rules, Rule(_ANY, f"denied {key}", self.denial(words))]
 
     def _queueing(self, handover_path: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Following one agent process from session to session, by the events in its spool."""
+"""Following one agent process from session to session, by the events in its launch directory."""
 
 import os
 from abc import abstractmethod
@@ -6,9 +6,9 @@ from abc import abstractmethod
 from msgspec.structs import replace
 
 from vnxd.agents.base import Watcher
+from vnxd.agents.live.launch_directory import ContextNoteGiven, Event, HandoverRequested, LaunchDirectory
 from vnxd.agents.live.session import Payload, Session
-from vnxd.agents.live.spool import Event, Heard, Note, Spool
-from vnxd.agents.transcripts.bill import Prices
+from vnxd.agents.transcripts.costs import Prices
 from vnxd.core.model.readings import Activity, Reading
 
 _KEEP_TOOL_PAYLOADS = 50
@@ -22,10 +22,10 @@ class HookWatcher(Watcher):
     """Those that are no sign of life."""
 
     def __init__(
-        self, spool: Spool, launch: int, known: tuple[str, str | None] | None, prices: Prices
+        self, launch_dir: LaunchDirectory, launch: int, known: tuple[str, str | None] | None, prices: Prices
     ) -> None:
         self._prices = prices
-        self._spool = spool
+        self._launch_dir = launch_dir
         self._launch = launch
         self._known = known
         self._session: Session | None = None
@@ -48,14 +48,14 @@ class HookWatcher(Watcher):
         return False
 
     @property
-    def expectant(self) -> bool:
+    def expects_change(self) -> bool:
         return self._session is not None and (self._session.settling or not self._ready)
 
     def in_dialog(self) -> bool:
         return self._session is not None and self._session.in_dialog()
 
     def poll(self, now_utc: float, *, exited: bool = False) -> list[Reading]:
-        readings = [reading for entry in self._spool.read() if (reading := self._take(entry))]
+        readings = [reading for entry in self._launch_dir.read() if (reading := self._take(entry))]
         if self._known:
             # Sessions before the one that the ledger knows are accounted for already.
             (known_id, path), self._known = self._known, None
@@ -72,20 +72,20 @@ class HookWatcher(Watcher):
         session.log.advance()
         activity = Activity.EXITED if exited else session.activity(now_utc)
         self._ready = (
-            self._ready or self._spool.inbox.exists() or self._takes_input(session, activity, now_utc)
+            self._ready or self._launch_dir.inbox.exists() or self._takes_input(session, activity, now_utc)
         )
         if not self._ready and activity in (Activity.IDLE, Activity.BUSY):
             activity = Activity.STARTING
         return [*readings, self._reading(session, activity)]
 
-    def _take(self, entry: Event | Note | Heard) -> Reading | None:
+    def _take(self, entry: Event | HandoverRequested | ContextNoteGiven) -> Reading | None:
         """Returns the last reading of a session, if this entry shows that another has replaced it."""
         session = self._session
-        if isinstance(entry, Heard):
+        if isinstance(entry, ContextNoteGiven):
             if session:
-                session.hear_aside(entry.key)
+                session.hear_context_note(entry.key)
             return None
-        if isinstance(entry, Note):
+        if isinstance(entry, HandoverRequested):
             if session:
                 session.denials = session.denials * (session.told == entry.rotation_id) + entry.denied
                 session.told = entry.rotation_id
@@ -138,23 +138,25 @@ class HookWatcher(Watcher):
 
     def _cost(self, session: Session, activity: Activity) -> float | None:
         """The user's own price, else the CLI's figure, else the listed price."""
-        bill = session.log.bill
-        bill.prices = self._prices
-        reporting = self.reports_cost and activity is not Activity.EXITED and not self._spool.inbox.exists()
+        costs = session.log.costs
+        costs.prices = self._prices
+        reporting = (
+            self.reports_cost and activity is not Activity.EXITED and not self._launch_dir.inbox.exists()
+        )
         if session.cost_usd is None and reporting:
-            return bill.cost_usd if bill.own_price(session.log.model) else None  # The figure is on its way.
-        if session.cost_usd is None or bill.own_price(session.log.model):
-            return session.cost_usd if bill.cost_usd is None else bill.cost_usd
+            return costs.cost_usd if costs.own_price(session.log.model) else None  # The figure is on its way.
+        if session.cost_usd is None or costs.own_price(session.log.model):
+            return session.cost_usd if costs.cost_usd is None else costs.cost_usd
         # Headless, it is given only at a turn's end. Elsewhere it is waited for until then.
-        behind = self._spool.inbox.exists() if activity is Activity.BUSY else session.cost_trails
-        return max(session.cost_usd, bill.cost_usd or 0) if behind else session.cost_usd
+        behind = self._launch_dir.inbox.exists() if activity is Activity.BUSY else session.cost_trails
+        return max(session.cost_usd, costs.cost_usd or 0) if behind else session.cost_usd
 
     def _reading(self, session: Session, activity: Activity) -> Reading:
         log, turn = session.log, None
         if activity in (Activity.IDLE, Activity.CLEARED, Activity.EXITED):
             turn = session.turn(cut_off=activity is not Activity.IDLE)
         unreadable = session.unreadable(turn if activity is Activity.IDLE else None)
-        journal_whole = self._spool.journal.found and not self._spool.garbled
+        journal_whole = self._launch_dir.journal.found and not self._launch_dir.garbled
         return Reading(
             launch=self._launch,
             activity=activity,

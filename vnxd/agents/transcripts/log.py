@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from vnxd.agents.transcripts.bill import Bill
+from vnxd.agents.transcripts.costs import CostTally
 from vnxd.core.model.readings import Compaction, Remark
 from vnxd.core.model.values import Usage
 from vnxd.core.terminal.opening import find_opening
@@ -44,7 +44,7 @@ class Log(ABC):
     def __init__(self, path: Path = NOWHERE, since: float = 0.0) -> None:
         """Spend before `since` belongs to an earlier life of a resumed session, and is not counted."""
         self.main = Tail(path)
-        self.bill = Bill()
+        self.costs = CostTally()
         self.model: str | None = None
         self.window: int | None = None
         self.context_tokens: int | None = None
@@ -75,7 +75,7 @@ class Log(ABC):
 
     @property
     def usage(self) -> Usage:
-        return self.bill.usage
+        return self.costs.usage
 
     @property
     def found(self) -> bool:
@@ -113,7 +113,7 @@ class Log(ABC):
 
     def _spend(self, at: float, response_id: str | None, model: str | None, usage: Usage) -> None:
         if at >= self._since:
-            self.bill.add(at, response_id, model or self.model, usage)
+            self.costs.add(at, response_id, model or self.model, usage)
 
     def _prompt(self, at: float, prompt: str) -> None:
         self.prompted_at, self.ended_at, self.text = at, None, ""

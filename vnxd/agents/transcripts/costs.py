@@ -23,7 +23,7 @@ class Lot(NamedTuple):
     tier: int
 
 
-class Bill:
+class CostTally:
     def __init__(self, prices: Prices | None = None, *, forgetful: bool = True) -> None:
         self.prices = prices or {}
         self.usage = Usage()

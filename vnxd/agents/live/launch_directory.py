@@ -35,7 +35,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class AsideRule:
+class ContextNoteRule:
     """Add these words to the agent's context, once in a session, even if hooks run in parallel."""
 
     key: str
@@ -45,7 +45,7 @@ class AsideRule:
         return [".", f"aside {self.key}", json.dumps(self.words)[1:-1]]
 
 
-Verdicts = dict[str, list[Rule | AsideRule]]
+Verdicts = dict[str, list[Rule | ContextNoteRule]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Note:
+class HandoverRequested:
     """A hook gave the model a rotation's handover request, and with `denied` also refused the tool."""
 
     denied: bool
@@ -75,61 +75,59 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Heard:
+class ContextNoteGiven:
     """A hook gave the model the aside with this key."""
 
     key: str
 
 
-class Spool:
+class LaunchDirectory:
     def __init__(self, directory: Path) -> None:
-        self.directory = directory
+        self.path = directory
         self.journal = files.Tail(directory / "journal")
         self.garbled = False
 
     @property
     def inbox(self) -> Path:
         """A headless agent's prompts, each named by its reference."""
-        return self.directory / "inbox"
+        return self.path / "inbox"
 
-    def hand_in(self, ref: int, prompt: str) -> None:
+    def queue_prompt(self, ref: int, prompt: str) -> None:
         files.write(self.inbox / str(ref), prompt, durable=False)
 
     def note_paste(self, ref: int, lead: str, text: str) -> None:
         with contextlib.suppress(OSError):
-            files.write(self.directory / "paste", json.dumps([ref, lead, text]), durable=False)
+            files.write(self.path / "paste", json.dumps([ref, lead, text]), durable=False)
 
     def pasted(self, ref: int) -> tuple[str, str] | None:
         """What was last pasted for this prompt. Composed again after a restart, it may read otherwise."""
         with contextlib.suppress(ValueError):
-            noted, lead, text = json.loads(files.read_text(self.directory / "paste"))
+            noted, lead, text = json.loads(files.read_text(self.path / "paste"))
             return (lead, text) if noted == ref else None
         return None
 
     def create(self, *, inbox: bool = False) -> None:
-        shutil.rmtree(self.directory, ignore_errors=True)
-        (self.directory / "events").mkdir(mode=0o700, parents=True)
-        files.write(
-            self.directory / "hook.sh", Path(__file__).with_name("hook.sh").read_bytes(), durable=False
-        )
-        files.write(self.directory / "call.sh", 'd=${0%/*} e=$1\n. "$d/hook.sh" 2>/dev/null\n', durable=False)
+        shutil.rmtree(self.path, ignore_errors=True)
+        (self.path / "events").mkdir(mode=0o700, parents=True)
+        files.write(self.path / "hook.sh", Path(__file__).with_name("hook.sh").read_bytes(), durable=False)
+        files.write(self.path / "call.sh", 'd=${0%/*} e=$1\n. "$d/hook.sh" 2>/dev/null\n', durable=False)
         self.journal.path.touch(mode=0o600)
         if inbox:
             self.inbox.mkdir()
 
     def command(self, event: str) -> str:
         """Shell code that runs the hook. It always succeeds, because exit status 2 would block the tool."""
-        variables = f"d={shlex.quote(str(self.directory))} e={event}"
+        variables = f"d={shlex.quote(str(self.path))} e={event}"
         return f'{variables}; [ -r "$d/hook.sh" ] && . "$d/hook.sh" 2>/dev/null; true'
 
     def call(self, event: str) -> str:
         """The same as one plain command, for a CLI that uses the user's shell or expands variables itself."""
-        return f"/bin/sh {shlex.quote(str(self.directory / 'call.sh'))} {event} || true"
+        return f"/bin/sh {shlex.quote(str(self.path / 'call.sh'))} {event} || true"
 
     def announce(self, event: str, **payload: object) -> None:
-        """Spool an event for which the CLI has no hook."""
+        """Store an event for which the CLI has no hook."""
         name = f"{event}.{time.time_ns()}"
-        files.write(self.directory / "events" / name, json.dumps(payload), durable=False)
+        files.write(self.path / "events" / name, json.dumps(payload), durable=False)
         with self.journal.path.open("a") as journal:
             journal.write(f"{name}\n")
 
@@ -143,21 +141,21 @@ class Spool:
                     yield files.read_text(self.inbox / str(ref))
             time.sleep(_INBOX_POLL_SECONDS)
 
-    def read(self) -> Iterator[Event | Note | Heard]:
+    def read(self) -> Iterator[Event | HandoverRequested | ContextNoteGiven]:
         for line in self.journal.lines():
             match = _LINE.fullmatch(line)
             if not match:
                 self.garbled = True
             elif match["note"] == b"aside":
-                yield Heard(match["key"].decode())
+                yield ContextNoteGiven(match["key"].decode())
             elif match["note"]:
-                yield Note(match["note"] == b"denied", match["key"].decode())
+                yield HandoverRequested(match["note"] == b"denied", match["key"].decode())
             else:
-                yield Event(match["event"].decode(), self.directory / "events" / match["payload"].decode())
+                yield Event(match["event"].decode(), self.path / "events" / match["payload"].decode())
 
     def post(self, session_id: str, verdicts: Verdicts) -> None:
         for event, rules in verdicts.items():
-            path = self.directory / f"verdict.{event}"
+            path = self.path / f"verdict.{event}"
             if not rules:
                 path.unlink(missing_ok=True)
                 continue
@@ -165,5 +163,5 @@ class Spool:
             files.write(path, "\n".join(lines) + "\n", durable=False)
 
     def withdraw(self) -> None:
-        for path in self.directory.glob("verdict.*"):
+        for path in self.path.glob("verdict.*"):
             path.unlink(missing_ok=True)

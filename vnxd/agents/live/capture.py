@@ -23,7 +23,7 @@ _OTHER_SECONDS = 0.9
 
 
 @dataclass(frozen=True)
-class Glance:
+class Capture:
     at: float = 0.0
     title: str = ""
     text: str = ""
@@ -76,34 +76,34 @@ def box(rows: list[Row], rule: re.Pattern[str] = _RULE) -> tuple[list[Row], str]
     return rows[rules[0] + 1 : rules[1]], "\n".join(row.plain for row in rows[rules[1] :])
 
 
-class SeenSession(Session):
-    glance = Glance()
+class ScreenSession(Session):
+    capture = Capture()
 
 
-class GlancingWatcher(HookWatcher):
-    session_type: type[SeenSession]
-    _glance = Glance()
+class ScreenWatcher(HookWatcher):
+    session_type: type[ScreenSession]
+    _capture = Capture()
     _styled = ""
 
     @abstractmethod
     def _read_screen(self, styled: str) -> Screen: ...
 
-    def glance_due(self, now_utc: float, *, stirred: bool) -> bool:
-        eager = stirred or self.expectant or not self._session
-        return abs(now_utc - self._glance.at) >= (_EAGER_SECONDS if eager else _OTHER_SECONDS)
+    def capture_due(self, now_utc: float, *, just_woken: bool) -> bool:
+        eager = just_woken or self.expects_change or not self._session
+        return abs(now_utc - self._capture.at) >= (_EAGER_SECONDS if eager else _OTHER_SECONDS)
 
-    def glance(self, now_utc: float, title: str, styled: str) -> None:
-        text, screen = self._glance.text, self._glance.screen
+    def capture(self, now_utc: float, title: str, styled: str) -> None:
+        text, screen = self._capture.text, self._capture.screen
         if styled != self._styled:
             self._styled, text, screen = styled, plain(styled), self._read_screen(styled)
-        self._glance = Glance(now_utc, title, text, screen)
-        if isinstance(self._session, SeenSession):
-            self._session.glance = self._glance
+        self._capture = Capture(now_utc, title, text, screen)
+        if isinstance(self._session, ScreenSession):
+            self._session.capture = self._capture
 
     def _open(self, session_id: str, at: float, resumed: bool) -> Session:
         session = self.session_type(session_id, at, resumed)
-        session.glance = self._glance
+        session.capture = self._capture
         return session
 
     def _takes_input(self, session: Session, activity: Activity, now_utc: float) -> bool:
-        return self._glance.at >= session.started_at and self._glance.screen.draft is not None
+        return self._capture.at >= session.started_at and self._capture.screen.draft is not None
