@@ -3,11 +3,13 @@
 import json
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from tests.support.api.quota import Quota
 from vnxd.agents.codex.server import Server
 
 PROGRAMS = Path(__file__).parents[2] / ".tools/node_modules/.bin"
@@ -92,6 +94,25 @@ def trust_claude(project, trusted):
         "customApiKeyResponses": {"approved": [KEY[-20:]]},
     }
     (project.claude_dir / ".claude.json").write_text(json.dumps(answers))
+
+
+def subscribe(project, provider="claude"):
+    """Give the user a subscription, and return its usage windows for the test to set.
+
+    Claude Code gets a made-up login in place of its key. Codex heeds the windows with any login.
+    """
+    if provider == "claude":
+        login = {
+            "accessToken": "sk-ant-oat01-made-up",
+            "refreshToken": None,
+            "expiresAt": int(time.time() + 30 * 86400) * 1000,
+            "scopes": ["user:inference", "user:profile"],
+            "subscriptionType": "max",
+        }
+        (project.claude_dir / ".credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
+        del project.env["ANTHROPIC_API_KEY"]
+    project.api.quotas[provider] = Quota()
+    return project.api.quotas[provider]
 
 
 def _codex(project):

@@ -48,6 +48,8 @@ class ScriptedApi:
         self.summary = "Scripted."
         self.exhausted = set()
         """The providers that are out of quota."""
+        self.quotas = {}
+        """The usage windows of each provider that has a subscriber."""
         self.exchanges = []
         self._dialects = {"/v1/messages": Anthropic(), "/v1/responses": OpenAi(), "/v1beta/": Google()}
         api = self
@@ -59,11 +61,13 @@ class ScriptedApi:
             def do_POST(self):
                 with contextlib.suppress(ConnectionError, json.JSONDecodeError):
                     raw = self.rfile.read(int(self.headers["content-length"])).decode()
-                    status, payload = api._serve(self, raw)
+                    status, payload, headers = api._serve(self, raw)
                     streamed = isinstance(payload, list)
                     self.send_response(status)
                     self.send_header("content-type", "text/event-stream" if streamed else "application/json")
                     self.send_header("request-id", f"req_{uuid.uuid4().hex}")
+                    for name, value in headers.items():
+                        self.send_header(name, str(value))
                     self.end_headers()
                     self.wfile.write(
                         ("".join(map(_event, payload)) if streamed else json.dumps(payload)).encode()
@@ -92,14 +96,18 @@ class ScriptedApi:
         body = self.request = json.loads(raw)
         dialect = next((each for path, each in self._dialects.items() if request.path.startswith(path)), None)
         if not dialect:
-            return 404, {}
+            return 404, {}, {}
+        quota = self.quotas.get(dialect.provider)
         if side_answer := dialect.side_answer(request, body):  # A title, say, which no log accounts for.
-            return 200, dialect.reply(request, body, Reply(0, text=side_answer), dict.fromkeys(KINDS, 0))
+            answer = dialect.reply(request, body, Reply(0, text=side_answer), dict.fromkeys(KINDS, 0))
+            return 200, answer, quota.headers(dialect.provider, None) if quota else {}
         messages, compaction = dialect.conversation(body), dialect.compacts(request, body)
         reply = (
             Reply(77_000, text=dialect.summary.format(self.summary)) if compaction else self.respond(messages)
         )
-        if dialect.provider in self.exhausted:
+        refused_by = quota and quota.refusing()
+        headers = quota.headers(dialect.provider, refused_by) if quota else {}
+        if refused_by or dialect.provider in self.exhausted:
             reply = Reply(0, error_status=429)
         usage = (
             {} if reply.error_status else dialect.usage(reply.context_tokens, 40 + len(self.exchanges) % 17)
@@ -110,8 +118,11 @@ class ScriptedApi:
         )
         time.sleep(reply.seconds)  # The model's thinking time, which is part of the script.
         if reply.error_status:
-            return reply.error_status, dialect.error(reply)
-        return 200, dialect.reply(request, body, reply, usage)
+            error = dialect.error(reply)
+            if refused_by and dialect.provider == "codex":
+                error["error"]["resets_at"] = quota.window(refused_by).resets_at
+            return reply.error_status, error, headers
+        return 200, dialect.reply(request, body, reply, usage), headers
 
 
 def _event(data):
