@@ -151,7 +151,7 @@ def test_a_crowded_terminal_gets_ranges_and_bars_and_marks_for_a_few_failures(ro
 
 
 def test_every_concern_has_a_headline():
-    kinds = (*attention.STANDING, *attention.PAST)
+    kinds = (*attention.ONGOING, *attention.PAST)
     assert len({summary.headline(attention.Concern(kind, 2, [])) for kind in kinds}) == len(kinds)
 
 

@@ -24,7 +24,7 @@ class Ran:
     timed_out: bool
     seconds: float
     output: str
-    """The end of what it printed, on both streams."""
+    """The end of what the command printed, on both streams."""
     stdout: str
 
 
@@ -36,7 +36,10 @@ async def run(
     marker: str,
     given: str = "",
 ) -> Ran:
-    """`marker` names its processes, so that those of a run that outlived its daemon are ended first."""
+    """Run a shell command with a time limit, and then end all that it started.
+
+    `marker` names its processes, so that those of a run that outlived its daemon are ended first.
+    """
     await anyio.to_thread.run_sync(processes.end, marker, None)
     began, output, stdout = time.monotonic(), bytearray(), bytearray()
     try:
@@ -72,7 +75,10 @@ async def run(
 
 
 async def _exit_of(process: Process) -> None:
-    """`wait` also waits for the pipes, which a server that the command left running would hold for ever."""
+    """Wait until a process has exited.
+
+    `wait` also waits for the pipes, which a server that the command left running would hold for ever.
+    """
     while process.returncode is None:
         with anyio.move_on_after(0.05):
             await process.wait()

@@ -15,7 +15,7 @@ _SUPERVISORS = re.compile(
 
 
 def cleanse(session_variables: Iterable[str]) -> None:
-    """Forget what systemd, an outer tmux or a parent agent told this process, before anything inherits it."""
+    """Remove the variables of systemd, an outer tmux or a parent agent, before anything inherits them."""
     unwanted = set(session_variables)
     for name in list(os.environ):
         if name in unwanted or _SUPERVISORS.fullmatch(name):

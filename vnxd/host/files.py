@@ -1,4 +1,4 @@
-"""Files that are whole or absent, even after a crash."""
+"""Reading and writing files. A written file is whole or absent, even after a crash."""
 
 import contextlib
 import fcntl
@@ -59,7 +59,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def read_text(path: Path, limit_bytes: int = -1) -> str:
-    """The text of a regular file that others write, or nothing if there is none."""
+    """Read a regular file that others write, or return "" if there is none."""
     try:
         if not path.is_file():
             return ""
@@ -70,7 +70,7 @@ def read_text(path: Path, limit_bytes: int = -1) -> str:
 
 
 def unused(path: Path) -> Path:
-    """`path`, or the first of `name-2.ext`, `name-3.ext` and so on that does not exist."""
+    """Return `path`, or the first of `name-2.ext`, `name-3.ext` and so on that does not exist."""
     candidate, number = path, 1
     while os.path.lexists(candidate):
         number += 1

@@ -1,4 +1,4 @@
-"""One daemon for each home. The kernel drops the lock when its holder dies, however that happens."""
+"""The lock that allows one daemon for each home. The kernel drops it however its holder dies."""
 
 import fcntl
 import os
@@ -31,7 +31,7 @@ def exclusive(home: Home) -> Iterator[None]:
 
 
 def holder(home: Home) -> int | None:
-    """The pid of the running daemon, if there is one."""
+    """Return the pid of the running daemon, if there is one."""
     try:
         descriptor = os.open(home.lock, os.O_RDONLY)
     except OSError:

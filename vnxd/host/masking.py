@@ -25,7 +25,10 @@ _MARKED = ".masked"
 
 
 def _is_secret(name: str, value: str) -> bool:
-    """Anything long enough is, unless its name and its shape are both those of an ordinary setting."""
+    """Return whether a variable's value must be hidden.
+
+    Anything long enough must, unless its name and its shape are both those of an ordinary setting.
+    """
     if len(value) < _SHORTEST or value.lower() in _RESULT_LINES:
         return False
     ordinary = _COMMON_VALUE.fullmatch(value) or (

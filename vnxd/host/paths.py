@@ -36,7 +36,10 @@ class Home(NamedTuple):
 
     @property
     def outbox(self) -> Path:
-        """A file for each dispatch that is still to be published, named by its claim and holding its id."""
+        """The directory of dispatches still to be published.
+
+        Each has a file, named by its claim and holding its id.
+        """
         return self.path / "outbox"
 
     @property
@@ -73,12 +76,15 @@ class Home(NamedTuple):
 
     @property
     def waits(self) -> Path:
-        """A line for each `vnxd wait` that gave its answer."""
+        """The file with a line for each `vnxd wait` that gave its answer."""
         return self.path / "waits.ndjson"
 
     @property
     def sockets(self) -> Path:
-        """A socket's path has room for about 100 bytes. This one never depends on the environment."""
+        """The directory of this home's sockets.
+
+        A socket's path has room for about 100 bytes. This one never depends on the environment.
+        """
         if len(os.fsencode(self.path / "sockets" / "control")) <= _MAX_SOCKET_BYTES:
             return self.path / "sockets"
         return Path(f"/tmp/vnxd-{os.getuid()}-{_digest(self.path)}")
@@ -92,7 +98,7 @@ class Home(NamedTuple):
         return self.sockets / "control"
 
     def config(self, given: Path | None = None) -> Path | None:
-        """The settings file: the one given, else the project's, if it has one."""
+        """Return the settings file: the one given, else the project's, if it has one."""
         own = self.root / CONFIG_NAME
         return given or (own if own.exists() else None)
 
@@ -105,14 +111,14 @@ class Home(NamedTuple):
             (self.path / _CONFIG_FILE).unlink(missing_ok=True)
 
     def is_project(self) -> bool:
-        """Whether the root has a home, a vnxd.toml or git, and so is more than just any directory."""
+        """Whether the root is a project: it has a home, a vnxd.toml or git."""
         return _is_home(self.path) or bool(self.config() or git.find(self.root))
 
     def instruction(self, dispatch_id: str) -> Path:
         return self.dispatches / dispatch_id / "instruction.md"
 
     def shared(self, dispatch_id: str) -> Path:
-        """The dispatch as the shared queue has it."""
+        """Return the path of a dispatch's file as the shared queue has it."""
         return self.dispatches / dispatch_id / "shared.md"
 
     def notes(self, dispatch_id: str) -> Path:
@@ -132,7 +138,7 @@ class Home(NamedTuple):
         return self.run / terminal / str(launch)
 
     def create(self) -> None:
-        """Make whatever is missing, the project's link included."""
+        """Create whatever is missing of the home, the project's link to it included."""
         if not self.path.exists():
             self.path.parent.mkdir(parents=True, exist_ok=True)
         elif not self._is_ours() and not _is_home(self.path):  # In this order: another may be making it.
@@ -166,7 +172,10 @@ class Home(NamedTuple):
             git.hide(checkout, LINK_NAME)
 
     def _take_in(self, directory: Path) -> None:
-        """Someone ran `mkdir -p .vnxd/queue` while the link was missing. Keep all that they put there."""
+        """Move what is in a real `.vnxd` directory into the home.
+
+        Someone ran `mkdir -p .vnxd/queue` while the link was missing, and all that they put there is kept.
+        """
         import shutil
 
         from vnxd.host.writers import is_being_written
@@ -279,7 +288,10 @@ def _recorded_root(home: Path) -> Path | None:
 
 
 def _belongs_elsewhere(home: Path, root: Path) -> bool:
-    """A moved project keeps its home, but a copy must not share the original's."""
+    """Return whether a home is another project's.
+
+    A moved project keeps its home, but a copy must not share the original's.
+    """
     recorded = _recorded_root(home)
     return recorded is not None and recorded != root and (recorded / LINK_NAME).resolve() == home
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 MARKER = "VNXD_LAUNCH"
-"""Every process of one launch inherits this variable, so orphans can still be told from strangers."""
+"""The variable that every process of one launch inherits, so that orphans can be told from strangers."""
 _GRACE_SECONDS = 3.0
 _POLL_SECONDS = 0.01
 _ROUNDS = 3
@@ -29,7 +29,10 @@ def alive(process: psutil.Process) -> bool:
 
 
 def end(marker: str, leader: psutil.Process | None, spare: int | None = None) -> None:
-    """TERM, then KILL. A process may fork while it is being ended, so look again until none is left."""
+    """End all processes of a launch, with TERM and then KILL.
+
+    A process may fork while it is being ended, so this looks again until none is left.
+    """
     for _ in range(_ROUNDS):
         victims = _family(marker, leader, spare)
         if not victims:

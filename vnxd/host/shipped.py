@@ -1,4 +1,4 @@
-"""Files that lie at the top of the repository, and inside the package once it is installed."""
+"""Finds data files, which lie at the top of the repository, or inside the package once it is installed."""
 
 from pathlib import Path
 

@@ -22,7 +22,7 @@ def one_line(text: str, limit: int) -> str:
 
 
 def decode(data: bytes) -> str:
-    """A text file as any common editor saves it, with plain newlines. Raises ValueError for a binary one."""
+    """Decode a text file as any common editor saves it, with plain newlines. Raise ValueError if binary."""
     import chardet  # `status --json` loads this module, and decodes nothing.
 
     shown = data.translate(_CONTROLS_AS_TABS) * 2  # Shown once, a final accent can pass for cut-off UTF-8.
@@ -33,8 +33,8 @@ def decode(data: bytes) -> str:
     raise ValueError("it holds binary data, or is not in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
 
 
-def unpasted(source: str) -> str:
-    """JSON, YAML or TOML without what copying it from a web page adds: a code fence, and no-break spaces."""
+def strip_web_formatting(source: str) -> str:
+    """Remove from JSON, YAML or TOML what copying from a web page adds: a code fence and no-break spaces."""
     if fenced := _FENCED.fullmatch(source):
         source = fenced[1]
     return _UP_TO_VALUE.sub(lambda match: match[0].replace("\xa0", " "), source)

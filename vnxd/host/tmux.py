@@ -57,7 +57,7 @@ class Pane:
     exit_status: str
     in_mode: bool
     attended_at_utc: float | None
-    """The latest input from a client that is attached to the session."""
+    """The time of the latest input from a client that is attached to the session."""
 
 
 def executable() -> str:
@@ -67,7 +67,7 @@ def executable() -> str:
 
 
 def version() -> str:
-    """As in `3.3a`. Raises if it is too old for the flags that vnxd relies on."""
+    """Return tmux's version, such as `3.3a`. Raise if it is too old for the flags that vnxd relies on."""
     printed = subprocess.run([executable(), "-V"], capture_output=True, text=True, check=False).stdout
     found = re.search(r"^tmux (?:next-)?(\d+)\.(\d+)", printed)
     if found and (int(found[1]), int(found[2])) < OLDEST_VERSION:
@@ -78,7 +78,10 @@ def version() -> str:
 
 class Tmux:
     def __init__(self, socket: Path, *, external: bool = False) -> None:
-        """An `external` server is systemd's to start. One started from here would die with the daemon."""
+        """Address the server at this socket.
+
+        An `external` server is systemd's to start. One started from here would die with the daemon.
+        """
         self.socket = socket
         self._external = external
         self._config = str(shipped.path("config/tmux.conf"))
@@ -101,7 +104,7 @@ class Tmux:
         return done.stdout.decode(errors="replace")
 
     async def _call(self, action: str, function: Callable[[], T]) -> T:
-        """Runs libtmux, which blocks, in a thread and with a deadline."""
+        """Run a libtmux call, which blocks, in a thread and with a deadline."""
         try:
             with anyio.fail_after(_DEADLINE_SECONDS):
                 return await anyio.to_thread.run_sync(function, abandon_on_cancel=True)
@@ -112,11 +115,11 @@ class Tmux:
         return libtmux.Pane(server=self._server, pane_id=pane)
 
     def serve(self) -> NoReturn:
-        """Become the server, in the foreground. It stays up without sessions."""
+        """Replace this process with the tmux server, in the foreground. It stays up without sessions."""
         os.execv(executable(), ["tmux", "-u", "-D", "-S", str(self.socket), "-f", self._config])
 
     def attaching(self, session: str) -> list[str]:
-        """The command that puts a person at the session."""
+        """Return the command that attaches a person's terminal to the session."""
         return [*self._command, "attach-session", "-t", f"={session}"]
 
     async def running(self) -> bool:
@@ -134,7 +137,7 @@ class Tmux:
         raise NoServer("the tmux unit is not running; see `systemctl --user status 'vnxd-*-tmux.service'`")
 
     async def panes(self) -> dict[str, Pane]:
-        """The agent's pane in each session. Panes that a person has split off are not listed."""
+        """Return the agent's pane in each session. Panes that a person has split off are not listed."""
         fields = f"pane_id {_LAUNCH_OPTION} pane_pid pid pane_dead pane_dead_status pane_in_mode session_name"
         pane_format = "|".join(f"#{{{field}}}" for field in fields.split())
         try:
@@ -189,7 +192,7 @@ class Tmux:
             )
 
     def _new_pane(self, session: str) -> str:
-        """A pane that waits to be respawned, marked so that it is found again if the daemon dies here."""
+        """Make a pane that waits to be respawned. It is marked, to be found again if the daemon dies here."""
         if self._server.has_session(session):
             window = self._server.sessions.filter(session_name=session)[0].new_window(
                 window_shell="cat", attach=True
@@ -204,7 +207,7 @@ class Tmux:
         return pane
 
     async def remove(self, pane: Pane) -> None:
-        """Unless it has been given to another launch meanwhile."""
+        """Close a pane, unless it has been given to another launch meanwhile."""
         same = f"#{{==:#{{{_LAUNCH_OPTION}}},{pane.launch}}}"
         async with self._creating:
             await self._run("if-shell", "-F", "-t", pane.id, same, f"kill-pane -t {pane.id}")
@@ -214,13 +217,13 @@ class Tmux:
         return await self._run("capture-pane", "-p", *style, "-S", str(-history_lines), "-t", pane)
 
     async def glance(self, pane: str) -> tuple[str, str]:
-        """The pane's title and its styled screen."""
+        """Return a pane's title and its styled screen."""
         title = ("display-message", "-p", "-t", pane, "#{pane_title}", ";")
         first, _, rest = (await self._run(*title, "capture-pane", "-p", "-e", "-t", pane)).partition("\n")
         return first, rest
 
     async def label(self, pane: Pane, label: str) -> None:
-        """For the status bar of the pane's session. A pane that has just closed needs none."""
+        """Set the label in the status bar of the pane's session. A pane that has just closed needs none."""
         target = self._pane(pane.id)
         await self._call(
             f"label {pane.session}",

@@ -15,7 +15,7 @@ def name(home: Home) -> str:
 
 
 def render(home: Home, config: Path | None, environment: Mapping[str, str]) -> dict[str, str]:
-    """The text of each unit, by its file name."""
+    """Return the text of each systemd unit, by its file name."""
     root, tmux_unit = str(home.root), name(home).replace(".service", "-tmux.service")
     if not root.isprintable() or root != root.rstrip(" \\"):
         raise VnxdError(f"cannot write a unit for {root!r}: systemd cannot name that directory; rename it")

@@ -1,4 +1,4 @@
-"""Whether anyone still has a file open for writing."""
+"""Finds out whether any process still has a file open for writing."""
 
 import errno
 import fcntl
@@ -9,7 +9,10 @@ from pathlib import Path
 
 
 def is_being_written(path: Path) -> bool:
-    """Linux refuses a read lease exactly while a writer has the file open. Elsewhere, ask each process."""
+    """Return whether a process has the file open for writing.
+
+    Linux refuses a read lease exactly while one has. Elsewhere, each process is asked.
+    """
     try:
         if not stat.S_ISREG(path.lstat().st_mode):
             return False

@@ -1,4 +1,4 @@
-"""A session's rot in figures, from events that may keep coming."""
+"""Computes the figures of a session's rot, from events that may keep coming."""
 
 import copy
 from collections import Counter
@@ -9,7 +9,10 @@ from vnxd.insight.calibration import Fit, Sample, Samples
 from vnxd.insight.window import Entry, Window
 
 STRETCH_BYTES = 120 * 2**20
-"""Many times any model's window. A log with more since its last compaction is judged a stretch at a time."""
+"""The most that is judged at once, which is many times any model's window.
+
+A log with more since its last compaction is judged a stretch at a time.
+"""
 _KEPT_OFFENDERS = 200
 
 

@@ -5,14 +5,17 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 _SCALES = (0.5, 2.5)
-"""No tokeniser is further from four bytes a token. A fit outside these is not about the text."""
+"""The least and greatest factor from estimated to real tokens.
+
+No tokeniser is further from four bytes a token, so a fit outside these is not about the text.
+"""
 _LEAST_GROWTH_TOKENS = 50
 _RATE_REQUESTS = 20
 
 
 class Sample(NamedTuple):
     estimate: int
-    """For the entries that the request held."""
+    """The estimated tokens of the entries that the request held."""
     context_tokens: int
 
 
@@ -42,7 +45,7 @@ class Samples:
         return Fit(scale, overhead, rest - overhead)
 
     def _scale(self) -> float:
-        """The median ratio of real to estimated growth, weighted so that large outputs decide it."""
+        """Return the median ratio of real to estimated growth, weighted so that large outputs decide it."""
         steps = [
             (b.estimate - a.estimate, b.context_tokens - a.context_tokens) for a, b in pairwise(self.latest)
         ]
@@ -56,6 +59,6 @@ class Samples:
         return min(max(median, _SCALES[0]), _SCALES[1])
 
     def rate(self) -> float | None:
-        """The tokens that each of the latest requests has added."""
+        """Return the tokens that each of the latest requests has added."""
         sizes = [each.context_tokens for each in self.latest][-_RATE_REQUESTS - 1 :]
         return (sizes[-1] - sizes[0]) / (len(sizes) - 1) if sizes and sizes[-1] > sizes[0] else None

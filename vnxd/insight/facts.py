@@ -1,4 +1,4 @@
-"""What a session knew that its successor may need, and whether a text still tells of it."""
+"""Collects what a session knew that its successor may need, and tests whether a summary mentions it."""
 
 import functools
 import os
@@ -54,7 +54,7 @@ def gather(entries: Iterable[Entry], facts: Facts) -> None:
 
 
 def _instructions(prompt: str) -> Iterator[str]:
-    """A sentence at a time, as a summary tends to keep a request and lose its conditions."""
+    """Yield a prompt's instructions by sentence, as a summary may keep a request and lose its conditions."""
     if find_opening(prompt):
         prompt = prompt.partition("<task>")[2].rpartition("</task>")[0]
     for sentence in _SENTENCE_END.split(_FRAME.sub("\n", prompt)):
@@ -63,7 +63,7 @@ def _instructions(prompt: str) -> Iterator[str]:
 
 
 def _gist(output: str) -> str:
-    """Its last line that speaks of trouble, which is where a traceback or a test run sums up."""
+    """Return an output's last line that speaks of trouble, where a traceback or a test run sums up."""
     end = re.sub(r"</?tool_use_error>", "", output[-2000:]).strip()
     lines = list(filter(_TROUBLE.search, end.splitlines()))
     named = [line for line in lines if not line.strip().startswith("=")]
@@ -71,13 +71,13 @@ def _gist(output: str) -> str:
 
 
 def _words(text: str) -> set[str]:
-    """Cut to their first letters, so that `migrate` and `migrating` are one."""
+    """Return a text's words, cut to their first letters so that `migrate` and `migrating` are one."""
     words = (word for word in _WORD.findall(text.lower()) if word not in _FILLER)
     return {word[:6].removesuffix("s") if word.isalpha() else word for word in words}
 
 
-class Telling:
-    """A summary or a handover."""
+class SummaryIndex:
+    """A summary or a handover, indexed to find which facts it leaves out."""
 
     def __init__(self, text: str, directory: str) -> None:
         self._text = text
@@ -88,18 +88,25 @@ class Telling:
         return fact.replace(self._prefix, "")
 
     def omits(self, facts: Iterable[str]) -> list[str]:
-        """Those of which it lacks too many of the words."""
+        """Return the facts of which the summary lacks too many words."""
         worded = ((fact, _words(self.short(fact))) for fact in facts)
         return [fact for fact, words in worded if len(words & self._words) < MENTIONED_SHARE * len(words)]
 
     def omits_files(self, paths: Iterable[str]) -> list[str]:
-        """A file's name will do, unless another has the same."""
+        """Return the paths that the summary does not name.
+
+        A file's name will do, unless another has it too.
+        """
         paths = list(paths)
         namesakes = Counter(map(os.path.basename, paths))
         return [path for path in paths if not self._names(path, namesakes[os.path.basename(path)] > 1)]
 
     def _names(self, path: str, ambiguous: bool) -> bool:
-        """A namesake needs its directory, or at the top of the project, to be in no other."""
+        """Return whether the summary names a file.
+
+        One that shares its name with another must be given with its directory or, if it is at the top of the
+        project, with none.
+        """
         short, text = self.short(path), self._text
         name = "/".join(short.split("/")[-2:]) if ambiguous else os.path.basename(path)
         at_top = ambiguous and "/" not in short
@@ -112,7 +119,10 @@ class Telling:
         )
 
     def _candidates(self, name: str) -> Iterable[int]:
-        """Where the name may begin, going by its rarest word, so that the text is not read for each name."""
+        """Return the offsets at which a name may begin.
+
+        It goes by the name's rarest word, so that the text is not read for each name.
+        """
         rarest = min(_RUN.finditer(name), key=lambda run: len(self._places.get(run[0], ())), default=None)
         if not rarest:
             return (found.start() for found in re.finditer(f"(?={re.escape(name)})", self._text))

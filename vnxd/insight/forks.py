@@ -1,4 +1,4 @@
-"""Each fork as a tree of rounds and branches, from its receipts."""
+"""Builds each fork's tree of rounds and branches from its receipts."""
 
 from typing import Any
 

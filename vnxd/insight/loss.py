@@ -1,4 +1,4 @@
-"""What a compaction or a handover dropped: what was there before it, and is not in what was passed on."""
+"""Finds what a compaction or a handover dropped: facts from before it that were not passed on."""
 
 from msgspec import Struct
 
@@ -6,7 +6,7 @@ from vnxd.agents.transcripts import trace
 from vnxd.agents.transcripts.source import Source
 from vnxd.insight import facts
 from vnxd.insight.analysis import STRETCH_BYTES
-from vnxd.insight.facts import Facts, Telling
+from vnxd.insight.facts import Facts, SummaryIndex
 from vnxd.insight.rot import Transcript
 from vnxd.insight.window import Entry, Window, estimate
 
@@ -18,15 +18,18 @@ class Dropped(Struct, frozen=True, kw_only=True):
     before: int
     dropped: int
     items: list[str]
-    """The first 200 of those that were dropped."""
+    """The first 200 of the facts that were dropped."""
 
 
 class Loss(Struct, frozen=True, kw_only=True):
     trigger: str | None
-    """`auto` or `manual` for a compaction whose log says, and `handover` for a handover."""
+    """The cause: `auto` or `manual` for a compaction whose log says, and `handover` for a handover."""
     tokens_before: int | None
     summary_tokens: int
-    """An estimate. 0 if the log has no readable summary, so that the loss may be overstated."""
+    """The summary's estimated size.
+
+    It is 0 if the log has no readable one, and the loss may be overstated.
+    """
     files: Dropped
     commands: Dropped
     errors: Dropped
@@ -56,7 +59,10 @@ class _History:
         self._close()
 
     def _take(self, event: trace.Event) -> None:
-        """A summary may follow its compaction in the log, so the comparison waits for whatever is next."""
+        """Take in one event.
+
+        A summary may follow its compaction in the log, so the comparison waits for whatever is next.
+        """
         window, summary = self._window, isinstance(event, trace.Said) and event.role == "summary"
         if not summary:
             self._close()
@@ -88,15 +94,18 @@ class _History:
         return self._compare("handover", self._tokens, text, [])
 
     def _compare(self, trigger: str | None, tokens: int | None, summary: str, kept: list[Entry]) -> Loss:
-        """What survives stays known, so that the next compaction answers for it in turn."""
-        telling = Telling(summary, self._source.tracer.directory)
+        """Work out which known facts a summary drops.
+
+        What survives stays known, so that the next compaction answers for it in turn.
+        """
+        index = SummaryIndex(summary, self._source.tracer.directory)
         verbatim: Facts = {kind: {} for kind in facts.KINDS}
         facts.gather(kept, verbatim)
         found = {}
         for kind, known in self._known.items():
-            omitted = telling.omits_files(known) if kind == "files" else telling.omits(known)
+            omitted = index.omits_files(known) if kind == "files" else index.omits(known)
             lost = [each for each in omitted if each not in verbatim[kind]]
-            items = [telling.short(each) for each in lost[:_LISTED]]
+            items = [index.short(each) for each in lost[:_LISTED]]
             found[kind] = Dropped(before=len(known), dropped=len(lost), items=items)
             for each in lost:
                 del known[each]
@@ -114,12 +123,12 @@ class _History:
 
 
 def compaction_losses(transcript: Transcript) -> LossReport:
-    """What each compaction in the transcript dropped, the oldest first."""
+    """Report what each compaction in the transcript dropped, the oldest first."""
     history = _History(transcript)
     return history.report(history.compactions)
 
 
 def handover_loss(transcript: Transcript, handover: str) -> LossReport:
-    """What the text of a handover drops of the session that it was written for."""
+    """Report what the text of a handover drops of the session that it was written for."""
     history = _History(transcript)
     return history.report([history.handover(handover)])

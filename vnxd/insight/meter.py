@@ -6,11 +6,11 @@ from vnxd.agents.base import Agent
 from vnxd.core.model.values import Coverage, Covered
 from vnxd.host.files import Tail
 from vnxd.insight.analysis import Analysis
-from vnxd.insight.facts import Telling
+from vnxd.insight.facts import SummaryIndex
 
 
 class Meter:
-    """It reads each line of the transcript once."""
+    """Measures the rot of a live session, reading each line of its transcript once."""
 
     def __init__(self, agent: Agent, transcript: Path) -> None:
         self.tail = Tail(transcript)
@@ -25,8 +25,8 @@ class Meter:
 
 
 def coverage(handover: str, files: list[str], todos: list[str], directory: str) -> Coverage:
-    telling = Telling(handover, directory)
+    index = SummaryIndex(handover, directory)
     return Coverage(
-        files=Covered(len(files), len(files) - len(telling.omits_files(files))),
-        todos=Covered(len(todos), len(todos) - len(telling.omits(todos))),
+        files=Covered(len(files), len(files) - len(index.omits_files(files))),
+        todos=Covered(len(todos), len(todos) - len(index.omits(todos))),
     )

@@ -1,4 +1,4 @@
-"""Whether the agent ever used an output again, going by the words that it wrote afterwards."""
+"""Finds the outputs that the agent never used again, going by the words that it wrote afterwards."""
 
 import os
 import re
@@ -9,8 +9,8 @@ from vnxd.insight.window import Entry
 _ONLY_WORDS = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256)
 )
-_TELLING = re.compile(rb"(?=.{4})(?:.*[\d_]|.+[A-Z])|.*[\x80-\xff].{5}")
-"""A name from code, a number, or a word in another script. One such is enough to show a use."""
+_DISTINCTIVE = re.compile(rb"(?=.{4})(?:.*[\d_]|.+[A-Z])|.*[\x80-\xff].{5}")
+"""Matches a name from code, a number, or a word in another script. One is enough to show a use."""
 _PLAIN_WORDS = 3
 _PLAIN_LETTERS = 5
 
@@ -20,7 +20,7 @@ def _words(text: str) -> list[bytes]:
 
 
 def unused(entries: list[Entry], outputs: set[int], paths: dict[int, str]) -> Iterator[int]:
-    """Those of `outputs` from which the agent took no new word, and whose file it left alone."""
+    """Yield those of `outputs` from which the agent took no new word, and whose file it left alone."""
     if not outputs:
         return
     ahead: set[bytes] = set()
@@ -42,19 +42,20 @@ def unused(entries: list[Entry], outputs: set[int], paths: dict[int, str]) -> It
         if at in paths and last_named.get(os.path.basename(paths[at]), at) > at:
             continue
         words = _words(entry.answer or "")
-        echoed = {word for word in _words(replies[at]) if _TELLING.match(word)}
+        echoed = {word for word in _words(replies[at]) if _DISTINCTIVE.match(word)}
         if not (echoed and not echoed.isdisjoint(words)) and not _shows_use(ahead.intersection(words)):
             yield at
 
 
 def _shows_use(words: set[bytes]) -> bool:
     return (
-        any(map(_TELLING.match, words)) or sum(len(word) >= _PLAIN_LETTERS for word in words) >= _PLAIN_WORDS
+        any(map(_DISTINCTIVE.match, words))
+        or sum(len(word) >= _PLAIN_LETTERS for word in words) >= _PLAIN_WORDS
     )
 
 
 def _replies(entries: list[Entry]) -> dict[int, str]:
-    """For each call, what the agent said in its next response. One that it has not seen yet has none."""
+    """Map each call to what the agent said in its next response. One that it has not seen yet has none."""
     replies: dict[int, str] = {}
     measured = any(each.kind == "request" for each in entries)
     said, next_said, answered = "", None, False

@@ -34,7 +34,10 @@ class Offender(Struct, frozen=True, kw_only=True):
 
 
 class RotReport(Struct, frozen=True, kw_only=True):
-    """`total_tokens` is the conversation: `live_tokens` plus `rot_tokens`. An unknown figure is None."""
+    """The rot of one session's context.
+
+    `total_tokens` is the conversation: `live_tokens` plus `rot_tokens`. An unknown figure is None.
+    """
 
     file: str
     format: str
@@ -50,13 +53,13 @@ class RotReport(Struct, frozen=True, kw_only=True):
     context_tokens: int | None
     """The real size of the latest request."""
     overhead_tokens: int | None
-    """The part of that which no conversation changes: the system prompt and the tools."""
+    """The part of `context_tokens` that no conversation changes: the system prompt and the tools."""
     unlogged_tokens: int
     """The part of `live_tokens` that no entry of the log accounts for."""
     pending_tokens: int
     """The part of `total_tokens` that came after the latest request."""
     scale: float | None
-    """What the estimates were multiplied by to fit the real usage. None if the log has no usage."""
+    """The factor that fitted the estimates to the real usage, or None if the log has no usage."""
     context_window: int | None
     rotate_at_tokens: int | None
     compacts_at_tokens: int | None
@@ -67,7 +70,7 @@ class RotReport(Struct, frozen=True, kw_only=True):
     unreadable_lines: int
     first_unreadable_lines: list[int]
     stretches: int
-    """More than 1 if the log is far too long for one window, and was judged in parts."""
+    """The number of parts that the log was judged in: more than 1 if it is far too long for one window."""
     heuristic: bool = True
 
 
@@ -149,7 +152,7 @@ def _limits(source: Source, model: str | None, context_tokens: int) -> Limits | 
 
 
 def _rotation_window(limits: Limits, context_tokens: int) -> int:
-    """A worker's, unless the session has outgrown that."""
+    """Return the window to forecast against: a worker's, unless the session has outgrown that."""
     return limits.window if context_tokens > WINDOW_CAP else min(limits.window, WINDOW_CAP)
 
 

@@ -1,4 +1,4 @@
-"""All that the ledger and the home hold about one dispatch."""
+"""Gathers all that the ledger and the home hold about one dispatch, for `vnxd show` and `vnxd wait`."""
 
 import shlex
 from collections import Counter
@@ -70,7 +70,7 @@ def kept_sentence(kept: Row) -> str:
 
 
 def caveats(ending: Row) -> list[str]:
-    """What a person should know before they trust a dispatch that has ended."""
+    """List what a person should know before they trust a dispatch that has ended."""
     return [
         *(
             f"The check {name} gave no verdict, so it proves nothing."
@@ -82,7 +82,7 @@ def caveats(ending: Row) -> list[str]:
 
 
 def whereabouts(row: Row, *, completed: bool) -> list[str]:
-    """Where a dispatch's work is and how to merge it, from a receipt that has its branch."""
+    """Say where a dispatch's work is and how to merge it, from a receipt that has its branch."""
     if not row.get("branch") or not row.get("commit"):
         return []
     diff, command = row.get("diff"), merge_command(row)
@@ -98,7 +98,7 @@ def whereabouts(row: Row, *, completed: bool) -> list[str]:
 
 
 def namesake(home: Home, dispatch_id: str) -> str | None:
-    """A remark on a newer dispatch from a file of this name, which a person may have meant."""
+    """Return a note if a newer dispatch came from a file of this name, as a person may have meant that."""
     for _, row in Reader(home.ledger).backwards(b":" + msgspec.json.encode(dispatch_id)):
         if row["event_type"] == "dispatch_queued" and dispatch_id in (row["dispatch_id"], row.get("stem")):
             newer = row["dispatch_id"] != dispatch_id
@@ -115,7 +115,7 @@ def _rejection(home: Home, stem: str) -> list[Row]:
 
 
 def _fork(home: Home, rows: list[Row]) -> tuple[Tree | None, list[Row]]:
-    """The tree of its latest attempt, and the receipts of all its branches."""
+    """Return the tree of a fork's latest attempt, and the receipts of all its branches."""
     if not rows[0].get("fork"):
         return None, []
     reader, own = Reader(home.ledger), rows[0]["dispatch_id"]
@@ -142,7 +142,7 @@ def _timeline(home: Home, dispatch_id: str, shared: Row | None) -> list[Row]:
 
 
 def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, Any]:
-    """`shared` is what the shared queue has on it."""
+    """Return the details of one dispatch. `shared` is what the shared queue has on it."""
     if not (rows := _timeline(home, dispatch_id, shared)):
         raise VnxdError(f"no dispatch has the id {dispatch_id}; see `vnxd status` and `vnxd ledger tail`")
     latest = next(row for row in reversed(rows) if row["event_type"] in _STATES)

@@ -12,7 +12,7 @@ from vnxd.ledger.reader import Row
 LEAST_EACH_SIDE = 15
 LEAST_DROP = 0.05
 LEAST_T = 3.0
-"""Welch's t. It is set high because a dozen thresholds are tried for each type."""
+"""The least Welch's t for a suggestion. It is high because a dozen thresholds are tried for each type."""
 _CANDIDATES = range(25, 91, 5)
 
 
@@ -27,7 +27,10 @@ class Suggestion(Struct, frozen=True, kw_only=True):
 
 
 def suggest(rows: Iterable[Row]) -> list[Suggestion]:
-    """A dispatch counts at the context it ended with, and only if one session did all of it."""
+    """Suggest a rotation threshold for each type of dispatch.
+
+    A dispatch counts at the context it ended with, and only if one session did all of it.
+    """
     scored: dict[str, list[tuple[float, float]]] = defaultdict(list)
     split = set()
     for row in rows:

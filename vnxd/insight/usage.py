@@ -12,7 +12,10 @@ _LANES = {"T": "session", "S": "spawn", "H": "headless"}
 
 
 def totals(rows: Iterable[Row], by: Sequence[str]) -> list[dict[str, Any]]:
-    """One entry for each value of `by`. `cost_usd` leaves out `unpriced_tokens`, and may be null."""
+    """Sum tokens and cost for each value of `by`.
+
+    `cost_usd` leaves out `unpriced_tokens`, and may be null.
+    """
     types: dict[str | None, str | None] = {}
     groups: dict[tuple[str, ...], dict[str, Any]] = {}
     unpriced: dict[str | None, list[tuple[dict[str, Any], int]]] = {}

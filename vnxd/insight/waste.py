@@ -1,4 +1,7 @@
-"""Which entries of a window are dead weight. Each test is a heuristic, and in doubt an entry is useful."""
+"""Finds the entries of a window that are dead weight.
+
+Each test is a heuristic, and in doubt keeps an entry.
+"""
 
 import re
 from collections import defaultdict
@@ -26,14 +29,14 @@ MEANINGS: dict[Key, str] = {
     "dead_reminder": "a newer reminder of its kind exists",
     "unreferenced_output": "large output, never used again",
 }
-"""In the order of the tests: the first that matches decides."""
+"""The kinds of waste and what each means, in the order of the tests. The first that matches decides."""
 LARGE_OUTPUT_TOKENS = 800
 _LINE_NUMBER = re.compile(r"^ *\d+(?:[\t→]|$)", re.M)
 _CUT = re.compile(r"\d+ (?:tokens|chars|lines) truncated|<persisted-output>|Output too large")
 
 
 def judge(entries: list[Entry]) -> Iterator[tuple[Key, Entry, int]]:
-    """Each wasted entry, with the tokens of it that are waste."""
+    """Yield each wasted entry, with its kind of waste and the tokens of it that are waste."""
     changes = _Changes(entries)
     verdicts: dict[int, Key] = {}
     tests: dict[Key, Iterator[int] | list[int]] = {
@@ -81,7 +84,10 @@ class _Held:
         self._lines: dict[int, str] = {}
 
     def compare(self, read: Read, text: str) -> Literal["held", "new", "changed"]:
-        """Most files are read once, so none is split into lines before it is read again."""
+        """Compare a read with what the context already holds of the file.
+
+        Most files are read once, so none is split into lines before it is read again.
+        """
         if (read.first_line, text) in self._texts:
             return "held"
         self._texts.add((read.first_line, text))
@@ -111,7 +117,7 @@ def _lines(read: Read, text: str) -> dict[int, str]:
 
 
 class _Changes:
-    """The three tests that turn on what was changed between two calls."""
+    """The three tests for waste that depend on what was changed between two calls."""
 
     def __init__(self, entries: list[Entry]) -> None:
         self.duplicates: list[int] = []
@@ -129,7 +135,10 @@ class _Changes:
                 self._answers = {}
 
     def _take(self, at: int, entry: Entry) -> None:
-        """A command that may have changed things still repeats itself, if it was run just before."""
+        """Take in one call.
+
+        A command that may have changed things still repeats itself, if it was run just before.
+        """
         call, wrote, stirred, read = (entry.name, entry.text), False, False, None
         for effect in entry.effects:
             written: tuple[str, ...] = ()

@@ -12,7 +12,10 @@ BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1500
 _ENTRY_BYTES = 500
 _VOCABULARY_FACTOR = 8
-"""What the agent wrote is split into words when it is judged, and those take more room than the text."""
+"""The memory that the agent's own text takes, per byte.
+
+It is split into words when it is judged, and those take more room than the text.
+"""
 Kind = Literal["user", "agent", "thought", "summary", "harness", "reminder", "tool", "request"]
 
 
@@ -23,7 +26,7 @@ class Entry(Struct, gc=False):
     kind: Kind
     text: str
     tokens: int
-    """An estimate for `text`. For a request, its real size."""
+    """The estimated tokens of `text` or, for a request, its real size."""
     name: str = ""
     subject: str = ""
     todos: bool = False
@@ -50,7 +53,7 @@ class Window:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.weight_bytes = 0
-        """About how much memory the entries take, at the most."""
+        """A rough upper bound on the memory that the entries take."""
         self._open: dict[str, Entry] = {}
 
     def take(self, event: trace.Event, place: int) -> None:
@@ -103,7 +106,7 @@ class Window:
         self.weight_bytes += _ENTRY_BYTES
 
     def _remove(self, places: Container[int]) -> None:
-        """Any later request held what is now gone, so its size says nothing any more."""
+        """Remove entries, and forget the sizes of later requests, as those held what is now gone."""
         first = len(self.entries)
         if isinstance(places, range):  # It reaches to the present, so only the end need be searched.
             while first and self.entries[first - 1].place >= places.start:

@@ -1,4 +1,4 @@
-"""What the ledger knows of dispatches that are over, which the running state has forgotten."""
+"""Looks up finished dispatches in the ledger, as the running state has forgotten them."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -38,13 +38,13 @@ class Archive:
         One that is later in the batch, or is `coming` as a file, stays unknown until the core binds it.
         """
         fresh = [each for each in batch if each.claim not in self._fleet.recent_files]
-        orders = [each for each in fresh if isinstance(each, DispatchQueued)]
-        newest = {name: order for order in orders for name in (order.stem, order.dispatch_id) if name}
-        places = {order.claim: at for at, order in enumerate(orders)}
+        specs = [each for each in fresh if isinstance(each, DispatchQueued)]
+        newest = {name: spec for spec in specs for name in (spec.stem, spec.dispatch_id) if name}
+        places = {spec.claim: at for at, spec in enumerate(specs)}
 
-        def bound(order: DispatchQueued, name: str) -> Predecessor:
-            other = newest.get(name) if newest.get(name) is not order else None
-            if other and places[other.claim] < places[order.claim]:
+        def bound(spec: DispatchQueued, name: str) -> Predecessor:
+            other = newest.get(name) if newest.get(name) is not spec else None
+            if other and places[other.claim] < places[spec.claim]:
                 return Predecessor(name=name, dispatch_id=other.dispatch_id, state="open")
             return self._predecessor(name, None if other or name in coming else self._newest_id(name))
 

@@ -12,7 +12,7 @@ from vnxd.ledger import lines
 
 
 class Position(Struct, frozen=True):
-    """The point just after a line."""
+    """A place in the ledger, just after a line."""
 
     offset: int = 0
     line: int = 0
@@ -43,7 +43,10 @@ class Walk:
         self.path = path
         self.position = start or Position()
         self.last_written = last_written
-        """Where the daemon last left the ledger. Only this can show a cut end or a changed last line."""
+        """The position at which the daemon last left the ledger.
+
+        Only this can show a cut end or a changed last line.
+        """
         self.damage: list[Damage] = []
         self.accepted: list[Damage] = []
         self.torn: list[tuple[int, int]] = []

@@ -1,4 +1,4 @@
-"""Two disposable files beside the ledger: where it last ended, and what it added up to."""
+"""Two disposable files beside the ledger: the head says where it ended, and the snapshot holds its state."""
 
 import functools
 import os
@@ -22,7 +22,10 @@ _HEAD_BYTES = 256
 class Head(Struct, frozen=True):
     position: Position
     signature: Signature
-    """While the file still has this, nobody else has touched it, and it need not be read again."""
+    """The file's signature after the last write.
+
+    While it is the same, nobody else has touched the file, and it need not be read again.
+    """
 
 
 class Snapshot(Struct):

@@ -8,7 +8,10 @@ from msgspec.structs import asdict, replace
 
 MAX_LINE_BYTES = 2**19
 MAX_DEPTH = 100
-"""A parser's own limit depends on its caller's stack, so one read of a deep line says nothing of the next."""
+"""The deepest nesting that a line may have.
+
+A parser's own limit depends on its caller's stack, so one read of a deep line says nothing of the next.
+"""
 MAX_NUMBER = 1e300
 
 

@@ -12,7 +12,7 @@ from vnxd.host.files import Tail
 
 Row = dict[str, Any]
 _ENVELOPE_BYTES = 160
-"""A line has named its type by here."""
+"""Every line has its `event_type` within this many bytes of its start."""
 
 
 def rows(lines: Iterable[bytes]) -> Iterator[tuple[bytes, Row]]:
@@ -26,7 +26,7 @@ def rows(lines: Iterable[bytes]) -> Iterator[tuple[bytes, Row]]:
 
 
 def everything(path: Path) -> Iterator[Row]:
-    """The oldest first."""
+    """Yield every receipt of the ledger, the oldest first."""
     return (row for _, row in rows(Tail(path).lines()))
 
 
@@ -42,7 +42,7 @@ class Reader:
         self._tail = Tail(path, self._end)
 
     def backwards(self, containing: bytes = b"\n") -> Iterator[tuple[bytes, Row]]:
-        """The newest first. With `containing`, other lines are passed over without being decoded."""
+        """Yield lines and their receipts, the newest first. Those without `containing` are not decoded."""
         return rows(self._backwards(containing))
 
     def of_types(self, event_types: Iterable[str], containing: bytes) -> Iterator[Row]:
@@ -61,7 +61,7 @@ class Reader:
                 yield data[end : data.find(b"\n", found)]
 
     def offset_after(self, line: bytes) -> int:
-        """Where the ledger goes on after this very line, or 0 if it does not have it."""
+        """Return the offset just after this exact line, or 0 if the ledger does not have it."""
         if not self._end:
             return 0
         with self._path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -72,7 +72,7 @@ class Reader:
         return rows(self._tail.lines())
 
     def history(self, dispatch_id: str) -> Iterator[Row]:
-        """One dispatch's receipts, the newest first."""
+        """Yield one dispatch's receipts, the newest first."""
         for _, row in self.backwards(b'"dispatch_id":' + msgspec.json.encode(dispatch_id)):
             if row.get("dispatch_id") == dispatch_id:
                 yield row

@@ -1,4 +1,4 @@
-"""The templates. One of the same name in `.vnxd/prompts/` takes the place of the shipped one."""
+"""The prompt templates. A file in `.vnxd/prompts/` takes the place of the shipped one of its name."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -29,7 +29,10 @@ class Library:
         self._shipped = _environment(SHIPPED)
 
     def rules(self, limit_characters: int) -> dict[Path, str]:
-        """The rule files as they are on disk now. Those that do not fit have no text, and go by name."""
+        """Read the rule files as they are on disk now.
+
+        Those that do not fit are listed without their text.
+        """
         found = {}
         for path in self._rule_files():
             try:

@@ -5,7 +5,7 @@ import re
 REQUIRED = ("Status", "Completed Work", "Remaining Tasks", "Files Modified", "Next Steps")
 OPTIONAL = ("Decisions", "Open Decisions", "Known Issues", "Patterns Learned", "Context Not In Files")
 LEARNED = ("Completed Work", "Files Modified", *OPTIONAL)
-"""What unrelated work may inherit: nothing that tells it what to do next."""
+"""The sections that unrelated work may inherit. None of them tells it what to do next."""
 FOOTER = "<!-- added by vnxd -->"
 
 _NAMES = {name.lower(): name for name in (*REQUIRED, *OPTIONAL)}
@@ -15,12 +15,12 @@ _HEADING = re.compile(
 
 
 def body(handover: str) -> str:
-    """The handover without what vnxd added to it."""
+    """Return a handover without what vnxd added to it."""
     return handover.partition(FOOTER)[0].strip()
 
 
 def split(handover: str) -> dict[str, str]:
-    """The text under each known heading, be it `## Status`, `## 1. status:` or `**Status**`."""
+    """Return the text under each known heading, be it `## Status`, `## 1. status:` or `**Status**`."""
     found: dict[str, list[str]] = {}
     current: list[str] = []
     level, fenced = 0, False
@@ -39,7 +39,7 @@ def split(handover: str) -> dict[str, str]:
 
 
 def missing(handover: str) -> tuple[str, ...]:
-    """An empty section is a fair answer, but five empty ones are no handover."""
+    """List the sections that a handover lacks. One may be empty, but five empty ones are no handover."""
     found = split(handover)
     return tuple(name for name in REQUIRED if name not in found or not any(found.values()))
 

@@ -35,7 +35,10 @@ class Draft(Struct, frozen=True, kw_only=True):
 
 
 def parse_id(text: str) -> str:
-    """An id names a directory and stands in prompts, so it holds no separator, space or quote."""
+    """Return a dispatch id, or raise ValueError.
+
+    An id names a directory and stands in prompts, so it holds no separator, space or quote.
+    """
     if _NOT_IN_ID.search(text) or not re.match(r"\w", text) or len(text.encode()) > MAX_ID_BYTES:
         raise ValueError(
             f"{text[:60]!r} cannot be an id; begin with a letter or digit, use no spaces, slashes or quotes, "
@@ -77,7 +80,7 @@ def _lower_name(text: str) -> str:
 
 
 def _label(text: str) -> str:
-    """An id, or a file's name with or without its ending, spelt as the id that the file would get."""
+    """Turn an id, or a file's name with or without its ending, into the id that the file would get."""
     if "/" in text or not re.search(r"\w", text):
         raise ValueError(f"{text[:60]!r} is neither an id nor a file's name")
     stem = re.sub(r"\.(?:md|txt|json|ya?ml)$", "", text, flags=re.I)
@@ -88,7 +91,7 @@ def _label(text: str) -> str:
 
 
 def _model(text: str) -> str:
-    """It may become an argument of the CLI, so it cannot look like a flag."""
+    """Parse a model's name. It may become an argument of the CLI, so it cannot look like a flag."""
     name = re.sub(r"\s+required$", "", text, flags=re.I)
     if not re.fullmatch(r"\w[\w.:/@\[\]-]{0,199}", name):
         raise ValueError(f"{text[:60]!r} is not a model's name")
@@ -135,7 +138,7 @@ _ALIASES = {
 }
 _HINTS = {"dependson": "after", "dependencies": "after", "needs": "after", "target": "terminal"}
 _DESCRIPTIVE = ("title", "description", "summary", "author", "date", "created", "updated", "tags", "labels")
-"""What editors and note-taking tools put in front matter. It is kept as metadata."""
+"""The keys that editors and note-taking tools put in front matter. They are kept as metadata."""
 _ABSENT = ("", "~", "null")
 
 
@@ -204,7 +207,7 @@ def _scalar(value: object) -> str:
 
 
 def _metadata(value: object) -> object:
-    """It goes into a receipt as it is."""
+    """Check the `metadata` table and reduce it to plain JSON, as it goes into a receipt unchanged."""
     if not isinstance(value, dict):
         raise ValueError("give a table of keys and values")
     text = re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(value, ensure_ascii=False, default=str))

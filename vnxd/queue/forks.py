@@ -30,7 +30,10 @@ def budget(text: str) -> str:
 
 
 def _budget(text: str) -> dict[str, Any]:
-    """`2M` and `2m` look alike and a bare number could be either, so tokens are called by name."""
+    """Parse a budget into its amount and unit.
+
+    `2M` and `2m` look alike and a bare number could be either, so tokens are called by name.
+    """
     counted = re.fullmatch(r"(.+?)\s*tokens?", text, re.I | re.S)
     try:
         if not counted and re.fullmatch(r"[\d.,_]+\s*[MKk]?", text):
@@ -64,7 +67,7 @@ def _listed(given: object) -> list[str]:
 
 
 def table(given: object, flag: Callable[[str], bool], provider: Callable[[str], str]) -> dict[str, Any]:
-    """`true` stands for the defaults, and `false` for no fork points at all."""
+    """Parse the `fork` field. `true` stands for the defaults, and `false` for no fork points at all."""
     parsers: dict[str, Callable[[object], object]] = {
         "at": lambda each: sorted(set(map(_percent, _listed(each)))),
         "branches": _branches,

@@ -69,7 +69,7 @@ def _decoded(data: bytes) -> str:
 def _text(content: str) -> Draft:
     if (toml := _TOML.match(content)) and _is_front_matter(toml[1], certain=True):
         try:
-            return fields.draft(tomllib.loads(text.unpasted(toml[1])), content[toml.end() :])
+            return fields.draft(tomllib.loads(text.strip_web_formatting(toml[1])), content[toml.end() :])
         except (ValueError, RecursionError) as error:
             raise BadDispatch(Rejection.BAD_SYNTAX, f"its front matter is not valid TOML: {error}") from None
     if _lacks_opening(content):
@@ -100,14 +100,17 @@ def _text(content: str) -> Draft:
 
 
 def _lacks_opening(content: str) -> bool:
-    """Nothing but fields, and then a closing line."""
+    """Return whether a file begins with front matter that has a closing line but no opening one."""
     closing = _CLOSING.search(content)
     keys = [_KEY.match(line) for line in content[: closing.start() if closing else 0].strip().splitlines()]
     return bool(keys) and all(key and fields.canonical(key[1]) in fields.KNOWN for key in keys)
 
 
 def _is_front_matter(block: str, *, certain: bool) -> bool:
-    """Dashes can also open plain prose. With `certain`, the block is closed and opens the file."""
+    """Return whether a block after dashes is front matter, as dashes can also open plain prose.
+
+    With `certain`, the block is closed and opens the file.
+    """
     keys = _KEY.findall(block)
     if not certain:  # Under a title, or unclosed, one line that happens to begin `Model:` is too little.
         keys = keys if _KEY.match(block.lstrip("\n")) else []
@@ -150,7 +153,7 @@ def _unique(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
 def _json(content: str) -> object:
     try:
         document = json.loads(
-            text.unpasted(content), object_pairs_hook=_unique, parse_float=str, parse_constant=str
+            text.strip_web_formatting(content), object_pairs_hook=_unique, parse_float=str, parse_constant=str
         )
     except (ValueError, RecursionError) as error:
         raise BadDispatch(Rejection.BAD_SYNTAX, f"it is not valid JSON: {error}") from None
@@ -168,7 +171,7 @@ def _json(content: str) -> object:
 
 
 class _Loader(yaml.CBaseLoader):
-    """Leaves every scalar as text, so that `007` and `no` can be ids."""
+    """A YAML loader that leaves every scalar as text, so that `007` and `no` can be ids."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         return _unique(self.construct_pairs(node, deep=True))
@@ -176,7 +179,7 @@ class _Loader(yaml.CBaseLoader):
 
 def _yaml(content: str, first_line: int) -> object:
     """Parses YAML. Its events are checked first, as building a deep document overflows the C stack."""
-    content = text.unpasted(content)
+    content = text.strip_web_formatting(content)
     try:
         depth = 0
         for event in yaml.parse(content, _Loader):
@@ -197,7 +200,7 @@ def _yaml(content: str, first_line: int) -> object:
 
 
 def render(draft: Draft) -> str:
-    """The file that `parse` reads back as this draft."""
+    """Return the text of a file that `parse` reads back as this draft."""
     header = {"id": draft.id, **draft.fields}
     lines = [
         f"{key}: {json.dumps(value, ensure_ascii=False)}\n"

@@ -31,7 +31,7 @@ Proposal = DispatchQueued | DispatchRejected | DispatchShared
 
 
 def claim(home: Home, path: Path) -> Path | None:
-    """None if the file was taken away or written to again meanwhile."""
+    """Move a file out of the queue and return its new path, or None if it has gone or changed meanwhile."""
     directory = home.intake / f"{time.time_ns():x}{secrets.token_hex(2)}"
     directory.mkdir(parents=True)
     try:
@@ -47,7 +47,7 @@ def claim(home: Home, path: Path) -> Path | None:
 
 
 def leftovers(home: Home) -> list[Path]:
-    """Files that were claimed and not put away, oldest first."""
+    """List the files that were claimed and not put away, the oldest first."""
     found = []
     for directory in sorted(home.intake.glob("*/")):
         if claimed := next(directory.iterdir(), None):
@@ -58,7 +58,10 @@ def leftovers(home: Home) -> list[Path]:
 
 
 def examine(home: Home, claimed: Path, terms: Terms, open_ids: Collection[str], room: int) -> list[Proposal]:
-    """A file is accepted whole or refused whole. `room` is how many more dispatches the queue may hold."""
+    """Propose the receipts for a claimed file.
+
+    A file is accepted whole or refused whole. `room` is how many more dispatches the queue may hold.
+    """
     token, source, stem = claimed.parent.name, text.visible(claimed.name), scan.stem(claimed)
     drafts: list[Draft] = []
     ids: list[str] = []
@@ -128,7 +131,10 @@ def title(instruction: str) -> str:
 
 
 def reserve(home: Home, wanted: str, token: str, explicit: bool, open_ids: Collection[str]) -> str:
-    """An id is taken while its directory exists. The claim inside tells a duplicate from a second try."""
+    """Reserve a dispatch id and return it, numbered if it is taken and was not `explicit`.
+
+    An id is taken while its directory exists. The claim inside tells a duplicate from a second try.
+    """
     for number in itertools.count(1):
         dispatch_id = wanted if number == 1 else f"{wanted}-{number}"
         directory = home.dispatches / dispatch_id

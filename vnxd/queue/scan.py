@@ -1,4 +1,4 @@
-"""Which files in the queue directory are finished and may be taken."""
+"""Finds the files in the queue directory that are fully written, and so may be taken."""
 
 import contextlib
 import os
@@ -14,9 +14,12 @@ from vnxd.queue import fields, formats, vnx
 from vnxd.queue.fields import BadDispatch, Draft
 
 QUIET_SECONDS = 0.1
-"""Covers a script that builds a file with one `>>` after another, closing it in between."""
+"""How long a file must be unchanged.
+
+It covers a script that builds one with `>>` after `>>`, closing it in between.
+"""
 DOUBT_SECONDS = 3.0
-"""A file that does not parse may only be unfinished, so it gets longer."""
+"""How long a file that does not parse must be unchanged. It gets longer, as it may only be unfinished."""
 RECHECK_SECONDS = 0.1
 _BUNDLE = (vnx.SPEC_NAME, vnx.INSTRUCTION_NAME)
 
@@ -30,7 +33,7 @@ _NOT_A_DISPATCH = re.compile(
 
 
 def candidates(queue: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    """Everything but editors' and downloaders' working files, in order of arrival."""
+    """Yield the queue's files in order of arrival, without editors' and downloaders' working files."""
     found = []
     with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(queue) as entries:
         for entry in entries:
@@ -45,7 +48,7 @@ def candidates(queue: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def load(path: Path) -> list[Draft]:
-    """The dispatches in a file, or in a bundle's directory."""
+    """Read the dispatches in a file, or in a bundle's directory."""
     if not stat.S_ISDIR(path.lstat().st_mode):
         return formats.parse(path.name, read(path))
     parts = _parts(path)
@@ -83,7 +86,7 @@ def _pieces(path: Path, status: os.stat_result) -> list[tuple[Path, os.stat_resu
 
 
 def finished(queue: Path, now_utc: float, limit: int) -> tuple[list[Path], float | None]:
-    """Up to `limit` finished files, and in how many seconds another may be."""
+    """Return up to `limit` fully written files, and the seconds until another may be ready."""
     ready: list[Path] = []
     waits: list[float] = []
     for path, status in candidates(queue):
@@ -103,7 +106,7 @@ def finished(queue: Path, now_utc: float, limit: int) -> tuple[list[Path], float
 
 
 def unchanged_for(path: Path, now_utc: float) -> bool:
-    """The same test, at the last moment: in a large batch the scan may be a while ago."""
+    """Test again that a file is fully written, as in a large batch the scan may be a while ago."""
     return abs(now_utc - path.lstat().st_ctime) >= QUIET_SECONDS
 
 
@@ -116,5 +119,5 @@ def _parses(path: Path) -> bool:
 
 
 def stem(path: Path) -> str:
-    """The id that a file gets unless it names one, and by which `after` can name it."""
+    """Return the id that a file gets unless it names one, and by which `after` can name it."""
     return fields.id_from(text.visible(path.name if path.is_dir() else path.stem))

@@ -22,7 +22,10 @@ _CONTENT = ("objective", "context", "instructions", "success_criteria", "resourc
 
 
 def is_blocks(content: str) -> bool:
-    """Only blank lines and headings may come before the first target. Elsewhere it is merely quoted."""
+    """Return whether a file is in the Manager Block format.
+
+    Only blank lines and headings may come before the first target. Elsewhere it is merely quoted.
+    """
     lines = (
         line for line in content.split("\n", 50)[:50] if line.strip() and not line.lstrip().startswith("#")
     )
@@ -56,7 +59,10 @@ def _block(lines: list[str]) -> Draft:
 
 
 def _headers(lines: list[str]) -> tuple[dict[str, str], list[str]]:
-    """They end at `Instruction:`, after which lines such as `Priority: P1` are only text."""
+    """Split a block into its headers and its text.
+
+    The headers end at `Instruction:`, after which lines such as `Priority: P1` are only text.
+    """
     matches = [_HEADER.fullmatch(line) for line in lines]
     end = next(
         (
@@ -144,7 +150,10 @@ def is_spec(document: dict[str, Any]) -> bool:
 
 
 def bundle(spec: dict[str, Any], instruction: str, instruction_bytes: bytes) -> Draft:
-    """The instruction is the bundle's own file. The path in the spec is never followed."""
+    """Make a draft of a bundle.
+
+    The instruction is the bundle's own file. The path in the spec is never followed.
+    """
     digests = {hashlib.sha256(each).hexdigest() for each in (instruction_bytes, instruction.encode())}
     if spec.get("instruction_sha256") and str(spec["instruction_sha256"]).lower() not in digests:
         raise BadDispatch(

@@ -49,7 +49,7 @@ class _Variables(EnvSettingsSource):
         return found
 
     def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
-        """JSON where it looks like JSON, else plain text: `VNXD_AGENT__ARGS='--effort low'` works too."""
+        """Decode JSON where it looks like JSON, else text: `VNXD_AGENT__ARGS='--effort low'` works too."""
         try:
             decoded = json.loads(value) if value.lstrip().startswith(("[", "{")) else value
         except ValueError:
@@ -98,7 +98,7 @@ class Settings(BaseSettings, Tables):
 
     @classmethod
     def of_tables(cls, tables: dict[str, Any]) -> Self:
-        """From these tables alone, whatever the environment says."""
+        """Build settings from these tables alone, whatever the environment says."""
         try:
             return cls.model_validate(tables)
         except ValidationError as error:
@@ -109,7 +109,7 @@ class Settings(BaseSettings, Tables):
         return [f"T{number}" for number in range(0 if self.fleet.orchestrator else 1, self.fleet.workers + 1)]
 
     def of(self, terminal: str) -> TerminalSettings:
-        """One terminal's settings, with its overrides applied."""
+        """Return one terminal's settings, with its overrides applied."""
         override = self.terminals.get(terminal, TerminalSettings())
         agent, rotation = self.agent, self.rotation
         if "provider" in override.agent.model_fields_set and override.agent.provider != agent.provider:
@@ -127,7 +127,7 @@ class Settings(BaseSettings, Tables):
 
     @property
     def agents(self) -> dict[str, AgentSettings]:
-        """For each provider that is set anywhere, what the spawn and headless lanes launch it with."""
+        """The launch settings of the spawn and headless lanes, for each provider that is set anywhere."""
         found: dict[str, AgentSettings] = {}
         for name in ("", *sorted(self.terminals, key=lambda name: name == ORCHESTRATOR)):
             agent = self.of(name).agent
@@ -136,7 +136,10 @@ class Settings(BaseSettings, Tables):
 
     @property
     def dollars(self) -> dict[str, values.Price]:
-        """A cache price that is left out is the input's, which errs on the high side for reads."""
+        """The configured prices, by model.
+
+        A cache price that is left out is the input's, which errs on the high side for reads.
+        """
         return {
             model: values.Price(
                 each.input,
@@ -149,13 +152,13 @@ class Settings(BaseSettings, Tables):
 
     @property
     def slots(self) -> list[str]:
-        """The terminals of the spawn and headless lanes."""
+        """The names of the terminals of the spawn and headless lanes."""
         caps: dict[Lane, int] = {"spawn": self.lanes.spawn, "headless": self.lanes.headless}
         return [f"{notation.LANE_LETTERS[lane]}{at + 1}" for lane, cap in caps.items() for at in range(cap)]
 
     @property
     def parallel(self) -> int:
-        """How many dispatches run at once when none names a lane."""
+        """The number of dispatches that run at once when none names a lane."""
         lanes = {"session": self.fleet.workers, "spawn": self.lanes.spawn, "headless": self.lanes.headless}
         return max(self.fleet.workers, lanes[self.dispatch.lane])
 
@@ -174,7 +177,7 @@ def _explain(error: ValidationError) -> list[str]:
 
 
 def load(path: Path | None) -> Settings:
-    """The defaults, under the file if there is one, under the environment."""
+    """Load the settings. The environment overrides the file, if there is one, and that the defaults."""
     tables = _read(path) if path else {}
     variables = [name for name in os.environ if name.startswith("VNXD_") and "__" in name]
     for name in variables:
@@ -193,7 +196,7 @@ def load(path: Path | None) -> Settings:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        source = text.unpasted(text.decode(path.read_bytes()))
+        source = text.strip_web_formatting(text.decode(path.read_bytes()))
         tables = {key.lower(): value for key, value in tomllib.loads(source).items()}
     except OSError as error:
         raise VnxdError(f"cannot read {path}: {error.strerror}") from None

@@ -59,7 +59,7 @@ def _urls(value: object) -> object:
 
 
 def _server(url: str) -> str:
-    """It may hold a password, so no message quotes it."""
+    """Check a NATS server's URL. It may hold a password, so no message quotes it."""
     with contextlib.suppress(ValueError):
         parts = urlsplit(url if "://" in url else f"nats://{url}")
         if (

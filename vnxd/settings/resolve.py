@@ -1,4 +1,4 @@
-"""From the settings to the core's policy."""
+"""Turns the settings into the core's policy."""
 
 from vnxd.core.model import policy as core
 from vnxd.core.model.values import ORCHESTRATOR
@@ -82,7 +82,10 @@ def _check(name: str, check: CheckSettings) -> core.Check:
 
 
 def _terminal(name: str, settings: TerminalSettings, worktrees: bool) -> core.TerminalPolicy:
-    """A threshold left at its default gives way to one that was set, so that any one can be set alone."""
+    """Build one terminal's policy.
+
+    A threshold left at its default gives way to one that was set, so that any one can be set alone.
+    """
     rotation, given = settings.rotation, settings.rotation.model_fields_set
     rotate_pct = rotation.rotate_pct
     if "rotate_pct" not in given and "warn_pct" in given:

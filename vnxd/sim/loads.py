@@ -45,13 +45,13 @@ def synthetic(name: str, count: int, workers: int, utilisation: float | None, se
 
 def recorded(rows: Iterable[dict[str, Any]]) -> list[Job]:
     """Make jobs of the completed dispatches whose growth is known. `rows` are oldest first."""
-    orders: dict[str, dict[str, Any]] = {}
+    specs: dict[str, dict[str, Any]] = {}
     found = []
     for row in rows:
         if row["event_type"] == "dispatch_queued":
-            orders[row["dispatch_id"]] = row
-        elif row["event_type"] == "dispatch_completed" and (order := orders.pop(row["dispatch_id"], None)):
-            found.append((datetime.fromisoformat(order["timestamp"]).timestamp(), order, row))
+            specs[row["dispatch_id"]] = row
+        elif row["event_type"] == "dispatch_completed" and (spec := specs.pop(row["dispatch_id"], None)):
+            found.append((datetime.fromisoformat(spec["timestamp"]).timestamp(), spec, row))
     found = [entry for entry in found if entry[2].get("context_growth_tokens") is not None]
     first = min((at for at, _, _ in found), default=0.0)
     return [
@@ -59,10 +59,10 @@ def recorded(rows: Iterable[dict[str, Any]]) -> list[Job]:
             at - first,
             end["context_growth_tokens"],
             end["duration_seconds"],
-            order.get("type"),
-            order["priority"],
+            spec.get("type"),
+            spec["priority"],
         )
-        for at, order, end in sorted(found, key=lambda entry: entry[1]["seq"])
+        for at, spec, end in sorted(found, key=lambda entry: entry[1]["seq"])
     ]
 
 

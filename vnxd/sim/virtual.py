@@ -1,4 +1,4 @@
-"""An agent in virtual time: only what the core can tell about one."""
+"""A simulated agent in virtual time. It models only what the core can observe of a real one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -58,7 +58,7 @@ class Session:
     turns: int = 0
     heard: frozenset[str] = frozenset()
     inherited: dict[tuple[str, int], int] = field(default_factory=dict)
-    """How many steps of each attempt this session knows to be done."""
+    """The number of steps of each attempt that this session knows to be done."""
     task: tuple[str, int] | None = None
 
 
@@ -72,7 +72,7 @@ class VirtualAgent(ABC):
         self.cleared: list[Reading] = []
         self.adopted_by: object = None
         self.reported = 0
-        """How many of the cleared sessions that daemon has been told of."""
+        """The number of cleared sessions that the current daemon has been told of."""
         self.guard: HookPolicy | None = None
         self.box: Deliver | None = None
         self.obstacle: Reason | None = None
@@ -124,29 +124,29 @@ class VirtualAgent(ABC):
         self.world.sessions[self.session.id] = self.session
 
     def submit(self) -> None:
-        order, self.box = self.box, None
-        assert order
+        delivery, self.box = self.box, None
+        assert delivery
         assert self.session
         assert self.activity is Activity.IDLE, "Enter was pressed on an agent that was not idle"
-        if order.purpose is Purpose.CLEAR:
+        if delivery.purpose is Purpose.CLEAR:
             self.activity = Activity.BUSY
             self._later(0.1, self.begin_session)
             return
         session = self.session
-        session.acknowledged, session.turn = (*session.acknowledged[-7:], order.ref), None
+        session.acknowledged, session.turn = (*session.acknowledged[-7:], delivery.ref), None
         self.activity = Activity.BUSY
         if (guard := self._current_guard()) and guard.notes:
-            session.heard |= {aside.key for aside in guard.notes}
-        if order.handover_path:
-            session.inherited |= self.world.handovers[order.handover_path]
-        if order.purpose is Purpose.DISPATCH:
-            session.task = (order.dispatch_id or "", order.attempt)
-            if not order.continuing:
+            session.heard |= {note.key for note in guard.notes}
+        if delivery.handover_path:
+            session.inherited |= self.world.handovers[delivery.handover_path]
+        if delivery.purpose is Purpose.DISPATCH:
+            session.task = (delivery.dispatch_id or "", delivery.attempt)
+            if not delivery.continuing:
                 session.inherited[session.task] = 0
-        if order.purpose is Purpose.BOOTSTRAP:
-            self._later(self.world.reply_seconds, lambda: self._validate(order))
-        elif order.request and order.purpose is Purpose.HANDOVER:
-            self._hand_over(order.request.path, mending=bool(order.request.missing_sections))
+        if delivery.purpose is Purpose.BOOTSTRAP:
+            self._later(self.world.reply_seconds, lambda: self._validate(delivery))
+        elif delivery.request and delivery.purpose is Purpose.HANDOVER:
+            self._hand_over(delivery.request.path, mending=bool(delivery.request.missing_sections))
         else:
             self._later(0, self._step)
         self.changed()
@@ -163,9 +163,9 @@ class VirtualAgent(ABC):
         self.session.turns += 1
         self.activity, self.session.turn = Activity.IDLE, Turn(outcome, message)
 
-    def _validate(self, order: Deliver) -> None:
+    def _validate(self, delivery: Deliver) -> None:
         self.request(0)
-        self._end_turn(Outcome.ANSWERED, order.token or self.world.validation_answer)
+        self._end_turn(Outcome.ANSWERED, delivery.token or self.world.validation_answer)
 
     def _work(self) -> Work:
         return self.world.work_of(self.session.task[0]) if self.session and self.session.task else Work()

@@ -33,7 +33,7 @@ class Terminal(Struct, frozen=True):
     readings: int
     peak_pct: float | None
     threshold_pct: int | None
-    """The one that was in force most often, if receipts say."""
+    """The rotation threshold that was in force most often, if the receipts say."""
 
 
 class Statistics(Struct, frozen=True, kw_only=True):
@@ -67,7 +67,10 @@ class Report(Struct, frozen=True):
 
 
 def gather(rows: Iterable[Row], since: datetime | None = None) -> Report | None:
-    """None if there is no receipt to report. Those before `since` only tell how things stood then."""
+    """Build the report from a ledger's rows, or return None if there is no receipt to report.
+
+    Those before `since` only tell how things stood then.
+    """
     cut = since.timestamp() if since else -math.inf
     work, rotated, attention, spend = Work(cut), rotations.Rotations(cut), Attention(cut), Spend()
     traces: dict[str, Trace] = defaultdict(Trace)
@@ -90,7 +93,7 @@ def gather(rows: Iterable[Row], since: datetime | None = None) -> Report | None:
             mentioned.add(str(row.get("fork_id") or event.dispatch_id))
         start, end, count = min(start, at), max(end, at), count + 1
         spend.see(event, row, work.open.get(event.dispatch_id or ""))
-        # An order's terminal and provider are only those that it asks for.
+        # A spec's terminal and provider are only those that it asks for.
         if event.terminal and event.event_type not in ("dispatch_queued", "dispatch_retried"):
             traces[event.terminal].see(event, at)
         if event.event_type == "governance_violation":

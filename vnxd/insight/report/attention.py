@@ -1,4 +1,4 @@
-"""What in the ledger a person should look at."""
+"""Finds the events in the ledger that a person should look at."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
@@ -11,8 +11,8 @@ from vnxd.insight.report.events import Event
 
 EXAMPLES = 2
 _DETAIL_CHARACTERS = 180
-STANDING = ("terminal_down", "terminal_waiting", "dispatch_held", "terminal_limited")
-"""These count only if they still hold at the ledger's end, and then however long ago they began."""
+ONGOING = ("terminal_down", "terminal_waiting", "dispatch_held", "terminal_limited")
+"""The events that count only if they still hold at the ledger's end, however long ago they began."""
 PAST = (
     "ledger_damage_accepted",
     "budget_exceeded",
@@ -69,16 +69,16 @@ class Attention:
             self._unresolved[ended].pop(subject, None)
         if kind == "handover_accepted" and event.rotation_id and event.handover_source == "fallback":
             kind = "handover_fallback"
-        if kind in STANDING or (kind == "dispatch_failed" and event.final and at >= self._since):
+        if kind in ONGOING or (kind == "dispatch_failed" and event.final and at >= self._since):
             self._unresolved[kind][subject] = event
         elif kind in PAST and kind != "dispatch_failed" and at >= self._since:
             self._counts[kind] += 1
             self._latest[kind].append(event)
 
     def concerns(self) -> list[Concern]:
-        """The most pressing first."""
+        """List what needs attention, the most pressing first."""
         found = []
-        for kind in (*STANDING, *PAST):
+        for kind in (*ONGOING, *PAST):
             unresolved = self._unresolved[kind].values()
             if count := len(unresolved) or self._counts[kind]:
                 found.append(Concern(kind, count, _examples(unresolved or self._latest[kind])))

@@ -12,7 +12,7 @@ from vnxd.ledger.reader import Row
 
 UNKNOWN = "unknown"
 Amount = Annotated[float, Meta(ge=-1e15, le=1e15)]
-"""Bounded, so that no edited line can overflow a sum of squares."""
+"""A number that is bounded, so that no edited line can overflow a sum of squares."""
 _LANES = {letter: lane for lane, letter in LANE_LETTERS.items()}
 
 
@@ -59,7 +59,7 @@ class Event(Struct, frozen=True, kw_only=True):
 
 
 def read(row: Row) -> Event | None:
-    """None if it has no time, or a field of the wrong type."""
+    """Convert a row to an event, or return None if it has no time, or a field of the wrong type."""
     try:
         return msgspec.convert(row, Event)
     except msgspec.ValidationError:

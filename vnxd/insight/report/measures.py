@@ -1,4 +1,4 @@
-"""Statistics that carry their n. One that cannot be had is None, never zero."""
+"""Statistics that carry their sample size. One that cannot be computed is None, never zero."""
 
 import math
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from statistics import NormalDist, StatisticsError, correlation, fmean
 from msgspec import Struct
 
 FEW = 20
-"""Under this many, a figure is marked, and a difference gets no interval."""
+"""With fewer samples than this, a figure is marked, and a difference gets no interval."""
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -20,7 +20,7 @@ class Spread(Struct, frozen=True):
 
 
 class Rate(Struct, frozen=True):
-    """`count` of `n`, with Wilson's 95% interval."""
+    """A proportion, `count` of `n`, with Wilson's 95% interval."""
 
     n: int
     count: int
@@ -72,7 +72,7 @@ def rate_of(count: int, n: int) -> Rate:
 
 
 def difference(first: Spread, second: Spread) -> Difference:
-    """The second mean less the first, by Welch's method."""
+    """Return the second mean less the first, with an interval by Welch's method."""
     n = first.n + second.n
     if first.mean is None or second.mean is None:
         return Difference(n)
@@ -94,7 +94,7 @@ def paired(pairs: Iterable[tuple[float, float]]) -> Difference:
 
 
 def _t(freedom: float) -> float:
-    """Student's 97.5th percentile by Fisher's series, which is within 0.001 from `FEW` samples up."""
+    """Return Student's 97.5th percentile by Fisher's series, which is within 0.001 from `FEW` samples up."""
     return _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
 
 

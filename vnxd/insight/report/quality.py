@@ -12,7 +12,10 @@ from vnxd.insight.report.work import Attempt, Work
 
 BAND_PCT = 10
 SCORE_CAUSES = ("low_score", "quality_declining")
-"""These rotations follow a low score by definition, so the next score tends to be higher whatever they do."""
+"""The causes of rotations that follow a low score by definition.
+
+The next score tends to be higher whatever they do.
+"""
 
 Neighbours = list[tuple[Rotation, Attempt | None, Attempt | None]]
 
@@ -69,7 +72,7 @@ class Violations(Struct, frozen=True, kw_only=True):
 
 
 def neighbours(attempts: list[Attempt], rotations: list[Rotation]) -> Neighbours:
-    """Each completed rotation, with the old session's last whole attempt and the fresh one's first."""
+    """Pair each completed rotation with the old session's last whole attempt and the fresh one's first."""
     whole = [each for each in attempts if each.whole and each.session_id and not each.interrupted]
     last = {each.session_id: each for each in whole}
     first = {each.session_id: each for each in reversed(whole)}

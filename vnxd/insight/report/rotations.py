@@ -15,7 +15,7 @@ ENDINGS = ("rotation_completed", "rotation_failed", "rotation_cancelled")
 class Rotation(Struct, kw_only=True, gc=False):
     terminal: str
     provider: str
-    """That of the session which was asked for the handover."""
+    """The provider of the session that was asked for the handover."""
     cause: str
     requested_at: float | None = None
     ended_at: float = 0
@@ -96,7 +96,7 @@ class Rotations:
             self._seconds[lane_of(terminal), self._providers[terminal]] += ran
 
     def running_seconds(self, until: float) -> dict[tuple[str, str], float]:
-        """By lane and provider. An agent that still runs counts up to `until`."""
+        """Return how long agents ran, by lane and provider. One that still runs counts up to `until`."""
         for terminal in list(self._launched_at):
             self._stop(terminal, until)
         return self._seconds
@@ -116,7 +116,7 @@ def _progress(rotation: Rotation, event: Event) -> None:
 
 
 class Handovers(Struct, frozen=True, kw_only=True):
-    """Of the rotations that completed or failed. Nobody read the handover of a cancelled one."""
+    """Statistics of the handovers of completed and failed rotations. Nobody read that of a cancelled one."""
 
     sources: dict[str, int]
     fallback: Rate

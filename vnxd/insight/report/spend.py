@@ -10,7 +10,10 @@ from vnxd.ledger.reader import Row
 
 
 class Amount(Struct, kw_only=True):
-    """`cost_usd` leaves out `unpriced_tokens`, and is None if nothing had a price. `n` counts receipts."""
+    """A sum of tokens and cost.
+
+    `cost_usd` leaves out `unpriced_tokens`, and is None if nothing had a price. `n` counts receipts.
+    """
 
     name: str
     n: int = 0
@@ -35,7 +38,7 @@ class _Key(Struct, frozen=True):
 
 
 class Spend:
-    """Rows are summed as they come, so that the ledger is read once and never held."""
+    """Sums tokens and cost row by row, so that the ledger is read once and never held."""
 
     def __init__(self) -> None:
         self._sums: dict[_Key, Amount] = defaultdict(lambda: Amount(name=""))
@@ -64,7 +67,10 @@ class Spend:
             self._settle(event.session_id)
 
     def _settle(self, session_id: str | None) -> None:
-        """A session's cost is a running total, so a figure that comes late pays for all before it."""
+        """Count a session's unpriced tokens as paid for.
+
+        Its cost is a running total, so a figure that comes late pays for all before it.
+        """
         for key, tokens in self._unpriced.pop(session_id, Counter()).items():
             earlier = self._sums[key]
             earlier.unpriced_tokens -= tokens

@@ -11,7 +11,7 @@ Point = tuple[float, float]
 
 
 class Trace:
-    """Arrays, since a long ledger has a reading on nearly every line."""
+    """One terminal's context readings. They are arrays, as a long ledger has one on nearly every line."""
 
     def __init__(self) -> None:
         self.times = array("d")
@@ -36,7 +36,7 @@ class Trace:
             self.thresholds[round(pct * event.rotate_at_tokens / event.context_tokens)] += 1
 
     def thinned(self, start: float, end: float, columns: int) -> list[list[Point]]:
-        """Unbroken runs of readings. Each column keeps its first, lowest, highest and last."""
+        """Return the unbroken runs of readings, with each column's first, lowest, highest and last only."""
         height = self.pcts.__getitem__
         runs: list[list[Point]] = []
         before = -1
@@ -51,7 +51,7 @@ class Trace:
         return runs
 
     def ranges(self, start: float, end: float, columns: int) -> Iterator[tuple[int, float, float, float]]:
-        """Each column that has readings, with their lowest, mean and highest."""
+        """Yield each column that has readings, with their lowest, mean and highest."""
         for number, indexes in self._columns(start, end, columns):
             pcts = [self.pcts[index] for index in indexes]
             yield number, min(pcts), fmean(pcts), max(pcts)

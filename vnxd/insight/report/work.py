@@ -10,7 +10,7 @@ ASSUMED_THRESHOLD_PCT = 65
 
 
 class Attempt(Struct, frozen=True, kw_only=True, gc=False):
-    """One that completed or failed on a terminal. A cancelled one says nothing about the agent."""
+    """An attempt that completed or failed on a terminal. A cancelled one says nothing about the agent."""
 
     lane: str
     provider: str
@@ -21,10 +21,11 @@ class Attempt(Struct, frozen=True, kw_only=True, gc=False):
     above: bool | None
     threshold_assumed: bool
     whole: bool
-    """One session did all of it, so its final context is that of the session that earned its score."""
+    """Whether one session did all of it, so that its final context is that of the session which was scored.
+    """
     interrupted: bool
     violated: bool | None
-    """None if no rule check gave a verdict."""
+    """Whether it broke a rule, or None if no rule check gave a verdict."""
 
 
 class _Running(Struct):

@@ -2,7 +2,7 @@
 
 from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.insight.report import Statistics
-from vnxd.insight.report.attention import STANDING, Concern
+from vnxd.insight.report.attention import ONGOING, Concern
 from vnxd.insight.report.measures import Difference
 from vnxd.ui.report import words
 from vnxd.ui.report.words import count
@@ -40,7 +40,7 @@ def opening(statistics: Statistics) -> list[str]:
 
 
 def _standing(statistics: Statistics) -> list[str]:
-    stuck = [headline(each) for each in statistics.attention if each.kind in STANDING]
+    stuck = [headline(each) for each in statistics.attention if each.kind in ONGOING]
     return [f"As the ledger ends, {words.listed(stuck)}."] if stuck else []
 
 
