@@ -9,6 +9,7 @@ from vnxd.cluster.context import ClusterContext
 from vnxd.cluster.link import TooLarge
 from vnxd.cluster.records import Ending, Entry, Work
 from vnxd.core import inputs
+from vnxd.core.lifecycle import DISPATCH
 from vnxd.core.receipts import DispatchReporting, Predecessor, PredecessorReported
 from vnxd.host import files
 from vnxd.host.paths import Home
@@ -121,5 +122,5 @@ def _result(home: Home, name: str) -> DispatchReporting | None:
     row = next((row for row in Reader(home.ledger).history(name) if row.get("final")), None)
     if not row:
         return None
-    outcome = row.pop("event_type").removeprefix("dispatch_")
-    return msgspec.convert(row | {"outcome": outcome}, DispatchReporting)
+    report = {"event_type": "dispatch_reporting", "outcome": str(DISPATCH.after_row(row))}
+    return msgspec.convert(row | report, DispatchReporting)

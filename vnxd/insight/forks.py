@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vnxd.core.reasons import Cause
 from vnxd.ledger.reader import Row
 
 Tree = dict[str, Any]
@@ -40,7 +41,7 @@ class Forks:
                 }
         elif branch and event == "fork_branch_closed":
             branch |= {"closed": row["reason"], "branch": row.get("branch")}
-            if branch["tokens"] is None and row["reason"] not in ("forked", "budget_spent"):
+            if branch["tokens"] is None and row["reason"] not in (Cause.FORKED, Cause.BUDGET_SPENT):
                 branch["detail"] = row.get("detail") or row["reason"]
         elif branch and "best" in row:
             self._score(tree, branch, row)

@@ -8,41 +8,22 @@ from typing import Any
 import msgspec
 
 from vnxd.core.errors import VnxdError
+from vnxd.core.lifecycle import DISPATCH
 from vnxd.host import files
 from vnxd.host.paths import Home
 from vnxd.insight.forks import Forks, Tree
 from vnxd.ledger.reader import Reader, Row
 
-_STATES = {
-    "dispatch_queued": "queued",
-    "dispatch_retried": "queued",
-    "dispatch_released": "queued",
-    "dispatch_requeued": "queued",
-    "dispatch_assigned": "delivering",
-    "dispatch_started": "running",
-    "dispatch_continued": "running",
-    "fix_requested": "running",
-    "dispatch_suspended": "suspended",
-    "dispatch_checking": "checking",
-    "fork_started": "running",
-    "fork_branch_opened": "queued",
-    "fork_resumed": "running",
-    "fork_branch_closed": "closed",
-    "dispatch_shared": "queued",
-    "dispatch_reporting": "reporting",
-    "dispatch_superseded": "superseded",
-    "dispatch_held": "held",
-    "dispatch_completed": "completed",
-    "dispatch_failed": "failed",
-    "dispatch_cancelled": "cancelled",
-    "dispatch_rejected": "rejected",
-}
+_OUTSIDE_LIFECYCLE = {"dispatch_shared": "queued", "dispatch_rejected": "rejected"}
+"""The states that are shown after the two receipts which give this host no dispatch to run."""
 
 
-def _state(row: Row) -> str:
-    return (
-        "held" if row.get("hold") else "queued" if row.get("final") is False else _STATES[row["event_type"]]
-    )
+def _state(row: Row) -> str | None:
+    """Return the state that a receipt leaves its dispatch in, or None if it changes none."""
+    if row["event_type"] == "fork_baseline":  # Its `value` would be shown as the branch's own.
+        return None
+    state = DISPATCH.after_row(row)
+    return state.value if state else _OUTSIDE_LIFECYCLE.get(row["event_type"])
 
 
 def merge_command(row: Row) -> str | None:
@@ -130,7 +111,7 @@ def _fork(home: Home, rows: list[Row]) -> tuple[Tree | None, list[Row]]:
 
 def _timeline(home: Home, dispatch_id: str, shared: Row | None) -> list[Row]:
     everything = list(Reader(home.ledger).history(dispatch_id))[::-1]
-    # A file that was refused under the same id is another story, unless it is the only one.
+    # A file that was refused under the same id is another dispatch, unless it is the only one.
     refused = {f"{row['claim']}@rejected" for row in everything if row["event_type"] == "dispatch_shared"}
     rows = [row for row in everything if row["event_type"] != "dispatch_rejected" or row["claim"] in refused]
     if not shared:
@@ -145,7 +126,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
     """Return the details of one dispatch. `shared` is what the shared queue has on it."""
     if not (rows := _timeline(home, dispatch_id, shared)):
         raise VnxdError(f"no dispatch has the id {dispatch_id}; see `vnxd status` and `vnxd ledger tail`")
-    latest = next(row for row in reversed(rows) if row["event_type"] in _STATES)
+    latest = next(row for row in reversed(rows) if _state(row))
     tree, branches = _fork(home, rows)
     metered = [row for row in (*rows, *branches) if any(row.get("token_usage", {}).values())]
     usage = Counter(dict.fromkeys(("input", "output", "cache_read", "cache_write"), 0))

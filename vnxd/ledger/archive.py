@@ -2,19 +2,36 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar, get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from vnxd.core.errors import VnxdError
+from vnxd.core.lifecycle import DISPATCH, DispatchState
 from vnxd.core.model.fleet import Fleet
-from vnxd.core.receipts import DispatchQueued, DispatchRejected, DispatchRetried, DispatchShared, Predecessor
+from vnxd.core.receipts import (
+    DispatchQueued,
+    DispatchRejected,
+    DispatchRetried,
+    DispatchShared,
+    Outcome,
+    Predecessor,
+)
 from vnxd.ledger import lines
 from vnxd.ledger.reader import Reader, Row
 
 Arrival = DispatchQueued | DispatchRejected | DispatchShared
 R = TypeVar("R", bound=Arrival | DispatchRetried)
+_OUTCOMES: dict[DispatchState | None, Outcome] = {DispatchState(each): each for each in get_args(Outcome)}
+
+
+class _Ending(msgspec.Struct):
+    """The fields of a final receipt that a retry goes on from."""
+
+    attempt: int
+    branch: str | None = None
+    base_commit: str | None = None
 
 
 def _writable(receipt: R) -> R:
@@ -80,14 +97,14 @@ class Archive:
     def _predecessor(self, name: str, dispatch_id: str | None) -> Predecessor:
         if dispatch_id in self._fleet.dispatches:
             return Predecessor(name=name, dispatch_id=dispatch_id, state="open")
-        row = self._final_receipt(dispatch_id) if dispatch_id else None
+        row = (self._final_receipt(dispatch_id) if dispatch_id else None) or {}
         # A superseded dispatch goes on at another host, and the shared queue will say how it ends.
-        if not row or row["event_type"] == "dispatch_superseded":
+        if not (outcome := _OUTCOMES.get(DISPATCH.after_row(row))):
             return Predecessor(name=name, state="unknown")
         return Predecessor(
             name=name,
             dispatch_id=dispatch_id,
-            state=row["event_type"].removeprefix("dispatch_"),
+            state=outcome,
             summary=row.get("detail"),
             branch=row.get("branch"),
             commit=row.get("commit"),
@@ -142,7 +159,16 @@ class Archive:
             bound = each.get("dispatch_id") or self._newest_id(each["name"])
             reopened = Predecessor(name=each["name"], dispatch_id=bound, state="open")
             predecessors.append(reopened if bound in endings else self._predecessor(each["name"], bound))
-        fields: dict[str, Any] = {key: ending.get(key) for key in ("branch", "base_commit")}
-        fields |= {"event_type": "dispatch_retried", "hold": False, "predecessors": ()}
-        fields["attempt"] = ending["attempt"] + ("duration_seconds" in ending)
-        return replace(msgspec.convert(row | fields, DispatchRetried), predecessors=tuple(predecessors))
+        # The stored spec is decoded, which checks it. What the retry changes is then set by name.
+        stored = msgspec.convert(
+            row | {"event_type": "dispatch_retried", "predecessors": ()}, DispatchRetried
+        )
+        ended = msgspec.convert(ending, _Ending)
+        return replace(
+            stored,
+            hold=False,
+            predecessors=tuple(predecessors),
+            attempt=ended.attempt + ("duration_seconds" in ending),
+            branch=ended.branch,
+            base_commit=ended.base_commit,
+        )

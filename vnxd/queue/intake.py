@@ -81,7 +81,7 @@ def examine(home: Home, claimed: Path, terms: Terms, open_ids: Collection[str], 
         for directory in (home.dispatches / each for each in ids if not home.instruction(each).exists()):
             shutil.rmtree(directory)
         rejected = DispatchRejected(
-            dispatch_id=drafts[0].id if len(drafts) == 1 and error.code != "duplicate" else None,
+            dispatch_id=drafts[0].id if len(drafts) == 1 and error.code is not Rejection.DUPLICATE else None,
             reason=error.code,
             detail=text.one_line(str(error), 500),
             claim=token,

@@ -6,8 +6,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from vnxd.core.reasons import Cause
 from vnxd.host import text
-from vnxd.insight.report.events import Event
+from vnxd.insight.report.events import DISPATCH_ENDINGS, Event
 
 EXAMPLES = 2
 _DETAIL_CHARACTERS = 180
@@ -33,11 +34,7 @@ _ENDED_BY = {
     "terminal_stopped": ("terminal_waiting", "terminal_limited"),
     "terminal_waiting": ("terminal_limited",),
     "terminal_limited": ("terminal_waiting",),
-    "dispatch_released": ("dispatch_held",),
-    "dispatch_cancelled": ("dispatch_held",),
-    "dispatch_superseded": ("dispatch_held",),
-    "dispatch_completed": ("dispatch_held",),
-    "dispatch_failed": ("dispatch_held",),
+    **dict.fromkeys(("dispatch_released", *DISPATCH_ENDINGS), ("dispatch_held",)),
     "dispatch_retried": ("dispatch_failed",),
 }
 
@@ -92,7 +89,7 @@ def _examples(events: Iterable[Event]) -> list[Example]:
         if event.event_type == "handover_accepted":
             said = said or "the agent gave none that could be used"
         about = event.source or (event.check if event.event_type == "check_error" else None)
-        if event.reason == "reported_failed" and event.detail:
+        if event.reason == Cause.REPORTED_FAILED and event.detail:
             about = "the agent gave up"
         detail = text.one_line(": ".join(filter(None, (about, said))), _DETAIL_CHARACTERS)
         examples.append(Example(event.timestamp, event.terminal, event.dispatch_id, detail))

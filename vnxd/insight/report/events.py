@@ -6,13 +6,22 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from vnxd.core.lifecycle import DISPATCH, ENDED, ROTATION, DispatchState, Phase
 from vnxd.core.model.values import Usage
 from vnxd.core.notation import LANE_LETTERS
+from vnxd.core.receipts.base import event_type
 from vnxd.ledger.reader import Row
 
 UNKNOWN = "unknown"
 Amount = Annotated[float, Meta(ge=-1e15, le=1e15)]
 """A number that is bounded, so that no edited line can overflow a sum of squares."""
+DISPATCH_ENDINGS = {
+    event_type(edge.receipt.__name__): edge.target
+    for edge in DISPATCH.edges
+    if edge.target in ENDED - {DispatchState.CLOSED}
+}
+"""The state that each ending leads to, if it is final. A fork's branch is not counted as a dispatch."""
+ROTATION_ENDINGS = {event_type(edge.receipt.__name__) for edge in ROTATION.edges if edge.target is Phase.NONE}
 _LANES = {letter: lane for lane, letter in LANE_LETTERS.items()}
 
 

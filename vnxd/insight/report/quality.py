@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from msgspec import Struct
 
+from vnxd.core.reasons import RotationCause
 from vnxd.insight.report import measures
 from vnxd.insight.report.events import UNKNOWN, Event
 from vnxd.insight.report.measures import Correlation, Difference, Rate, Spread, rate, spread
@@ -11,7 +12,7 @@ from vnxd.insight.report.rotations import Rotation
 from vnxd.insight.report.work import Attempt, Work
 
 BAND_PCT = 10
-SCORE_CAUSES = ("low_score", "quality_declining")
+SCORE_CAUSES = (RotationCause.LOW_SCORE, RotationCause.QUALITY_DECLINING)
 """The causes of rotations that follow a low score by definition.
 
 The next score tends to be higher whatever they do.

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from vnxd.insight.report.events import UNKNOWN, Coverage, Event, Named, lane_of, lane_order
+from vnxd.core import reasons
+from vnxd.insight.report.events import ROTATION_ENDINGS, UNKNOWN, Coverage, Event, Named, lane_of, lane_order
 from vnxd.insight.report.measures import Rate, Spread, rate, rate_of, spread
 from vnxd.insight.report.work import Attempt
-
-ENDINGS = ("rotation_completed", "rotation_failed", "rotation_cancelled")
 
 
 class Rotation(Struct, kw_only=True, gc=False):
@@ -62,7 +61,7 @@ class Rotations:
             case "handover_requested":
                 asked = self.under_way[terminal] = self._begin(terminal, event)
                 asked.requested_at, asked.context_pct = at, event.context_used_pct
-            case name if name in ENDINGS:
+            case name if name in ROTATION_ENDINGS:
                 rotation = self.under_way.pop(terminal, None)
                 self._end(rotation or self._begin(terminal, event), event, at)
             case _ if event.rotation_id and (rotation := self.under_way.get(terminal)):
@@ -77,7 +76,7 @@ class Rotations:
             return
         rotation.ending, rotation.ended_at = event.event_type.removeprefix("rotation_"), at
         self.ended.append(rotation)
-        if event.reason == "validation_failed":
+        if event.reason == reasons.Cause.VALIDATION_FAILED:
             rotation.valid_at_once = False
         if rotation.ending != "completed":
             return

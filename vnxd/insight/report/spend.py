@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
+from vnxd.core.reasons import OtherSpend
 from vnxd.insight.report.events import UNKNOWN, Event, lane_of, lane_order
 from vnxd.ledger.reader import Row
 
@@ -48,7 +49,7 @@ class Spend:
     def see(self, event: Event, row: Row, dispatch_type: str | None) -> None:
         if event.token_usage is None or not (event.token_usage.total or event.cost_usd):
             return
-        rotating = event.event_type == "usage_recorded" and event.reason == "rotation"
+        rotating = event.event_type == "usage_recorded" and event.reason == OtherSpend.ROTATION
         key = _Key(
             " ".join(filter(None, (event.provider, event.model))) or UNKNOWN,
             lane_of(event.terminal),

@@ -4,7 +4,8 @@ from collections import Counter
 
 from msgspec import Struct
 
-from vnxd.insight.report.events import UNKNOWN, Event, lane_of
+from vnxd.core.lifecycle import DispatchState
+from vnxd.insight.report.events import DISPATCH_ENDINGS, UNKNOWN, Event, lane_of
 
 ASSUMED_THRESHOLD_PCT = 65
 
@@ -59,9 +60,9 @@ class Work:
         match event.event_type:
             case "dispatch_queued" | "dispatch_retried":
                 self.open[name] = event.type
-                ending = self._ended.pop(name, None)
-                if ending and event.event_type == "dispatch_retried":
-                    self.endings[ending] -= 1
+                earlier = self._ended.pop(name, None)
+                if earlier and event.event_type == "dispatch_retried":
+                    self.endings[earlier] -= 1
             case "dispatch_started":
                 self._running[name] = _Running(event.session_id)
             case "dispatch_suspended" if running:
@@ -76,24 +77,23 @@ class Work:
                 running.violated = bool(running.violated)
             case "governance_violation" if running:
                 running.violated = True
-            case "dispatch_superseded":
-                self.open.pop(name, None)
-                self._running.pop(name, None)
-            case "dispatch_completed" | "dispatch_failed" | "dispatch_cancelled":
-                self._end(name, event, at)
+            case kind if ending := DISPATCH_ENDINGS.get(kind):
+                self._end(name, ending, event, at)
 
-    def _end(self, name: str, event: Event, at: float) -> None:
+    def _end(self, name: str, ending: DispatchState, event: Event, at: float) -> None:
         running = self._running.pop(name, None) or _Running(event.session_id)
-        ending = event.event_type.removeprefix("dispatch_")
+        if ending is DispatchState.SUPERSEDED:  # Another host's ledger has how it ends.
+            self.open.pop(name, None)
+            return
         if event.final:
             self.open.pop(name, None)
         if at < self._since:
             return
         if event.final:
-            self.endings[ending] += 1
-            self._ended[name] = ending
+            self.endings[ending.value] += 1
+            self._ended[name] = ending.value
         self.never_resumed += running.suspended_at is not None
-        if ending == "cancelled" or not event.terminal:
+        if ending is DispatchState.CANCELLED or not event.terminal:
             return
         above, assumed = None, False
         if event.rotate_at_tokens is not None and event.context_tokens is not None:
@@ -105,7 +105,7 @@ class Work:
                 lane=lane_of(event.terminal),
                 provider=event.provider or UNKNOWN,
                 session_id=event.session_id,
-                completed=ending == "completed",
+                completed=ending is DispatchState.COMPLETED,
                 score=event.score,
                 context_pct=event.context_used_pct,
                 above=above,
