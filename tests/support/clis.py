@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import tomli_w
 
 from tests.support.api.quota import Quota
 from vnxd.agents.codex.server import Server
@@ -117,23 +118,23 @@ def subscribe(project, provider="claude"):
 
 def _codex(project):
     (project.user / ".codex").mkdir()
-    (project.user / ".codex/config.toml").write_text(f"""\
-model_provider = "scripted"
-check_for_update_on_startup = false
-analytics.enabled = false
-tui.animations = false
-
-[model_providers.scripted]
-name = "Scripted"
-base_url = "{project.api.url}/v1"
-env_key = "SCRIPTED_KEY"
-wire_api = "responses"
-request_max_retries = 0
-stream_max_retries = 0
-
-[projects.{json.dumps(str(project.root), ensure_ascii=False)}]
-trust_level = "trusted"
-""")
+    scripted = {
+        "name": "Scripted",
+        "base_url": f"{project.api.url}/v1",
+        "env_key": "SCRIPTED_KEY",
+        "wire_api": "responses",
+        "request_max_retries": 0,
+        "stream_max_retries": 0,
+    }
+    config = {
+        "model_provider": "scripted",
+        "check_for_update_on_startup": False,
+        "analytics": {"enabled": False},
+        "tui": {"animations": False},
+        "model_providers": {"scripted": scripted},
+        "projects": {str(project.root): {"trust_level": "trusted"}},
+    }
+    (project.user / ".codex/config.toml").write_text(tomli_w.dumps(config))
     return {"CODEX_HOME": str(project.user / ".codex"), "SCRIPTED_KEY": KEY}
 
 
@@ -145,10 +146,9 @@ def _gemini(project):
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
     }
     (project.user / ".gemini/policies").mkdir(parents=True)
-    (project.user / ".gemini/policies/mine.toml").write_text(
-        '[[rule]]\ntoolName = ["run_shell_command", "invoke_agent"]\n'
-        'decision = "allow"\npriority = 100\nallowRedirection = true\n'
-    )
+    tools = ["run_shell_command", "invoke_agent"]
+    rule = {"toolName": tools, "decision": "allow", "priority": 100, "allowRedirection": True}
+    (project.user / ".gemini/policies/mine.toml").write_text(tomli_w.dumps({"rule": [rule]}))
     (project.user / ".gemini/settings.json").write_text(json.dumps(settings))
     (project.user / ".gemini/trustedFolders.json").write_text(json.dumps({str(project.root): "TRUST_FOLDER"}))
     return {
@@ -169,9 +169,10 @@ def add_hook(project, event, command):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(["codex", "app-server"], env=project.env, cwd=project.root, **pipes) as process:
         listed = Server(process).ask("hooks/list", cwds=[str(project.root)])["data"][0]["hooks"]
-    with (project.user / ".codex/config.toml").open("a") as config:
-        for hook in (each for each in listed if each["trustStatus"] != "trusted"):
-            config.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+    new = [each for each in listed if each["trustStatus"] != "trusted"]
+    trusted = {each["key"]: {"trusted_hash": each["currentHash"]} for each in new}
+    with (project.user / ".codex/config.toml").open("ab") as config:
+        tomli_w.dump({"hooks": {"state": trusted}} if trusted else {}, config)
 
 
 def send_back_once_a_turn(project):
