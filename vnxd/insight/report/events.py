@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from vnxd.core.lifecycle import DISPATCH, ENDED, ROTATION, DispatchState, Phase
 from vnxd.core.model.values import Usage
 from vnxd.core.notation import LANE_LETTERS
+from vnxd.core.receipts import LedgerDamageAccepted
 from vnxd.core.receipts.base import event_type
 from vnxd.ledger.reader import Row
 
@@ -21,7 +22,12 @@ DISPATCH_ENDINGS = {
     if edge.target in ENDED - {DispatchState.CLOSED}
 }
 """The state that each ending leads to, if it is final. A fork's branch is not counted as a dispatch."""
-ROTATION_ENDINGS = {event_type(edge.receipt.__name__) for edge in ROTATION.edges if edge.target is Phase.NONE}
+ROTATION_ENDINGS = {
+    event_type(edge.receipt.__name__)
+    for edge in ROTATION.edges
+    if edge.target is Phase.NONE and edge.receipt is not LedgerDamageAccepted
+}
+"""The receipts that end one rotation. Accepted damage is about the whole fleet, and is no outcome of one."""
 _LANES = {letter: lane for lane, letter in LANE_LETTERS.items()}
 
 
