@@ -32,8 +32,11 @@ class LaunchSpec:
     """It has no screen, and takes its prompts from its launch directory."""
     rotated: bool = True
     """vnxd rotates its sessions, so the CLI's own compaction should not come first."""
-
     prices: Prices = field(default_factory=dict)
+    is_personal: bool = False
+    """Its session is a person's, so its shell stays where they leave it."""
+    leads_fleet: bool = False
+    """It hands out work, so it may run vnxd's commands for that without asking."""
 
     def folder(self, variable: str, name: str = "") -> Path:
         """The directory that this variable names, else `name` in the user's home."""

@@ -40,6 +40,14 @@ class Observed(Struct, frozen=True):
     reading: Reading
 
 
+class SupervisionFailed(Struct, frozen=True):
+    """The daemon met an exception in its work for one agent process, and can no longer supervise it."""
+
+    terminal: str
+    launch: int
+    detail: str
+
+
 class Arrived(Struct, frozen=True):
     files: tuple[DispatchQueued | DispatchRejected | DispatchRetried | DispatchShared, ...]
 
@@ -92,6 +100,7 @@ Input = (
     | Stopping
     | Tick
     | Observed
+    | SupervisionFailed
     | Arrived
     | ClaimChecked
     | Delivered

@@ -51,6 +51,7 @@ class Cause(Code):
     STALLED = auto()
     UNRESPONSIVE = auto()
     DELIVERY_UNKNOWN = auto()
+    SUPERVISION_FAILED = auto()
     CRASH_LOOP = auto()
     # An agent cannot go on.
     USAGE_LIMIT = auto()
@@ -166,6 +167,7 @@ AGENT_ENDS: dict[Cause, Aftermath] = {
     Cause.UNRESPONSIVE: Aftermath(agent_at_fault=True),
     Cause.TERMINAL_LOST: Aftermath(),
     Cause.DELIVERY_UNKNOWN: Aftermath(),
+    Cause.SUPERVISION_FAILED: Aftermath(),
 }
 """A receipt that ends an agent for a cause that is not here is refused before it is written."""
 

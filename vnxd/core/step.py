@@ -17,6 +17,7 @@ from vnxd.core.model.readings import Activity
 from vnxd.core.model.state import JobProgress, State
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Instant
+from vnxd.core.reasons import Cause, Reason
 from vnxd.core.rotation import handover, timing, validation, warnings
 from vnxd.core.scheduling import scheduler
 from vnxd.core.terminal import accounting, blocks, budget, delivery, failover, hooks, process
@@ -107,6 +108,9 @@ def _take(decision: Decision, event: inputs.Input) -> None:
             state.stopping = event
         case inputs.Observed():
             _observe(decision, event)
+        case inputs.SupervisionFailed(name, launch, detail):
+            if (terminal := state.fleet.terminals[name]).alive and terminal.launch == launch:
+                process.crash(decision, terminal, Reason(Cause.SUPERVISION_FAILED, detail))
         case inputs.Arrived(files):
             for receipt in files:
                 if isinstance(receipt, r.DispatchRetried) or receipt.claim not in state.fleet.recent_files:

@@ -14,7 +14,7 @@ from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.core.inputs import Observed
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.reasons import Cause, Reason
-from vnxd.daemon import launcher, rot
+from vnxd.daemon import launcher, logs, rot
 from vnxd.daemon.screen_monitor import ScreenMonitor, excerpt
 from vnxd.host import masking, processes, text
 from vnxd.host.bell import Bell
@@ -71,6 +71,7 @@ class AgentProcess:
         self._os_process: psutil.Process | None = None
         self._wakeup = Bell()
         self._rung_at = 0.0
+        self._missed_events = False
         self._looking = anyio.Lock()
 
     def ring(self) -> None:
@@ -118,6 +119,14 @@ class AgentProcess:
         return IDLE_SECONDS - time.monotonic() % IDLE_SECONDS  # One wake-up then serves every agent.
 
     async def look(self) -> None:
+        """Take a reading, and report it if it has changed."""
+        try:
+            await self._look()
+        except Exception:
+            self._missed_events = True  # An acknowledgement may be among them.
+            raise
+
+    async def _look(self) -> None:
         async with self._looking:
             exited = not (self.pane and self._os_process and processes.alive(self._os_process))
             if (
@@ -135,6 +144,7 @@ class AgentProcess:
                 )
             for reading in readings:
                 reading = self._rot.complete(self._scrubbed(await self._completed(reading)))
+                reading = replace(reading, blind=reading.blind or self._missed_events)
                 if reading != self.reading:
                     self.reading = reading
                     await self._report(Observed(self.spec.terminal, reading))
@@ -216,4 +226,13 @@ class AgentProcess:
             await anyio.to_thread.run_sync(processes.end, marker, self._os_process, server)
         if self._os_process and processes.alive(self._os_process):
             raise OSError(f"process {self._os_process.pid} survived SIGKILL")
-        await self.look()
+        try:
+            await self.look()
+        except Exception as error:  # The terminal cannot leave `ending` without a last reading.
+            self.exit = Reason(
+                Cause.SUPERVISION_FAILED,
+                logs.exception(self.spec.terminal, "take a last reading", error, self._secrets),
+            )
+            last = self.reading or Reading(launch=self.launch, activity=Activity.EXITED)
+            self.reading = replace(last, activity=Activity.EXITED, exit=self.exit, blind=True)
+            await self._report(Observed(self.spec.terminal, self.reading))

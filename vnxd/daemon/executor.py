@@ -2,9 +2,9 @@
 
 import contextlib
 from collections import ChainMap
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, assert_never
 
 import anyio
 import structlog
@@ -19,13 +19,13 @@ from vnxd.core.lifecycle import Process
 from vnxd.core.model.readings import Reading
 from vnxd.core.model.terminal import Purpose, Terminal
 from vnxd.core.reasons import Cause, Reason
-from vnxd.daemon import checks, launcher, rot
+from vnxd.daemon import checks, launcher, logs, rot
 from vnxd.daemon.agent_process import AgentProcess
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.prompt_sender import PromptSender
 from vnxd.daemon.status_bars import StatusBars
 from vnxd.daemon.workspaces import Workspaces
-from vnxd.host import files
+from vnxd.host import files, processes
 from vnxd.host.paths import Home
 from vnxd.host.tmux import Pane, Tmux, TmuxError
 from vnxd.prompts import compose, handover
@@ -61,8 +61,24 @@ class Executor:
                 provider = terminal.provider
                 if provider not in agents.PROVIDERS:  # Accepted damage can leave any text in a receipt.
                     provider = self.settings.of(terminal.name).agent.provider
-                process = self._open(terminal, provider, known)
-                self._tasks.start_soon(process.watch)
+                with self._contained(terminal.name, terminal.launch, "take up the agent"):
+                    self._tasks.start_soon(self._watch, self._open(terminal, provider, known))
+
+    @contextlib.contextmanager
+    def _contained(self, name: str, launch: int, work: str) -> Iterator[None]:
+        """Make an exception in this work cost one agent. The core treats it as a crash, with backoff."""
+        try:
+            yield
+        except Exception as error:
+            failed = inputs.SupervisionFailed(name, launch, self._log(name, work, error))
+            self._tasks.start_soon(self._loop.submit, failed)
+
+    def _log(self, name: str, work: str, error: Exception) -> str:
+        return logs.exception(name, work, error, launcher.secrets(self.settings))
+
+    async def _watch(self, process: AgentProcess) -> None:
+        with self._contained(process.spec.terminal, process.launch, "watch the agent"):
+            await process.watch()
 
     def _spec(self, terminal: Terminal) -> LaunchSpec:
         return launcher.site(
@@ -103,10 +119,11 @@ class Executor:
         match effect:
             case effects.HookPolicy():
                 self._post(effect)
-            case effects.Launch(name):
+            case effects.Launch(name, launch):
                 terminal = self._loop.state.fleet.terminals[name]
-                self._launching.add(name)
-                self._tasks.start_soon(self._launch, self._open(terminal, terminal.provider, None))
+                with self._contained(name, launch, "launch the agent"):
+                    self._tasks.start_soon(self._launch, self._open(terminal, terminal.provider, None))
+                    self._launching.add(name)
             case effects.Deliver():
                 self._tasks.start_soon(self._deliver, self.processes[effect.terminal], effect)
             case effects.EndAgent():
@@ -124,20 +141,25 @@ class Executor:
             case effects.RunCheck():
                 self._checks[effect] = anyio.CancelScope()
                 self._tasks.start_soon(self._job, effect, self._check)
-            case effects.Abort(job) if job in self._checks:
-                self._checks[job].cancel()
+            case effects.Abort(job):
+                if job in self._checks:
+                    self._checks[job].cancel()
+            case _:
+                assert_never(effect)
 
     def _post(self, policy: effects.HookPolicy) -> None:
-        process = self.processes[policy.terminal]
         self._unposted.pop(policy.terminal, None)
+        process = self.processes.get(policy.terminal)
+        if process and process.launch == policy.launch:
+            with self._contained(policy.terminal, policy.launch, "compose a hook's reply"):
+                self._write_verdicts(process, policy)
+
+    def _write_verdicts(self, process: AgentProcess, policy: effects.HookPolicy) -> None:
         try:
-            if process.launch == policy.launch:
-                texts = compose.hook_texts(
-                    policy, process.agent, self._home, self._library, launcher.secrets(self.settings)
-                )
-                process.launch_dir.post(
-                    policy.session_id, process.agent.hook_protocol.verdicts(policy, texts)
-                )
+            texts = compose.hook_texts(
+                policy, process.agent, self._home, self._library, launcher.secrets(self.settings)
+            )
+            process.launch_dir.post(policy.session_id, process.agent.hook_protocol.verdicts(policy, texts))
         except OSError as error:
             log.warning("cannot write a hook's verdict", terminal=policy.terminal, error=str(error))
             process.launch_dir.withdraw()  # No verdict does less harm than an old one.
@@ -157,20 +179,24 @@ class Executor:
                 pane = (await self._tmux.panes()).get(name)
         except (VnxdError, OSError) as error:
             process.exit = Reason(Cause.LAUNCH_FAILED, str(error))
+        except Exception as error:
+            process.exit = Reason(Cause.LAUNCH_FAILED, self._log(name, "launch the agent", error))
         process.locate(pane)
         self._launching.discard(name)
-        await process.watch()
+        await self._watch(process)
 
     async def _deliver(self, process: AgentProcess, delivery: effects.Deliver) -> None:
-        try:
-            paste = compose.prompt(
-                delivery, process.agent, process.spec, self._library, launcher.secrets(self.settings)
-            )
-        except VnxdError as error:
-            delivered = inputs.Delivered(delivery.terminal, delivery.ref, "unwritable", detail=str(error))
-        else:
-            delivered = await PromptSender(process, delivery, paste).deliver()
-        await self._loop.submit(delivered)
+        name, ref = delivery.terminal, delivery.ref
+        with self._contained(name, delivery.launch, "send a prompt"):
+            try:
+                paste = compose.prompt(
+                    delivery, process.agent, process.spec, self._library, launcher.secrets(self.settings)
+                )
+            except VnxdError as error:
+                delivered = inputs.Delivered(name, ref, "unwritable", detail=str(error))
+            else:
+                delivered = await PromptSender(process, delivery, paste).deliver()
+            await self._loop.submit(delivered)
 
     async def _job(self, job: J, work: Callable[[J], Awaitable[object]]) -> None:
         try:
@@ -199,8 +225,13 @@ class Executor:
         return await self._workspaces.commit(job)
 
     async def _end(self, job: effects.EndAgent) -> bool:
-        await self.processes[job.terminal].end()
-        await self._point_back(job.terminal)
+        if (process := self.processes.get(job.terminal)) and process.launch == job.launch:
+            await process.end()
+            await self._point_back(job.terminal)
+        else:  # It could not be launched or taken up, so only its marker can find what is left of it.
+            await anyio.to_thread.run_sync(
+                processes.end, launcher.marker(self._home, job.terminal, job.launch), None
+            )
         return True
 
     async def _point_back(self, name: str) -> None:
@@ -209,7 +240,21 @@ class Executor:
         if code := launcher.branch_code(self._home, name, spec.directory, spec.environment):
             await anyio.to_thread.run_sync(code.point_back)
 
-    async def _collect(self, job: effects.CollectHandover) -> effects.Handover | effects.Incomplete:
+    async def _collect(self, job: effects.CollectHandover) -> effects.Handover | effects.Incomplete | None:
+        """Collect a handover. Once its session has ended, a dispatch waits for it, so a poor one must do."""
+        launch = self._loop.state.fleet.terminals[job.terminal].launch
+        try:
+            return await self._read_handover(job)
+        except OSError:
+            raise
+        except Exception as error:
+            detail = self._log(job.terminal, "collect a handover", error)
+        if job.last or not job.rotation_id:
+            return await anyio.to_thread.run_sync(handover.last_resort, job)
+        await self._loop.submit(inputs.SupervisionFailed(job.terminal, launch, detail))
+        return None
+
+    async def _read_handover(self, job: effects.CollectHandover) -> effects.Handover | effects.Incomplete:
         process = self.processes.get(job.terminal)
         if job.rotation_id and not job.last and process and process.pane:
             with contextlib.suppress(TmuxError, OSError):

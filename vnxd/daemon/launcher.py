@@ -11,6 +11,7 @@ from vnxd import agents
 from vnxd.agents.base import Agent, LaunchSpec
 from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.notation import LANE_LETTERS
 from vnxd.host import files, git, processes
 from vnxd.host.masking import Secrets
@@ -51,7 +52,16 @@ def site(
         directory = home.worktree(terminal) / home.root.relative_to(checkout.top)
     headless = terminal.startswith(LANE_LETTERS["headless"])
     return LaunchSpec(
-        home, terminal, directory, agent, environment, headless, own.rotation.mode == "auto", settings.dollars
+        home,
+        terminal,
+        directory,
+        agent,
+        environment,
+        headless,
+        own.rotation.mode == "auto",
+        settings.dollars,
+        is_personal=terminal == ORCHESTRATOR,
+        leads_fleet=terminal == ORCHESTRATOR,
     )
 
 

@@ -3,11 +3,14 @@
 import contextlib
 import os
 import sys
+import traceback
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 from vnxd.core import receipts as r
+from vnxd.host import text
+from vnxd.host.masking import Secrets
 
 log = structlog.get_logger()
 _SYSLOG_LEVELS = {"error": 3, "warning": 4, "info": 6}
@@ -47,6 +50,15 @@ def configure() -> None:
     else:
         processors += [structlog.processors.TimeStamper("iso"), structlog.processors.JSONRenderer()]
     structlog.configure(processors=processors, logger_factory=lambda *_: _Stderr())
+
+
+def exception(terminal: str, work: str, error: BaseException, secrets: Secrets) -> str:
+    """Log an unexpected exception in one terminal's work, and return a line about it for a receipt."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    detail = text.one_line(secrets.mask(f"vnxd could not {work}: {type(error).__name__}: {error}"), 300)
+    log.error(detail, terminal=terminal, traceback=secrets.mask("".join(traceback.format_exception(error))))
+    return detail
 
 
 def announce(receipt: r.Receipt) -> None:

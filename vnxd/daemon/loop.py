@@ -3,18 +3,20 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 import anyio
 import msgspec
 import structlog
+from anyio.abc import TaskGroup
 
 from vnxd import __version__
 from vnxd.core import inputs
 from vnxd.core.alerts import Alert, AlertTracker
 from vnxd.core.decision import Decision
 from vnxd.core.effects import Effect
+from vnxd.core.errors import VnxdError
 from vnxd.core.model.state import State
 from vnxd.core.status import view
 from vnxd.core.step import step
@@ -32,7 +34,10 @@ TICK_SECONDS = 1.0
 
 
 class Loop:
-    def __init__(self, home: Home, ledger: Ledger, state: State, clock: Clock, notifier: Notifier) -> None:
+    def __init__(
+        self, home: Home, ledger: Ledger, state: State, clock: Clock, notifier: Notifier, tasks: TaskGroup
+    ) -> None:
+        self._tasks = tasks
         self.state = state
         self.perform: Callable[[Effect], None] = lambda effect: None
         self.alert: Callable[[Iterable[Alert]], None] = lambda alerts: None
@@ -53,15 +58,45 @@ class Loop:
         self.write_error: str | None = None
 
     async def submit(self, event: inputs.Input) -> Decision:
-        """Returns once the receipts are on disk and the effects have been started."""
-        async with self._turn:
-            return await self._step(event)
+        """Step the core, and return once the receipts are on disk and the effects have been started."""
+
+        async def given() -> inputs.Input:
+            return event
+
+        return await self._step_in_own_task(given)
 
     async def consult(self, make: Callable[[Archive], inputs.Input]) -> Decision:
         """Submit an input that depends on what the ledger holds, with nothing recorded in between."""
-        async with self._turn:
-            event = await anyio.to_thread.run_sync(lambda: make(Archive(self._ledger.path, self.state.fleet)))
-            return await self._step(event)
+        return await self._step_in_own_task(
+            lambda: anyio.to_thread.run_sync(lambda: make(Archive(self._ledger.path, self.state.fleet)))
+        )
+
+    async def _step_in_own_task(self, make: Callable[[], Awaitable[inputs.Input]]) -> Decision:
+        """Run a step in a task that the daemon owns, and wait for it.
+
+        So a caller that is cancelled cannot cut the step off from its record and its effects, and one
+        that catches exceptions cannot hide the core's: those stop the daemon.
+        """
+        outcome: list[Decision | Exception] = []
+        done = anyio.Event()
+
+        async def run() -> None:
+            async with self._turn:
+                try:
+                    event = await make()
+                except (OSError, VnxdError) as error:
+                    outcome.append(error)
+                else:
+                    outcome.append(await self._step(event))
+            done.set()
+            if self.state.stopped:  # Only now, so that whoever asked for the stop is woken first.
+                self.stopped.set()
+
+        self._tasks.start_soon(run)
+        await done.wait()
+        if isinstance(outcome[0], Exception):
+            raise outcome[0]
+        return outcome[0]
 
     async def recorded(self) -> None:
         """Returns once all that the state showed at the call is on disk."""
@@ -87,8 +122,6 @@ class Loop:
         self._wake_at = decision.wake_at
         if self._wake_at is not None and self._wake_at < decision.now.steady + TICK_SECONDS:
             self._timer.ring()
-        if self.state.stopped:
-            self.stopped.set()
         return decision
 
     async def _record(self, decision: Decision) -> None:

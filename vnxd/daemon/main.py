@@ -77,9 +77,9 @@ class Daemon:
     async def run(self, loaded: settings.Settings, ledger: Ledger, clock: Clock, server: tmux.Tmux) -> None:
         home, finished = self._home, anyio.Event()
         state = State(fleet=ledger.fleet, policy=_policy(home, loaded))
-        loop = self._loop = Loop(home, ledger, state, clock, self._notifier)
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
             async with anyio.create_task_group() as tasks:
+                loop = self._loop = Loop(home, ledger, state, clock, self._notifier, tasks)
                 executor = self._executor = Executor(home, loaded, loop, server, tasks)
                 fleet = self._membership = membership.Membership(home, loop, tasks)
                 queue_reader = self._queue_reader = QueueReader(home, loaded, loop, fleet)

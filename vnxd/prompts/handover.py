@@ -58,6 +58,19 @@ def collect(job: CollectHandover, home: Home, workspace: Path, library: Library)
     return Handover(source, len(content) // CHARACTERS_PER_TOKEN, hashlib.sha256(data).hexdigest())
 
 
+def last_resort(job: CollectHandover) -> Handover:
+    """Keep the handover that is there, or else the one before it, for when `collect` has failed."""
+    path = Path(job.path)
+    if not (content := files.read_text(path)):
+        earlier = files.read_text(Path(job.earlier_path)) if job.earlier_path else ""
+        notice = "The last session's work could not be read. Look at the workspace to see what it did."
+        content = f"{_BUILT_BY_VNXD}\n{notice}\n\n{earlier}"
+        path.parent.mkdir(exist_ok=True)
+        files.write(path, content)
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    return Handover("fallback", len(content) // CHARACTERS_PER_TOKEN, digest)
+
+
 def rebuild(source: Source, home: Home, workspace: Path | None) -> str:
     """The fallback handover for any session, with all that it was asked: no dispatch will say that again."""
     found = recollect(source, None)

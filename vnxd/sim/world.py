@@ -4,7 +4,7 @@ import heapq
 import itertools
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, assert_never
 
 from vnxd.core import effects, inputs
 from vnxd.core.decision import Decision
@@ -164,6 +164,17 @@ class World:
             case effects.RunCheck():
                 outcome = self._check_outcome(effect)
                 self._later_in_daemon(outcome.seconds, partial(self.submit, inputs.JobDone(effect, outcome)))
+            case effects.Abort():
+                pass  # The check runs to its end, and the core drops its result.
+            case (
+                effects.PrepareWorkspace()
+                | effects.CommitWorkspace()
+                | effects.RemoveWorkspace()
+                | effects.PublishResult()
+            ):
+                raise NotImplementedError(f"this world has no git for {effect}")
+            case _:
+                assert_never(effect)
 
     def _paste(self, agent: VirtualAgent, order: effects.Deliver) -> None:
         taken = agent.session is not None and order.ref in agent.reading().acknowledged

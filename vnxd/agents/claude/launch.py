@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from vnxd.agents.base import LaunchSpec
 from vnxd.agents.claude.hooks import EVENTS, STATUS_LINE
 from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.agents.live.program import Program
 from vnxd.core.errors import VnxdError
-from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.host import files
 
 _ORCHESTRATOR_COMMANDS = ("add", "status", "show", "wait")
@@ -32,6 +33,18 @@ _BUILT_IN = {
     "resume",
 }
 _NOT_INLINE = re.compile(r"^(?:user-invocable:\s*false|context:\s*fork)", re.M)
+
+
+class _Permissions(msgspec.Struct):
+    allow: list[Any] = []
+
+
+class _Extended(msgspec.Struct):
+    """The shape of the settings that vnxd adds to."""
+
+    permissions: _Permissions = msgspec.field(default_factory=_Permissions)
+    hooks: dict[str, list[Any]] = {}
+    env: dict[str, Any] = {}
 
 
 def _object(text: str) -> dict[str, Any] | None:
@@ -62,6 +75,12 @@ def _own_settings(spec: LaunchSpec, arguments: list[str]) -> tuple[list[str], di
             raise VnxdError(
                 "cannot use the `--settings` in agent.args: it is no JSON object, nor a file with one"
             )
+        try:
+            msgspec.convert(given, _Extended)
+        except msgspec.ValidationError as error:
+            raise VnxdError(
+                f"cannot use the `--settings` in agent.args: {error}; correct that value"
+            ) from None
         settings |= given
     return rest, settings
 
@@ -101,7 +120,7 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory, program: Program, con
         hook = {"hooks": [{"type": "command", "command": launch_dir.command(event)}]}
         settings.setdefault("hooks", {}).setdefault(event, []).append(hook)
     settings.setdefault("permissions", {}).setdefault("allow", []).extend(_allowed(spec))
-    if spec.terminal != ORCHESTRATOR:  # Otherwise a `cd` lasts into the next dispatch.
+    if not spec.is_personal:  # Otherwise a `cd` lasts into the next dispatch.
         settings.setdefault("env", {})["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"] = "1"
     path = launch_dir.path / "settings.json"
     files.write(path, json.dumps(settings, indent=2), durable=False)
@@ -155,7 +174,7 @@ def _allowed(spec: LaunchSpec) -> list[str]:
         f"Read({dispatches}/*/notes.md)",
         f"Read({dispatches}/*/instruction.md)",
     ]
-    if spec.terminal == ORCHESTRATOR:
+    if spec.leads_fleet:
         rules += [f"Bash(vnxd {verb}:*)" for verb in _ORCHESTRATOR_COMMANDS]
     return rules
 

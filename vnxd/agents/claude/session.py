@@ -50,7 +50,8 @@ class ClaudeSession(Session):
             self._hear_prompt(at, payload)
         elif name == "Stop":
             self._end = (at, Turn(Outcome.ANSWERED, message))
-            self._tasks = [each for each in payload.get("background_tasks") or () if isinstance(each, dict)]
+            tasks = given if isinstance(given := payload.get("background_tasks"), list) else []
+            self._tasks = [each for each in tasks if isinstance(each, dict)]
         elif name == "StopFailure":
             self._end = (at, errors.failed_turn(str(payload.get("error")), message, at, self._resets_at_utc))
         elif name == "Interrupt":

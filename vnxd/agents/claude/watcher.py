@@ -33,5 +33,7 @@ class ClaudeWatcher(HookWatcher):
                 self._status.discard()
             self._status, self._ready = event, True
         match payload:
-            case {"context_window": {"context_window_size": int(window)}} if window > 0:
+            case {"context_window": {"context_window_size": int(window)}} if (
+                window > 0 and window is not True
+            ):
                 self._window = window

@@ -14,7 +14,8 @@ _OUTCOMES = {
     r"quota|usage limit|rate limit|RESOURCE_EXHAUSTED|\b429\b": Outcome.USAGE_LIMIT,
     r"UNAUTHENTICATED|API.key|authentication|\b401\b": Outcome.LOGIN,
 }
-_LEFT_RUNNING = re.compile(r"background\W+PID: (\d+)")
+_LEFT_RUNNING = re.compile(r"background\W+PID: (\d{1,9})\b")
+"""A command can print these words too, and a longer number overflows a process id."""
 
 
 def window(model: str | None) -> int:
