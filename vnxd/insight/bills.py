@@ -12,7 +12,7 @@ from vnxd.ledger.reader import Row
 
 
 def rows(paths: Iterable[Path], prices: Prices) -> Iterator[Row]:
-    """As the ledger would have them. A response counts once, though a resumed session's log repeats it."""
+    """Yield the logs' spend as ledger rows. A response counts once, though a resumed session repeats it."""
     bills: dict[str, CostTally] = {}
     for given in paths:
         logs = list(_logs(given))

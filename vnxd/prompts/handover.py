@@ -20,7 +20,10 @@ _BUILT_BY_VNXD = "<!-- built by vnxd -->"
 
 
 def collect(job: CollectHandover, home: Home, workspace: Path, library: Library) -> Handover | Incomplete:
-    """It can be run again on its own result, and then takes in what the session has done since."""
+    """Check the agent's handover, or build one where there is none.
+
+    It can be run again on its own result, and then takes in what the session has done since.
+    """
     path = Path(job.path)
     path.parent.mkdir(exist_ok=True)
     incomplete = path.with_suffix(".incomplete.txt")
@@ -72,7 +75,7 @@ def last_resort(job: CollectHandover) -> Handover:
 
 
 def rebuild(source: Source, home: Home, workspace: Path | None) -> str:
-    """The fallback handover for any session, with all that it was asked: no dispatch will say that again."""
+    """Build the fallback handover for any session, with all its prompts, as no dispatch will repeat them."""
     found = recollect(source, None)
     if not (found.task or found.messages or found.commands or found.files or found.under_way):
         raise NoTranscript(f"cannot build a handover from {source.name}: it holds no conversation")
@@ -120,5 +123,5 @@ def _latest(content: str, limit: int) -> str:
 
 
 def _quoted(content: str) -> str:
-    """Set off, so that its headings are not taken for the handover's own."""
+    """Quote a text, so that its headings are not taken for the handover's own."""
     return "\n".join(f"> {line}" for line in content.strip().splitlines())
