@@ -1,9 +1,11 @@
 """A simulated agent in virtual time. It models only what the core can observe of a real one."""
 
+import heapq
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from vnxd.core.effects import CheckOutcome, Deliver, HookPolicy
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
@@ -11,8 +13,7 @@ from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.values import Usage
 from vnxd.core.reasons import Cause, Reason
 
-if TYPE_CHECKING:
-    from vnxd.sim.world import World
+EPOCH = 1_800_000_000.0
 
 Mishap = Literal[
     "crash",
@@ -62,8 +63,44 @@ class Session:
     task: tuple[str, int] | None = None
 
 
+class Environment(ABC):
+    """The virtual clock, the work and the handovers that virtual agents share. `World` adds the daemon."""
+
+    window = 200_000
+    fresh_tokens = 20_000
+    start_seconds = 1.0
+    reply_seconds = 4.0
+    handover_seconds = 35.0
+    validation_answer = "Ready."
+
+    def __init__(self) -> None:
+        self.now = EPOCH
+        self.work: dict[str, Work] = {}
+        self.sessions: dict[str, Session] = {}
+        self.written: dict[str, bool] = {}
+        """For each handover that an agent wrote, whether it has all its sections."""
+        self.handovers: dict[str, dict[tuple[str, int], int]] = {}
+        """For each handover, the steps that it says are done."""
+
+        self._events: list[tuple[float, int, Callable[[], object]]] = []
+        self._numbers = itertools.count(1)
+
+    def unique(self) -> int:
+        return next(self._numbers)
+
+    def later(self, seconds: float, action: Callable[[], object]) -> None:
+        heapq.heappush(self._events, (self.now + seconds, self.unique(), action))
+
+    def work_of(self, dispatch_id: str) -> Work:
+        return self.work.get(dispatch_id) or Work()
+
+    @abstractmethod
+    def observe(self, agent: "VirtualAgent") -> None:
+        """Take note that an agent has changed."""
+
+
 class VirtualAgent(ABC):
-    def __init__(self, world: "World", terminal: str, launch: int) -> None:
+    def __init__(self, world: Environment, terminal: str, launch: int) -> None:
         self.world = world
         self.terminal = terminal
         self.launch = launch

@@ -1,7 +1,6 @@
 """The real core in virtual time, with virtual agents. Nothing fails here: the tests add the faults."""
 
 import heapq
-import itertools
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, assert_never
@@ -15,43 +14,20 @@ from vnxd.core.model.state import State
 from vnxd.core.model.values import Instant
 from vnxd.core.receipts import DispatchQueued, Predecessor, Receipt
 from vnxd.core.step import step
-from vnxd.sim.virtual import Session, VirtualAgent, Work
-
-EPOCH = 1_800_000_000.0
+from vnxd.sim.virtual import Environment, VirtualAgent, Work
 
 
-class World:
-    window = 200_000
-    fresh_tokens = 20_000
-    start_seconds = 1.0
-    reply_seconds = 4.0
-    handover_seconds = 35.0
-    validation_answer = "Ready."
+class World(Environment):
     agent_type: type[VirtualAgent]
 
     def __init__(self, policy: Policy) -> None:
+        super().__init__()
         self.policy = policy
-        self.now = EPOCH
         self.state: State | None = None
         self.ledger: list[tuple[float, Receipt]] = []
         self.agents: dict[str, VirtualAgent] = {}
-        self.work: dict[str, Work] = {}
-        self.sessions: dict[str, Session] = {}
-        self.written: dict[str, bool] = {}
-        """For each handover that an agent wrote, whether it has all its sections."""
-        self.handovers: dict[str, dict[tuple[str, int], int]] = {}
-        """For each handover, the steps that it says are done."""
-
-        self._events: list[tuple[float, int, Callable[[], object]]] = []
-        self._numbers = itertools.count(1)
         self._unqueued: list[DispatchQueued] = []
         self._wake_at: float | None = None
-
-    def unique(self) -> int:
-        return next(self._numbers)
-
-    def later(self, seconds: float, action: Callable[[], object]) -> None:
-        heapq.heappush(self._events, (self.now + seconds, self.unique(), action))
 
     def run(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         """Let up to this much time pass, and say whether the condition came true."""
@@ -127,9 +103,6 @@ class World:
         if self.state and len(self._unqueued) == 1:
             self._later_in_daemon(0, self._queue_files)
 
-    def work_of(self, dispatch_id: str) -> Work:
-        return self.work.get(dispatch_id) or Work()
-
     def _queue_files(self) -> None:
         while batch := self._unqueued[:100]:
             if not self.submit(self._arrival(batch)):
@@ -176,19 +149,21 @@ class World:
             case _:
                 assert_never(effect)
 
-    def _paste(self, agent: VirtualAgent, order: effects.Deliver) -> None:
-        taken = agent.session is not None and order.ref in agent.reading().acknowledged
+    def _paste(self, agent: VirtualAgent, delivery: effects.Deliver) -> None:
+        taken = agent.session is not None and delivery.ref in agent.reading().acknowledged
         if agent.activity is not Activity.IDLE or agent.obstacle or taken:
-            self.submit(inputs.Delivered(order.terminal, order.ref, "obstructed", obstacle=agent.obstacle))
-        elif not agent.box and not order.may_paste:
-            self.submit(inputs.Delivered(order.terminal, order.ref, "gone"))
+            self.submit(
+                inputs.Delivered(delivery.terminal, delivery.ref, "obstructed", obstacle=agent.obstacle)
+            )
+        elif not agent.box and not delivery.may_paste:
+            self.submit(inputs.Delivered(delivery.terminal, delivery.ref, "gone"))
         else:
-            self._type(agent, order)
+            self._type(agent, delivery)
 
-    def _type(self, agent: VirtualAgent, order: effects.Deliver) -> None:
-        agent.box = order
+    def _type(self, agent: VirtualAgent, delivery: effects.Deliver) -> None:
+        agent.box = delivery
         agent.submit()
-        self.submit(inputs.Delivered(order.terminal, order.ref, "submitted", pasted=True))
+        self.submit(inputs.Delivered(delivery.terminal, delivery.ref, "submitted", pasted=True))
 
     def _end_agent(self, job: effects.EndAgent) -> None:
         agent = self.agents.get(job.terminal)
