@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
+import msgspec
+
 from tests.sim.promises import receipts, violations
 from tests.sim.stored_world import StoredWorld
 from vnxd.core import inputs
@@ -246,7 +248,11 @@ def finish(world):
     """Run the world until it drains, and return the promises that it broke."""
     world.run(STORM_SECONDS)
     if not world.run(DRAIN_SECONDS, until=lambda: world.drained):
-        status = view(world.state, world.instant()) if world.state else {"queue": [], "terminals": []}
+        status = (
+            msgspec.to_builtins(view(world.state, world.instant()))
+            if world.state
+            else {"queue": [], "terminals": []}
+        )
         running = [
             (each["name"], each["dispatch_state"]) for each in status["terminals"] if each["dispatch_id"]
         ]

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import msgspec
+
 from tests.support.faulty_world import FaultyWorld
 from vnxd.core import inputs
 from vnxd.core.model.values import Instant
@@ -62,7 +64,7 @@ class Scenario(FaultyWorld):
         return self.submit(inputs.Command(verb, target)).refusal
 
     def status(self):
-        return view(self.state, Instant(self.now, self.now))
+        return msgspec.to_builtins(view(self.state, Instant(self.now, self.now)))
 
     def terminal(self, name="T1"):
         return next(each for each in self.status()["terminals"] if each["name"] == name)

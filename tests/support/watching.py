@@ -5,7 +5,10 @@ import contextlib
 import json
 import time
 
+import msgspec
+
 from tests.support.project import PATIENCE_SECONDS
+from vnxd.client.status import StatusReport
 from vnxd.core.errors import VnxdError
 from vnxd.ledger import lines
 from vnxd.ui.top.app import Top
@@ -13,7 +16,7 @@ from vnxd.ui.top.link import Link
 
 
 def report(world, **more):
-    """As `gather` gives it."""
+    """The status as plain JSON."""
     own = {"daemon": {"running": True, "pid": 7}, "as_of": world.now, "rejected": []}
     return json.loads(json.dumps(own | world.status() | more))
 
@@ -36,9 +39,11 @@ class Watch:
         self.status = report(self.world, **more)
 
     def _ask(self):
-        return self.hindrance() if self.hindrance else self.status
+        return msgspec.convert(self.hindrance() if self.hindrance else self.status, StatusReport)
 
-    def _command(self, verb, target):
+    def _command(self, request):
+        wire = msgspec.to_builtins(request)
+        verb, target = wire["verb"], wire["target"]
         self.commands.append((verb, target))
         refusal = self.world.command(verb, target)
         self.world.run(1)

@@ -1,18 +1,20 @@
 import io
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 from rich.console import Console
 
 from tests.support.scenario import Scenario
 from tests.support.watching import report
+from vnxd.client.status import StatusReport
 from vnxd.sim.virtual import Work
 from vnxd.ui.status import render
 
 
 def shown(status, width=80):
     console = Console(file=io.StringIO(), width=width)
-    console.print(render(status, console.width))
+    console.print(render(msgspec.convert(status, StatusReport), console.width))
     return console.file.getvalue()
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from vnxd.cli.gathering import exit_code, gather
+from vnxd.client import status_json
 from vnxd.core.errors import VnxdError
 from vnxd.host import imports, paths
 from vnxd.host.control import NotRunning
@@ -13,9 +13,9 @@ from vnxd.host.control import NotRunning
 
 def _run() -> None:
     if sys.argv[1:] == ["status", "--json"]:  # Scripts poll this, and loading click adds half to its time.
-        report = gather(paths.locate(Path.cwd(), paths.from_variable("VNXD_HOME")))
+        report = status_json.read(paths.locate(Path.cwd(), paths.from_variable("VNXD_HOME")))
         print(json.dumps(report, indent=2))
-        sys.exit(exit_code(report))
+        sys.exit(0 if report["daemon"]["running"] else 3)
     with imports.for_good():
         from vnxd.cli.group import cli
 

@@ -15,7 +15,7 @@ import click
 from rich.console import Console
 
 from vnxd.cli import run
-from vnxd.cli.gathering import gather
+from vnxd.client.status import get_status
 from vnxd.core.errors import VnxdError
 from vnxd.host import control, files, tmux
 from vnxd.host.paths import Home
@@ -70,7 +70,7 @@ class Demo:
 
     def status(self) -> None:
         self._console.print("\n$ vnxd status", style="dim")
-        self._console.print(render(gather(self.home), self._console.width))
+        self._console.print(render(get_status(self.home), self._console.width))
 
     def opening(self) -> None:
         """Until T1 has been rotated, and the cooldown holds T2 back."""

@@ -43,7 +43,7 @@ def handover(given: str, workspace: Path | None, target: str, as_json: bool) -> 
     """
     home = find_home()
     terminal = transcripts.terminal(home, given)
-    transcript = terminal["transcript_path"] if terminal else sys.stdin.buffer if given == "-" else given
+    transcript = (terminal and terminal.transcript_path) or (sys.stdin.buffer if given == "-" else given)
     source = Source(transcript)
     content = text.visible(rebuild(source, home, workspace))
     if source.unreadable:

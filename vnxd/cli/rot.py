@@ -14,6 +14,7 @@ import msgspec
 from vnxd.cli import transcripts
 from vnxd.cli.common import Parsed, find_home, given_config, json_option, locating, print_json, say
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.status import TerminalStatus
 from vnxd.host import text
 from vnxd.insight import example, loss
 from vnxd.insight.rot import RotReport, Transcript, analyse
@@ -89,7 +90,7 @@ def rot(
     if port is not None:
         raise click.UsageError("--port is for --serve")
     terminal = transcripts.terminal(find_home(), subject) if subject else None
-    transcript = _choose(terminal["transcript_path"] if terminal else subject or file, demo, handover)
+    transcript = _choose(terminal.transcript_path if terminal else subject or file, demo, handover)
     report: RotReport | loss.LossReport
     if handover:
         report = loss.handover_loss(transcript, _handover_text(handover))
@@ -132,13 +133,13 @@ def _handover_text(path: Path) -> str:
         raise VnxdError(f"cannot read {path} as a handover: {error}") from None
 
 
-def _terms(window: int | None, terminal: dict[str, Any] | None = None) -> dict[str, Any]:
+def _terms(window: int | None, terminal: TerminalStatus | None = None) -> dict[str, Any]:
     """The terminal's own threshold, or else the project's."""
-    if terminal and terminal["rotate_at_tokens"] and not window:
+    if terminal and terminal.rotate_at_tokens and not window:
         return {
-            "window": terminal["context_window"],
+            "window": terminal.context_window,
             "rotate_pct": 100,
-            "rotate_tokens": terminal["rotate_at_tokens"],
+            "rotate_tokens": terminal.rotate_at_tokens,
         }
     config = find_home().config(given_config())
     if not config and not any(name.startswith("VNXD_ROTATION") for name in os.environ):

@@ -5,8 +5,7 @@ import sys
 import click
 
 from vnxd.cli.common import find_home, json_option, locating, print_json
-from vnxd.cli.gathering import exit_code, gather
-from vnxd.host import control
+from vnxd.client import status_json
 
 
 @click.command()
@@ -22,16 +21,14 @@ def status(everywhere: bool, as_json: bool) -> None:
     Example:
       watch --color FORCE_COLOR=1 vnxd status
     """
-    report = gather(home := find_home())
-    if everywhere and report["daemon"]["running"]:
-        report |= control.ask(home, "shared")
     if as_json:
-        print_json(report)
-    else:
-        from rich.console import Console
+        print_json(plain := status_json.read(find_home(), everywhere=everywhere))
+        sys.exit(0 if plain["daemon"]["running"] else 3)
+    from rich.console import Console
 
-        from vnxd.ui.status import render
+    from vnxd.client.status import get_status
+    from vnxd.ui.status import render
 
-        console = Console()
-        console.print(render(report, console.width))
-    sys.exit(exit_code(report))
+    report, console = get_status(find_home(), everywhere=everywhere), Console()
+    console.print(render(report, console.width))
+    sys.exit(0 if report.daemon.running else 3)

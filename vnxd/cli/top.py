@@ -7,9 +7,9 @@ import sys
 import click
 
 from vnxd.cli.common import find_home, locating
-from vnxd.cli.gathering import gather
+from vnxd.client.connection import ask
+from vnxd.client.status import get_status
 from vnxd.core.errors import VnxdError
-from vnxd.host import control
 
 
 @click.command()
@@ -46,8 +46,8 @@ def top() -> None:
 
     app = Top(
         Link(
-            status=lambda: gather(home),
-            command=lambda verb, target: control.ask(home, verb, target),
+            status=lambda: get_status(home),
+            command=lambda request: ask(home, request),
             screen=lambda name: server.capture(f"={name}:"),
             attach=attach,
             ledger=home.ledger,

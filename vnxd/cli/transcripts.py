@@ -3,18 +3,18 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import Any
 
 from vnxd import agents
 from vnxd.agents.transcripts.source import NoTranscript, Source
-from vnxd.cli.gathering import gather
+from vnxd.client.status import get_status
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.status import TerminalStatus
 from vnxd.core.notation import parse_any_terminal
 from vnxd.host.paths import Home
 from vnxd.ledger.reader import Reader
 
 
-def terminal(home: Home, word: str) -> dict[str, Any] | None:
+def terminal(home: Home, word: str) -> TerminalStatus | None:
     """The status of the terminal that the word names, as last known. A file of that name comes first."""
     try:
         name = parse_any_terminal(word)
@@ -22,14 +22,13 @@ def terminal(home: Home, word: str) -> dict[str, Any] | None:
         return None
     if os.path.exists(word):
         return None
-    terminals = {each["name"]: each for each in gather(home)["terminals"]}
+    terminals = {each.name: each for each in get_status(home).terminals}
     if name not in terminals:
         others = f"it has {', '.join(terminals)}" if terminals else "no fleet has run here"
         raise VnxdError(f"cannot find a file {word}, or {name} in the fleet of {home.root}; {others}")
-    if not terminals[name]["transcript_path"] or not os.path.exists(terminals[name]["transcript_path"]):
+    if not os.path.exists(terminals[name].transcript_path or ""):
         raise VnxdError(f"{name}'s session has no transcript yet; it gets one with its first prompt")
-    found: dict[str, Any] = terminals[name]
-    return found
+    return terminals[name]
 
 
 def newest() -> Path:

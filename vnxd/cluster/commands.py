@@ -1,7 +1,6 @@
 """The daemon's answers to commands about the shared queue. Only the daemon has the credentials."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 import anyio
 import msgspec
@@ -14,57 +13,48 @@ from vnxd.cluster.replica import QueueReplica
 from vnxd.core.dispatch import fencing
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.fleet import Fleet
-from vnxd.core.reasons import Cause, WaitCode
+from vnxd.core.reasons import Cause, Wait, WaitCode
 from vnxd.host.paths import Home
+from vnxd.host.replies import Host, MirrorPage, Outcome, Retried, SharedDispatch
+from vnxd.host.requests import Accept, Cancel, DispatchCommand, Release, Retry
 
-Json = dict[str, Any]
 PATIENCE_SECONDS = 3
-_PUBLISHING = {"code": WaitCode.PUBLISHING, "detail": "it is still to be published"}
+_PUBLISHING = Wait(WaitCode.PUBLISHING, "it is still to be published")
 
 
-def _row(replica: QueueReplica, fleet: Fleet, entry: Entry) -> Json:
-    row: Json = {
-        "dispatch_id": entry.id,
-        "priority": entry.priority,
-        "title": entry.title,
-        "after": entry.after,
-    }
-    row |= {"origin": entry.origin, "host": entry.holder, "attempt": max(entry.attempt, entry.tried)}
-    if entry.ending:
-        return row | {"state": entry.ending.report.outcome, "waiting_for": None}
+def _row(replica: QueueReplica, fleet: Fleet, entry: Entry) -> SharedDispatch:
     if (here := fleet.dispatches.get(entry.id)) and here.spec.claim == claim_token(entry) and not here.held:
         entry = replace(entry, held=None)  # The record trails a release on this host.
-    state, why = replica.state_and_wait(entry)
-    return row | {"state": state, "waiting_for": msgspec.to_builtins(why)}
+    state, why = (entry.ending.report.outcome, None) if entry.ending else replica.state_and_wait(entry)
+    return SharedDispatch(
+        dispatch_id=entry.id,
+        priority=entry.priority,
+        title=entry.title,
+        after=list(entry.after),
+        origin=entry.origin,
+        host=entry.holder,
+        attempt=max(entry.attempt, entry.tried),
+        state=state,
+        waiting_for=why,
+    )
 
 
-def _unpublished(dispatch_id: str) -> Json:
-    unknown = dict.fromkeys(("priority", "title", "origin", "host"))
-    return {
-        "dispatch_id": dispatch_id,
-        **unknown,
-        "after": [],
-        "attempt": 0,
-        "state": "queued",
-        "waiting_for": _PUBLISHING,
-        "receipt": None,
-        "result": None,
-    }
+def _unpublished(name: str) -> SharedDispatch:
+    return SharedDispatch(
+        dispatch_id=name, state="queued", waiting_for=_PUBLISHING, receipt=None, result=None
+    )
 
 
-def overview(home: Home, replica: QueueReplica, fleet: Fleet) -> Json:
-    hosts = [
-        {
-            "host": host,
-            "alive": replica.alive(host),
-            "silent_seconds": round(max(0.0, replica.now - at), 1),
-            "terminals": msgspec.to_builtins(heartbeat.terminals),
-        }
+def hosts(replica: QueueReplica) -> list[Host]:
+    return [
+        Host(host, replica.alive(host), round(max(0.0, replica.now - at), 1), heartbeat.terminals)
         for host, (heartbeat, at) in sorted(replica.heartbeats.items())
     ]
+
+
+def open_dispatches(home: Home, replica: QueueReplica, fleet: Fleet) -> list[SharedDispatch]:
     waiting = [_unpublished(name) for name in publishing.waiting(home) if name not in replica.entries]
-    published = [_row(replica, fleet, each) for each in replica.in_order()]
-    return {"hosts": hosts, "shared_queue": published + waiting}
+    return [_row(replica, fleet, each) for each in replica.in_order()] + waiting
 
 
 async def find(context: ClusterContext, dispatch_id: str) -> Entry | None:
@@ -81,10 +71,10 @@ async def find(context: ClusterContext, dispatch_id: str) -> Entry | None:
     return None if unshared(context.home, dispatch_id) else entry
 
 
-async def look_up(context: ClusterContext, dispatch_id: str) -> Json | None:
+async def look_up(context: ClusterContext, dispatch_id: str) -> SharedDispatch | None:
     if not (entry := await find(context, dispatch_id)):
         return _unpublished(dispatch_id) if publishing.pending(context.home, dispatch_id) else None
-    row = _row(context.replica, context.fleet, entry) | {"receipt": None, "result": None}
+    row = replace(_row(context.replica, context.fleet, entry), receipt=None, result=None)
     if ended := entry.ending:
         when = datetime.fromtimestamp(ended.at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         receipt = msgspec.to_builtins(fencing.ending(ended.report))
@@ -94,42 +84,38 @@ async def look_up(context: ClusterContext, dispatch_id: str) -> Json | None:
             if ended.work.pushed and (remote := context.settings.cluster.remote):
                 receipt |= {"remote": remote, "remote_branch": git_sync.branch(entry.id, ended.work)}
         message = (await context.link.text(ended.work.text)).decode(errors="replace")
-        row |= {"receipt": receipt, "result": message.rstrip() or None}
+        row = replace(row, receipt=receipt, result=message.rstrip() or None)
     return row
 
 
-async def receipts(context: ClusterContext, first: int | None) -> Json:
+async def receipts(context: ClusterContext, first: int | None) -> MirrorPage:
     """Return the first and last revision of the ledger's mirror, and a page from `first` if it is given."""
     low, high = await context.link.span("ledger")
-    return {
-        "first": low,
-        "last": high,
-        "lines": [] if first is None else await mirror.page(context.link, first),
-    }
+    return MirrorPage(low, high, [] if first is None else await mirror.page(context.link, first))
 
 
-async def steer(context: ClusterContext, verb: str, name: str, message: str | None) -> Json | None:
+async def steer(context: ClusterContext, request: DispatchCommand) -> Outcome | None:
     """Cancel, release, accept or retry a shared dispatch by changing its record.
 
     Whoever holds the dispatch, or takes it next, carries that out.
     """
+    name = request.dispatch_id
     while entry := await find(context, name):
         state = entry.ending.report.outcome if entry.ending else context.replica.state_and_wait(entry)[0]
-        if verb == "cancel" and not entry.ending:
+        if isinstance(request, Cancel) and not entry.ending:
             if await context.change(entry, asked="cancel"):
-                return {}
-        elif verb in ("release", "accept") and state == "held":
-            if await context.change(
-                entry, asked="release", held=None, message=message, done=verb == "accept"
-            ):
-                return {}
-        elif verb == "retry" and entry.ending:
+                return Outcome()
+        elif isinstance(request, Release | Accept) and state == "held":
+            done = isinstance(request, Accept)
+            if await context.change(entry, asked="release", held=None, message=request.message, done=done):
+                return Outcome()
+        elif isinstance(request, Retry) and entry.ending:
             if retried := await _retry(context, entry):
-                return {"retried": retried}
+                return Retried(retried=retried)
         else:
-            raise VnxdError(f"cannot {verb} {name}: it is {state}")
+            raise VnxdError(f"cannot {request.name} {name}: it is {state}")
     if publishing.pending(context.home, name):
-        raise VnxdError(f"cannot {verb} {name} yet: it is still to be published; see `vnxd status`")
+        raise VnxdError(f"cannot {request.name} {name} yet: it is still to be published; see `vnxd status`")
     return None
 
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar, assert_never
 
 import anyio
 import msgspec
@@ -19,13 +19,16 @@ from vnxd.cluster import commands, fencing, following, host_name, publishing, un
 from vnxd.cluster.context import ClusterContext, Core, Submit, describe, log_error
 from vnxd.cluster.link import TIMEOUT_SECONDS, Disconnected, Link, Refused, Stored, TooLarge
 from vnxd.cluster.mirror import Mirror
-from vnxd.cluster.records import Entry, Heartbeat, Worker, host_key, is_id
+from vnxd.cluster.records import Entry, Heartbeat, host_key, is_id
 from vnxd.cluster.replica import QueueReplica
 from vnxd.cluster.reporting import Reporter
 from vnxd.cluster.taking import Taker
 from vnxd.core.errors import VnxdError, first_error
+from vnxd.core.model.status import ClusterStatus
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
+from vnxd.host.replies import Found, HostTerminal, Outcome, Reply, SharedQueue
+from vnxd.host.requests import ClusterQuery, DispatchCommand, GetSharedQueue, LookUp, ReadMirror, Retry
 from vnxd.settings import Settings
 from vnxd.settings.tables import ClusterSettings
 
@@ -40,6 +43,7 @@ _PROVEN_SECONDS = 10
 _REST_SECONDS = 2e-5
 """The pause between two runs of a job, per open dispatch: most jobs go through the whole queue."""
 _LEFT_FLEET = "this host has left the fleet, as its ledger cannot be written"
+T = TypeVar("T")
 Job = Callable[[], Awaitable[None]]
 
 
@@ -76,16 +80,16 @@ class Member:
     def backlog(self) -> int:
         return len(self._replica.open)
 
-    def summary(self) -> dict[str, Any]:
-        return {
-            "name": self._settings.cluster.name,
-            "host": host_name(self._settings.cluster),
-            "connected": bool(self._context),
-            "problem": None if self._context else self._problem or "it is connecting",
-            "troubles": self._context.failures()[:20] if self._context else [],
-            "hosts_alive": sum(map(self._replica.alive, self._replica.heartbeats)),
-            "open": self.backlog,
-        }
+    def summary(self) -> ClusterStatus:
+        return ClusterStatus(
+            name=self._settings.cluster.name,
+            host=host_name(self._settings.cluster),
+            connected=bool(self._context),
+            problem=None if self._context else self._problem or "it is connecting",
+            troubles=self._context.failures()[:20] if self._context else [],
+            hosts_alive=sum(map(self._replica.alive, self._replica.heartbeats)),
+            open=self.backlog,
+        )
 
     async def run(self) -> None:
         """Stay in the fleet, connecting again after every failure.
@@ -161,7 +165,9 @@ class Member:
         """Send a heartbeat and wait for it to come back, and with it all that was written before."""
         if self._core.write_error:
             raise Disconnected(_LEFT_FLEET)
-        terminals = msgspec.convert((await self._core.status())["terminals"], list[Worker])
+        terminals = msgspec.convert(
+            (await self._core.status()).terminals, list[HostTerminal], from_attributes=True
+        )
         unfit = frozenset(itertools.islice(taker.unfit(), LISTED_UNFIT))
         heartbeat = Heartbeat(
             home=self._identity, lease=context.settings.cluster.lease, terminals=terminals, unfit=unfit
@@ -199,39 +205,56 @@ class Member:
         if self._context or await context.link.latest("queue", last.key) != last:
             raise Refused(taken)
 
-    async def answer(self, verb: str, target: str | None, message: str | None) -> dict[str, Any] | None:
-        """Answer a request about the shared queue, or return None if the request is for the core."""
-        name = target or ""
-        if verb in ("cancel", "release", "accept", "retry"):
-            here = verb != "retry" and name in self._core.state.fleet.dispatches
-            if here or not is_id(name) or unshared(self._home, name):
-                return None
-        elif verb == "look_up" and (not is_id(name) or unshared(self._home, name)):
-            return {"shared": None}
-        elif verb not in ("shared", "look_up", "mirror"):
+    async def answer(self, request: ClusterQuery) -> Reply:
+        """Answer a question about the shared queue."""
+        if isinstance(request, LookUp) and not self._may_be_shared(request.dispatch_id):
+            return Found(None)
+        return await self._once_joined(request.name, lambda: self._answer(request))
+
+    async def steer(self, request: DispatchCommand) -> Outcome | None:
+        """Carry out a command on a shared dispatch. Return None if the dispatch is the core's."""
+        here = not isinstance(request, Retry) and request.dispatch_id in self._core.state.fleet.dispatches
+        if here or not self._may_be_shared(request.dispatch_id):
             return None
+        return await self._once_joined(request.name, lambda: commands.steer(self._connected(), request))
+
+    def _may_be_shared(self, dispatch_id: str) -> bool:
+        return is_id(dispatch_id) and not unshared(self._home, dispatch_id)
+
+    def _connected(self) -> ClusterContext:
+        if not self._context:
+            raise VnxdError(f"the shared queue is out of reach: {self.summary().problem}")
+        return self._context
+
+    async def _once_joined(self, verb: str, answer: Callable[[], Awaitable[T]]) -> T | Outcome:
+        """Wait for the first attempt to connect, and then answer. Any error becomes a refusal."""
         with anyio.move_on_after(TIMEOUT_SECONDS):
             await self._joined.wait()
         try:
-            return await self._answer(self._context, verb, name, message)
+            return await answer()
         except Exception as errors:
             if not isinstance(error := first_error(errors), VnxdError):
                 log_error(f"cannot answer `{verb}`: {describe(error)}", error)
-            return {"refusal": describe(error)}
+            return Outcome(describe(error))
 
-    async def _answer(
-        self, context: ClusterContext | None, verb: str, name: str, message: str | None
-    ) -> dict[str, Any] | None:
-        if verb == "shared":
-            with anyio.move_on_after(commands.PATIENCE_SECONDS) as scope, contextlib.suppress(Disconnected):
-                if context:
-                    await following.exchange(context)  # So that a status taken next is no older than this.
-            overview = commands.overview(self._home, self._replica, self._core.state.fleet)
-            return overview | {"cluster": self.summary(), "catching_up": scope.cancelled_caught}
-        if not context:
-            raise VnxdError(f"the shared queue is out of reach: {self.summary()['problem']}")
-        if verb == "look_up":
-            return {"shared": await commands.look_up(context, name)}
-        if verb == "mirror":
-            return await commands.receipts(context, int(name) if name.isdecimal() else None)
-        return await commands.steer(context, verb, name, message)
+    async def _answer(self, request: ClusterQuery) -> Reply:
+        match request:
+            case GetSharedQueue():
+                with (
+                    anyio.move_on_after(commands.PATIENCE_SECONDS) as scope,
+                    contextlib.suppress(Disconnected),
+                ):
+                    if self._context:  # So that a status taken next is no older than this.
+                        await following.exchange(self._context)
+                queue = commands.open_dispatches(self._home, self._replica, self._core.state.fleet)
+                return SharedQueue(
+                    commands.hosts(self._replica), queue, self.summary(), scope.cancelled_caught
+                )
+            case LookUp(dispatch_id):
+                return Found(await commands.look_up(self._connected(), dispatch_id))
+            case ReadMirror(first):
+                return await commands.receipts(
+                    self._connected(), int(first) if first and first.isdecimal() else None
+                )
+            case _:
+                assert_never(request)

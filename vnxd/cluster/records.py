@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from vnxd.core.model.values import Priority
 from vnxd.core.receipts import DispatchReporting
+from vnxd.host.replies import HostTerminal
 from vnxd.queue.fields import MAX_LIST, parse_id
 
 Host = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}\Z")]
@@ -72,21 +73,13 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return f"{self.claim.replace('.', '-')}.{name}"
 
 
-class Worker(Struct, frozen=True):
-    name: str
-    state: str
-    provider: str
-    dispatch_id: str | None
-    context_used_pct: float | None
-
-
 class Heartbeat(Struct, frozen=True, kw_only=True):
     """A host's sign of life."""
 
     home: str
     """A hash of the machine's name and vnxd's directory, which tells two daemons of one name apart."""
     lease: Annotated[float, Meta(ge=0, le=1e9)]
-    terminals: list[Worker]
+    terminals: list[HostTerminal]
     unfit: frozenset[str]
     """The open dispatches that none of its terminals could ever run."""
 

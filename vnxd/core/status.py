@@ -1,11 +1,18 @@
-"""The state as `vnxd status --json` shows it."""
-
-from typing import Any
-
-from msgspec import Struct, to_builtins
+"""Building the status that `vnxd status` shows from the state."""
 
 from vnxd.core.lifecycle import Phase, Process
 from vnxd.core.model.state import State
+from vnxd.core.model.status import (
+    BrokenCheck,
+    BudgetStatus,
+    EndedDispatch,
+    FleetStatus,
+    QueueEntry,
+    RescuedWork,
+    RotationDue,
+    StateNote,
+    TerminalStatus,
+)
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Instant
 from vnxd.core.notation import format_duration, terminal_order
@@ -25,14 +32,7 @@ _PHASES = {
 }
 
 
-class StateNote(Struct, frozen=True):
-    """What a terminal's state means just now, where no receipt gives a cause."""
-
-    code: str
-    detail: str
-
-
-def view(state: State, now: Instant) -> dict[str, Any]:
+def view(state: State, now: Instant) -> FleetStatus:
     queue = Waiting(state, now.steady)
     waiting = [dispatch for dispatch in state.fleet.dispatches.values() if not dispatch.terminal]
     permanent = state.policy.permanent
@@ -45,64 +45,58 @@ def view(state: State, now: Instant) -> dict[str, Any]:
         or not terminal.gone
         or (terminal.process is Process.DOWN and terminal.name in state.policy.terminals)
     ]
-    return {
-        "paused": state.fleet.paused,
-        "budget": _budget(state, now),
-        "checks": list(state.policy.checks),
-        "broken_checks": [
-            {"check": name, "dispatch_id": error.dispatch_id, "detail": error.detail}
+    return FleetStatus(
+        paused=state.fleet.paused,
+        budget=_budget(state, now),
+        checks=list(state.policy.checks),
+        broken_checks=[
+            BrokenCheck(name, error.dispatch_id, error.detail)
             for name, error in state.fleet.check_errors.items()
             if (check := state.policy.checks.get(name)) and check.command_sha256 == error.command_sha256
         ],
-        "rescued": [
-            {"terminal": each.terminal, "branch": each.branch}
+        rescued=[
+            RescuedWork(each.terminal, each.branch)
             for each in state.fleet.rescues
             if now.steady - each.at < RESCUE_SHOWN_SECONDS
         ],
-        "cooldown_remaining_seconds": round(state.cooldown_remaining(now.steady), 1),
-        "terminals": [
+        cooldown_remaining_seconds=round(state.cooldown_remaining(now.steady), 1),
+        terminals=[
             _terminal(state, each, now) for each in sorted(terminals, key=lambda it: terminal_order(it.name))
         ],
-        "queue": [
-            {
-                "dispatch_id": dispatch.id,
-                "state": dispatch.state.value,
-                "priority": dispatch.spec.priority,
-                "terminal": dispatch.spec.terminal,
-                "lane": dispatch.spec.lane,
-                "after": [each.dispatch_id or each.name for each in dispatch.after],
-                "title": dispatch.spec.title,
-                "waiting_for": to_builtins(queue.reason(dispatch)),
-            }
+        queue=[
+            QueueEntry(
+                dispatch_id=dispatch.id,
+                state=dispatch.state.value,
+                priority=dispatch.spec.priority,
+                terminal=dispatch.spec.terminal,
+                lane=dispatch.spec.lane,
+                after=[each.dispatch_id or each.name for each in dispatch.after],
+                title=dispatch.spec.title,
+                waiting_for=queue.reason(dispatch),
+            )
             for dispatch in scheduler.in_order(waiting)
         ],
-        "recent": [
-            {
-                "dispatch_id": each.id,
-                "state": each.state.value,
-                "terminal": each.terminal,
-                "title": each.title,
-            }
-            for each in state.fleet.recent
+        recent=[
+            EndedDispatch(each.id, each.state.value, each.terminal, each.title) for each in state.fleet.recent
         ],
-    }
+    )
 
 
-def _budget(state: State, now: Instant) -> dict[str, Any]:
+def _budget(state: State, now: Instant) -> BudgetStatus:
     spent, limit = spending.today(state, now), state.policy.daily_budget
-    return {
-        "day_tokens": spent.tokens,
-        "day_cost_usd": None if spent.usd is None else round(spent.usd, 6),
-        "unpriced": any(_unpriced(state, each) for each in state.fleet.terminals.values() if spent.tokens)
+    return BudgetStatus(
+        day_tokens=spent.tokens,
+        day_cost_usd=None if spent.usd is None else round(spent.usd, 6),
+        unpriced=any(_unpriced(state, each) for each in state.fleet.terminals.values() if spent.tokens)
         or any(
             each.tokens and not each.usd
             for began, each in state.fleet.lately_spent.items()
             if began >= now.midnight
         ),
-        "daily_tokens": limit and limit.tokens,
-        "daily_usd": limit and limit.usd,
-        "exceeded": to_builtins(state.fleet.over_budget),
-    }
+        daily_tokens=limit.tokens if limit else None,
+        daily_usd=limit.usd if limit else None,
+        exceeded=state.fleet.over_budget,
+    )
 
 
 def _unpriced(state: State, terminal: Terminal) -> bool:
@@ -148,7 +142,7 @@ def _window_source(state: State, terminal: Terminal, window: int | None) -> str 
     return None if not reading or not window else "model" if window == reading.model_window else "cap"
 
 
-def _terminal(state: State, terminal: Terminal, now: Instant) -> dict[str, Any]:
+def _terminal(state: State, terminal: Terminal, now: Instant) -> TerminalStatus:
     reading, session, dispatch = state.reading(terminal), terminal.session, state.dispatch(terminal)
     gauge, due = context.gauge(state, terminal), timing.due(state, terminal, now)
     due = None if due and due.need.optional else due
@@ -159,42 +153,38 @@ def _terminal(state: State, terminal: Terminal, now: Instant) -> dict[str, Any]:
         if reading.cost_usd is not None:
             cost_usd = (cost_usd or 0) + max(0.0, reading.cost_usd - session.cost_usd)
     retry_at = terminal.block.until if terminal.block else terminal.not_before if word == "down" else None
-    return {
-        "name": terminal.name,
-        "state": word,
-        "reason": to_builtins(reason),
-        "retry_in_seconds": round(max(0.0, retry_at - now.steady), 1) if retry_at else None,
-        "paused": terminal.paused,
-        "provider": terminal.provider or state.policy_of(terminal).provider,
-        "lane": state.policy_of(terminal).lane,
-        "worktree": terminal.worktree,
-        "branch": terminal.checked_out.branch if terminal.checked_out else None,
-        "model": reading.model if reading else None,
-        "session_id": session.id if session else None,
-        "transcript_path": reading.transcript_path if reading else session and session.transcript_path,
-        "dispatch_id": terminal.dispatch_id,
-        "dispatch_state": dispatch.state.value if dispatch else None,
-        "context_tokens": gauge.tokens,
-        "context_window": gauge.window,
-        "context_window_source": _window_source(state, terminal, gauge.window),
-        "context_used_pct": gauge.used_pct,
-        "band": gauge.band,
-        "rot_pct": reading.rot_pct if reading else None,
-        "log_unreadable": bool(session and session.band == "unknown" and gauge.tokens is None),
-        "warn_at_tokens": gauge.warn_at,
-        "rotate_at_tokens": gauge.rotate_at,
-        "hard_at_tokens": gauge.hard_at,
-        "rotation_due": due
-        and {
-            "code": due.need.code,
-            "detail": due.need.detail,
-            "urgency": due.need.urgency,
-            "waiting_for": to_builtins(due.waits_for),
-        },
-        "scores": terminal.scores[-state.policy.signals.quality_window :],
-        "violations": session.violations if session else 0,
-        "gate_path": gate.path if (gate := handover.gate_request(state, terminal)) else None,
-        "token_usage": to_builtins(usage),
-        "cost_usd": None if cost_usd is None else round(cost_usd, 6),
-        "unpriced": _unpriced(state, terminal),
-    }
+    return TerminalStatus(
+        name=terminal.name,
+        state=word,
+        reason=StateNote(str(reason.code), reason.detail) if reason else None,
+        retry_in_seconds=round(max(0.0, retry_at - now.steady), 1) if retry_at else None,
+        paused=terminal.paused,
+        provider=terminal.provider or state.policy_of(terminal).provider,
+        lane=state.policy_of(terminal).lane,
+        worktree=terminal.worktree,
+        branch=terminal.checked_out.branch if terminal.checked_out else None,
+        model=reading.model if reading else None,
+        session_id=session.id if session else None,
+        transcript_path=reading.transcript_path if reading else session.transcript_path if session else None,
+        dispatch_id=terminal.dispatch_id,
+        dispatch_state=dispatch.state.value if dispatch else None,
+        context_tokens=gauge.tokens,
+        context_window=gauge.window,
+        context_window_source=_window_source(state, terminal, gauge.window),
+        context_used_pct=gauge.used_pct,
+        band=gauge.band,
+        rot_pct=reading.rot_pct if reading else None,
+        log_unreadable=bool(session and session.band == "unknown" and gauge.tokens is None),
+        warn_at_tokens=gauge.warn_at,
+        rotate_at_tokens=gauge.rotate_at,
+        hard_at_tokens=gauge.hard_at,
+        rotation_due=RotationDue(due.need.code, due.need.detail, due.need.urgency, due.waits_for)
+        if due
+        else None,
+        scores=terminal.scores[-state.policy.signals.quality_window :],
+        violations=session.violations if session else 0,
+        gate_path=gate.path if (gate := handover.gate_request(state, terminal)) else None,
+        token_usage=usage,
+        cost_usd=None if cost_usd is None else round(cost_usd, 6),
+        unpriced=_unpriced(state, terminal),
+    )

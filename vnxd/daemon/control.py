@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable
-from typing import Any, Literal, cast
+from typing import assert_never
 
 import anyio
 import msgspec
@@ -15,39 +15,50 @@ from vnxd.core.receipts import DispatchRetried
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
 from vnxd.host.paths import Home
+from vnxd.host.replies import Cluster, Outcome, Reply, Retried
+from vnxd.host.requests import (
+    Accept,
+    AnyRequest,
+    Cancel,
+    ClusterQuery,
+    DispatchCommand,
+    GetCluster,
+    GetSharedQueue,
+    GetStatus,
+    LookUp,
+    Pause,
+    ReadMirror,
+    Release,
+    Reload,
+    Restart,
+    Resume,
+    Retry,
+    Rotate,
+    Stop,
+    StopTerminals,
+)
 from vnxd.ledger import limits
 
 _MAX_REQUEST_BYTES = 2**17
-_TOO_LONG = {
-    "refusal": f"the daemon takes no request over {_MAX_REQUEST_BYTES >> 10} KiB; shorten the message"
-}
+_TOO_LONG = Outcome(f"the daemon takes no request over {_MAX_REQUEST_BYTES >> 10} KiB; shorten the message")
 _CLIENT_SECONDS = 10
 
 
-Reload = Callable[[], Awaitable[str | None]]
-
-
-class Request(msgspec.Struct):
-    verb: (
-        inputs.Verb
-        | Literal[
-            "status", "stop", "stop_terminals", "retry", "reload", "cluster", "shared", "look_up", "mirror"
-        ]
-    )
-    target: str | None = None
-    message: str | None = None
+Reloader = Callable[[], Awaitable[str | None]]
 
 
 async def serve(
-    home: Home, loop: Loop, reload: Reload, membership: Membership, *, task_status: TaskStatus[None]
+    home: Home, loop: Loop, reload: Reloader, membership: Membership, *, task_status: TaskStatus[None]
 ) -> None:
+    handler = Handler(loop, reload, membership)
+
     async def handle(stream: SocketStream) -> None:
         hang_ups = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError, TimeoutError)
         async with stream:
             with contextlib.suppress(*hang_ups):
                 with anyio.fail_after(_CLIENT_SECONDS):
                     line = await _receive_line(stream)
-                reply = _encode(_TOO_LONG if line is None else await _answer(loop, reload, membership, line))
+                reply = _encode(_TOO_LONG if line is None else await handler.answer(line))
                 with anyio.fail_after(_CLIENT_SECONDS, shield=True):
                     await stream.send(reply + b"\n")
 
@@ -70,42 +81,73 @@ async def _receive_line(stream: SocketStream) -> bytes | None:
         return None
 
 
-def _encode(reply: dict[str, Any]) -> bytes:
+def _encode(reply: Reply) -> bytes:
     try:
         return msgspec.json.encode(reply)
     except ValueError:  # It quotes a path that is not UTF-8, say.
-        return msgspec.json.encode(limits.fit(reply))
+        return msgspec.json.encode(limits.fit(msgspec.to_builtins(reply)))
 
 
-async def _answer(loop: Loop, reload: Reload, membership: Membership, line: bytes) -> dict[str, Any]:
-    try:
-        request = msgspec.json.decode(line, type=Request)
-    except (ValueError, RecursionError) as error:
-        return {
-            "refusal": f"the daemon does not understand that request ({error}); restart it after an upgrade"
-        }
-    if request.verb == "status":
-        return await loop.status()
-    if request.verb == "cluster":
-        return {"cluster": membership.summary()}
-    if (reply := await membership.answer(request.verb, request.target, request.message)) is not None:
-        return reply
-    if loop.write_error:
-        return {"refusal": f"cannot {request.verb} while the ledger cannot be written: {loop.write_error}"}
-    if request.verb == "reload":
-        return {"refusal": await reload()}
-    if request.verb == "retry":
+class Handler:
+    """Answers the requests that come in on the socket."""
+
+    def __init__(self, loop: Loop, reload: Reloader, membership: Membership) -> None:
+        self._loop, self._reload, self._membership = loop, reload, membership
+
+    async def answer(self, line: bytes) -> Reply:
         try:
-            decision = await loop.consult(
-                lambda archive: inputs.Arrived(archive.reopen(request.target or ""))
+            request: AnyRequest = msgspec.json.decode(line, type=AnyRequest)
+        except (ValueError, RecursionError) as error:
+            return Outcome(
+                f"the daemon does not understand that request ({error}); restart it after an upgrade"
             )
+        if isinstance(request, DispatchCommand) and (reply := await self._membership.steer(request)):
+            return reply
+        if (stuck := self._loop.write_error) and not isinstance(
+            request, GetStatus | GetCluster | ClusterQuery
+        ):
+            return Outcome(f"cannot {request.name} while the ledger cannot be written: {stuck}")
+        return await self._handle(request)
+
+    async def _handle(self, request: AnyRequest) -> Reply:
+        match request:
+            case GetStatus():
+                return await self._loop.status()
+            case GetCluster():
+                return Cluster(self._membership.summary())
+            case GetSharedQueue() | LookUp() | ReadMirror():
+                return await self._membership.answer(request)
+            case Reload():
+                return Outcome(await self._reload())
+            case Stop() | StopTerminals():
+                end_terminals = isinstance(request, StopTerminals)
+                return await self._submit(inputs.Stopping("command", end_terminals=end_terminals))
+            case Pause(terminal):
+                return await self._submit(inputs.Command("pause", terminal))
+            case Resume(terminal):
+                return await self._submit(inputs.Command("resume", terminal))
+            case Rotate(terminal):
+                return await self._submit(inputs.Command("rotate", terminal))
+            case Restart(terminal):
+                return await self._submit(inputs.Command("restart", terminal))
+            case Cancel(dispatch_id):
+                return await self._submit(inputs.Command("cancel", dispatch_id))
+            case Release(dispatch_id, message):
+                return await self._submit(inputs.Command("release", dispatch_id, message))
+            case Accept(dispatch_id, message):
+                return await self._submit(inputs.Command("accept", dispatch_id, message))
+            case Retry(dispatch_id):
+                return await self._retry(dispatch_id)
+            case _:
+                assert_never(request)
+
+    async def _submit(self, event: inputs.Input) -> Outcome:
+        return Outcome((await self._loop.submit(event)).refusal)
+
+    async def _retry(self, dispatch_id: str) -> Outcome:
+        try:
+            decision = await self._loop.consult(lambda archive: inputs.Arrived(archive.reopen(dispatch_id)))
         except VnxdError as error:
-            return {"refusal": str(error)}
+            return Outcome(str(error))
         retried = [each.dispatch_id for each in decision.receipts if isinstance(each, DispatchRetried)]
-        return {"refusal": decision.refusal, "retried": retried}
-    event: inputs.Input
-    if request.verb == "stop" or request.verb == "stop_terminals":
-        event = inputs.Stopping("command", end_terminals=request.verb == "stop_terminals")
-    else:
-        event = inputs.Command(cast(inputs.Verb, request.verb), request.target, request.message)
-    return {"refusal": (await loop.submit(event)).refusal}
+        return Retried(decision.refusal, retried)

@@ -4,7 +4,6 @@ import contextlib
 import os
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Any
 
 import anyio
 import msgspec
@@ -18,6 +17,7 @@ from vnxd.core.decision import Decision
 from vnxd.core.effects import Effect
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.state import State
+from vnxd.core.model.status import ClusterStatus, DaemonStatus, Status
 from vnxd.core.status import view
 from vnxd.core.step import step
 from vnxd.daemon import logs
@@ -42,7 +42,7 @@ class Loop:
         self.perform: Callable[[Effect], None] = lambda effect: None
         self.alert: Callable[[Iterable[Alert]], None] = lambda alerts: None
         self.changed: Callable[[], None] = lambda: None
-        self.cluster: Callable[[], dict[str, Any] | None] = lambda: None
+        self.cluster: Callable[[], ClusterStatus | None] = lambda: None
         self.marked: Callable[[str], str] = lambda message: message
         """Gives an agent's message with the marks that say where its secrets stood."""
         self.now = clock.now
@@ -111,7 +111,7 @@ class Loop:
         for receipt in decision.receipts:
             logs.announce(receipt)
         if decision.receipts:
-            more_to_come = bool((self.cluster() or {}).get("open"))
+            more_to_come = bool((cluster := self.cluster()) and cluster.open)
             self.alert(self._alert_tracker.alerts(decision.receipts, self.state, more_to_come))
         for effect in decision.effects:
             self.perform(effect)
@@ -170,23 +170,17 @@ class Loop:
             if self._status_stale:
                 self.save_status()
 
-    async def status(self) -> dict[str, Any]:
+    async def status(self) -> Status:
         """Shows nothing that the ledger lacks: it waits for a write under way, unless that is stuck."""
         with anyio.move_on_after(0 if self.write_error else 2 * TICK_SECONDS):
             async with self._turn:
                 return self._status()
         return self._status()
 
-    def _status(self) -> dict[str, Any]:
-        daemon = {
-            "running": True,
-            "pid": os.getpid(),
-            "version": __version__,
-            "write_error": self.write_error,
-        }
-        return {"daemon": daemon, "as_of": round(time.time(), 3), "cluster": self.cluster()} | view(
-            self.state, self.now()
-        )
+    def _status(self) -> Status:
+        daemon = DaemonStatus(True, os.getpid(), __version__, self.write_error)
+        fleet = msgspec.structs.asdict(view(self.state, self.now()))
+        return Status(daemon, round(time.time(), 3), self.cluster(), **fleet)
 
     def save_status(self) -> None:
         """For `vnxd status` to show when the daemon is gone."""

@@ -1,6 +1,6 @@
 """The daemon's side of the shared queue. Without `[cluster]` nothing of NATS is loaded."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
@@ -8,15 +8,16 @@ from anyio.abc import TaskGroup
 from vnxd import cluster
 from vnxd.core import inputs
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.status import ClusterStatus
 from vnxd.daemon.loop import Loop
 from vnxd.host import git
 from vnxd.host.paths import Home
+from vnxd.host.replies import Found, Outcome, Reply
+from vnxd.host.requests import ClusterQuery, DispatchCommand, LookUp
 from vnxd.settings import Settings
 
 if TYPE_CHECKING:
     from vnxd.cluster.member import Member
-
-VERBS = ("shared", "look_up", "mirror")
 
 
 def check(home: Home, settings: Settings) -> str | None:
@@ -68,12 +69,16 @@ class Membership:
         if self.member:
             self.member.ring()
 
-    def summary(self) -> dict[str, Any] | None:
+    def summary(self) -> ClusterStatus | None:
         return self.member.summary() if self.member else None
 
-    async def answer(self, verb: str, target: str | None, message: str | None) -> dict[str, Any] | None:
-        if not self.member and verb == "look_up":
-            return {"shared": None}
-        if not self.member and verb in VERBS:
-            return {"refusal": "this daemon is in no cluster; set cluster.url and cluster.name"}
-        return await self.member.answer(verb, target, message) if self.member else None
+    async def answer(self, request: ClusterQuery) -> Reply:
+        if self.member:
+            return await self.member.answer(request)
+        if isinstance(request, LookUp):
+            return Found(None)
+        return Outcome("this daemon is in no cluster; set cluster.url and cluster.name")
+
+    async def steer(self, request: DispatchCommand) -> Outcome | None:
+        """Carry out a command on a shared dispatch. Return None if the dispatch is the core's."""
+        return await self.member.steer(request) if self.member else None

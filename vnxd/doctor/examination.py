@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from vnxd import agents, settings
 from vnxd.agents.base import Agent, LaunchSpec
+from vnxd.client.connection import ask
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.readings import Activity
 from vnxd.core.notation import format_duration
@@ -19,6 +20,7 @@ from vnxd.daemon import alerts, launcher, membership, workspace_mode
 from vnxd.doctor import check_probe, launch_probe
 from vnxd.host import control, environment, tmux
 from vnxd.host.paths import LINK_NAME, Home
+from vnxd.host.requests import GetStatus
 from vnxd.ledger import store
 
 LOW_DISK_BYTES = 2**30
@@ -192,15 +194,15 @@ def _start_up(agent: Agent, spec: LaunchSpec, seconds: float) -> Iterator[Findin
 
 def _daemon(home: Home) -> Iterator[Finding]:
     try:
-        status = control.ask(home, "status")
+        status = ask(home, GetStatus())
     except control.NotRunning:
         return
     except VnxdError as error:
         yield _error("daemon", error, "end that process, and run `vnxd start`; the agents are taken up again")
         return
-    yield Finding("daemon", "ok", f"running, with pid {status['daemon']['pid']}")
-    for terminal in status["terminals"]:
-        name, state = terminal["name"], terminal["state"]
+    yield Finding("daemon", "ok", f"running, with pid {status.daemon.pid}")
+    for terminal in status.terminals:
+        name, state = terminal.name, terminal.state
         if verb := {"waiting": "attach", "down": "restart"}.get(state):
-            detail = f"{name} is {state}: {(terminal['reason'] or {}).get('detail')}"
+            detail = f"{name} is {state}: {terminal.reason and terminal.reason.detail}"
             yield Finding("daemon", "warning", detail, f"run `vnxd {verb} {name}`")

@@ -1,14 +1,13 @@
 """The cells of a terminal's row and of a queued dispatch's, which `status` and `top` share."""
 
-from typing import Any
-
 from rich.text import Text
 
+from vnxd.core.model.status import QueueEntry, TerminalStatus
 from vnxd.core.reasons import FOR_A_PERSON
+from vnxd.host.replies import SharedDispatch
 from vnxd.host.text import one_line, visible
 from vnxd.ui import figures
 
-Json = dict[str, Any]
 BANDS = {"ok": "green", "warn": "yellow", "rotate": "red", "hard": "bold red", "unknown": "dim"}
 STATES = {
     "idle": "green",
@@ -18,54 +17,55 @@ STATES = {
     "limited": "yellow",
     "down": "bold red",
 }
-# The rotation's mark comes last, so that it is the one drawn where two fall in one cell.
-MARKS = {"warn_at_tokens": "┊", "hard_at_tokens": "║", "rotate_at_tokens": "│"}
 
 
-def state(terminal: Json) -> Text:
-    if terminal["paused"] and terminal["state"] == "idle":
+def state(terminal: TerminalStatus) -> Text:
+    if terminal.paused and terminal.state == "idle":
         return Text("paused", "yellow")
-    return Text(terminal["state"], STATES.get(terminal["state"], "dim"))
+    return Text(terminal.state, STATES.get(terminal.state, "dim"))
 
 
-def context_bar(terminal: Json, cells: int) -> Text:
+def context_bar(terminal: TerminalStatus, cells: int) -> Text:
     """A threshold's mark is covered once it is reached and no sooner, so the band shows without colour."""
-    pct, used, window = terminal["context_used_pct"], terminal["context_tokens"], terminal["context_window"]
+    pct, used, window = terminal.context_used_pct, terminal.context_tokens, terminal.context_window
     filled, rest = min(cells, round((pct or 0) * cells / 100)), ["·"] * cells
     ahead = [cells]
-    for field, mark in MARKS.items():
-        if window and (at := terminal.get(field)):
+    # The rotation's mark comes last, so that it is the one drawn where two fall in one cell.
+    marks = {"┊": terminal.warn_at_tokens, "║": terminal.hard_at_tokens, "│": terminal.rotate_at_tokens}
+    for mark, at in marks.items():
+        if window and at:
             cell = min(cells - 1, at * cells // window)
             if used is not None and used >= at:
                 filled = max(filled, cell + 1)
             else:
                 rest[cell] = mark
                 ahead.append(cell)
-    filled, style = min(filled, *ahead), BANDS[terminal["band"]]
+    filled, style = min(filled, *ahead), BANDS[terminal.band]
     share = "   ?" if pct is None else f"{int(pct):3d}%"
     return Text.assemble(("■" * filled, style), ("".join(rest[filled:]), "dim"), (share, style))
 
 
-def tokens(terminal: Json) -> Text:
-    used, window = terminal["context_tokens"], terminal["context_window"]
+def tokens(terminal: TerminalStatus) -> Text:
+    used, window = terminal.context_tokens, terminal.context_window
     return Text(f"{'?' if used is None else figures.tokens(used)}/{figures.tokens(window)}" if window else "")
 
 
-def rot(terminal: Json) -> Text:
-    pct = terminal.get("rot_pct")
+def rot(terminal: TerminalStatus) -> Text:
+    pct = terminal.rot_pct
     return Text("?", "dim") if pct is None else Text(f"{pct:.0f}%")
 
 
-def dispatch(terminal: Json) -> Text:
-    checking = " (checking)" if terminal["dispatch_state"] == "checking" else ""
-    return Text.assemble(visible(terminal["dispatch_id"] or ""), (checking, "dim"))
+def dispatch(terminal: TerminalStatus) -> Text:
+    checking = " (checking)" if terminal.dispatch_state == "checking" else ""
+    return Text.assemble(visible(terminal.dispatch_id or ""), (checking, "dim"))
 
 
-def spend(terminal: Json) -> Text:
-    unpriced = terminal.get("unpriced") or not terminal["cost_usd"]
-    return Text(figures.spend(terminal["token_usage"], terminal["cost_usd"], unpriced))
+def spend(terminal: TerminalStatus) -> Text:
+    unpriced = terminal.unpriced or not terminal.cost_usd
+    return Text(figures.spend({"total": terminal.token_usage.total}, terminal.cost_usd, unpriced))
 
 
-def wait(entry: Json) -> Text:
-    why = entry["waiting_for"]
-    return Text(one_line(why["detail"], 1000), "yellow" if why["code"] in FOR_A_PERSON else "")
+def wait(entry: QueueEntry | SharedDispatch) -> Text:
+    if not (why := entry.waiting_for):
+        return Text()
+    return Text(one_line(why.detail, 1000), "yellow" if why.code in FOR_A_PERSON else "")

@@ -1,12 +1,15 @@
 """Whatever the verdict and the rows leave unexplained, with what to do about it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from vnxd.client.status import StatusReport
+from vnxd.core.model.status import QueueEntry, TerminalStatus
 from vnxd.core.notation import format_duration
+from vnxd.host.replies import SharedDispatch
 from vnxd.host.text import visible
-from vnxd.ui.cells import STATES, Json
+from vnxd.ui.cells import STATES
 
 
 class Note(NamedTuple):
@@ -22,61 +25,57 @@ class Note(NamedTuple):
         return questions[-1].strip(" │") if questions else self.detail
 
 
-def of_fleet(status: Json) -> Iterator[Note]:
-    if error := status["daemon"].get("write_error"):
+def of_fleet(status: StatusReport) -> Iterator[Note]:
+    if error := status.daemon.write_error:
         yield Note(f"The ledger cannot be written ({visible(error)}), so nothing moves", "bold red")
-    if exceeded := (status.get("budget") or {}).get("exceeded"):
-        yield Note("The fleet is stopped by its budget", "bold red", visible(exceeded["detail"]))
-    cluster = status.get("cluster") if status["daemon"]["running"] else None
-    if cluster and cluster["problem"]:
-        yield Note(
-            "The shared queue is out of reach; local work goes on", "yellow", visible(cluster["problem"])
-        )
-    for trouble in cluster["troubles"] if cluster else ():
+    if status.budget and (exceeded := status.budget.exceeded):
+        yield Note("The fleet is stopped by its budget", "bold red", visible(exceeded.detail))
+    cluster = status.cluster if status.daemon.running else None
+    if cluster and cluster.problem:
+        yield Note("The shared queue is out of reach; local work goes on", "yellow", visible(cluster.problem))
+    for trouble in cluster.troubles if cluster else ():
         yield Note(visible(f"For the shared queue, vnxd {trouble}"), "yellow")
-    for broken in status.get("broken_checks", ()):
-        headline = (
-            f"The check {broken['check']} gives no verdict: mend it in vnxd.toml, and run `vnxd reload`"
-        )
-        yield Note(headline, "bold red", visible(f"For {broken['dispatch_id']}, {broken['detail']}"))
-    for rescue in status.get("rescued", ()):
-        where = visible(rescue["branch"])
-        yield Note(f"{rescue['terminal']} had work that is on no dispatch's branch: see {where}", "yellow")
-    if status["paused"]:
+    for broken in status.broken_checks:
+        headline = f"The check {broken.check} gives no verdict: mend it in vnxd.toml, and run `vnxd reload`"
+        yield Note(headline, "bold red", visible(f"For {broken.dispatch_id}, {broken.detail}"))
+    for rescue in status.rescued:
+        where = visible(rescue.branch)
+        yield Note(f"{rescue.terminal} had work that is on no dispatch's branch: see {where}", "yellow")
+    if status.paused:
         yield Note("The fleet is paused: run `vnxd resume`", "yellow")
 
 
-def of_terminal(terminal: Json) -> Iterator[Note]:
-    name, state, reason = terminal["name"], terminal["state"], terminal["reason"]
-    retry = format_duration(terminal["retry_in_seconds"] or 0)
+def of_terminal(terminal: TerminalStatus) -> Iterator[Note]:
+    name, state, reason = terminal.name, terminal.state, terminal.reason
+    retry = format_duration(terminal.retry_in_seconds or 0)
     headline = {
         "waiting": f"{name} is waiting for you: run `vnxd attach {name}`",
         "limited": f"{name} is limited by its provider, and tries again in {retry}",
         "down": f"{name} is down: run `vnxd restart {name}`, or it tries again in {retry}",
     }.get(state)
-    if headline and reason and reason["code"] != "stopped":
+    if headline and reason and reason.code != "stopped":
         yield Note(
-            headline, STATES[state], visible(reason["detail"] or reason["code"]), is_screen=state == "waiting"
+            headline, STATES[state], visible(reason.detail or reason.code), is_screen=state == "waiting"
         )
-    elif reason and reason["detail"]:
-        yield Note(f"{name}: {visible(reason['detail'])}", "dim")
-    if (terminal["context_used_pct"] or 0) > 100 and terminal.get("context_window_source") == "setting":
+    elif reason and reason.detail:
+        yield Note(f"{name}: {visible(reason.detail)}", "dim")
+    if (terminal.context_used_pct or 0) > 100 and terminal.context_window_source == "setting":
         yield Note(f"{name} holds more than agent.context_window, so that setting is too low", "yellow")
-    if terminal.get("log_unreadable"):
+    if terminal.log_unreadable:
         yield Note(f"{name}'s log cannot be read, so its context is unknown: run `vnxd doctor`", "red")
-    if terminal["paused"]:
+    if terminal.paused:
         yield Note(f"{name} is paused: run `vnxd resume {name}`", "yellow")
-    if due := terminal["rotation_due"]:
-        waits = f", but {due['waiting_for']['detail']}" if due["waiting_for"] else ""
-        yield Note(visible(f"{name} is due for rotation{waits}"), "", visible(due["detail"]))
+    if due := terminal.rotation_due:
+        waits = f", but {due.waiting_for.detail}" if due.waiting_for else ""
+        yield Note(visible(f"{name} is due for rotation{waits}"), "", visible(due.detail))
 
 
-def of_rejected(status: Json) -> Iterator[Note]:
-    if rejected := status["rejected"]:
+def of_rejected(status: StatusReport) -> Iterator[Note]:
+    if rejected := status.rejected:
         named = ", ".join(rejected[:3]) + (f" and {len(rejected) - 3} more" if rejected[3:] else "")
         yield Note(f"Rejected: {visible(named)}; the reasons are in .vnxd/rejected", "yellow")
 
 
-def queue_tally(queue: list[Json]) -> str:
-    counts = Counter(entry["state"] for entry in queue)
+def queue_tally(queue: Sequence[QueueEntry | SharedDispatch]) -> str:
+    counts = Counter(entry.state for entry in queue)
     return ", ".join(f"{count:,} {state}" for state, count in counts.items()) or "empty"

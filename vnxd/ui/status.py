@@ -1,6 +1,6 @@
 """`vnxd status` for a person. All text is given to rich as `Text`, so none of it is read as markup."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from rich.console import Group, RenderableType
@@ -8,39 +8,46 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from vnxd.client.status import StatusReport
+from vnxd.core.model.status import QueueEntry, TerminalStatus
+from vnxd.host.replies import SharedDispatch
 from vnxd.host.text import visible
 from vnxd.ui import cells, cluster, health, notes
-from vnxd.ui.cells import Json
 
 QUEUE_ROWS = 15
 DIALOG_LINES = 6
 """A dialog comes with its whole screen, which would scroll the verdict out of sight."""
 
 
-def render(status: Json, width: int) -> RenderableType:
+def render(status: StatusReport, width: int) -> RenderableType:
     parts: list[RenderableType] = list(filter(None, (health.verdict(status), health.facts(status))))
-    if status["terminals"]:
-        parts += ["", _terminals(status["terminals"], bar_cells=20 if width >= 100 else 12)]
-    if remarks := list(_notes(chain(notes.of_fleet(status), *map(notes.of_terminal, status["terminals"])))):
+    if status.terminals:
+        parts += ["", _terminals(status.terminals, bar_cells=20 if width >= 100 else 12)]
+    if remarks := list(_notes(chain(notes.of_fleet(status), *map(notes.of_terminal, status.terminals)))):
         parts += ["", *remarks]
-    parts += ["", *_queue("Queue", status["queue"]), *_endings(status)]
-    if "hosts" in status:
-        parts += ["", *cluster.hosts(status), "", *_queue("Shared queue", status["shared_queue"])]
+    parts += ["", *_queue("Queue", status.queue), *_endings(status)]
+    if status.hosts is not None and status.cluster:
+        parts += [
+            "",
+            *cluster.hosts(status.cluster, status.hosts),
+            "",
+            *_queue("Shared queue", status.shared_queue),
+        ]
     return Group(*parts)
 
 
-def _terminals(terminals: list[Json], bar_cells: int) -> Table:
+def _terminals(terminals: list[TerminalStatus], bar_cells: int) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
     for heading in ("", "STATE", "CONTEXT"):
         table.add_column(heading, no_wrap=True)
-    rotting = any(terminal.get("rot_pct") is not None for terminal in terminals)
+    rotting = any(terminal.rot_pct is not None for terminal in terminals)
     for heading in ("TOKENS", "ROT") if rotting else ("TOKENS",):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("DISPATCH", overflow="fold")
     table.add_column("SPEND", justify="right", no_wrap=True)
     for terminal in terminals:
         table.add_row(
-            Text(terminal["name"], "bold"),
+            Text(terminal.name, "bold"),
             cells.state(terminal),
             cells.context_bar(terminal, bar_cells),
             cells.tokens(terminal),
@@ -66,27 +73,25 @@ def _shortened(note: notes.Note) -> str:
     return end if note.gist in end or note.gist == note.detail else f"{note.gist}\n…\n{end}"
 
 
-def _queue(heading: str, queue: list[Json]) -> Iterator[RenderableType]:
+def _queue(heading: str, queue: Sequence[QueueEntry | SharedDispatch]) -> Iterator[RenderableType]:
     yield Text.assemble((f"{heading}: ", "bold"), notes.queue_tally(queue))
     table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
     table.add_column(overflow="fold")
     for entry in queue[:QUEUE_ROWS]:
-        table.add_row(
-            Text(visible(entry["dispatch_id"])), Text(entry.get("priority") or "", "dim"), cells.wait(entry)
-        )
+        table.add_row(Text(visible(entry.dispatch_id)), Text(entry.priority or "", "dim"), cells.wait(entry))
     if queue:
         yield table
     if len(queue) > QUEUE_ROWS:
         yield Text(f"  and {len(queue) - QUEUE_ROWS:,} more; --json lists all", "dim")
 
 
-def _endings(status: Json) -> Iterator[RenderableType]:
+def _endings(status: StatusReport) -> Iterator[RenderableType]:
     yield from _notes(notes.of_rejected(status))
-    if recent := status.get("recent", [])[-5:]:
+    if recent := status.recent[-5:]:
         ended = (
-            Text(f"✓ {visible(each['dispatch_id'])}", "dim")
-            if each["state"] == "completed"
-            else Text(f"✗ {visible(each['dispatch_id'])} {each['state']}", "red")
+            Text(f"✓ {visible(each.dispatch_id)}", "dim")
+            if each.state == "completed"
+            else Text(f"✗ {visible(each.dispatch_id)} {each.state}", "red")
             for each in recent
         )
         yield Text.assemble(("Latest: ", "bold"), Text(", ", "dim").join(ended))

@@ -10,6 +10,8 @@ from textual.app import App, ComposeResult, SuspendNotSupported
 from textual.timer import Timer
 
 from vnxd.core.errors import VnxdError
+from vnxd.host.replies import Outcome
+from vnxd.host.requests import Cancel, Pause, Release, Request, Resume, Rotate
 from vnxd.host.text import one_line
 from vnxd.ui.top.history import Feed
 from vnxd.ui.top.link import Link, aside
@@ -80,7 +82,7 @@ class Top(App[None]):
             answer.cancel()
         page.history.sample(page.status)
         page.selection.follow(page.status)
-        if page.selection.terminal and page.selection.terminal["name"] != page.screen[0]:
+        if page.selection.terminal and page.selection.terminal.name != page.screen[0]:
             self._moved.set()
 
     def _show(self) -> None:
@@ -94,9 +96,9 @@ class Top(App[None]):
         while True:
             if terminal := self.page.selection.terminal:
                 try:
-                    screen = terminal["name"], await self._link.screen(terminal["name"])
+                    screen = terminal.name, await self._link.screen(terminal.name)
                 except (VnxdError, OSError) as error:
-                    screen = terminal["name"], f"No screen to show ({error})"
+                    screen = terminal.name, f"No screen to show ({error})"
                 if screen != self.page.screen:
                     self.page.screen = screen
                     self._sheet.redraw()
@@ -108,7 +110,7 @@ class Top(App[None]):
         to_cancel, self._to_cancel = self._to_cancel, None
         self._say(None)
         if to_cancel and event.key in ("y", "Y"):
-            self._command("cancel", to_cancel, f"{to_cancel} is being cancelled.")
+            self._command(Cancel(to_cancel), to_cancel, f"{to_cancel} is being cancelled.")
         elif to_cancel:
             self._say(f"{to_cancel} is left as it is.")
         elif self.page.helping:
@@ -132,18 +134,18 @@ class Top(App[None]):
                 selection.move(_MOVES[key])
                 self._moved.set()
             case "P" if page.status:
-                self._toggle_pause(None, paused=page.status["paused"])
+                self._toggle_pause(None, paused=page.status.paused)
             case "p" if terminal:
-                self._toggle_pause(terminal["name"], paused=terminal["paused"])
+                self._toggle_pause(terminal.name, paused=terminal.paused)
             case "r" if terminal:
-                name = terminal["name"]
-                self._command("rotate", name, f"{name} will be rotated at its next boundary.")
+                name = terminal.name
+                self._command(Rotate(name), name, f"{name} will be rotated at its next boundary.")
             case "a" | "enter" if terminal:
-                self._sit_at(terminal["name"])
+                self._sit_at(terminal.name)
             case "u" if dispatch_id:
-                self._command("release", dispatch_id, f"{dispatch_id} is queued.")
+                self._command(Release(dispatch_id), dispatch_id, f"{dispatch_id} is queued.")
             case "c" if dispatch_id:
-                cost = f" {terminal['name']}'s agent is ended." if terminal else ""
+                cost = f" {terminal.name}'s agent is ended." if terminal else ""
                 self._say(f"Cancel {dispatch_id}?{cost} y/n", "bold yellow reverse", fades=False)
                 self._to_cancel = dispatch_id
             case "p" | "r" | "a" | "enter":
@@ -152,20 +154,20 @@ class Top(App[None]):
                 self._say("Select a dispatch first, or a terminal that has one.", "yellow")
 
     def _toggle_pause(self, name: str | None, *, paused: bool) -> None:
-        verb = "resume" if paused else "pause"
-        self._command(verb, name, f"{name or 'The fleet'} is {verb}d.")
+        request = Resume(name) if paused else Pause(name)
+        self._command(request, name, f"{name or 'The fleet'} is {request.name}d.")
 
-    def _command(self, verb: str, target: str | None, done: str) -> None:
+    def _command(self, request: Request[Outcome], target: str | None, done: str) -> None:
         async def send() -> None:
             try:
-                await aside(lambda: self._link.command(verb, target))
+                await aside(lambda: self._link.command(request))
             except (VnxdError, OSError) as error:
                 self._say(str(error), "bold red")
             else:
                 self._say(done, "green")
             self._commanded.set()
 
-        self._say(f"Asking the daemon to {verb} {target or 'the fleet'}…", "dim", fades=False)
+        self._say(f"Asking the daemon to {request.name} {target or 'the fleet'}…", "dim", fades=False)
         self.run_worker(send())
 
     def _sit_at(self, name: str) -> None:

@@ -7,8 +7,9 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
+from vnxd.client.status import StatusReport
+from vnxd.core.model.status import TerminalStatus
 from vnxd.ledger.reader import Reader, Row
-from vnxd.ui.cells import Json
 from vnxd.ui.top.trend import Trend
 
 LOOK_BACK = 5000
@@ -36,10 +37,10 @@ class Feed:
 class History:
     def __init__(self) -> None:
         self.receipts: deque[Row] = deque(maxlen=KEPT_RECEIPTS)
-        self._trends: dict[tuple[str, str], Trend] = {}
+        self._trends: dict[tuple[str, str | None], Trend] = {}
 
-    def trend(self, terminal: Json) -> Trend:
-        return self._trends.setdefault((terminal["name"], terminal["session_id"]), Trend())
+    def trend(self, terminal: TerminalStatus) -> Trend:
+        return self._trends.setdefault((terminal.name, terminal.session_id), Trend())
 
     def take(self, rows: Iterable[Row]) -> None:
         for row in rows:
@@ -49,11 +50,11 @@ class History:
                 at, tokens = datetime.fromisoformat(row["timestamp"]).timestamp(), int(row["context_tokens"])
                 self._trends.setdefault((row["terminal"], row["session_id"]), Trend()).add(at, tokens)
 
-    def sample(self, status: Json) -> None:
+    def sample(self, status: StatusReport) -> None:
         """Receipts are few in mid-dispatch, so each status adds a point. Ended sessions are forgotten."""
-        if not status["daemon"]["running"]:
+        if not status.daemon.running or status.as_of is None:
             return
-        self._trends = {(each["name"], each["session_id"]): self.trend(each) for each in status["terminals"]}
-        for terminal in status["terminals"]:
-            if (tokens := terminal["context_tokens"]) is not None:
-                self.trend(terminal).sample(status["as_of"], tokens, working=terminal["state"] == "busy")
+        self._trends = {(each.name, each.session_id): self.trend(each) for each in status.terminals}
+        for terminal in status.terminals:
+            if (tokens := terminal.context_tokens) is not None:
+                self.trend(terminal).sample(status.as_of, tokens, working=terminal.state == "busy")

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from vnxd.ui.cells import Json
+from vnxd.core.model.status import TerminalStatus
 
 _EXPLAINED = (
     ("", ""),
@@ -26,8 +26,8 @@ _EXPLAINED = (
 HELP = [Text.assemble((f" {sign:<10}", "bold"), meaning) for sign, meaning in _EXPLAINED]
 
 
-def footer(terminal: Json | None) -> Text:
-    pause = "resume" if terminal and terminal["paused"] else "pause"
+def footer(terminal: TerminalStatus | None) -> Text:
+    pause = "resume" if terminal and terminal.paused else "pause"
     keys = {"a": "attach", "r": "rotate", "p": pause, "P": "all", "c": "cancel", "u": "release"}
     keys |= {"?": "help", "q": "quit"}
     return Text(" ").join(Text.assemble((f" {key}", "bold cyan"), f" {word}") for key, word in keys.items())

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from vnxd.ui.cells import Json
+from vnxd.client.status import StatusReport
+from vnxd.host.replies import Outcome
+from vnxd.host.requests import Request
 
 T = TypeVar("T")
 
@@ -17,8 +19,8 @@ T = TypeVar("T")
 class Link:
     """Each call may raise `VnxdError` or `OSError`."""
 
-    status: Callable[[], Json]
-    command: Callable[[str, str | None], object]
+    status: Callable[[], StatusReport]
+    command: Callable[[Request[Outcome]], object]
     screen: Callable[[str], Awaitable[str]]
     attach: Callable[[str], None]
     """Has the terminal until the person detaches."""

@@ -4,12 +4,13 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import TypeVar
 
 from rich.text import Text
 
+from vnxd.client.status import StatusReport
 from vnxd.host.text import one_line
 from vnxd.ui import health, notes, receipts
-from vnxd.ui.cells import Json
 from vnxd.ui.top import keys, preview, tables
 from vnxd.ui.top.history import History
 from vnxd.ui.top.selection import Selection
@@ -19,11 +20,12 @@ _FIXED_ROWS = 7
 """The verdict, the facts, four headings and the keys."""
 _NOTE_ROWS = 4
 _ROOMY_ROWS = 25
+T = TypeVar("T")
 
 
 @dataclass
 class Page:
-    status: Json | None = None
+    status: StatusReport | None = None
     trouble: str | None = None
     """Why the status is stale."""
     history: History = field(default_factory=History)
@@ -51,8 +53,8 @@ class Page:
             foot = [Text(f" {line} ", self.message.style) for line in wrapped]
         return [*[verdict, *body, *[Text()] * height][: max(1, height - len(foot))], *foot]
 
-    def _body(self, status: Json, width: int, height: int) -> list[Text]:
-        terminals, queue, remarks = status["terminals"], status["queue"], self._notes(status)
+    def _body(self, status: StatusReport, width: int, height: int) -> list[Text]:
+        terminals, queue, remarks = status.terminals, status.queue, self._notes(status)
         gap = [Text()] if height - len(terminals) >= _ROOMY_ROWS else []
         rows = _share(
             height - _FIXED_ROWS - 5 * len(gap), len(terminals), min(len(remarks), _NOTE_ROWS), len(queue)
@@ -81,11 +83,11 @@ class Page:
             *(Text.assemble(" ", receipts.line(row)) for row in latest),
         ]
 
-    def _notes(self, status: Json) -> list[Text]:
+    def _notes(self, status: StatusReport) -> list[Text]:
         """There is room for few, so the selected terminal's come first, and then those that need a person."""
         terminals = sorted(
-            status["terminals"],
-            key=lambda each: (each is not self.selection.terminal, each["state"] not in ("waiting", "down")),
+            status.terminals,
+            key=lambda each: (each is not self.selection.terminal, each.state not in ("waiting", "down")),
         )
         return [
             Text.assemble(
@@ -98,8 +100,8 @@ class Page:
         ]
 
     def _window(
-        self, panel: str, items: Sequence[Json], rows: dict[str, int], cursor: int | None
-    ) -> tuple[Sequence[Json], str]:
+        self, panel: str, items: Sequence[T], rows: dict[str, int], cursor: int | None
+    ) -> tuple[Sequence[T], str]:
         """The items on show, scrolled no further than the cursor needs, and which they are."""
         first, room = self._first.get(panel, 0), rows[panel]
         if cursor is not None:
@@ -113,7 +115,7 @@ class Page:
             return preview.of_entry(entry, width)
         if terminal := self.selection.terminal:
             name, screen = self.screen
-            return preview.of_terminal(terminal, screen if name == terminal["name"] else "", rows)
+            return preview.of_terminal(terminal, screen if name == terminal.name else "", rows)
         return "Nothing is selected", []
 
 

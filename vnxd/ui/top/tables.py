@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from vnxd.client.status import StatusReport
+from vnxd.core.model.status import QueueEntry, TerminalStatus
 from vnxd.core.notation import format_duration
 from vnxd.host.text import one_line
 from vnxd.ui import cells
-from vnxd.ui.cells import Json
 from vnxd.ui.top.history import History
 from vnxd.ui.top.trend import Trend
 
@@ -17,13 +18,17 @@ _LEAST_DISPATCH_CELLS = 10
 
 
 def terminals(
-    status: Json, shown: Sequence[Json], history: History, selected: Json | None, width: int
+    status: StatusReport,
+    shown: Sequence[TerminalStatus],
+    history: History,
+    selected: TerminalStatus | None,
+    width: int,
 ) -> list[Text]:
     """With a heading. Columns are shed until the dispatch has room."""
     bar_cells, trend_cells, gap = (20, 12, 2) if width >= 110 else (12, 8, 1)
-    now, live = status.get("as_of") or 0, status["daemon"]["running"]
+    now, live = status.as_of or 0, status.daemon.running
     columns = {
-        "": [_marked(each["name"], each is selected, "bold") for each in shown],
+        "": [_marked(each.name, each is selected, "bold") for each in shown],
         "STATE   ": [cells.state(each) for each in shown],
         "CONTEXT": [cells.context_bar(each, bar_cells) for each in shown],
         "TOKENS": [cells.tokens(each) for each in shown],
@@ -35,7 +40,7 @@ def terminals(
     }
     if width < 110:
         del columns["TOKENS"]
-    if all(each.get("rot_pct") is None for each in status["terminals"]):
+    if all(each.rot_pct is None for each in status.terminals):
         del columns["ROT"]
     widths = {name: max([len(name), *(cell.cell_len for cell in column)]) for name, column in columns.items()}
     widths["DISPATCH"] = _LEAST_DISPATCH_CELLS
@@ -50,13 +55,11 @@ def terminals(
     return [Text(" " * gap).join(row) for row in zip(*fitted, strict=True)]
 
 
-def queue(shown: Sequence[Json], selected: Json | None, width: int) -> list[Text]:
-    ids = [_marked(one_line(each["dispatch_id"], width // 3), each is selected, "") for each in shown]
+def queue(shown: Sequence[QueueEntry], selected: QueueEntry | None, width: int) -> list[Text]:
+    ids = [_marked(one_line(each.dispatch_id, width // 3), each is selected, "") for each in shown]
     room = max((each.cell_len for each in ids), default=0)
     return [
-        Text("  ").join(
-            [_fit(name, room), Text(f"{entry.get('priority') or '':2}", "dim"), cells.wait(entry)]
-        )
+        Text("  ").join([_fit(name, room), Text(f"{entry.priority or '':2}", "dim"), cells.wait(entry)])
         for name, entry in zip(ids, shown, strict=True)
     ]
 
@@ -71,21 +74,23 @@ def _fit(cell: Text, room: int, *, right: bool = False) -> Text:
     return Text.assemble(padding, cell) if right else Text.assemble(cell, padding)
 
 
-def _sparkline(terminal: Json, trend: Trend, now: float, room: int) -> Text:
-    full = terminal["hard_at_tokens"]
-    line = trend.sparkline(now, full, room) if full and terminal["context_tokens"] is not None else ""
-    return Text(line.ljust(room), cells.BANDS[terminal["band"]])
+def _sparkline(terminal: TerminalStatus, trend: Trend, now: float, room: int) -> Text:
+    full = terminal.hard_at_tokens
+    line = trend.sparkline(now, full, room) if full and terminal.context_tokens is not None else ""
+    return Text(line.ljust(room), cells.BANDS[terminal.band])
 
 
-def _due_in(terminal: Json, trend: Trend, now: float) -> Text:
-    if terminal["state"] == "rotating":
+def _due_in(terminal: TerminalStatus, trend: Trend, now: float) -> Text:
+    if terminal.state == "rotating":
         return Text("now", "magenta")
-    if terminal["rotation_due"] or terminal["band"] in ("rotate", "hard"):
+    if terminal.rotation_due or terminal.band in ("rotate", "hard"):
         return Text("due", "bold")
-    if terminal["state"] != "busy":
+    if terminal.state != "busy":
         return Text("–", "dim")
     seconds = (
-        None if terminal["band"] == "unknown" else trend.seconds_until(now, terminal["rotate_at_tokens"])
+        None
+        if terminal.band == "unknown" or not terminal.rotate_at_tokens
+        else trend.seconds_until(now, terminal.rotate_at_tokens)
     )
     if seconds is None:
         return Text("?", "dim")

@@ -1,4 +1,7 @@
-"""What `status` reports: the daemon's answer, or else the last one that it saved."""
+"""The status as plain JSON, whose type is `status.StatusReport`.
+
+Scripts poll `vnxd status --json`, so this passes the daemon's answer through and loads no library.
+"""
 
 import contextlib
 import json
@@ -9,7 +12,8 @@ from vnxd.host.paths import Home
 from vnxd.host.text import visible
 
 
-def gather(home: Home) -> dict[str, Any]:
+def read(home: Home, *, everywhere: bool = False) -> dict[str, Any]:
+    """Return the daemon's status, or without a daemon the last known one."""
     try:
         report = control.ask(home, "status")
     except control.NotRunning:
@@ -22,12 +26,11 @@ def gather(home: Home) -> dict[str, Any]:
         "tmux_socket": home.tmux_socket,
     }
     report["rejected"] = sorted(visible(path.stem) for path in home.rejected.glob("*.reason"))
-    return report | {"paths": {name: str(path) for name, path in paths.items()}}
+    report["paths"] = {name: str(path) for name, path in paths.items()}
+    return report | control.ask(home, "shared") if everywhere and report["daemon"]["running"] else report
 
 
-def _last_known(home: Home) -> dict[str, Any]:
-    from vnxd.queue import scan
-
+def saved(home: Home) -> dict[str, Any]:
     report: dict[str, Any] = {
         "as_of": None,
         "paused": False,
@@ -41,13 +44,16 @@ def _last_known(home: Home) -> dict[str, Any]:
     }
     with contextlib.suppress(ValueError):
         report |= json.loads(files.read_text(home.last_status))
+    return report
+
+
+def _last_known(home: Home) -> dict[str, Any]:
+    from vnxd.queue import scan
+
+    report = saved(home)
     waiting_for = {"code": "daemon_not_running", "detail": "the file is taken in when the daemon starts"}
     report["queue"] += [
         {"dispatch_id": path.stem, "state": "queued", "waiting_for": waiting_for}
         for path, _ in scan.candidates(home.queue)
     ]
     return report | {"daemon": {"running": False, "pid": None}}
-
-
-def exit_code(report: dict[str, Any]) -> int:
-    return 0 if report["daemon"]["running"] else 3

@@ -1,0 +1,1 @@
+"""What a person can ask of vnxd, as typed functions. Nothing here parses arguments or prints."""

@@ -1,0 +1,26 @@
+"""The typed status: the daemon's answer, or else the last one that it saved."""
+
+from vnxd.client import connection, status_json
+from vnxd.core.model.status import FleetStatus, Status
+from vnxd.host.paths import Home
+from vnxd.host.replies import Host, SharedDispatch
+
+
+class StatusReport(Status, frozen=True, kw_only=True):
+    """The daemon's status, with what a client adds to it."""
+
+    rejected: list[str] = []
+    paths: dict[str, str] = {}
+    hosts: list[Host] | None = None
+    """None unless the whole cluster was asked for."""
+    shared_queue: list[SharedDispatch] = []
+
+
+def get_status(home: Home, *, everywhere: bool = False) -> StatusReport:
+    """Return the status. With `everywhere` it also has the cluster's hosts and its shared queue."""
+    return connection.decode(status_json.read(home, everywhere=everywhere), StatusReport)
+
+
+def saved_status(home: Home) -> FleetStatus:
+    """Return the status that the daemon last saved, without asking it."""
+    return connection.decode(status_json.saved(home), FleetStatus)

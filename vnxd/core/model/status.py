@@ -1,0 +1,138 @@
+"""The types of what `vnxd status --json` shows. `vnxd.core.status` builds them from the state.
+
+A field needs a default if an older daemon, or the status that one has saved, can lack it.
+"""
+
+from msgspec import Struct
+
+from vnxd.core.model.values import Usage
+from vnxd.core.reasons import Reason, Wait
+
+
+class StateNote(Struct, frozen=True):
+    """Why a terminal is in its state. The code is a receipt's cause, or a word such as `backoff`."""
+
+    code: str
+    detail: str
+
+
+class RotationDue(Struct, frozen=True):
+    code: str
+    detail: str
+    urgency: str
+    waiting_for: Wait | None
+
+
+class TerminalStatus(Struct, frozen=True, kw_only=True):
+    name: str
+    state: str
+    reason: StateNote | None
+    retry_in_seconds: float | None
+    paused: bool
+    provider: str
+    lane: str
+    worktree: bool
+    branch: str | None
+    model: str | None
+    session_id: str | None
+    transcript_path: str | None
+    dispatch_id: str | None
+    dispatch_state: str | None
+    context_tokens: int | None
+    context_window: int | None
+    context_window_source: str | None = None
+    context_used_pct: float | None
+    band: str
+    rot_pct: float | None = None
+    log_unreadable: bool = False
+    warn_at_tokens: int | None
+    rotate_at_tokens: int | None
+    hard_at_tokens: int | None
+    rotation_due: RotationDue | None
+    scores: list[float]
+    violations: int
+    gate_path: str | None
+    token_usage: Usage
+    cost_usd: float | None
+    unpriced: bool = False
+
+
+class QueueEntry(Struct, frozen=True, kw_only=True):
+    """A dispatch that is on no terminal. Of a file that no daemon has read, only the id is known."""
+
+    dispatch_id: str
+    state: str
+    priority: str | None = None
+    terminal: str | None = None
+    lane: str | None = None
+    after: list[str] = []
+    title: str | None = None
+    waiting_for: Wait
+
+
+class EndedDispatch(Struct, frozen=True):
+    dispatch_id: str
+    state: str
+    terminal: str | None
+    title: str | None
+
+
+class BudgetStatus(Struct, frozen=True, kw_only=True):
+    day_tokens: int
+    day_cost_usd: float | None
+    unpriced: bool = False
+    daily_tokens: int | None
+    daily_usd: float | None
+    exceeded: Reason | None
+
+
+class BrokenCheck(Struct, frozen=True):
+    check: str
+    dispatch_id: str | None
+    detail: str | None
+
+
+class RescuedWork(Struct, frozen=True):
+    terminal: str | None
+    branch: str
+
+
+class FleetStatus(Struct, frozen=True, kw_only=True):
+    """The part of the status that the core knows."""
+
+    paused: bool
+    budget: BudgetStatus | None
+    checks: list[str]
+    broken_checks: list[BrokenCheck] = []
+    rescued: list[RescuedWork] = []
+    cooldown_remaining_seconds: float
+    terminals: list[TerminalStatus]
+    queue: list[QueueEntry]
+    recent: list[EndedDispatch]
+
+
+class DaemonStatus(Struct, frozen=True):
+    running: bool
+    pid: int | None
+    version: str | None = None
+    write_error: str | None = None
+
+
+class ClusterStatus(Struct, frozen=True, kw_only=True):
+    """This host's connection to the shared queue."""
+
+    name: str | None
+    host: str
+    connected: bool
+    problem: str | None
+    troubles: list[str]
+    hosts_alive: int
+    open: int
+
+
+class Status(FleetStatus, frozen=True):
+    """The whole status, as the daemon answers with it and saves it."""
+
+    daemon: DaemonStatus
+    as_of: float | None
+    cluster: ClusterStatus | None = None

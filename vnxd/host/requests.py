@@ -1,0 +1,90 @@
+"""The requests that the daemon takes on the control socket, each with the type of its reply.
+
+On the wire a request is `verb`, `target` and `message`, which every release understands.
+"""
+
+from typing import Generic, TypeVar
+
+from msgspec import Struct, field
+
+from vnxd.core.model.status import Status
+from vnxd.host.replies import Cluster, Found, MirrorPage, Outcome, Retried, SharedQueue
+
+R = TypeVar("R")
+
+
+class Request(Struct, Generic[R], frozen=True, tag_field="verb"):
+    """A request whose reply is an `R`."""
+
+    @property
+    def name(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class GetStatus(Request[Status], frozen=True, tag="status"): ...
+
+
+class GetCluster(Request[Cluster], frozen=True, tag="cluster"): ...
+
+
+class GetSharedQueue(Request[SharedQueue], frozen=True, tag="shared"): ...
+
+
+class LookUp(Request[Found], frozen=True, tag="look_up"):
+    dispatch_id: str = field(name="target")
+
+
+class ReadMirror(Request[MirrorPage], frozen=True, tag="mirror"):
+    first: str | None = field(default=None, name="target")
+    """The number of the page's first receipt, in digits. Without it the page is empty."""
+
+
+class Reload(Request[Outcome], frozen=True, tag="reload"): ...
+
+
+class Stop(Request[Outcome], frozen=True, tag="stop"): ...
+
+
+class StopTerminals(Request[Outcome], frozen=True, tag="stop_terminals"): ...
+
+
+class Pause(Request[Outcome], frozen=True, tag="pause"):
+    terminal: str | None = field(default=None, name="target")
+
+
+class Resume(Request[Outcome], frozen=True, tag="resume"):
+    terminal: str | None = field(default=None, name="target")
+
+
+class Rotate(Request[Outcome], frozen=True, tag="rotate"):
+    terminal: str = field(name="target")
+
+
+class Restart(Request[Outcome], frozen=True, tag="restart"):
+    terminal: str = field(name="target")
+
+
+class Cancel(Request[Outcome], frozen=True, tag="cancel"):
+    dispatch_id: str = field(name="target")
+
+
+class Release(Request[Outcome], frozen=True, tag="release"):
+    dispatch_id: str = field(name="target")
+    message: str | None = None
+
+
+class Accept(Request[Outcome], frozen=True, tag="accept"):
+    dispatch_id: str = field(name="target")
+    message: str | None = None
+
+
+class Retry(Request[Retried], frozen=True, tag="retry"):
+    dispatch_id: str = field(name="target")
+
+
+ClusterQuery = GetSharedQueue | LookUp | ReadMirror
+DispatchCommand = Cancel | Release | Accept | Retry
+TerminalCommand = Pause | Resume | Rotate | Restart
+AnyRequest = (
+    GetStatus | GetCluster | ClusterQuery | DispatchCommand | TerminalCommand | Reload | Stop | StopTerminals
+)
