@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from vnxd.cli import batch
+from vnxd.client import batch
 
 
 def answer(home, story, unfinished=()):

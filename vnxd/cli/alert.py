@@ -6,7 +6,7 @@ import anyio
 import click
 
 from vnxd import settings
-from vnxd.cli.common import find_home, given_config, locating, say
+from vnxd.cli.options import find_home, given_config, locating, say
 from vnxd.core.alerts import Alert
 from vnxd.core.errors import VnxdError
 from vnxd.daemon import alerts

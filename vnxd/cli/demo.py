@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from vnxd.cli import run
+from vnxd.client.daemon import shut_down, spawn
 from vnxd.client.status import get_status
 from vnxd.core.errors import VnxdError
 from vnxd.host import control, files, tmux
@@ -144,7 +144,7 @@ def fleet(settings: str, console: Console) -> Iterator[Demo]:
         cleanup.callback(shutil.rmtree, home.sockets, ignore_errors=True)
         cleanup.callback(_stop, home)
         show = Demo(home, console)
-        daemon = run.spawn(
+        daemon = spawn(
             home, None, {name: value for name, value in os.environ.items() if not name.startswith("VNXD_")}
         )
         yield show
@@ -154,4 +154,4 @@ def fleet(settings: str, console: Console) -> Iterator[Demo]:
 
 def _stop(home: Home) -> None:
     with contextlib.suppress(control.NotRunning):
-        run.shut_down(home, terminals=True)
+        shut_down(home, terminals=True)

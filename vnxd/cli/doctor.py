@@ -6,7 +6,7 @@ import textwrap
 import click
 import msgspec
 
-from vnxd.cli.common import find_home, given_config, json_option, locating, print_json, say
+from vnxd.cli.options import find_home, given_config, json_option, locating, print_json, say
 from vnxd.doctor import examination
 from vnxd.host.text import visible
 

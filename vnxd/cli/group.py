@@ -1,4 +1,4 @@
-"""The table of commands. A module is imported only when one of its commands runs."""
+"""The table of commands. Each has a module of its name, which is imported only when it runs."""
 
 import importlib
 from typing import Any
@@ -6,66 +6,35 @@ from typing import Any
 import click
 
 from vnxd import __version__
-from vnxd.cli.common import locating
+from vnxd.cli.options import locating
 from vnxd.core.errors import nearest
 
 SECTIONS = {
-    "Run": {
-        "start": "run",
-        "stop": "run",
-        "reload": "steer",
-        "demo": "demo",
-        "init": "setup",
-        "doctor": "doctor",
-        "config": "setup",
-        "alert": "alert",
-        "service": "service",
-        "completion": "completion",
-    },
-    "Look": {
-        "status": "status",
-        "top": "top",
-        "show": "show",
-        "attach": "terminals",
-        "peek": "terminals",
-        "ledger": "ledger",
-        "usage": "usage",
-        "rot": "rot",
-        "report": "report",
-        "simulate": "simulate",
-    },
-    "Queue": {
-        "add": "queue",
-        "parse": "queue",
-        "wait": "wait",
-        "cancel": "steer",
-        "retry": "steer",
-        "release": "steer",
-        "pause": "steer",
-        "resume": "steer",
-    },
-    "Terminals": {"rotate": "steer", "restart": "steer", "handover": "handover"},
+    "Run": ("start", "stop", "reload", "demo", "init", "doctor", "config", "alert", "service", "completion"),
+    "Look": ("status", "top", "show", "attach", "peek", "ledger", "usage", "rot", "report", "simulate"),
+    "Queue": ("add", "parse", "wait", "cancel", "retry", "release", "pause", "resume"),
+    "Terminals": ("rotate", "restart", "handover"),
 }
-_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+_NAMES = [name for section in SECTIONS.values() for name in section]
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_NAMES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in _NAMES:
             if ctx.resilient_parsing:
                 return None
-            raise click.UsageError(f"no command `{cmd_name}`; {nearest(cmd_name, _MODULES)}", ctx)
-        command: click.Command = getattr(importlib.import_module(f"vnxd.cli.{_MODULES[cmd_name]}"), cmd_name)
+            raise click.UsageError(f"no command `{cmd_name}`; {nearest(cmd_name, _NAMES)}", ctx)
+        command: click.Command = getattr(importlib.import_module(f"vnxd.cli.{cmd_name}"), cmd_name)
         return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
         """Names alone: click would import every command for its description, which takes over a second."""
         from click.shell_completion import CompletionItem
 
-        names = [CompletionItem(name) for name in _MODULES if name.startswith(incomplete)]
+        names = [CompletionItem(name) for name in _NAMES if name.startswith(incomplete)]
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

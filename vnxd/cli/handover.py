@@ -8,7 +8,7 @@ import click
 
 from vnxd.agents.transcripts.source import Source
 from vnxd.cli import output, transcripts
-from vnxd.cli.common import find_home, json_option, locating, say
+from vnxd.cli.options import find_home, json_option, locating, say
 from vnxd.host import text
 from vnxd.prompts import sections
 from vnxd.prompts.handover import rebuild

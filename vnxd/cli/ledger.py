@@ -9,8 +9,9 @@ from collections.abc import Iterable
 import click
 
 from vnxd.cli import suggestions
-from vnxd.cli.common import ANY_TERMINAL, find_home, json_option, locating, print_json, say
-from vnxd.cli.shared import Mirrored
+from vnxd.cli.options import find_home, json_option, locating, print_json, say
+from vnxd.cli.terminal_argument import ANY_TERMINAL
+from vnxd.client.shared_queue import MirrorReader
 from vnxd.core.errors import VnxdError
 from vnxd.host import lock
 from vnxd.host.paths import Home
@@ -100,7 +101,7 @@ def tail(
                 console.print(line(row, with_host=everywhere), soft_wrap=True)
 
     console, home = Console(), find_home() if follow or everywhere else _home_with_ledger()
-    reader = Mirrored(home) if everywhere else Reader(home.ledger)
+    reader = MirrorReader(home) if everywhere else Reader(home.ledger)
     latest = list(itertools.islice(filter(wanted, reader.backwards()), lines))
     show(reversed(latest))
     if lines and not latest and not follow:

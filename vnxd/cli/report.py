@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from vnxd.cli import output
-from vnxd.cli.common import Parsed, find_home, locating, say
+from vnxd.cli.options import Parsed, find_home, locating, say
 from vnxd.core.errors import VnxdError
 from vnxd.core.notation import parse_duration
 from vnxd.insight.report import gather

@@ -12,7 +12,7 @@ import click
 import msgspec
 
 from vnxd.cli import transcripts
-from vnxd.cli.common import Parsed, find_home, given_config, json_option, locating, print_json, say
+from vnxd.cli.options import Parsed, find_home, given_config, json_option, locating, print_json, say
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.status import TerminalStatus
 from vnxd.host import text

@@ -8,7 +8,7 @@ import click
 from platformdirs import user_config_path
 
 from vnxd import agents
-from vnxd.cli.common import find_home, given_config, locating, say
+from vnxd.cli.options import find_home, given_config, locating, say
 from vnxd.daemon.main import preflight
 from vnxd.host import environment, files, lock, tmux, units
 

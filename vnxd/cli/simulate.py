@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vnxd import settings
-from vnxd.cli.common import Parsed, find_home, given_config, json_option, locating, print_json
+from vnxd.cli.options import Parsed, find_home, given_config, json_option, locating, print_json
 from vnxd.core.errors import VnxdError
 from vnxd.core.notation import format_duration
 from vnxd.ledger import reader

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from vnxd.cli.common import find_home, json_option, locating, print_json
+from vnxd.cli.options import find_home, json_option, locating, print_json
 from vnxd.client import status_json
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from vnxd.cli.common import find_home
+from vnxd.cli.options import find_home
 from vnxd.core.errors import VnxdError
 from vnxd.host import files
 

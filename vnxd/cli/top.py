@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from vnxd.cli.common import find_home, locating
+from vnxd.cli.options import find_home, locating
 from vnxd.client.connection import ask
 from vnxd.client.status import get_status
 from vnxd.core.errors import VnxdError

@@ -9,7 +9,7 @@ import click
 import msgspec
 import tomli_w
 
-from vnxd.cli.common import find_home, given_config, json_option, locating, print_json, say
+from vnxd.cli.options import find_home, given_config, json_option, locating, print_json, say
 from vnxd.host import imports
 from vnxd.host.text import one_line
 from vnxd.insight import thresholds

@@ -5,10 +5,11 @@ import time
 
 import click
 
-from vnxd.cli import batch, suggestions
-from vnxd.cli.arrival import settle
-from vnxd.cli.common import DURATION, find_home, json_option, locating, print_json, say
-from vnxd.cli.waiter import Waiter
+from vnxd.cli import suggestions
+from vnxd.cli.options import DURATION, find_home, json_option, locating, print_json, say
+from vnxd.client import batch
+from vnxd.client.intake import await_intake
+from vnxd.client.waiter import Waiter
 from vnxd.host import control, lock
 from vnxd.host.text import one_line, visible
 from vnxd.insight.story import caveats, namesake, whereabouts
@@ -46,7 +47,7 @@ def wait(
     home, began = find_home(), time.monotonic()
     if lock.holder(home):
         for name in ids:
-            settle(home, name)
+            await_intake(home, name)
     for remark in filter(None, (namesake(home, name) for name in ids)):
         say(remark)
     waiter, seen_running = Waiter(home, ids), None

@@ -10,16 +10,16 @@ _PATIENCE_SECONDS = 5
 _POLL_SECONDS = 0.02
 
 
-def on_its_way(home: Home, dispatch_id: str) -> bool:
+def _is_unrecorded(home: Home, dispatch_id: str) -> bool:
     """Looks in the order that a file moves, so that one in motion is not missed."""
     name = f"{dispatch_id}.md"
     return (home.queue / name).exists() or any((each / name).exists() for each in home.intake.glob("*/"))
 
 
-def settle(home: Home, dispatch_id: str) -> None:
+def await_intake(home: Home, dispatch_id: str) -> None:
     """Return once a dispatch that was only just added is in the ledger."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while "/" not in dispatch_id and on_its_way(home, dispatch_id) and time.monotonic() < deadline:
+    while "/" not in dispatch_id and _is_unrecorded(home, dispatch_id) and time.monotonic() < deadline:
         if not lock.holder(home):
             raise NotRunning(home, f"{dispatch_id} stays a file in the queue until `vnxd start`")
         time.sleep(_POLL_SECONDS)

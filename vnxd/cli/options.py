@@ -1,6 +1,5 @@
 """Options and arguments that several commands share."""
 
-import contextlib
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -68,21 +67,6 @@ class Parsed(click.ParamType[Any]):
             self.fail(str(error), param, ctx)
 
 
-class _Terminal(Parsed):
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
-        from click.shell_completion import CompletionItem
-
-        from vnxd.cli import suggestions
-
-        offered = []
-        for name in suggestions.terminals(ctx, incomplete):
-            with contextlib.suppress(ValueError):  # Not every command takes S1 or H1.
-                offered.append(CompletionItem(self._parse(name)))
-        return offered
-
-
-TERMINAL = _Terminal("terminal", notation.parse_terminal)
-ANY_TERMINAL = _Terminal("terminal", notation.parse_any_terminal)
 DURATION = Parsed("duration", notation.parse_duration)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

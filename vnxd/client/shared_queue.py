@@ -30,7 +30,7 @@ def is_elsewhere(row: Row) -> bool:
     return row.get("event_type") in ("dispatch_shared", "dispatch_superseded")
 
 
-class Mirrored:
+class MirrorReader:
     """Every host's receipts, in the order in which they reached NATS. It is read like a `Reader`."""
 
     def __init__(self, home: Home) -> None:

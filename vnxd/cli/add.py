@@ -1,52 +1,35 @@
-"""`vnxd add` and `vnxd parse`."""
+"""The `vnxd add` command."""
 
 import contextlib
-import itertools
 import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 from msgspec.structs import replace
 
 from vnxd import settings
-from vnxd.cli import shared, suggestions
+from vnxd.cli import suggestions
 from vnxd.cli.add_arguments import files_named
-from vnxd.cli.arrival import settle
-from vnxd.cli.common import (
-    DURATION,
-    TERMINAL,
-    Parsed,
-    find_home,
-    given_config,
-    given_home,
-    json_option,
-    locating,
-    print_json,
-    say,
-)
+from vnxd.cli.options import DURATION, Parsed, find_home, given_config, given_home, locating, say
+from vnxd.cli.terminal_argument import TERMINAL
+from vnxd.client import shared_queue
+from vnxd.client.drafts import read_drafts
+from vnxd.client.intake import await_intake
 from vnxd.core import notation
 from vnxd.core.errors import VnxdError
 from vnxd.host import control, files, lock, paths
 from vnxd.host.paths import Home
 from vnxd.host.text import visible
-from vnxd.queue import fields, formats, scan, vnx
-from vnxd.queue.fields import BadDispatch, Draft
+from vnxd.queue import fields, formats, scan
+from vnxd.queue.fields import BadDispatch
 from vnxd.queue.submit import Submission, submit
 from vnxd.queue.validator import Terms
 
 
 def _field(name: str) -> Parsed:
     return Parsed(name, fields.PARSERS[name])
-
-
-def _read(path: Path) -> list[Draft]:
-    if path.is_dir() or path.name == vnx.SPEC_NAME:
-        return scan.load((path if path.is_dir() else path.parent).resolve())
-    with open(sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=str(path) != "-") as file:
-        return formats.parse(path.name, file.read(formats.MAX_FILE_BYTES + 1))
 
 
 @click.command()
@@ -115,7 +98,7 @@ def add(words: tuple[str, ...], sources: tuple[Path, ...], dispatch_id: str | No
     for path in (*named,) or (None,):
         stem = scan.stem(path) if path and str(path) != "-" and (path.is_file() or path.is_dir()) else None
         try:
-            for read in _read(path) if path else formats.parse("", os.fsencode(" ".join(words))):
+            for read in read_drafts(path) if path else formats.parse("", os.fsencode(" ".join(words))):
                 draft = replace(read, fields=read.fields | given, id=dispatch_id or read.id)
                 terms.check(terms.resolve(draft))
                 submissions.append(Submission(draft, stem))
@@ -154,8 +137,8 @@ def _require_watched(home: Home) -> None:
 def _see_published(home: Home, dispatch_id: str) -> None:
     """So that the next command finds it, on whichever host that runs."""
     try:
-        settle(home, dispatch_id)
-        shared.look_up(home, dispatch_id)
+        await_intake(home, dispatch_id)
+        shared_queue.look_up(home, dispatch_id)
     except VnxdError as error:
         say(f"{dispatch_id} will be published later, as {error}")
 
@@ -184,48 +167,5 @@ def _terms(home: Home) -> Terms:
 
 def _is_shared(home: Home, dispatch_id: str) -> bool:
     with contextlib.suppress(VnxdError):
-        return bool(shared.look_up(home, dispatch_id))
+        return bool(shared_queue.look_up(home, dispatch_id))
     return False
-
-
-@click.command()
-@click.argument("path", metavar="FILE", type=click.Path(path_type=Path, allow_dash=True))
-@json_option
-@locating
-def parse(path: Path, as_json: bool) -> None:
-    """Show how a dispatch file is read, without queueing it.
-
-    \b
-    Example:
-      vnxd parse login.md --json
-    """
-    home = find_home()
-    terms = Terms.of(settings.load(home.config(given_config())), home.root)
-    try:
-        drafts = _read(path)
-        orders = [terms.resolve(draft) for draft in drafts]
-    except BadDispatch as error:
-        raise VnxdError(f"{path} would be rejected: {visible(str(error))}") from None
-    stem, unnamed = scan.stem(path), itertools.count(1)
-    parsed = []
-    for draft, order in zip(drafts, orders, strict=True):
-        name = draft.id or (stem if (number := next(unnamed)) == 1 else f"{stem}-{number}")
-        parsed.append(
-            {
-                "id": name,
-                **msgspec.to_builtins(order),
-                "timeout": order["timeout"] or None,
-                "instruction": draft.instruction,
-            }
-        )
-        try:
-            terms.check(order)
-        except BadDispatch as error:
-            say(f"vnxd: with these settings, {name} would be rejected: {error}")
-    if as_json:
-        print_json(parsed)
-        return
-    for each in parsed:
-        instruction = each.pop("instruction")
-        header = "".join(f"{name}: {value}\n" for name, value in each.items() if value)
-        click.echo(visible(f"---\n{header}---\n{instruction}"))

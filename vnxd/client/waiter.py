@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vnxd.cli import batch, shared
+from vnxd.client import batch, shared_queue
 from vnxd.cluster import unshared
 from vnxd.core.errors import VnxdError
 from vnxd.core.reasons import FOR_A_PERSON
@@ -17,7 +17,7 @@ _OPENS = ("dispatch_queued", "dispatch_released", "dispatch_retried", "fork_bran
 def _state(row: Row) -> str | None:
     """What this receipt makes of its dispatch: an outcome, `open`, or nothing."""
     event = row["event_type"]
-    if shared.is_elsewhere(row) or row.get("shared"):
+    if shared_queue.is_elsewhere(row) or row.get("shared"):
         return "open"
     if row.get("final") or event in ("dispatch_held", "dispatch_rejected"):
         return str(event.removeprefix("dispatch_"))
@@ -88,10 +88,10 @@ class Waiter:
         arriving = any(scan.candidates(self._home.queue)) or any(self._home.intake.glob("*/*"))
         stuck: dict[str, Row] = {}
         try:
-            shared_queue = self._ask_cluster(settled=not arriving)
+            elsewhere = self._ask_cluster(settled=not arriving)
             if self._everything:
                 status = control.ask(self._home, "status")
-                queue = status["queue"] + shared_queue
+                queue = status["queue"] + elsewhere
                 self._unfinished = [each["dispatch_id"] for each in status["queue"]]
                 stuck = _stuck(queue, status["cluster"] and status["cluster"]["host"])
                 arriving |= bool(self._outage) or self._catching_up
@@ -116,7 +116,7 @@ class Waiter:
         """Add what ended before the wait began, since the queue was last empty. Call it once that is over."""
         earlier: dict[str, tuple[str, Row]] = {}
         for name, row in batch.last_receipts(self._home, self._unfinished, self._began_seq, self.seq).items():
-            if not shared.is_elsewhere(row):
+            if not shared_queue.is_elsewhere(row):
                 earlier[name] = (_state(row) or "open", row)
             elif self._look_up(name):
                 earlier[name] = _standing(self._shared[name])
@@ -146,7 +146,7 @@ class Waiter:
                 cluster, self._catching_up = reply["cluster"], reply["catching_up"]
                 listed = {each["dispatch_id"]: each for each in reply["shared_queue"]}
             self._shared |= {name: each for name, each in listed.items() if not unshared(self._home, name)}
-            sent = [name for name, (_, row) in self._recorded.items() if shared.is_elsewhere(row)]
+            sent = [name for name, (_, row) in self._recorded.items() if shared_queue.is_elsewhere(row)]
             asked = [*(self._ids if cluster else ()), *self._shared, *sent]
             lost = [name for name in dict.fromkeys(asked) if name not in listed and not self._look_up(name)]
             self._outage = cluster and cluster["problem"]
@@ -156,7 +156,7 @@ class Waiter:
             self._outage = str(error)
             return []
         for name in (name for name in lost if settled and name in sent and not unshared(self._home, name)):
-            raise VnxdError(shared.forgotten(name))
+            raise VnxdError(shared_queue.forgotten(name))
         return list(listed.values())
 
     def _look_up(self, name: str) -> bool:
@@ -164,7 +164,7 @@ class Waiter:
         if self._shared.get(name, {}).get("receipt"):
             return True
         refused = self._recorded.get(name, ("",))[0] == "rejected"
-        if refused or unshared(self._home, name) or not (found := shared.look_up(self._home, name)):
+        if refused or unshared(self._home, name) or not (found := shared_queue.look_up(self._home, name)):
             self._shared.pop(name, None)
             return False
         self._shared[name] = found

@@ -1,0 +1,59 @@
+"""The `vnxd start` command."""
+
+import time
+
+import click
+
+from vnxd.cli.options import find_home, given_config, locating, say
+from vnxd.client.daemon import FIRST_TERMINAL_SECONDS, POLL_SECONDS, spawn
+from vnxd.host import control, imports, lock
+
+
+@click.command()
+@click.option("--detach", is_flag=True, help="Run in the background, logging to .vnxd/daemon.log.")
+@click.option("--external-tmux", is_flag=True, help="Leave starting the tmux server to its systemd unit.")
+@locating
+def start(detach: bool, external_tmux: bool) -> None:
+    """Start the daemon and its terminals, or take up those still running.
+
+    \b
+    Example:
+      vnxd start --detach
+    """
+    with imports.for_good():
+        from vnxd.daemon import main, workspace_mode
+
+    home, config = find_home(), given_config()
+    if detach and external_tmux:
+        raise click.UsageError("--external-tmux is for systemd, which needs the daemon in the foreground")
+    if not detach:
+        if not lock.holder(home):
+            if config:
+                main.preflight(home, config)  # A start that is refused leaves no home behind.
+            home.record_config(config)
+        main.run(home, config, external_tmux=external_tmux)
+        return
+    loaded = main.preflight(home, config)
+    process = spawn(home, config)
+    mode, warning = workspace_mode.choose(home, loaded), workspace_mode.warning(home, loaded)
+    say(f"Workspace: {mode.code}; {mode.detail}" + (f"\nWarning: {warning.detail}" if warning else ""))
+    say(f"vnxd is running (pid {process.pid}). Drop dispatch files into {home.root / '.vnxd' / 'queue'}")
+    deadline = time.monotonic() + FIRST_TERMINAL_SECONDS
+    while time.monotonic() < deadline:
+        terminals = control.ask(home, "status")["terminals"]
+        for terminal in (
+            each
+            for each in terminals
+            if each["state"] in ("waiting", "down") or (each["reason"] or {}).get("code") == "backoff"
+        ):
+            name = terminal["name"]
+            advice = (
+                f"needs you: run `vnxd attach {name}`"
+                if terminal["state"] == "waiting"
+                else "did not come up"
+            )
+            say(f"\n{terminal['reason']['detail']}\n\n{name} {advice}")
+            return
+        if not terminals or any(each["state"] not in ("starting", "unknown") for each in terminals):
+            return
+        time.sleep(POLL_SECONDS)

@@ -1,0 +1,66 @@
+"""Starting the daemon in the background, and stopping it."""
+
+import contextlib
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from vnxd.core.errors import VnxdError
+from vnxd.host import control, lock
+from vnxd.host.paths import Home
+
+POLL_SECONDS = 0.05
+FIRST_TERMINAL_SECONDS = 20
+STOP_SECONDS = 60
+
+
+def spawn(
+    home: Home, config: Path | None, environment: dict[str, str] | None = None
+) -> subprocess.Popen[bytes]:
+    """Start a daemon in the background, and return once it answers."""
+    home.create()
+    with lock.exclusive(home):
+        arguments = ["--home", str(home.path), *(["--config", str(config)] if config else [])]
+    with home.log.open("ab+") as log:
+        logged = log.tell()
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "vnxd", "start", *arguments],
+            cwd=home.root,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        while process.poll() is None:
+            with contextlib.suppress(control.NotRunning):
+                if control.ask(home, "status")["daemon"]["pid"] == process.pid:
+                    return process
+            time.sleep(POLL_SECONDS)
+        log.seek(logged)
+        raise VnxdError(
+            log.read().decode(errors="replace").strip().removeprefix("vnxd: ") or "the daemon died"
+        )
+
+
+def shut_down(home: Home, *, terminals: bool) -> None:
+    deadline = time.monotonic() + STOP_SECONDS
+    asked = False
+    while pid := lock.holder(home):
+        if time.monotonic() > deadline:
+            raise VnxdError(f"the daemon (pid {pid}) has not stopped after {STOP_SECONDS}s; see {home.log}")
+        if not asked:
+            with contextlib.suppress(control.NotRunning):  # It is still starting, or already on its way out.
+                control.ask(home, "stop_terminals" if terminals else "stop")
+                asked = True
+        time.sleep(POLL_SECONDS)
+    if terminals and home.run.exists():
+        import anyio
+
+        from vnxd.daemon import orphans
+
+        with lock.exclusive(home):
+            anyio.run(orphans.end, home)
+    elif not asked:
+        raise control.NotRunning(home, "there is nothing to stop")
