@@ -1,31 +1,19 @@
 """The `vnxd add` command."""
 
-import contextlib
 import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
-from msgspec.structs import replace
 
-from vnxd import settings
 from vnxd.cli import suggestions
 from vnxd.cli.add_arguments import files_named
 from vnxd.cli.options import DURATION, Parsed, find_home, given_config, given_home, locating, say
 from vnxd.cli.terminal_argument import TERMINAL
-from vnxd.client import shared_queue
-from vnxd.client.drafts import read_drafts
-from vnxd.client.intake import await_intake
+from vnxd.client.add import enqueue, prepare, require_watched
 from vnxd.core import notation
-from vnxd.core.errors import VnxdError
-from vnxd.host import control, files, lock, paths
-from vnxd.host.paths import Home
-from vnxd.host.text import visible
-from vnxd.queue import fields, formats, scan
-from vnxd.queue.fields import BadDispatch
-from vnxd.queue.submit import Submission, submit
-from vnxd.queue.validator import Terms
+from vnxd.queue import fields
 
 
 def _field(name: str) -> Parsed:
@@ -92,80 +80,15 @@ def add(words: tuple[str, ...], sources: tuple[Path, ...], dispatch_id: str | No
     if not sources and not words and sys.stdin.isatty():
         raise click.UsageError('give the text, as in `vnxd add "Fix the login test"`, or a file')
     named = sources or ([Path("-")] if words in ((), ("-",)) else files_named(words))
-    terms = _terms(home)
     given = {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
-    submissions = []
-    for path in (*named,) or (None,):
-        stem = scan.stem(path) if path and str(path) != "-" and (path.is_file() or path.is_dir()) else None
-        try:
-            for read in read_drafts(path) if path else formats.parse("", os.fsencode(" ".join(words))):
-                draft = replace(read, fields=read.fields | given, id=dispatch_id or read.id)
-                terms.check(terms.resolve(draft))
-                submissions.append(Submission(draft, stem))
-        except BadDispatch as error:
-            raise VnxdError(f"cannot queue {path or 'that'}: {visible(str(error))}") from None
-    _require_watched(home)
-    home.create()
-    ids: list[str] = []
-    try:
-        ids.extend(submit(home, submissions, lambda name: _is_shared(home, name)))
-    finally:  # If the disk fills half way, it still says which were queued.
-        click.echo("".join(f"{name}\n" for name in ids), nl=False)
-    for name, submission in zip(ids, submissions, strict=True):
-        if terms.resolve(submission.draft)["shared"] and lock.holder(home):
-            _see_published(home, name)
-    if not lock.holder(home):
-        say(f"vnxd is not running; the work waits for `vnxd start` in {home.root}.")
-
-
-def _require_watched(home: Home) -> None:
-    """Refuse a home in which no daemon is likely ever to look."""
-    config = given_config()
-    if config and not home.is_project() and not given_home() and config.resolve().parent != home.root:
-        raise VnxdError(
-            f"cannot tell which project to queue that for: neither {home.root} nor {config} is in one; "
-            "run this in the project, or `vnxd init` to make one here"
-        )
-    linked = Home((home.root / paths.LINK_NAME).resolve(), home.root)
-    if given_home() and not home.lock.exists() and lock.holder(linked):
-        raise VnxdError(
-            f"cannot queue that in {home.path}: the daemon of {home.root} reads {linked.path}; "
-            "check --home or VNXD_HOME"
-        )
-
-
-def _see_published(home: Home, dispatch_id: str) -> None:
-    """So that the next command finds it, on whichever host that runs."""
-    try:
-        await_intake(home, dispatch_id)
-        shared_queue.look_up(home, dispatch_id)
-    except VnxdError as error:
-        say(f"{dispatch_id} will be published later, as {error}")
-
-
-def _terms(home: Home) -> Terms:
-    """The running daemon's, which may have other settings than this shell."""
-    terms = Terms.of(settings.load(home.config(given_config())), home.root)
-    try:
-        status = control.ask(home, "status")
-    except VnxdError:
-        return terms
-    standing = {each["name"]: each for each in status["terminals"] if each["lane"] == "session"}
-    gate = standing.get(os.environ.get("VNXD_TERMINAL"), {}).get("gate_path")
-    if gate and not files.read_text(Path(gate)):
-        raise VnxdError(
-            f"this session is due for rotation, and queues no more work until it has written {gate}"
-        )
-    if set(terms.checks) - set(status["checks"]):
-        say("The settings have checks that the daemon has not read yet; run `vnxd reload`.")
-    unseen = set(status["checks"]) - set(terms.checks)
-    metrics, clustered = {*terms.metrics, *unseen}, bool(status.get("cluster"))
-    return Terms(
-        terms.defaults, list(standing), status["checks"], metrics, root=home.root, clustered=clustered
+    checked = prepare(
+        home,
+        named or " ".join(words),
+        given,
+        dispatch_id=dispatch_id,
+        config=given_config(),
+        terminal=os.environ.get("VNXD_TERMINAL"),
+        notify=say,
     )
-
-
-def _is_shared(home: Home, dispatch_id: str) -> bool:
-    with contextlib.suppress(VnxdError):
-        return bool(shared_queue.look_up(home, dispatch_id))
-    return False
+    require_watched(home, given_config(), given_home())
+    enqueue(home, checked, lambda ids: click.echo("".join(f"{name}\n" for name in ids), nl=False), say)

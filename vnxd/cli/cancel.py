@@ -4,8 +4,7 @@ import click
 
 from vnxd.cli import suggestions
 from vnxd.cli.options import find_home, locating, say
-from vnxd.client.intake import await_intake
-from vnxd.host import control
+from vnxd.client import steering
 
 
 @click.command()
@@ -18,7 +17,5 @@ def cancel(dispatch_id: str) -> None:
     Example:
       vnxd cancel login-fix
     """
-    home = find_home()
-    await_intake(home, dispatch_id)
-    control.ask(home, "cancel", dispatch_id)
+    steering.cancel(find_home(), dispatch_id)
     say(f"{dispatch_id} is being cancelled.")

@@ -4,7 +4,7 @@ import click
 
 from vnxd.cli.options import find_home, locating, say
 from vnxd.cli.terminal_argument import TERMINAL
-from vnxd.host import control
+from vnxd.client import steering
 
 
 @click.command()
@@ -17,5 +17,5 @@ def pause(terminal: str | None) -> None:
     Example:
       vnxd pause T2
     """
-    control.ask(find_home(), "pause", terminal)
+    steering.pause(find_home(), terminal)
     say(f"{terminal or 'The fleet'} is paused.")

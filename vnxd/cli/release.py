@@ -4,11 +4,7 @@ import click
 
 from vnxd.cli import suggestions
 from vnxd.cli.options import find_home, locating, say
-from vnxd.client.intake import await_intake
-from vnxd.host import control
-from vnxd.host.text import visible
-
-MAX_MESSAGE_CHARACTERS = 10_000
+from vnxd.client import steering
 
 
 @click.command()
@@ -23,11 +19,8 @@ def release(dispatch_id: str, message: str | None, done: bool) -> None:
     Example:
       vnxd release login-fix -m "Use the staging database"
     """
-    home = find_home()
-    await_intake(home, dispatch_id)
-    if message and len(message) > MAX_MESSAGE_CHARACTERS:
-        raise click.UsageError(
-            f"keep the message to {MAX_MESSAGE_CHARACTERS:,} characters, or name a file in it"
-        )
-    control.ask(home, "accept" if done else "release", dispatch_id, message and visible(message))
+    try:
+        steering.release(find_home(), dispatch_id, message, done=done)
+    except steering.MessageTooLong as error:
+        raise click.UsageError(str(error)) from None
     say(f"{dispatch_id} is {'accepted, and completes unless a check fails' if done else 'queued'}.")

@@ -3,7 +3,7 @@
 import click
 
 from vnxd.cli.options import find_home, locating, say
-from vnxd.host import control
+from vnxd.client import steering
 
 
 @click.command()
@@ -15,5 +15,5 @@ def reload() -> None:
     Example:
       vnxd reload
     """
-    control.ask(find_home(), "reload")
+    steering.reload(find_home())
     say("Reloaded. Changes to [agent] apply from each terminal's next process.")

@@ -4,7 +4,7 @@ import click
 
 from vnxd.cli.options import find_home, locating, say
 from vnxd.cli.terminal_argument import ANY_TERMINAL
-from vnxd.host import control
+from vnxd.client import steering
 
 
 @click.command()
@@ -19,5 +19,5 @@ def restart(terminal: str) -> None:
     Example:
       vnxd restart T2
     """
-    control.ask(find_home(), "restart", terminal)
+    steering.restart(find_home(), terminal)
     say(f"{terminal} is restarting.")

@@ -4,7 +4,7 @@ import click
 
 from vnxd.cli import suggestions
 from vnxd.cli.options import find_home, locating, say
-from vnxd.host import control
+from vnxd.client import steering
 
 
 @click.command()
@@ -19,4 +19,4 @@ def retry(dispatch_id: str) -> None:
     Example:
       vnxd retry login-fix
     """
-    say(f"Queued again: {', '.join(control.ask(find_home(), 'retry', dispatch_id)['retried'])}")
+    say(f"Queued again: {', '.join(steering.retry(find_home(), dispatch_id))}")

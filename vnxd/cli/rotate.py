@@ -6,7 +6,7 @@ import click
 
 from vnxd.cli.options import find_home, locating, say
 from vnxd.cli.terminal_argument import TERMINAL
-from vnxd.host import control
+from vnxd.client import steering
 
 
 @click.command()
@@ -24,5 +24,5 @@ def rotate(terminal: str | None) -> None:
     terminal = terminal or os.environ.get("VNXD_TERMINAL")
     if not terminal:
         raise click.UsageError("name the terminal, as in `vnxd rotate T1`")
-    control.ask(find_home(), "rotate", terminal)
+    steering.rotate(find_home(), terminal)
     say(f"{terminal} will be rotated at its next boundary.")

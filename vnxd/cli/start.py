@@ -1,12 +1,10 @@
 """The `vnxd start` command."""
 
-import time
-
 import click
 
 from vnxd.cli.options import find_home, given_config, locating, say
-from vnxd.client.daemon import FIRST_TERMINAL_SECONDS, POLL_SECONDS, spawn
-from vnxd.host import control, imports, lock
+from vnxd.client.daemon import first_failing_terminal, spawn
+from vnxd.host import imports, lock
 
 
 @click.command()
@@ -38,22 +36,7 @@ def start(detach: bool, external_tmux: bool) -> None:
     mode, warning = workspace_mode.choose(home, loaded), workspace_mode.warning(home, loaded)
     say(f"Workspace: {mode.code}; {mode.detail}" + (f"\nWarning: {warning.detail}" if warning else ""))
     say(f"vnxd is running (pid {process.pid}). Drop dispatch files into {home.root / '.vnxd' / 'queue'}")
-    deadline = time.monotonic() + FIRST_TERMINAL_SECONDS
-    while time.monotonic() < deadline:
-        terminals = control.ask(home, "status")["terminals"]
-        for terminal in (
-            each
-            for each in terminals
-            if each["state"] in ("waiting", "down") or (each["reason"] or {}).get("code") == "backoff"
-        ):
-            name = terminal["name"]
-            advice = (
-                f"needs you: run `vnxd attach {name}`"
-                if terminal["state"] == "waiting"
-                else "did not come up"
-            )
-            say(f"\n{terminal['reason']['detail']}\n\n{name} {advice}")
-            return
-        if not terminals or any(each["state"] not in ("starting", "unknown") for each in terminals):
-            return
-        time.sleep(POLL_SECONDS)
+    if terminal := first_failing_terminal(home):
+        name, detail = terminal.name, terminal.reason.detail if terminal.reason else ""
+        advice = f"needs you: run `vnxd attach {name}`" if terminal.state == "waiting" else "did not come up"
+        say(f"\n{detail}\n\n{name} {advice}")

@@ -1,24 +1,18 @@
 """`vnxd wait`."""
 
 import sys
-import time
 
 import click
 
 from vnxd.cli import suggestions
 from vnxd.cli.options import DURATION, find_home, json_option, locating, print_json, say
 from vnxd.client import batch
-from vnxd.client.intake import await_intake
+from vnxd.client.wait import wait_for
 from vnxd.client.waiter import Waiter
-from vnxd.host import control, lock
 from vnxd.host.text import one_line, visible
-from vnxd.insight.story import caveats, namesake, whereabouts
+from vnxd.insight.story import caveats, whereabouts
 from vnxd.ledger.reader import Row
 
-POLL_SECONDS = 0.05
-OBSTACLE_SECONDS = 2
-RESTART_SECONDS = 15
-"""A daemon that goes away in mid-wait may only be restarting."""
 MAX_SUCCESSES_SHOWN = 100
 EXIT_CODES = {"completed": 0, "held": 4, "failed": 1, "cancelled": 1, "rejected": 1}
 
@@ -44,36 +38,8 @@ def wait(
     Example:
       vnxd wait "$(vnxd add 'Fix the login test')" --timeout 1h
     """
-    home, began = find_home(), time.monotonic()
-    if lock.holder(home):
-        for name in ids:
-            await_intake(home, name)
-    for remark in filter(None, (namesake(home, name) for name in ids)):
-        say(remark)
-    waiter, seen_running = Waiter(home, ids), None
-    told: list[str] = []
-    look_at = began
-    while True:
-        polled_at = time.monotonic()
-        if over := waiter.poll():
-            break
-        now = time.monotonic()
-        if lock.holder(home):
-            seen_running = now
-        elif seen_running is None or now - seen_running > RESTART_SECONDS:
-            raise control.NotRunning(home)
-        if now >= look_at:
-            look_at, obstacles = now + OBSTACLE_SECONDS, waiter.obstacles()
-            for obstacle in (each for each in obstacles if each not in told):
-                say(f"Still waiting, but {visible(obstacle)}")
-            told = obstacles
-        if timeout is not None and now - began >= timeout:
-            say("Timed out; see `vnxd status`.")
-            break
-        # Listing a long queue is costly, and the daemon must have time left to work through it.
-        time.sleep(max(POLL_SECONDS * (1 if ids else 4), min(4 * (now - polled_at), OBSTACLE_SECONDS)))
-    if over and not ids and not from_now:
-        waiter.look_back()
+    home = find_home()
+    waiter, over = wait_for(home, ids, timeout, say, from_now=from_now)
     ended = {name: found for name, found in waiter.states.items() if found[0] != "open"}
     if as_json:
         print_json(

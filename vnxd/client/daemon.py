@@ -6,9 +6,12 @@ import sys
 import time
 from pathlib import Path
 
+from vnxd.client.connection import ask
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.status import TerminalStatus
 from vnxd.host import control, lock
 from vnxd.host.paths import Home
+from vnxd.host.requests import GetStatus, Stop, StopTerminals
 
 POLL_SECONDS = 0.05
 FIRST_TERMINAL_SECONDS = 20
@@ -35,7 +38,7 @@ def spawn(
         )
         while process.poll() is None:
             with contextlib.suppress(control.NotRunning):
-                if control.ask(home, "status")["daemon"]["pid"] == process.pid:
+                if ask(home, GetStatus()).daemon.pid == process.pid:
                     return process
             time.sleep(POLL_SECONDS)
         log.seek(logged)
@@ -44,7 +47,22 @@ def spawn(
         )
 
 
+def first_failing_terminal(home: Home) -> TerminalStatus | None:
+    """Wait for the first terminal to come up, and return one that needs a person or has failed to."""
+    deadline = time.monotonic() + FIRST_TERMINAL_SECONDS
+    while time.monotonic() < deadline:
+        terminals = ask(home, GetStatus()).terminals
+        for each in terminals:
+            if each.state in ("waiting", "down") or (each.reason and each.reason.code == "backoff"):
+                return each
+        if not terminals or any(each.state not in ("starting", "unknown") for each in terminals):
+            break
+        time.sleep(POLL_SECONDS)
+    return None
+
+
 def shut_down(home: Home, *, terminals: bool) -> None:
+    """Stop the daemon and wait until it has gone. With `terminals`, end the agents too."""
     deadline = time.monotonic() + STOP_SECONDS
     asked = False
     while pid := lock.holder(home):
@@ -52,7 +70,7 @@ def shut_down(home: Home, *, terminals: bool) -> None:
             raise VnxdError(f"the daemon (pid {pid}) has not stopped after {STOP_SECONDS}s; see {home.log}")
         if not asked:
             with contextlib.suppress(control.NotRunning):  # It is still starting, or already on its way out.
-                control.ask(home, "stop_terminals" if terminals else "stop")
+                ask(home, StopTerminals() if terminals else Stop())
                 asked = True
         time.sleep(POLL_SECONDS)
     if terminals and home.run.exists():

@@ -1,4 +1,4 @@
-"""Bridging the moment between `vnxd add` and the daemon's taking the file in."""
+"""Waiting for the daemon to record a dispatch that was only just added."""
 
 import time
 
@@ -11,7 +11,7 @@ _POLL_SECONDS = 0.02
 
 
 def _is_unrecorded(home: Home, dispatch_id: str) -> bool:
-    """Looks in the order that a file moves, so that one in motion is not missed."""
+    """Whether its file still waits. It looks in the order that a file moves, so as not to miss it."""
     name = f"{dispatch_id}.md"
     return (home.queue / name).exists() or any((each / name).exists() for each in home.intake.glob("*/"))
 

@@ -2,20 +2,20 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
 
+from vnxd.client.connection import ask
 from vnxd.core.errors import VnxdError
-from vnxd.host import control
 from vnxd.host.paths import Home
+from vnxd.host.replies import SharedDispatch
+from vnxd.host.requests import LookUp, ReadMirror
 from vnxd.ledger.reader import Row, rows
 
 PAGE = 200
 
 
-def look_up(home: Home, dispatch_id: str) -> dict[str, Any] | None:
-    """None if no shared queue has it. Raises if there is one, but it cannot be asked."""
-    found: dict[str, Any] | None = control.ask(home, "look_up", dispatch_id)["shared"]
-    return found
+def look_up(home: Home, dispatch_id: str) -> SharedDispatch | None:
+    """Return the shared dispatch of that id, if any. Raise if a shared queue cannot be asked."""
+    return ask(home, LookUp(dispatch_id)).shared
 
 
 def forgotten(dispatch_id: str) -> str:
@@ -35,11 +35,11 @@ class MirrorReader:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        span = control.ask(home, "mirror")
-        self._first, self._next = max(1, span["first"]), span["last"] + 1
+        span = ask(home, ReadMirror())
+        self._first, self._next = max(1, span.first), span.last + 1
 
     def _page(self, first: int) -> list[bytes]:
-        return [line.encode() for line in control.ask(self._home, "mirror", str(first))["lines"]]
+        return [line.encode() for line in ask(self._home, ReadMirror(str(first))).lines]
 
     def backwards(self) -> Iterator[tuple[bytes, Row]]:
         for end in range(self._next, self._first, -PAGE):
@@ -47,15 +47,15 @@ class MirrorReader:
             yield from rows(reversed(self._page(first)[: end - first]))
 
     def new(self) -> Iterator[tuple[bytes, Row]]:
-        """Through an outage or a restart there is nothing, and afterwards all that was missed."""
+        """Yield the receipts since the last call. Those of an outage or a restart come after it."""
         try:
             while True:
-                reply = control.ask(self._home, "mirror", str(self._next))
-                if not reply["first"] <= self._next <= reply["last"] + 1:  # Trimmed, or lost and begun anew.
-                    self._next = max(1, reply["first"])
-                elif reply["lines"]:
-                    self._next += len(reply["lines"])
-                    yield from rows(line.encode() for line in reply["lines"])
+                reply = ask(self._home, ReadMirror(str(self._next)))
+                if not reply.first <= self._next <= reply.last + 1:  # Trimmed, or lost and begun anew.
+                    self._next = max(1, reply.first)
+                elif reply.lines:
+                    self._next += len(reply.lines)
+                    yield from rows(line.encode() for line in reply.lines)
                 else:
                     return
         except VnxdError:

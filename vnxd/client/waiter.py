@@ -1,58 +1,64 @@
 """Following dispatches to their endings, in the ledger and in the shared queue."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import to_builtins
+
 from vnxd.client import batch, shared_queue
+from vnxd.client.connection import ask
 from vnxd.cluster import unshared
 from vnxd.core.errors import VnxdError
-from vnxd.core.reasons import FOR_A_PERSON
+from vnxd.core.lifecycle import DISPATCH, ENDED, DispatchState
+from vnxd.core.model.status import QueueEntry
+from vnxd.core.reasons import FOR_A_PERSON, Wait, WaitCode
 from vnxd.host import control, files
 from vnxd.host.paths import Home
+from vnxd.host.replies import SharedDispatch
+from vnxd.host.requests import GetCluster, GetSharedQueue, GetStatus
 from vnxd.ledger.reader import Reader, Row
 from vnxd.queue import fields, scan
 
-_OPENS = ("dispatch_queued", "dispatch_released", "dispatch_retried", "fork_branch_opened")
-
 
 def _state(row: Row) -> str | None:
-    """What this receipt makes of its dispatch: an outcome, `open`, or nothing."""
-    event = row["event_type"]
+    """Return what a receipt makes of its dispatch for a wait: an outcome, `open`, or nothing new."""
     if shared_queue.is_elsewhere(row) or row.get("shared"):
         return "open"
-    if row.get("final") or event in ("dispatch_held", "dispatch_rejected"):
-        return str(event.removeprefix("dispatch_"))
-    if event == "fork_branch_closed":
-        return "closed"
-    if event in _OPENS:
-        return "held" if row.get("hold") else "open"
-    return None
+    if row["event_type"] == "dispatch_rejected":
+        return "rejected"
+    state = DISPATCH.after_row(row)
+    if state in ENDED or state is DispatchState.HELD:
+        return str(state)
+    return "open" if state is DispatchState.QUEUED else None
 
 
-def _stuck(queue: list[Row], host: str | None) -> dict[str, Row]:
-    """The dispatches that cannot run until a person acts, with why."""
-    stuck = {
-        each["dispatch_id"]: each["waiting_for"]
-        for each in queue
-        if each["waiting_for"]["code"] in FOR_A_PERSON
-    }
-    behind = [
-        each
-        for each in queue
-        if (code := each["waiting_for"]["code"]) in ("dependency", "group")
-        or (code == "dependency_at_origin" and each["origin"] == host)
-    ]
+def _stuck(queue: Sequence[QueueEntry | SharedDispatch], host: str | None) -> dict[str, Wait]:
+    """Return the dispatches that cannot run until a person acts, each with why."""
+    waits = [(each, each.waiting_for) for each in queue if each.waiting_for]
+    stuck = {each.dispatch_id: why for each, why in waits if why.code in FOR_A_PERSON}
     # If nothing else is left, whatever waits for another dispatch waits for a stuck one.
-    return stuck | {each["dispatch_id"]: each["waiting_for"] for each in behind}
+    return stuck | {
+        each.dispatch_id: why
+        for each, why in waits
+        if why.code in (WaitCode.DEPENDENCY, WaitCode.GROUP)
+        or (
+            why.code is WaitCode.DEPENDENCY_AT_ORIGIN
+            and isinstance(each, SharedDispatch)
+            and each.origin == host
+        )
+    }
 
 
-def _standing(found: Row) -> tuple[str, Row]:
-    """A state and its receipt or reason, from what the shared queue says."""
-    if receipt := found.get("receipt"):
-        return found["state"], receipt
-    return "held" if found["state"] == "held" else "open", found["waiting_for"]
+def _shared_state(found: SharedDispatch) -> tuple[str, Row]:
+    """Return a shared dispatch's state, with its final receipt or else what it waits for."""
+    if found.receipt:
+        return found.state, found.receipt
+    return "held" if found.state == "held" else "open", to_builtins(found.waiting_for)
 
 
 class Waiter:
+    """Follows some dispatches, or with no ids all, and keeps the state of each in `states`."""
+
     def __init__(self, home: Home, ids: tuple[str, ...]) -> None:
         self._home = home
         self._reader = Reader(home.ledger)
@@ -61,7 +67,7 @@ class Waiter:
         self._recorded: dict[str, tuple[str, Row]] = {}
         """What this host's ledger says."""
         self._ids = dict.fromkeys(ids)
-        self._shared: dict[str, Row] = {}
+        self._shared: dict[str, SharedDispatch] = {}
         """What the shared queue has said of the dispatches that it has. Its word beats the ledger's."""
         self._outage: str | None = None
         self._catching_up = False
@@ -86,17 +92,17 @@ class Waiter:
     def poll(self) -> bool:
         """Whether the wait is over. Files are looked for first, as they turn into receipts."""
         arriving = any(scan.candidates(self._home.queue)) or any(self._home.intake.glob("*/*"))
-        stuck: dict[str, Row] = {}
+        stuck: dict[str, Wait] = {}
         try:
             elsewhere = self._ask_cluster(settled=not arriving)
             if self._everything:
-                status = control.ask(self._home, "status")
-                queue = status["queue"] + elsewhere
-                self._unfinished = [each["dispatch_id"] for each in status["queue"]]
-                stuck = _stuck(queue, status["cluster"] and status["cluster"]["host"])
+                status = ask(self._home, GetStatus())
+                queue: list[QueueEntry | SharedDispatch] = [*status.queue, *elsewhere]
+                self._unfinished = [each.dispatch_id for each in status.queue]
+                stuck = _stuck(queue, status.cluster.host if status.cluster else None)
                 arriving |= bool(self._outage) or self._catching_up
-                arriving |= any(each["dispatch_id"] for each in status["terminals"])
-                arriving |= any(each["dispatch_id"] not in stuck for each in queue)
+                arriving |= any(each.dispatch_id for each in status.terminals)
+                arriving |= any(each.dispatch_id not in stuck for each in queue)
         except control.NotRunning:
             if self._everything or self._shared:
                 return False
@@ -106,9 +112,9 @@ class Waiter:
         unknown = [each for each in self._ids if each not in self._recorded and each not in self._shared]
         if unknown and not (arriving or self._outage):
             self._explain(unknown[0])
-        self.states = self._recorded | {name: _standing(found) for name, found in self._shared.items()}
+        self.states = self._recorded | {name: _shared_state(found) for name, found in self._shared.items()}
         if not arriving:
-            self.states |= {name: ("held", why) for name, why in stuck.items()}
+            self.states |= {name: ("held", to_builtins(why)) for name, why in stuck.items()}
         still_open = any(state == "open" for state, _ in self.states.values())
         return not (unknown or still_open or (self._everything and arriving))
 
@@ -119,7 +125,7 @@ class Waiter:
             if not shared_queue.is_elsewhere(row):
                 earlier[name] = (_state(row) or "open", row)
             elif self._look_up(name):
-                earlier[name] = _standing(self._shared[name])
+                earlier[name] = _shared_state(self._shared[name])
         known = {row.get("seq") for _, row in self.states.values()}
         self.states = {
             name: (state, row)
@@ -136,20 +142,20 @@ class Waiter:
                 reasons.append(f"Why {row['check']} could not run: {row.get('detail') or row.get('reason')}")
         return reasons
 
-    def _ask_cluster(self, *, settled: bool) -> list[Row]:
-        """The open dispatches of the shared queue, if all of it is awaited."""
-        listed: dict[str, Row] = {}
+    def _ask_cluster(self, *, settled: bool) -> list[SharedDispatch]:
+        """Ask the shared queue about what is awaited. If that is all of it, return its open dispatches."""
+        listed: dict[str, SharedDispatch] = {}
         try:
-            cluster = control.ask(self._home, "cluster")["cluster"]
+            cluster = ask(self._home, GetCluster()).cluster
             if cluster and self._everything:
-                reply = control.ask(self._home, "shared")
-                cluster, self._catching_up = reply["cluster"], reply["catching_up"]
-                listed = {each["dispatch_id"]: each for each in reply["shared_queue"]}
+                reply = ask(self._home, GetSharedQueue())
+                cluster, self._catching_up = reply.cluster, reply.catching_up
+                listed = {each.dispatch_id: each for each in reply.shared_queue}
             self._shared |= {name: each for name, each in listed.items() if not unshared(self._home, name)}
             sent = [name for name, (_, row) in self._recorded.items() if shared_queue.is_elsewhere(row)]
             asked = [*(self._ids if cluster else ()), *self._shared, *sent]
             lost = [name for name in dict.fromkeys(asked) if name not in listed and not self._look_up(name)]
-            self._outage = cluster and cluster["problem"]
+            self._outage = cluster.problem if cluster else None
         except control.NotRunning:
             raise
         except VnxdError as error:
@@ -161,7 +167,7 @@ class Waiter:
 
     def _look_up(self, name: str) -> bool:
         """Whether the shared queue has it."""
-        if self._shared.get(name, {}).get("receipt"):
+        if name in self._shared and self._shared[name].receipt:
             return True
         refused = self._recorded.get(name, ("",))[0] == "rejected"
         if refused or unshared(self._home, name) or not (found := shared_queue.look_up(self._home, name)):
@@ -171,36 +177,37 @@ class Waiter:
         return True
 
     def result(self, dispatch_id: str) -> str:
-        """The agent's last message."""
-        if (found := self._shared.get(dispatch_id, {})).get("receipt"):
-            return found["result"] or ""
+        """Return the agent's last message."""
+        if (found := self._shared.get(dispatch_id)) and found.receipt:
+            return found.result or ""
         return files.read_text(self._home.final_message(dispatch_id))
 
     def obstacles(self) -> list[str]:
-        """What only a person can clear, for the awaited dispatches and their predecessors."""
+        """List what only a person can clear, for the awaited dispatches and their predecessors."""
         try:
-            status = control.ask(self._home, "status")
+            status = ask(self._home, GetStatus())
         except VnxdError:
             return []
-        queue = {each["dispatch_id"]: each for each in status["queue"]}
+        queue = {each.dispatch_id: each for each in status.queue}
         ahead = [name for name in self._ids if name in queue]
         for name in ahead:  # It grows as it is walked.
-            ahead += [each for each in queue[name]["after"] if each in queue and each not in ahead]
-        reasons = ((name, queue[name]["waiting_for"]) for name in ahead)
+            ahead += [each for each in queue[name].after if each in queue and each not in ahead]
+        reasons = ((name, queue[name].waiting_for) for name in ahead)
         return [
-            *["the fleet is paused"] * status["paused"],
+            *["the fleet is paused"] * status.paused,
             *["the shared queue is out of reach"] * bool(self._outage),
             *(
-                f"{name} cannot run: {why['detail']}"
+                f"{name} cannot run: {why.detail}"
                 for name, found in self._shared.items()
-                if (why := found["waiting_for"]) and why["code"] in ("unservable", "unknown_dependency")
+                if (why := found.waiting_for)
+                and why.code in (WaitCode.UNSERVABLE, WaitCode.UNKNOWN_DEPENDENCY)
             ),
-            *(f"vnxd {each}" for each in (status["cluster"] or {}).get("troubles", ()) if self._shared),
-            *(f"{name} cannot run: {why['detail']}" for name, why in reasons if why["code"] in FOR_A_PERSON),
+            *(f"vnxd {each}" for each in (status.cluster.troubles if status.cluster else ()) if self._shared),
+            *(f"{name} cannot run: {why.detail}" for name, why in reasons if why.code in FOR_A_PERSON),
             *(
-                f"{each['name']} is {each['state']}; see `vnxd status`"
-                for each in status["terminals"]
-                if each["state"] in ("waiting", "down")
+                f"{each.name} is {each.state}; see `vnxd status`"
+                for each in status.terminals
+                if each.state in ("waiting", "down")
             ),
         ]
 

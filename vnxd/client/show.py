@@ -1,0 +1,41 @@
+"""Gathering all that is known of one dispatch."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from vnxd.client import shared_queue
+from vnxd.client.connection import ask
+from vnxd.client.intake import await_intake
+from vnxd.cluster import unshared
+from vnxd.core.errors import VnxdError
+from vnxd.host import control
+from vnxd.host.paths import Home
+from vnxd.host.requests import GetStatus
+from vnxd.insight.story import namesake, story
+
+
+def describe_dispatch(home: Home, dispatch_id: str, notify: Callable[[str], None]) -> dict[str, Any]:
+    """Return the dispatch's history from the ledger, with what the daemon and the shared queue add."""
+    await_intake(home, dispatch_id)
+    if remark := namesake(home, dispatch_id):
+        notify(remark)
+    found = None
+    if asked := not unshared(home, dispatch_id):
+        try:
+            found = shared_queue.look_up(home, dispatch_id)
+        except VnxdError as error:
+            asked = False
+            if home.shared(dispatch_id).exists() or not isinstance(error, control.NotRunning):
+                notify(f"This is only what this host knows, as {error}")
+    report = story(home, dispatch_id, msgspec.to_builtins(found))
+    report["waiting_for"] = msgspec.to_builtins(found and found.waiting_for)
+    if asked and not found and shared_queue.is_elsewhere(report["timeline"][-1]):
+        report |= {"state": "unknown", "detail": shared_queue.forgotten(dispatch_id)}
+    with contextlib.suppress(VnxdError):
+        for entry in ask(home, GetStatus()).queue if report["state"] in ("queued", "held") else ():
+            if entry.dispatch_id == dispatch_id:
+                report["waiting_for"] = msgspec.to_builtins(entry.waiting_for)
+    return report

@@ -1,0 +1,81 @@
+"""The commands that tell the running daemon to do something."""
+
+from typing import NamedTuple
+
+from vnxd.client.connection import ask
+from vnxd.client.intake import await_intake
+from vnxd.core.errors import VnxdError
+from vnxd.core.model.status import TerminalStatus
+from vnxd.host.paths import Home
+from vnxd.host.requests import (
+    Accept,
+    Cancel,
+    GetStatus,
+    Pause,
+    Release,
+    Reload,
+    Restart,
+    Resume,
+    Retry,
+    Rotate,
+)
+from vnxd.host.text import visible
+
+MAX_MESSAGE_CHARACTERS = 10_000
+
+
+class MessageTooLong(VnxdError):
+    pass
+
+
+class Resumed(NamedTuple):
+    changed: bool
+    """False if there was nothing to resume."""
+    stuck: list[TerminalStatus]
+    """The terminals that are still down, or wait for a person."""
+
+
+def reload(home: Home) -> None:
+    ask(home, Reload())
+
+
+def rotate(home: Home, terminal: str) -> None:
+    ask(home, Rotate(terminal))
+
+
+def restart(home: Home, terminal: str) -> None:
+    ask(home, Restart(terminal))
+
+
+def pause(home: Home, terminal: str | None) -> None:
+    ask(home, Pause(terminal))
+
+
+def resume(home: Home, terminal: str | None) -> Resumed:
+    before = ask(home, GetStatus())
+    ask(home, Resume(terminal))
+    concerned = [each for each in before.terminals if terminal in (None, each.name)]
+    stuck = [each for each in ask(home, GetStatus()).terminals if each.state in ("waiting", "down")]
+    stood = [each for each in concerned if each.paused or each.state in ("waiting", "limited")]
+    names = {each.name for each in stuck}
+    return Resumed(before.paused or any(each.paused or each.name not in names for each in stood), stuck)
+
+
+def cancel(home: Home, dispatch_id: str) -> None:
+    await_intake(home, dispatch_id)
+    ask(home, Cancel(dispatch_id))
+
+
+def release(home: Home, dispatch_id: str, message: str | None, *, done: bool) -> None:
+    """Let a held dispatch run, or with `done` accept its work as finished."""
+    await_intake(home, dispatch_id)
+    if message and len(message) > MAX_MESSAGE_CHARACTERS:
+        raise MessageTooLong(
+            f"keep the message to {MAX_MESSAGE_CHARACTERS:,} characters, or name a file in it"
+        )
+    ask(home, (Accept if done else Release)(dispatch_id, message and visible(message)))
+
+
+def retry(home: Home, dispatch_id: str) -> list[str]:
+    """Queue an ended dispatch again, and return the ids of all that this queued."""
+    return ask(home, Retry(dispatch_id)).retried
