@@ -1,6 +1,7 @@
 """`vnxd usage`."""
 
 import csv
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -65,10 +66,15 @@ def _billed(logs: tuple[Path, ...]) -> Iterator[reader.Row]:
     with imports.for_good():
         import genai_prices.data  # noqa: F401 (`bills` would load it later, and more slowly.)
 
-        from vnxd import settings
         from vnxd.insight import bills
 
-    return bills.rows(logs, settings.load(find_home().config(given_config())).dollars)
+    config = find_home().config(given_config())
+    if not config and not any(name.upper().startswith("VNXD_PRICES") for name in os.environ):
+        return bills.rows(logs, {})  # Loading the settings takes as long as reading 50 MB.
+    with imports.for_good():
+        from vnxd import settings
+
+    return bills.rows(logs, settings.load(config).dollars)
 
 
 def _inert(cell: str | None) -> str:
