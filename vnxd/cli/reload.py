@@ -2,8 +2,9 @@
 
 import click
 
-from vnxd.cli.options import find_home, locating, say
+from vnxd.cli.options import find_home, given_config, locating, say
 from vnxd.client import steering
+from vnxd.host.paths import was_started_with
 
 
 @click.command()
@@ -15,5 +16,10 @@ def reload() -> None:
     Example:
       vnxd reload
     """
-    steering.reload(find_home())
+    home, given = find_home(), given_config()
+    steering.reload(home)
+    if given and not was_started_with(home.path, given):
+        say("Reloaded the settings file that the daemon was started with: --config does not change which.")
+        say(f"To use another, run `vnxd stop`, and then `vnxd start --config {given}`.")
+        return
     say("Reloaded. Changes to [agent] apply from each terminal's next process.")

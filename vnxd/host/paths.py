@@ -213,7 +213,7 @@ def _from_config(here: Home, config: Path) -> Home:
     if config.is_symlink() and not there.is_project():
         config = config.resolve()
         there = _from_directory(config.parent)
-    if there.root == here.root or _was_started_with(here.path, config):
+    if there.root == here.root or was_started_with(here.path, config):
         return here
     if _is_home(there.path):
         return there
@@ -225,7 +225,7 @@ def _from_config(here: Home, config: Path) -> Home:
     users = [
         Home(path.resolve(), root)
         for path in sorted(_homes().glob("*/"))
-        if _was_started_with(path, config) and (root := _recorded_root(path)) and root.is_dir()
+        if was_started_with(path, config) and (root := _recorded_root(path)) and root.is_dir()
     ]
     if len(users) > 1:
         roots = " and ".join(str(each.root) for each in users)
@@ -233,7 +233,7 @@ def _from_config(here: Home, config: Path) -> Home:
     return users[0] if users else there if checkout or config.name == CONFIG_NAME else here
 
 
-def _was_started_with(home: Path, config: Path) -> bool:
+def was_started_with(home: Path, config: Path) -> bool:
     return files.read_text(home / _CONFIG_FILE) == str(config.resolve())
 
 
