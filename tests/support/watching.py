@@ -12,7 +12,7 @@ from vnxd.client.status import StatusReport
 from vnxd.core.errors import VnxdError
 from vnxd.ledger import lines
 from vnxd.ui.top.app import Top
-from vnxd.ui.top.link import Link
+from vnxd.ui.top.backend import Backend
 
 
 def report(world, **more):
@@ -58,8 +58,8 @@ class Watch:
 
     @contextlib.asynccontextmanager
     async def open(self, size=(80, 24), patience_seconds=PATIENCE_SECONDS):
-        link = Link(self._ask, self._command, self._screen, self.commands.append, self.ledger)
-        self.app = Top(link, poll_seconds=0.05, patience_seconds=patience_seconds)
+        backend = Backend(self._ask, self._command, self._screen, self.commands.append, self.ledger)
+        self.app = Top(backend, poll_seconds=0.05, patience_seconds=patience_seconds)
         async with self.app.run_test(size=size) as self.pilot:
             await self.sees("STATE")
             yield self

@@ -1,4 +1,4 @@
-"""`vnxd alert`."""
+"""The `vnxd alert` command."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`vnxd completion`."""
+"""The `vnxd completion` command."""
 
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete

@@ -73,7 +73,7 @@ class Demo:
         self._console.print(render(get_status(self.home), self._console.width))
 
     def opening(self) -> None:
-        """Until T1 has been rotated, and the cooldown holds T2 back."""
+        """Play until T1 has been rotated, and the cooldown holds T2 back."""
         self.until("session_started", 5)
         self.scene(
             "1. Four files are dropped into the queue. T1 passes 65%, and is rotated once its work is done."
@@ -135,7 +135,7 @@ def demo() -> None:
 
 @contextlib.contextmanager
 def fleet(settings: str, console: Console) -> Iterator[Demo]:
-    """A running daemon in a temporary project, of which nothing is left afterwards."""
+    """Run a daemon in a temporary project, of which nothing is left afterwards."""
     with contextlib.ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="vnxd-demo-"))).resolve()
         home = Home(scratch / "home", scratch / "project")

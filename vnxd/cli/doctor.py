@@ -1,4 +1,4 @@
-"""`vnxd doctor`."""
+"""The `vnxd doctor` command."""
 
 import sys
 import textwrap

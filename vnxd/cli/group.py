@@ -31,7 +31,10 @@ class _Commands(click.Group):
         return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
-        """Names alone: click would import every command for its description, which takes over a second."""
+        """Offer the commands' names alone.
+
+        click would import each for its description, which takes over a second.
+        """
         from click.shell_completion import CompletionItem
 
         names = [CompletionItem(name) for name in _NAMES if name.startswith(incomplete)]

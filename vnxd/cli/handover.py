@@ -1,4 +1,4 @@
-"""`vnxd handover`."""
+"""The `vnxd handover` command."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""`vnxd ledger`."""
+"""The `vnxd ledger` command."""
 
 import fnmatch
 import itertools

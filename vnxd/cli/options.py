@@ -20,7 +20,7 @@ def _remember(ctx: click.Context, parameter: click.Parameter, value: Path | None
 
 
 def locating(command: F) -> F:
-    """`--home` and `--config`, which may stand before the command's name or after it."""
+    """Add `--home` and `--config`, which may stand before the command's name or after it."""
     for flag, kind, text in (
         ("--config", "FILE", "The settings file. One that lies in a project selects that project."),
         ("--home", "DIR", "The directory that holds the queue and the ledger."),
@@ -76,5 +76,5 @@ def print_json(data: object) -> None:
 
 
 def say(message: str) -> None:
-    """Messages go to standard error, so that standard output is only ever data."""
+    """Print a message to standard error, so that standard output is only ever data."""
     click.echo(message, err=True)

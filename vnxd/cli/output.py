@@ -15,7 +15,7 @@ from vnxd.core.errors import VnxdError
 def write(
     target: str, text: str, what: str, *, spare: Mapping[str, str | Path | BinaryIO], mode: int
 ) -> None:
-    """As the shell's `>` does, so through a link or into a pipe. `-` is standard output.
+    """Write text as the shell's `>` does, so through a link or into a pipe. `-` is standard output.
 
     `spare` has the files that it must not overwrite, by what to call them. `mode` is a new file's.
     """

@@ -1,4 +1,4 @@
-"""`vnxd report`."""
+"""The `vnxd report` command."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -19,7 +19,10 @@ DEFAULT_FILE = "vnxd-report.html"
 
 
 def _moment(text: str) -> datetime:
-    """A date is tried first, since 20261224 is also a number of seconds."""
+    """Parse a date, or a duration before now.
+
+    A date is tried first, since 20261224 is also a number of seconds.
+    """
     try:
         return datetime.fromisoformat(text.strip()).astimezone()
     except (ValueError, OverflowError):

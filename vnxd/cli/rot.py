@@ -1,4 +1,4 @@
-"""`vnxd rot`."""
+"""The `vnxd rot` command."""
 
 import contextlib
 import functools
@@ -121,7 +121,7 @@ def _choose(given: str | None, demo: bool, handover: Path | None) -> Transcript:
         return example.transcript()
     if given is not None:
         return sys.stdin.buffer if given == "-" else given
-    found = transcripts.behind(find_home(), handover) if handover else transcripts.newest()
+    found = transcripts.of_handover(find_home(), handover) if handover else transcripts.newest()
     say(f"{'Its session' if handover else 'The newest Claude Code transcript'} is {text.visible(str(found))}")
     return found
 
@@ -134,7 +134,7 @@ def _handover_text(path: Path) -> str:
 
 
 def _terms(window: int | None, terminal: TerminalStatus | None = None) -> dict[str, Any]:
-    """The terminal's own threshold, or else the project's."""
+    """Return the window and the threshold to judge by: the terminal's own, or else the project's."""
     if terminal and terminal.rotate_at_tokens and not window:
         return {
             "window": terminal.context_window,

@@ -1,4 +1,4 @@
-"""`vnxd service`."""
+"""The `vnxd service` command."""
 
 import os
 import time

@@ -1,4 +1,4 @@
-"""`vnxd show`."""
+"""The `vnxd show` command."""
 
 import click
 from rich.console import Console

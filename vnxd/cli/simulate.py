@@ -1,4 +1,4 @@
-"""`vnxd simulate`."""
+"""The `vnxd simulate` command."""
 
 import contextlib
 import tomllib

@@ -1,4 +1,4 @@
-"""`vnxd status`."""
+"""The `vnxd status` command."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`vnxd top`."""
+"""The `vnxd top` command."""
 
 import os
 import subprocess
@@ -29,7 +29,7 @@ def top() -> None:
         raise VnxdError("cannot show `top` on a terminal with TERM=dumb; use `vnxd status`")
     from vnxd.host.tmux import Tmux
     from vnxd.ui.top.app import Top
-    from vnxd.ui.top.link import Link
+    from vnxd.ui.top.backend import Backend
 
     home = find_home()
     server = Tmux(home.tmux_socket)
@@ -45,7 +45,7 @@ def top() -> None:
             raise VnxdError(f"cannot attach to {name}: {why}; see `vnxd status`")
 
     app = Top(
-        Link(
+        Backend(
             status=lambda: get_status(home),
             command=lambda request: ask(home, request),
             screen=lambda name: server.capture(f"={name}:"),

@@ -15,7 +15,7 @@ from vnxd.ledger.reader import Reader
 
 
 def terminal(home: Home, word: str) -> TerminalStatus | None:
-    """The status of the terminal that the word names, as last known. A file of that name comes first."""
+    """Return the last known status of the terminal that the word names. A file of that name comes first."""
     try:
         name = parse_any_terminal(word)
     except ValueError:
@@ -32,7 +32,7 @@ def terminal(home: Home, word: str) -> TerminalStatus | None:
 
 
 def newest() -> Path:
-    """Of Claude Code's transcripts that hold a conversation."""
+    """Return the newest of Claude Code's transcripts that hold a conversation."""
     logs = [path for path in agents.get("claude").logs() if path.is_file()]
     for path in sorted(logs, key=os.path.getmtime, reverse=True):
         with contextlib.suppress(NoTranscript):
@@ -43,8 +43,8 @@ def newest() -> Path:
     )
 
 
-def behind(home: Home, handover: Path) -> Path:
-    """The transcript of the session that a handover of this project's was written for."""
+def of_handover(home: Home, handover: Path) -> Path:
+    """Return the transcript of the session that a handover of this project's was written for."""
     reader = Reader(home.ledger)
     accepted = (row for _, row in reader.backwards(os.fsencode(handover.name)))
     session_id = next(

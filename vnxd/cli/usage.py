@@ -1,4 +1,4 @@
-"""`vnxd usage`."""
+"""The `vnxd usage` command."""
 
 import csv
 import os
@@ -51,7 +51,7 @@ def usage(logs: tuple[Path, ...], by: tuple[str, ...], suggest: bool, as_csv: bo
     elif as_csv:
         writer = csv.DictWriter(sys.stdout, [*by, *KINDS, "total_tokens", "cost_usd", "unpriced_tokens"])
         writer.writeheader()
-        writer.writerows(group | {each: _inert(group[each]) for each in by} for group in groups)
+        writer.writerows(group | {each: _csv_safe(group[each]) for each in by} for group in groups)
     elif groups:
         from rich.console import Console
 
@@ -77,8 +77,8 @@ def _billed(logs: tuple[Path, ...]) -> Iterator[reader.Row]:
     return bills.rows(logs, settings.load(config).dollars)
 
 
-def _inert(cell: str | None) -> str:
-    """A spreadsheet runs a cell that begins like a formula."""
+def _csv_safe(cell: str | None) -> str:
+    """Escape a CSV cell that begins like a formula, as a spreadsheet would run it."""
     cell = one_line(cell or "", 200)
     return "'" * cell.startswith(("=", "+", "-", "@")) + cell
 

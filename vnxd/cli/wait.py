@@ -1,4 +1,4 @@
-"""`vnxd wait`."""
+"""The `vnxd wait` command."""
 
 import sys
 

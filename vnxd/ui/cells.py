@@ -26,7 +26,10 @@ def state(terminal: TerminalStatus) -> Text:
 
 
 def context_bar(terminal: TerminalStatus, cells: int) -> Text:
-    """A threshold's mark is covered once it is reached and no sooner, so the band shows without colour."""
+    """Draw the context as a bar.
+
+    A threshold's mark is covered once it is reached and no sooner, so the band shows without colour.
+    """
     pct, used, window = terminal.context_used_pct, terminal.context_tokens, terminal.context_window
     filled, rest = min(cells, round((pct or 0) * cells / 100)), ["·"] * cells
     ahead = [cells]

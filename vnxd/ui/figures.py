@@ -10,7 +10,7 @@ def tokens(count: int) -> str:
 
 
 def dollars(usd: float | None, unpriced: bool = False) -> str:
-    """What some tokens cost. A CLI that has no figure yet says 0."""
+    """Format what some tokens cost. A CLI that has no figure yet says 0."""
     if not usd:
         return "$?"
     if usd < 0.005:

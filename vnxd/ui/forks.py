@@ -25,7 +25,10 @@ def headline(tree: dict[str, Any]) -> str:
 
 
 def lines(tree: dict[str, Any]) -> Iterator[tuple[str, bool]]:
-    """Each with whether the work went on from it. A round hangs from the branch that it forked."""
+    """Yield the tree's lines, each with whether the work went on from it.
+
+    A round hangs from the branch that it forked.
+    """
     for depth, stage in enumerate(tree["rounds"]):
         indent = "   " * min(max(0, depth - 1), 6)
         # The branch that goes on comes last, so that the next round is drawn right under it.

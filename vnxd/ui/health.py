@@ -18,7 +18,10 @@ NAMED = 3
 
 
 def verdict(status: StatusReport) -> Text:
-    """It begins with a sign and a word, which say as much as its colour does."""
+    """Say in one line whether the fleet is healthy.
+
+    It begins with a sign and a word, which say as much as its colour does.
+    """
     if not status.daemon.running:
         return Text("✗ vnxd is not running: start it with `vnxd start`", "bold red")
     needs, hindrances = list(_needs(status)), list(_hindrances(status))
@@ -44,7 +47,7 @@ def _are(names: list[str], what: str) -> Iterator[str]:
 
 
 def _needs(status: StatusReport) -> Iterator[str]:
-    """What time alone will not mend."""
+    """Yield the problems that time alone will not mend."""
     terminals = status.terminals
     if status.daemon.write_error:
         yield "the ledger cannot be written"

@@ -20,7 +20,10 @@ class Note(NamedTuple):
 
     @property
     def gist(self) -> str:
-        """A dialog's detail is its whole screen, of which the question says most."""
+        """Return the detail's last question, or else all of it.
+
+        A dialog's detail is its whole screen, of which the question says most.
+        """
         questions = [line for line in self.detail.split("\n") if line.rstrip(" │").endswith("?")]
         return questions[-1].strip(" │") if questions else self.detail
 

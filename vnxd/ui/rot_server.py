@@ -56,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 60
 
     def log_message(self, format: str, *args: object) -> None:
-        """A request is no news."""
+        """Log nothing for a request."""
 
     def do_GET(self) -> None:
         if self._welcome():
@@ -79,7 +79,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(page(judge, name or "", content))
 
     def _welcome(self) -> bool:
-        """Another site must not reach it, by a form or by a name that it has pointed here."""
+        """Check that a request comes from this server's own page.
+
+        Another site must not reach it, by a form or by a name that it has pointed here.
+        """
         host = self.headers.get("host", "")
         own = host.rpartition(":")[0] in ("127.0.0.1", "localhost")
         if not own or self.headers.get("origin", f"http://{host}") != f"http://{host}":

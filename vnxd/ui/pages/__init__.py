@@ -9,7 +9,10 @@ from vnxd.host import text
 
 
 def _shown(value: object) -> object:
-    """Markup passes, so that one template can use another's macros. Plain text is escaped after this."""
+    """Prepare a value for a template.
+
+    Markup passes, so that one template can use another's macros. Plain text is escaped after this.
+    """
     return text.visible(value) if type(value) is str else value
 
 

@@ -48,7 +48,7 @@ def place(value: float, low: float = 0, high: float = 1) -> float:
 
 
 def ticks(start: datetime, end: datetime) -> list[tuple[float, str]]:
-    """Round local times, with the date in place of midnight."""
+    """Label the time axis with round local times, and the date in place of midnight."""
     span = (end - start).total_seconds()
     step = next(
         (each for each in _STEPS if span / each <= _most(each)), 86400 * math.ceil(span / 86400 / _TICKS)
@@ -68,7 +68,7 @@ def ticks(start: datetime, end: datetime) -> list[tuple[float, str]]:
 
 
 def _most(step: int) -> int:
-    """How many labels fit a phone. Those with seconds are wider."""
+    """Return how many labels fit a phone. Those with seconds are wider."""
     return _TICKS if step >= 60 else _TICKS - 2
 
 
@@ -142,14 +142,14 @@ def _mark(rotation: Rotation, start: float, end: float) -> Mark:
 
 
 def score_floor(report: Report) -> float:
-    """Where the score axis begins. Scores mostly crowd near 1, so an empty lower half is left off."""
+    """Return where the score axis begins. Scores mostly crowd near 1, so an empty lower half is left off."""
     bands = (band.score for band in report.statistics.quality.by_context)
     lows = [*(score for _, score in report.scores), *((each.mean or 0) - (each.sd or 0) for each in bands)]
     return 0.5 if min(lows, default=0) >= 0.5 else 0
 
 
 def dots(scores: list[Point], floor: float) -> list[Point]:
-    """Evenly spaced through the ledger, if there are too many to draw."""
+    """Return the chart's dots, evenly spaced through the ledger if there are too many to draw."""
     kept = min(len(scores), DOTS)
     sample = (scores[number * len(scores) // kept] for number in range(kept))
     return [(place(pct, 0, 100), place(score, 1, floor)) for pct, score in sample]

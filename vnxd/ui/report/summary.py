@@ -31,7 +31,7 @@ def headline(concern: Concern) -> str:
 
 
 def remedy(concern: Concern) -> str:
-    """The command to turn to, if there is one."""
+    """Return the command to turn to, if there is one."""
     return _CONCERNS[concern.kind][2]
 
 

@@ -20,7 +20,11 @@ def score(value: float) -> str:
 
 
 def signed(value: float) -> str:
-    """Three places where two would round to nothing, so that an interval shows which side of zero it ends."""
+    """Format a number with its sign.
+
+    It has three places where two would round to nothing, so that an interval shows which side of zero it
+    ends.
+    """
     return f"{value:+.{2 if abs(value) >= 0.005 else 3}f}".replace("-", "−") if abs(value) > 1e-9 else "0.00"
 
 
@@ -29,7 +33,7 @@ def pct(value: float) -> str:
 
 
 def share(value: float) -> str:
-    """Never rounded to all or none."""
+    """Format a share, never rounded to all or none."""
     if 0 < value < 0.01:
         return "<1%"
     return ">99%" if 0.99 < value < 1 - 1e-9 else pct(100 * value)

@@ -13,10 +13,10 @@ from vnxd.core.errors import VnxdError
 from vnxd.host.replies import Outcome
 from vnxd.host.requests import Cancel, Pause, Release, Request, Resume, Rotate
 from vnxd.host.text import one_line
+from vnxd.ui.top.backend import Backend, in_thread
 from vnxd.ui.top.history import Feed
-from vnxd.ui.top.link import Link, aside
 from vnxd.ui.top.page import Page
-from vnxd.ui.top.sheet import Sheet
+from vnxd.ui.top.page_widget import PageWidget
 
 SLOWEST_POLL_SECONDS = 5
 MESSAGE_SECONDS = 8
@@ -27,14 +27,14 @@ _MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -10, "pagedown": 10, "
 class Top(App[None]):
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, link: Link, *, poll_seconds: float = 1.0, patience_seconds: float = 4.0) -> None:
+    def __init__(self, backend: Backend, *, poll_seconds: float = 1.0, patience_seconds: float = 4.0) -> None:
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"  # The terminal's own colours, on its own background.
         self.page = Page()
-        self._link = link
+        self._backend = backend
         self._poll_seconds = poll_seconds
         self._patience_seconds = patience_seconds
-        self._sheet = Sheet(self.page.lines)
+        self._widget = PageWidget(self.page.lines)
         self._commanded = asyncio.Event()
         self._moved = asyncio.Event()
         self._to_cancel: str | None = None
@@ -42,23 +42,23 @@ class Top(App[None]):
         self._alarmed = True
 
     def compose(self) -> ComposeResult:
-        yield self._sheet
+        yield self._widget
 
     def on_mount(self) -> None:
         self.run_worker(self._watch_fleet())
         self.run_worker(self._watch_screen())
 
-    async def _rest(self, seconds: float, unless: asyncio.Event) -> None:
+    async def _sleep(self, seconds: float, unless: asyncio.Event) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await unless.wait()
         unless.clear()
 
     async def _watch_fleet(self) -> None:
-        page, feed = self.page, Feed(self._link.ledger)
+        page, feed = self.page, Feed(self._backend.ledger)
         while True:
             try:
-                page.history.take(await aside(feed.read))
+                page.history.take(await in_thread(feed.read))
             except OSError as error:
                 self._say(f"cannot read the ledger: {error.strerror}; run `vnxd doctor`", "red")
             began = time.monotonic()
@@ -66,10 +66,10 @@ class Top(App[None]):
             self._show()
             # A status with thousands queued takes the daemon a while, and watching must not slow it.
             spare = min(SLOWEST_POLL_SECONDS, 10 * (time.monotonic() - began)) * self._poll_seconds
-            await self._rest(max(self._poll_seconds, spare), self._commanded)
+            await self._sleep(max(self._poll_seconds, spare), self._commanded)
 
     async def _ask(self) -> None:
-        page, answer = self.page, aside(self._link.status)
+        page, answer = self.page, in_thread(self._backend.status)
         try:
             if not (await asyncio.wait([answer], timeout=self._patience_seconds))[0]:
                 page.trouble = page.trouble or "the daemon does not answer; see .vnxd/daemon.log"
@@ -90,19 +90,19 @@ class Top(App[None]):
         if alarmed and not self._alarmed:
             self.bell()
         self._alarmed = alarmed
-        self._sheet.redraw()
+        self._widget.redraw()
 
     async def _watch_screen(self) -> None:
         while True:
             if terminal := self.page.selection.terminal:
                 try:
-                    screen = terminal.name, await self._link.screen(terminal.name)
+                    screen = terminal.name, await self._backend.screen(terminal.name)
                 except (VnxdError, OSError) as error:
                     screen = terminal.name, f"No screen to show ({error})"
                 if screen != self.page.screen:
                     self.page.screen = screen
-                    self._sheet.redraw()
-            await self._rest(self._poll_seconds, self._moved)
+                    self._widget.redraw()
+            await self._sleep(self._poll_seconds, self._moved)
 
     def on_key(self, event: events.Key) -> None:
         event.stop()
@@ -116,10 +116,10 @@ class Top(App[None]):
         elif self.page.helping:
             self.page.helping = False
         else:
-            self._obey(event.key)
-        self._sheet.redraw()
+            self._handle_key(event.key)
+        self._widget.redraw()
 
-    def _obey(self, key: str) -> None:
+    def _handle_key(self, key: str) -> None:
         page, selection = self.page, self.page.selection
         terminal, dispatch_id = selection.terminal, selection.dispatch_id
         match key:
@@ -141,7 +141,7 @@ class Top(App[None]):
                 name = terminal.name
                 self._command(Rotate(name), name, f"{name} will be rotated at its next boundary.")
             case "a" | "enter" if terminal:
-                self._sit_at(terminal.name)
+                self._attach_to(terminal.name)
             case "u" if dispatch_id:
                 self._command(Release(dispatch_id), dispatch_id, f"{dispatch_id} is queued.")
             case "c" if dispatch_id:
@@ -160,7 +160,7 @@ class Top(App[None]):
     def _command(self, request: Request[Outcome], target: str | None, done: str) -> None:
         async def send() -> None:
             try:
-                await aside(lambda: self._link.command(request))
+                await in_thread(lambda: self._backend.command(request))
             except (VnxdError, OSError) as error:
                 self._say(str(error), "bold red")
             else:
@@ -170,11 +170,11 @@ class Top(App[None]):
         self._say(f"Asking the daemon to {request.name} {target or 'the fleet'}…", "dim", fades=False)
         self.run_worker(send())
 
-    def _sit_at(self, name: str) -> None:
+    def _attach_to(self, name: str) -> None:
         try:
             with self.suspend():
                 try:
-                    self._link.attach(name)
+                    self._backend.attach(name)
                 except (VnxdError, OSError) as error:  # Textual would stay suspended if it got out.
                     self._say(str(error), "bold red")
         except SuspendNotSupported:
@@ -190,4 +190,4 @@ class Top(App[None]):
         message = Text(one_line(text, 400), style) if text else None
         if message or self.page.message:
             self.page.message = message
-            self._sheet.redraw()
+            self._widget.redraw()

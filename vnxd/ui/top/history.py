@@ -51,7 +51,7 @@ class History:
                 self._trends.setdefault((row["terminal"], row["session_id"]), Trend()).add(at, tokens)
 
     def sample(self, status: StatusReport) -> None:
-        """Receipts are few in mid-dispatch, so each status adds a point. Ended sessions are forgotten."""
+        """Add a point to each trend, as receipts are few in mid-dispatch. Ended sessions are forgotten."""
         if not status.daemon.running or status.as_of is None:
             return
         self._trends = {(each.name, each.session_id): self.trend(each) for each in status.terminals}

@@ -84,7 +84,10 @@ class Page:
         ]
 
     def _notes(self, status: StatusReport) -> list[Text]:
-        """There is room for few, so the selected terminal's come first, and then those that need a person."""
+        """Return the notes as lines.
+
+        There is room for few, so the selected terminal's come first, and then those that need a person.
+        """
         terminals = sorted(
             status.terminals,
             key=lambda each: (each is not self.selection.terminal, each.state not in ("waiting", "down")),
@@ -102,7 +105,7 @@ class Page:
     def _window(
         self, panel: str, items: Sequence[T], rows: dict[str, int], cursor: int | None
     ) -> tuple[Sequence[T], str]:
-        """The items on show, scrolled no further than the cursor needs, and which they are."""
+        """Return the items on show, scrolled no further than the cursor needs, and which they are."""
         first, room = self._first.get(panel, 0), rows[panel]
         if cursor is not None:
             first = max(min(first, cursor), cursor - room + 1)
@@ -120,7 +123,10 @@ class Page:
 
 
 def _share(height: int, terminals: int, remarks: int, queued: int) -> dict[str, int]:
-    """Each panel gets a few rows, then the terminals and notes all they need, and the others take turns."""
+    """Share the height among the panels.
+
+    Each panel gets a few rows, then the terminals and notes all they need, and the others take turns.
+    """
     wanted = {"terminals": terminals, "notes": remarks, "queue": queued, "preview": 48, "receipts": 100}
     rows = dict.fromkeys(wanted, 0)
     turns = [name for turn in range(3) for name, least in _LEAST_ROWS.items() if turn < least]

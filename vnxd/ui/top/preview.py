@@ -20,7 +20,10 @@ def of_entry(entry: QueueEntry, width: int) -> tuple[str, list[Text]]:
 
 
 def of_terminal(terminal: TerminalStatus, screen: str, rows: int) -> tuple[str, list[Text]]:
-    """Blank lines, rules and the input box would fill a short panel, and hide what the agent is doing."""
+    """Return a title and the end of a terminal's screen.
+
+    Blank lines, rules and the input box would fill a short panel, and hide what the agent is doing.
+    """
     lines = [line.rstrip().expandtabs() for line in visible(screen).split("\n") if line.strip(_FRAME)]
     if len(lines) > rows and terminal.state != "waiting":
         foot = range(max(1, len(lines) - _BOX_LINES), len(lines))

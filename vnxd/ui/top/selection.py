@@ -20,7 +20,10 @@ class Selection:
         return item.dispatch_id if item else None
 
     def follow(self, status: StatusReport) -> None:
-        """A dispatch is followed onto its terminal. If it ends, no neighbour inherits the next key."""
+        """Find the selected item in a new status.
+
+        A dispatch is followed onto its terminal. If it ends, no neighbour inherits the next key.
+        """
         self._terminals, self._queue = status.terminals, status.queue
         if self._key is None:
             self._select(0)
@@ -37,7 +40,7 @@ class Selection:
         self._select(self.row + rows - vacated)
 
     def switch(self) -> None:
-        """To the head of the other list."""
+        """Move to the head of the other list."""
         self._select(len(self._terminals) if self.terminal and self._queue else 0)
 
     def _select(self, row: int) -> None:

@@ -24,7 +24,7 @@ def terminals(
     selected: TerminalStatus | None,
     width: int,
 ) -> list[Text]:
-    """With a heading. Columns are shed until the dispatch has room."""
+    """Draw the terminals under a heading. Columns are dropped until the dispatch has room."""
     bar_cells, trend_cells, gap = (20, 12, 2) if width >= 110 else (12, 8, 1)
     now, live = status.as_of or 0, status.daemon.running
     columns = {

@@ -16,7 +16,7 @@ class Trend:
         self._points: list[tuple[float, int]] = []
 
     def add(self, at: float, tokens: int) -> None:
-        """Two points of one size mark a rest, which the pace leaves out."""
+        """Add a point. Two points of one size mark a rest, which the pace leaves out."""
         points = self._points
         if points and at < points[-1][0]:
             return
@@ -27,7 +27,10 @@ class Trend:
             self._thin()
 
     def _thin(self) -> None:
-        """The latest quarter stays. Of the rest, the two ends of each equal stretch of time do."""
+        """Drop some of the older points.
+
+        The latest quarter stays. Of the rest, the two ends of each equal stretch of time do.
+        """
         quarter = MAX_POINTS // 4
         old, began = self._points[:-quarter], self._points[0][0]
         stretch = (old[-1][0] - began) / quarter or 1
@@ -35,12 +38,15 @@ class Trend:
         self._points[:-quarter] = [point for group in groups for point in (group[0], *group[1:][-1:])]
 
     def sample(self, at: float, tokens: int, *, working: bool) -> None:
-        """A session that works without growing is not at rest: that time counts towards its next step."""
+        """Add a point from a status.
+
+        A session that works without growing is not at rest: that time counts towards its next step.
+        """
         if not working or not self._points or self._points[-1][1] != tokens:
             self.add(at, tokens)
 
     def sparkline(self, now: float, full_tokens: int, cells: int) -> str:
-        """From the first known size until now. One size alone is no line."""
+        """Draw the sizes from the first known one until now. One size alone is no line."""
         if len(self._points) < 2:
             return ""
         times = [at for at, _ in self._points]
@@ -50,7 +56,7 @@ class Trend:
         return "".join(LEVELS[min(top, size * top // full_tokens)] for size in [*sizes, self._points[-1][1]])
 
     def seconds_until(self, now: float, tokens: int) -> float | None:
-        """Of work at the latest pace, or None if it has not been seen to grow."""
+        """Return the seconds of work until that size at the latest pace, or None without any growth.."""
         grown, took = 0, 0.0
         for (end, after), (start, before) in pairwise(reversed(self._points)):
             if after < before or took >= PACE_SECONDS:  # The pace before a compaction says little.

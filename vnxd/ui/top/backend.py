@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Link:
+class Backend:
     """Each call may raise `VnxdError` or `OSError`."""
 
     status: Callable[[], StatusReport]
@@ -27,7 +27,7 @@ class Link:
     ledger: Path
 
 
-def aside(call: Callable[[], T]) -> asyncio.Future[T]:
+def in_thread(call: Callable[[], T]) -> asyncio.Future[T]:
     """Run in a thread that exit does not wait for, as it would for a pool's: a daemon can hang for long."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()

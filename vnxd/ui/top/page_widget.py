@@ -8,10 +8,10 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 
-class Sheet(Widget):
+class PageWidget(Widget):
     """Repaints only the lines that changed, so that a quiet fleet costs almost nothing to watch."""
 
-    DEFAULT_CSS = "Sheet { width: 1fr; height: 1fr; }"
+    DEFAULT_CSS = "PageWidget { width: 1fr; height: 1fr; }"
 
     def __init__(self, draw: Callable[[int, int], list[Text]]) -> None:
         super().__init__()
