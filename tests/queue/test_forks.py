@@ -6,18 +6,20 @@ from tests.support.git import repository
 from vnxd.core.receipts import ForkPlan
 from vnxd.queue import formats
 from vnxd.queue.fields import BadDispatch
-from vnxd.queue.validator import Terms
+from vnxd.queue.validator import DispatchValidator
 from vnxd.settings import Settings
 
 CHECKS = {"bench": {"command": "true", "kind": "metric"}, "tests": {"command": "true"}}
 BASE = "metric: bench\nbudget: 2M tokens"
 
 
-def order(header, root=None):
-    terms = Terms.of(Settings.of_tables({"checks": CHECKS, "dispatch": {"timeout": "1h"}}), root)
+def resolved(header, root=None):
+    validator = DispatchValidator.of(
+        Settings.of_tables({"checks": CHECKS, "dispatch": {"timeout": "1h"}}), root
+    )
     [draft] = formats.parse("a.md", f"---\n{header}\n---\nGo.".encode())
     assert formats.parse("a.md", formats.render(draft).encode()) == [draft]
-    terms.check(found := terms.resolve(draft))
+    validator.check(found := validator.resolve(draft))
     return found
 
 
@@ -37,7 +39,7 @@ def order(header, root=None):
     ],
 )
 def test_what_is_left_out_has_its_default(header, fields):
-    found = order(header)
+    found = resolved(header)
     assert found["fork"] == ForkPlan(
         **{"metric": "bench", "goal": "max", "budget": 2e6, "unit": "tokens"} | fields
     )
@@ -61,11 +63,11 @@ def test_what_is_left_out_has_its_default(header, fields):
 )
 def test_a_fork_that_cannot_work_is_refused_with_the_reason(header, words):
     with pytest.raises(BadDispatch) as refusal:
-        order(header)
+        resolved(header)
     assert words in str(refusal.value)
 
 
 def test_a_fork_needs_a_repository(tmp_path):
     with pytest.raises(BadDispatch, match="repository with a commit"):
-        order(BASE, tmp_path)
-    assert order(BASE, repository(tmp_path))["fork"]
+        resolved(BASE, tmp_path)
+    assert resolved(BASE, repository(tmp_path))["fork"]

@@ -5,10 +5,12 @@ import pytest
 
 from vnxd.core.receipts import DispatchQueued
 from vnxd.queue import intake, scan
-from vnxd.queue.validator import Terms
+from vnxd.queue.validator import DispatchValidator
 from vnxd.settings import Settings
 
-TERMS = Terms.of(Settings.of_tables({"fleet": {"workers": 2}, "checks": {"tests": {"command": "true"}}}))
+VALIDATOR = DispatchValidator.of(
+    Settings.of_tables({"fleet": {"workers": 2}, "checks": {"tests": {"command": "true"}}})
+)
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +19,7 @@ def no_quiet_period(monkeypatch):
 
 
 def examine(home, claimed, room=100):
-    return intake.examine(home, claimed, TERMS, (), room)
+    return intake.examine(home, claimed, VALIDATOR, (), room)
 
 
 def take_all(home, name, text=None, room=100):

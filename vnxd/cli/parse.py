@@ -13,7 +13,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.host.text import visible
 from vnxd.queue import scan
 from vnxd.queue.fields import BadDispatch
-from vnxd.queue.validator import Terms
+from vnxd.queue.validator import DispatchValidator
 
 
 @click.command()
@@ -28,26 +28,26 @@ def parse(path: Path, as_json: bool) -> None:
       vnxd parse login.md --json
     """
     home = find_home()
-    terms = Terms.of(settings.load(home.config(given_config())), home.root)
+    validator = DispatchValidator.of(settings.load(home.config(given_config())), home.root)
     try:
         drafts = read_drafts(path)
-        orders = [terms.resolve(draft) for draft in drafts]
+        specs = [validator.resolve(draft) for draft in drafts]
     except BadDispatch as error:
         raise VnxdError(f"{path} would be rejected: {visible(str(error))}") from None
     stem, unnamed = scan.stem(path), itertools.count(1)
     parsed = []
-    for draft, order in zip(drafts, orders, strict=True):
+    for draft, spec in zip(drafts, specs, strict=True):
         name = draft.id or (stem if (number := next(unnamed)) == 1 else f"{stem}-{number}")
         parsed.append(
             {
                 "id": name,
-                **msgspec.to_builtins(order),
-                "timeout": order["timeout"] or None,
+                **msgspec.to_builtins(spec),
+                "timeout": spec["timeout"] or None,
                 "instruction": draft.instruction,
             }
         )
         try:
-            terms.check(order)
+            validator.check(spec)
         except BadDispatch as error:
             say(f"vnxd: with these settings, {name} would be rejected: {error}")
     if as_json:

@@ -21,7 +21,7 @@ from vnxd.host.text import visible
 from vnxd.queue import formats, scan
 from vnxd.queue.fields import BadDispatch
 from vnxd.queue.submit import Submission, submit
-from vnxd.queue.validator import Terms
+from vnxd.queue.validator import DispatchValidator
 
 Notify = Callable[[str], None]
 
@@ -99,27 +99,29 @@ def _await_publishing(home: Home, dispatch_id: str, notify: Notify) -> None:
         notify(f"{dispatch_id} will be published later, as {error}")
 
 
-def _validator(home: Home, config: Path | None, terminal: str | None, notify: Notify) -> Terms:
+def _validator(home: Home, config: Path | None, terminal: str | None, notify: Notify) -> DispatchValidator:
     """Return the daemon's rules for a dispatch, as its settings may differ from this shell's.
 
     Raise if the terminal that asks has to write its handover first.
     """
-    terms = Terms.of(settings.load(home.config(config)), home.root)
+    validator = DispatchValidator.of(settings.load(home.config(config)), home.root)
     try:
         status = ask(home, GetStatus())
     except VnxdError:
-        return terms
+        return validator
     permanent = {each.name: each for each in status.terminals if each.lane == "session"}
     gate = permanent[terminal].gate_path if terminal in permanent else None
     if gate and not files.read_text(Path(gate)):
         raise VnxdError(
             f"this session is due for rotation, and queues no more work until it has written {gate}"
         )
-    if set(terms.checks) - set(status.checks):
+    if set(validator.checks) - set(status.checks):
         notify("The settings have checks that the daemon has not read yet; run `vnxd reload`.")
-    unseen = set(status.checks) - set(terms.checks)
-    metrics, clustered = {*terms.metrics, *unseen}, bool(status.cluster)
-    return Terms(terms.defaults, list(permanent), status.checks, metrics, root=home.root, clustered=clustered)
+    unseen = set(status.checks) - set(validator.checks)
+    metrics, clustered = {*validator.metrics, *unseen}, bool(status.cluster)
+    return DispatchValidator(
+        validator.defaults, list(permanent), status.checks, metrics, root=home.root, clustered=clustered
+    )
 
 
 def _is_shared(home: Home, dispatch_id: str) -> bool:

@@ -22,7 +22,7 @@ from vnxd.core.scheduling.eligibility import Eligibility
 from vnxd.host import files, text
 from vnxd.queue import fields, formats, intake
 from vnxd.queue.fields import BadDispatch, Draft
-from vnxd.queue.validator import Terms
+from vnxd.queue.validator import DispatchValidator
 
 PATIENCE_SECONDS = 3
 """How long a dispatch is left to a host with a free terminal, before one claims it for a rotation."""
@@ -31,7 +31,7 @@ PATIENCE_SECONDS = 3
 class Taker:
     def __init__(self, context: ClusterContext) -> None:
         self._context = context
-        self._validator = Terms.of(context.settings)
+        self._validator = DispatchValidator.of(context.settings)
         self._taken_ids: dict[str, bool] = {}
 
     def _spec(self, name: str, draft: Draft) -> DispatchQueued:

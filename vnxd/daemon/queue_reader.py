@@ -19,7 +19,7 @@ from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
 from vnxd.ledger.archive import Archive
 from vnxd.queue import formats, intake, scan
-from vnxd.queue.validator import Terms
+from vnxd.queue.validator import DispatchValidator
 from vnxd.settings import Settings
 
 log = structlog.get_logger()
@@ -90,13 +90,13 @@ class QueueReader:
                     self._complain(error)
             wait = RESCAN_SECONDS if next_in is None or (ready and not claimed) else next_in
         batch: Batch = {}
-        terms = Terms.of(self.settings, home.root)
+        validator = DispatchValidator.of(self.settings, home.root)
         for path in claimed:
             if (count := sum(map(len, batch.values()))) >= BATCH:
                 return batch, 0.0
             # A file that is in the ledger already, at least in part, is not refused for want of room.
             its_room = formats.MAX_PER_FILE if path.parent.name in recorded else room - count
-            batch[path] = intake.examine(home, path, terms, taken, its_room)
+            batch[path] = intake.examine(home, path, validator, taken, its_room)
         return batch, wait
 
     def _put_away(self, batch: Batch) -> None:

@@ -24,7 +24,7 @@ from vnxd.host import files, text
 from vnxd.host.paths import Home
 from vnxd.queue import formats, scan
 from vnxd.queue.fields import BadDispatch, Draft
-from vnxd.queue.validator import Terms
+from vnxd.queue.validator import DispatchValidator
 
 TITLE_CHARACTERS = 80
 Proposal = DispatchQueued | DispatchRejected | DispatchShared
@@ -57,7 +57,9 @@ def leftovers(home: Home) -> list[Path]:
     return found
 
 
-def examine(home: Home, claimed: Path, terms: Terms, open_ids: Collection[str], room: int) -> list[Proposal]:
+def examine(
+    home: Home, claimed: Path, validator: DispatchValidator, open_ids: Collection[str], room: int
+) -> list[Proposal]:
     """Propose the receipts for a claimed file.
 
     A file is accepted whole or refused whole. `room` is how many more dispatches the queue may hold.
@@ -67,9 +69,9 @@ def examine(home: Home, claimed: Path, terms: Terms, open_ids: Collection[str], 
     ids: list[str] = []
     try:
         drafts = scan.load(claimed)
-        orders = [terms.resolve(draft) for draft in drafts]
-        for order in orders:
-            terms.check(order)
+        specs = [validator.resolve(draft) for draft in drafts]
+        for spec in specs:
+            validator.check(spec)
         if len(drafts) > room:
             raise BadDispatch(
                 Rejection.QUEUE_FULL, "the queue is full; drop it again later, or raise limits.queue_depth"
@@ -90,14 +92,14 @@ def examine(home: Home, claimed: Path, terms: Terms, open_ids: Collection[str], 
         )
         return [rejected]
     return [
-        _accept(home, dispatch_id, draft, order | {"claim": own, "source": source}, stem)
-        for dispatch_id, draft, order, own in zip(ids, drafts, orders, claims, strict=True)
+        _accept(home, dispatch_id, draft, spec | {"claim": own, "source": source}, stem)
+        for dispatch_id, draft, spec, own in zip(ids, drafts, specs, claims, strict=True)
     ]
 
 
-def _accept(home: Home, dispatch_id: str, draft: Draft, order: dict[str, Any], stem: str) -> Proposal:
+def _accept(home: Home, dispatch_id: str, draft: Draft, spec: dict[str, Any], stem: str) -> Proposal:
     files.write(home.instruction(dispatch_id), draft.instruction)
-    made = queued(dispatch_id, draft, order, stem)
+    made = queued(dispatch_id, draft, spec, stem)
     if not made.shared:
         return made
     # Whoever runs it fills in the other defaults.
@@ -111,17 +113,17 @@ def _accept(home: Home, dispatch_id: str, draft: Draft, order: dict[str, Any], s
     return DispatchShared(**{name: getattr(made, name) for name in kept})
 
 
-def queued(dispatch_id: str, draft: Draft, order: dict[str, Any], stem: str) -> DispatchQueued:
-    order = dict(order)
+def queued(dispatch_id: str, draft: Draft, spec: dict[str, Any], stem: str) -> DispatchQueued:
+    spec = dict(spec)
     return DispatchQueued(
         dispatch_id=dispatch_id,
         stem=None if stem == dispatch_id else stem,
         title=title(draft.instruction),
         body_sha256=hashlib.sha256(draft.instruction.encode()).hexdigest(),
-        timeout_seconds=order.pop("timeout") or None,
-        predecessors=tuple(Predecessor(name=name, state="unknown") for name in order.pop("after")),
-        checks=tuple(order.pop("checks")),
-        **order,
+        timeout_seconds=spec.pop("timeout") or None,
+        predecessors=tuple(Predecessor(name=name, state="unknown") for name in spec.pop("after")),
+        checks=tuple(spec.pop("checks")),
+        **spec,
     )
 
 

@@ -16,7 +16,7 @@ from vnxd.settings import Settings
 
 
 @dataclass(frozen=True)
-class Terms:
+class DispatchValidator:
     defaults: Mapping[str, Any]
     terminals: Collection[str]
     checks: Collection[str]
@@ -27,7 +27,7 @@ class Terms:
     wants_worktrees: bool = True
 
     @classmethod
-    def of(cls, settings: Settings, root: Path | None = None) -> "Terms":
+    def of(cls, settings: Settings, root: Path | None = None) -> "DispatchValidator":
         metrics = [name for name, check in settings.checks.items() if check.kind == "metric"]
         return cls(
             settings.dispatch.field_defaults,
@@ -44,40 +44,40 @@ class Terms:
     def resolve(self, draft: Draft) -> dict[str, Any]:
         """Every field. What the draft says itself beats a default that clashes with it."""
         own = draft.fields
-        order = {"after": [], "group": None, "advisory": False, "metadata": {}, **self.defaults, **own}
+        spec = {"after": [], "group": None, "advisory": False, "metadata": {}, **self.defaults, **own}
         try:
             plan = forks.plan(own)
         except ValueError as error:
             raise BadDispatch(Rejection.BAD_FORK, str(error)) from None
         if plan:
-            order = {key: value for key, value in order.items() if key not in forks.FIELDS}
-            order |= {
+            spec = {key: value for key, value in spec.items() if key not in forks.FIELDS}
+            spec |= {
                 "fork": plan,
                 "timeout": 0,
                 "retries": 0,
-                "lane": order["lane"].replace("session", "spawn"),
+                "lane": spec["lane"].replace("session", "spawn"),
             }
-        if order["shared"] and (bound := "fork" if plan else "group" if order["group"] else None):
+        if spec["shared"] and (bound := "fork" if plan else "group" if spec["group"] else None):
             if own.get("shared"):
                 raise BadDispatch(
                     Rejection.BAD_FIELD, f"shared: a {bound} lives on one machine, so it cannot be shared"
                 )
-            order["shared"] = False
-        order["checks"] = [name.lower() for name in order["checks"]]
-        if order["lane"] != "session" and (
+            spec["shared"] = False
+        spec["checks"] = [name.lower() for name in spec["checks"]]
+        if spec["lane"] != "session" and (
             clash := next((key for key in ("terminal", "group") if own.get(key)), None)
         ):
             if "lane" in own:
                 raise BadDispatch(
                     Rejection.BAD_FIELD,
-                    f"{clash}: the {order['lane']} lane has no standing terminal or session",
+                    f"{clash}: the {spec['lane']} lane has no standing terminal or session",
                 )
-            order["lane"] = "session"
-        if order["lane"] != "session":
-            order["terminal"] = None
-        if own.get("pin") and not order["terminal"]:
+            spec["lane"] = "session"
+        if spec["lane"] != "session":
+            spec["terminal"] = None
+        if own.get("pin") and not spec["terminal"]:
             raise BadDispatch(Rejection.BAD_FIELD, "pin: say which terminal, as in `terminal: T2`")
-        return order | {"pin": order["pin"] and bool(order["terminal"])}
+        return spec | {"pin": spec["pin"] and bool(spec["terminal"])}
 
     def _check_fork(self, plan: ForkPlan) -> None:
         if plan.metric not in self.metrics:
@@ -95,9 +95,9 @@ class Terms:
                 Rejection.BAD_FORK, "a fork's branches are git worktrees; use a repository with a commit"
             )
 
-    def check_base(self, order: Mapping[str, Any], root: Path) -> None:
+    def check_base(self, spec: Mapping[str, Any], root: Path) -> None:
         """Refuse a `base` that cannot be honoured, as its agent would work in the user's own checkout."""
-        if not (base := order.get("base")) or order.get("fork"):
+        if not (base := spec.get("base")) or spec.get("fork"):
             return
         if not git.commit_of(root, "HEAD"):
             raise BadDispatch(Rejection.BAD_FIELD, "base: the project is in no git repository with a commit")
@@ -107,21 +107,21 @@ class Terms:
                 Rejection.BAD_FIELD, f"base: the agents work in your checkout, on its branch; {fix}"
             )
 
-    def check(self, order: Mapping[str, Any]) -> None:
-        if order["shared"] and not self.clustered:
+    def check(self, spec: Mapping[str, Any]) -> None:
+        if spec["shared"] and not self.clustered:
             raise BadDispatch(
                 Rejection.NO_CLUSTER, "shared: there is no shared queue; set cluster.url and cluster.name"
             )
-        if self.root and not order["shared"]:
-            self.check_base(order, self.root)
-        if order.get("fork"):
-            self._check_fork(order["fork"])
-        if order["terminal"] and order["terminal"] not in self.terminals:
+        if self.root and not spec["shared"]:
+            self.check_base(spec, self.root)
+        if spec.get("fork"):
+            self._check_fork(spec["fork"])
+        if spec["terminal"] and spec["terminal"] not in self.terminals:
             has = ", ".join(self.terminals) or "no standing terminal"
             raise BadDispatch(
-                Rejection.NO_SUCH_TERMINAL, f"terminal: the fleet has {has}, but no {order['terminal']}"
+                Rejection.NO_SUCH_TERMINAL, f"terminal: the fleet has {has}, but no {spec['terminal']}"
             )
-        for name in (name for name in order["checks"] if name not in self.checks):
+        for name in (name for name in spec["checks"] if name not in self.checks):
             hint = (
                 nearest(name, self.checks)
                 if self.checks
