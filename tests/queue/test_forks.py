@@ -40,10 +40,10 @@ def resolved(header, root=None):
 )
 def test_what_is_left_out_has_its_default(header, fields):
     found = resolved(header)
-    assert found["fork"] == ForkPlan(
+    assert found.fork == ForkPlan(
         **{"metric": "bench", "goal": "max", "budget": 2e6, "unit": "tokens"} | fields
     )
-    assert (found["lane"], found["timeout"]) == ("spawn", 0)
+    assert (found.lane, found.timeout) == ("spawn", 0)
 
 
 @pytest.mark.parametrize(
@@ -70,4 +70,4 @@ def test_a_fork_that_cannot_work_is_refused_with_the_reason(header, words):
 def test_a_fork_needs_a_repository(tmp_path):
     with pytest.raises(BadDispatch, match="repository with a commit"):
         resolved(BASE, tmp_path)
-    assert resolved(BASE, repository(tmp_path))["fork"]
+    assert resolved(BASE, repository(tmp_path)).fork

@@ -42,7 +42,7 @@ def parse(path: Path, as_json: bool) -> None:
             {
                 "id": name,
                 **msgspec.to_builtins(spec),
-                "timeout": spec["timeout"] or None,
+                "timeout": spec.timeout or None,
                 "instruction": draft.instruction,
             }
         )

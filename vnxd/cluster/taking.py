@@ -36,7 +36,7 @@ class Taker:
 
     def _spec(self, name: str, draft: Draft) -> DispatchQueued:
         spec = self._validator.resolve(replace(draft, fields=draft.fields | {"shared": True}))
-        return intake.queued(name, draft, spec | {"claim": "", "source": f"{name}.md"}, name)
+        return intake.queued(name, draft, spec, claim="", source=f"{name}.md", stem=name)
 
     def _fitting(self) -> Callable[[Entry], frozenset[str]]:
         """Return a function from a record to the terminals that could run it.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 from vnxd.core import errors, notation
 from vnxd.core.receipts import ForkPlan
@@ -29,7 +29,7 @@ def budget(text: str) -> str:
     return text
 
 
-def _budget(text: str) -> dict[str, Any]:
+def _budget(text: str) -> tuple[float, Literal["tokens", "seconds"]]:
     """Parse a budget into its amount and unit.
 
     `2M` and `2m` look alike and a bare number could be either, so tokens are called by name.
@@ -43,7 +43,7 @@ def _budget(text: str) -> dict[str, Any]:
         amount = 0
     if amount <= 0:
         raise ValueError(f"{text[:60]!r} is no budget; write one like `2M tokens` or `90m`")
-    return {"budget": amount, "unit": "tokens" if counted else "seconds"}
+    return amount, "tokens" if counted else "seconds"
 
 
 def _percent(given: object) -> float:
@@ -102,7 +102,8 @@ def plan(own: Mapping[str, Any]) -> ForkPlan | None:
     shape: dict[str, Any] = {
         key: tuple(each) if isinstance(each, list) else each for key, each in own.get("fork", {}).items()
     }
-    made = ForkPlan(metric=own["metric"], goal=own.get("goal", "max"), **_budget(own["budget"]), **shape)
+    amount, unit = _budget(own["budget"])
+    made = ForkPlan(metric=own["metric"], goal=own.get("goal", "max"), budget=amount, unit=unit, **shape)
     for start, end in pairwise((*made.at, 100)):
         if start + made.branches * made.horizon_pct > end:
             raise ValueError(

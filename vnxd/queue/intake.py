@@ -14,7 +14,6 @@ import shutil
 import time
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -24,7 +23,7 @@ from vnxd.host import files, text
 from vnxd.host.paths import Home
 from vnxd.queue import formats, scan
 from vnxd.queue.fields import BadDispatch, Draft
-from vnxd.queue.validator import DispatchValidator
+from vnxd.queue.validator import DispatchValidator, ResolvedFields
 
 TITLE_CHARACTERS = 80
 Proposal = DispatchQueued | DispatchRejected | DispatchShared
@@ -92,38 +91,62 @@ def examine(
         )
         return [rejected]
     return [
-        _accept(home, dispatch_id, draft, spec | {"claim": own, "source": source}, stem)
+        _accept(home, draft, queued(dispatch_id, draft, spec, claim=own, source=source, stem=stem))
         for dispatch_id, draft, spec, own in zip(ids, drafts, specs, claims, strict=True)
     ]
 
 
-def _accept(home: Home, dispatch_id: str, draft: Draft, spec: dict[str, Any], stem: str) -> Proposal:
-    files.write(home.instruction(dispatch_id), draft.instruction)
-    made = queued(dispatch_id, draft, spec, stem)
-    if not made.shared:
-        return made
+def _accept(home: Home, draft: Draft, receipt: DispatchQueued) -> Proposal:
+    files.write(home.instruction(receipt.dispatch_id), draft.instruction)
+    if not receipt.shared:
+        return receipt
     # Whoever runs it fills in the other defaults.
-    own = replace(
-        draft,
-        id=dispatch_id,
-        fields=draft.fields | {"priority": made.priority, "hold": made.hold, "shared": True},
+    fields = draft.fields | {"priority": receipt.priority, "hold": receipt.hold, "shared": True}
+    own = replace(draft, id=receipt.dispatch_id, fields=fields)
+    files.write(home.shared(receipt.dispatch_id), formats.render(own))
+    return DispatchShared(
+        dispatch_id=receipt.dispatch_id,
+        claim=receipt.claim,
+        source=receipt.source,
+        title=receipt.title,
+        body_sha256=receipt.body_sha256,
+        priority=receipt.priority,
     )
-    files.write(home.shared(dispatch_id), formats.render(own))
-    kept = ("dispatch_id", "claim", "source", "title", "body_sha256", "priority")
-    return DispatchShared(**{name: getattr(made, name) for name in kept})
 
 
-def queued(dispatch_id: str, draft: Draft, spec: dict[str, Any], stem: str) -> DispatchQueued:
-    spec = dict(spec)
+def queued(
+    dispatch_id: str, draft: Draft, spec: ResolvedFields, *, claim: str, source: str, stem: str
+) -> DispatchQueued:
+    """Build the receipt that queues a draft."""
     return DispatchQueued(
         dispatch_id=dispatch_id,
+        claim=claim,
+        source=source,
         stem=None if stem == dispatch_id else stem,
         title=title(draft.instruction),
         body_sha256=hashlib.sha256(draft.instruction.encode()).hexdigest(),
-        timeout_seconds=spec.pop("timeout") or None,
-        predecessors=tuple(Predecessor(name=name, state="unknown") for name in spec.pop("after")),
-        checks=tuple(spec.pop("checks")),
-        **spec,
+        timeout_seconds=spec.timeout or None,
+        predecessors=tuple(Predecessor(name=name, state="unknown") for name in spec.after),
+        checks=tuple(spec.checks),
+        group=spec.group,
+        advisory=spec.advisory,
+        metadata=spec.metadata,
+        priority=spec.priority,
+        terminal=spec.terminal,
+        pin=spec.pin,
+        type=spec.type,
+        stakes=spec.stakes,
+        role=spec.role,
+        fixes=spec.fixes,
+        lane=spec.lane,
+        provider=spec.provider,
+        model=spec.model,
+        hold=spec.hold,
+        fresh=spec.fresh,
+        retries=spec.retries,
+        shared=spec.shared,
+        base=spec.base,
+        fork=spec.fork,
     )
 
 

@@ -1,11 +1,14 @@
-"""A draft's fields over the defaults, and whether this fleet can meet them."""
+"""Fills in a draft's defaults, and checks that this fleet can run it."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from vnxd.core.errors import nearest
+from vnxd.core.model.values import Lane, Priority, Stakes
 from vnxd.core.reasons import Rejection
 from vnxd.core.receipts import ForkPlan
 from vnxd.host import git
@@ -15,8 +18,37 @@ from vnxd.queue.fields import BadDispatch, Draft
 from vnxd.settings import Settings
 
 
+class ResolvedFields(Struct, kw_only=True, omit_defaults=True):
+    """A dispatch's fields with the defaults filled in. `vnxd parse` prints them in this order."""
+
+    after: list[str]
+    group: str | None
+    advisory: bool
+    metadata: dict[str, Any]
+    priority: Priority
+    terminal: str | None
+    pin: bool
+    type: str | None
+    stakes: Stakes
+    role: str | None
+    checks: list[str]
+    fixes: int
+    lane: Lane
+    provider: str | None
+    model: str | None
+    hold: bool
+    fresh: bool
+    timeout: float
+    retries: int
+    shared: bool
+    base: str | None
+    fork: ForkPlan | None = None
+
+
 @dataclass(frozen=True)
 class DispatchValidator:
+    """Resolves and checks dispatches against one fleet's defaults, terminals and checks."""
+
     defaults: Mapping[str, Any]
     terminals: Collection[str]
     checks: Collection[str]
@@ -41,43 +73,38 @@ class DispatchValidator:
             or (settings.fleet.workspace == "auto" and settings.parallel > 1),
         )
 
-    def resolve(self, draft: Draft) -> dict[str, Any]:
-        """Every field. What the draft says itself beats a default that clashes with it."""
+    def resolve(self, draft: Draft) -> ResolvedFields:
+        """Fill in the defaults. What the draft says itself beats a default that clashes with it."""
         own = draft.fields
-        spec = {"after": [], "group": None, "advisory": False, "metadata": {}, **self.defaults, **own}
         try:
             plan = forks.plan(own)
         except ValueError as error:
             raise BadDispatch(Rejection.BAD_FORK, str(error)) from None
+        given = {"after": [], "group": None, "advisory": False, "metadata": {}, **self.defaults, **own}
+        spec = ResolvedFields(fork=plan, **{key: given[key] for key in given if key not in forks.FIELDS})
         if plan:
-            spec = {key: value for key, value in spec.items() if key not in forks.FIELDS}
-            spec |= {
-                "fork": plan,
-                "timeout": 0,
-                "retries": 0,
-                "lane": spec["lane"].replace("session", "spawn"),
-            }
-        if spec["shared"] and (bound := "fork" if plan else "group" if spec["group"] else None):
+            spec.timeout = spec.retries = 0
+            spec.lane = "spawn" if spec.lane == "session" else spec.lane
+        if spec.shared and (bound := "fork" if plan else "group" if spec.group else None):
             if own.get("shared"):
                 raise BadDispatch(
                     Rejection.BAD_FIELD, f"shared: a {bound} lives on one machine, so it cannot be shared"
                 )
-            spec["shared"] = False
-        spec["checks"] = [name.lower() for name in spec["checks"]]
-        if spec["lane"] != "session" and (
-            clash := next((key for key in ("terminal", "group") if own.get(key)), None)
-        ):
+            spec.shared = False
+        spec.checks = [name.lower() for name in spec.checks]
+        clash = next((key for key in ("terminal", "group") if own.get(key)), None)
+        if spec.lane != "session" and clash:
             if "lane" in own:
                 raise BadDispatch(
-                    Rejection.BAD_FIELD,
-                    f"{clash}: the {spec['lane']} lane has no standing terminal or session",
+                    Rejection.BAD_FIELD, f"{clash}: the {spec.lane} lane has no standing terminal or session"
                 )
-            spec["lane"] = "session"
-        if spec["lane"] != "session":
-            spec["terminal"] = None
-        if own.get("pin") and not spec["terminal"]:
+            spec.lane = "session"
+        if spec.lane != "session":
+            spec.terminal = None
+        if own.get("pin") and not spec.terminal:
             raise BadDispatch(Rejection.BAD_FIELD, "pin: say which terminal, as in `terminal: T2`")
-        return spec | {"pin": spec["pin"] and bool(spec["terminal"])}
+        spec.pin &= bool(spec.terminal)
+        return spec
 
     def _check_fork(self, plan: ForkPlan) -> None:
         if plan.metric not in self.metrics:
@@ -95,9 +122,9 @@ class DispatchValidator:
                 Rejection.BAD_FORK, "a fork's branches are git worktrees; use a repository with a commit"
             )
 
-    def check_base(self, spec: Mapping[str, Any], root: Path) -> None:
+    def check_base(self, spec: ResolvedFields, root: Path) -> None:
         """Refuse a `base` that cannot be honoured, as its agent would work in the user's own checkout."""
-        if not (base := spec.get("base")) or spec.get("fork"):
+        if not (base := spec.base) or spec.fork:
             return
         if not git.commit_of(root, "HEAD"):
             raise BadDispatch(Rejection.BAD_FIELD, "base: the project is in no git repository with a commit")
@@ -107,21 +134,21 @@ class DispatchValidator:
                 Rejection.BAD_FIELD, f"base: the agents work in your checkout, on its branch; {fix}"
             )
 
-    def check(self, spec: Mapping[str, Any]) -> None:
-        if spec["shared"] and not self.clustered:
+    def check(self, spec: ResolvedFields) -> None:
+        if spec.shared and not self.clustered:
             raise BadDispatch(
                 Rejection.NO_CLUSTER, "shared: there is no shared queue; set cluster.url and cluster.name"
             )
-        if self.root and not spec["shared"]:
+        if self.root and not spec.shared:
             self.check_base(spec, self.root)
-        if spec.get("fork"):
-            self._check_fork(spec["fork"])
-        if spec["terminal"] and spec["terminal"] not in self.terminals:
+        if spec.fork:
+            self._check_fork(spec.fork)
+        if spec.terminal and spec.terminal not in self.terminals:
             has = ", ".join(self.terminals) or "no standing terminal"
             raise BadDispatch(
-                Rejection.NO_SUCH_TERMINAL, f"terminal: the fleet has {has}, but no {spec['terminal']}"
+                Rejection.NO_SUCH_TERMINAL, f"terminal: the fleet has {has}, but no {spec.terminal}"
             )
-        for name in (name for name in spec["checks"] if name not in self.checks):
+        for name in (name for name in spec.checks if name not in self.checks):
             hint = (
                 nearest(name, self.checks)
                 if self.checks
