@@ -12,9 +12,9 @@ from click.shell_completion import ShellComplete
 from click.testing import CliRunner
 
 from tests.support.scenario import Scenario
+from tests.support.work import Work
 from vnxd.cli.group import cli
 from vnxd.core.errors import VnxdError
-from vnxd.sim.virtual import Work
 
 
 def commands(command=cli, path=()):

@@ -3,12 +3,11 @@
 from collections import Counter
 
 from tests.support.scenario import Scenario
+from tests.support.work import Work, outcome
 from vnxd.core import receipts as r
 from vnxd.core.alerts import AlertTracker
 from vnxd.core.model.values import Usage
 from vnxd.core.reasons import Recovery
-from vnxd.sim.virtual import Work
-from vnxd.sim.world import outcome
 
 SPEND = {"token_usage": Usage(), "cost_usd": None}
 ENDED = SPEND | {"final": True, "reported": None, "verified": None, "score": None}

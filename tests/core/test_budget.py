@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from tests.support.scenario import Scenario
+from tests.support.work import Work
 from vnxd.core import inputs
 from vnxd.core.model.values import Instant
 from vnxd.settings import Settings
-from vnxd.sim.virtual import Work
 
 LONG = Work(steps=10, tokens_per_step=100, seconds_per_step=10)
 """Each request is of about 20k tokens."""

@@ -3,10 +3,9 @@
 import pytest
 
 from tests.support.scenario import grow
+from tests.support.work import Work, outcome
 from vnxd.core import inputs
 from vnxd.settings import Settings
-from vnxd.sim.virtual import Work
-from vnxd.sim.world import outcome
 
 CHECKS = {
     "tests": {"command": "tests"},

@@ -2,13 +2,12 @@
 
 from tests.sim.promises import violations
 from tests.support.scenario import Scenario
+from tests.support.work import Work, outcome
 from vnxd.core import inputs
 from vnxd.core.model.values import Instant
 from vnxd.core.reasons import Cause, Reason
 from vnxd.core.receipts import Predecessor, PredecessorReported
 from vnxd.core.scheduling import scheduler
-from vnxd.sim.virtual import Work
-from vnxd.sim.world import outcome
 
 LOST = Reason(Cause.CLAIM_LOST, "beta has taken it over")
 

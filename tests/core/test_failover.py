@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.scenario import grow
-from vnxd.sim.virtual import Work
+from tests.support.work import Work
 
 MIXED = {"T3": {"agent": {"provider": "codex", "model": "gpt-6.3-astra", "context_window": 100_000}}}
 

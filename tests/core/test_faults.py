@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support.scenario import grow
+from tests.support.work import Work
 from vnxd.core import inputs
 from vnxd.core.reasons import Cause, Reason
-from vnxd.sim.virtual import Work
 
 
 def test_crashes_back_off_then_trip_a_breaker_that_expires(fleet):

@@ -7,11 +7,10 @@ import pytest
 
 from tests.sim.promises import violations
 from tests.support.scenario import Scenario
+from tests.support.work import Work, outcome
 from vnxd.core.inputs import Command
 from vnxd.core.receipts import ForkPlan, event_type
 from vnxd.insight.forks import Forks
-from vnxd.sim.virtual import Work
-from vnxd.sim.world import outcome
 from vnxd.ui.forks import headline, lines
 
 REQUEST_TOKENS = 21_000

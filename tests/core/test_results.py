@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
+from tests.support.work import Work
 from vnxd.core import receipts as r
 from vnxd.core.effects import CheckOutcome
 from vnxd.core.model.terminal import Purpose
-from vnxd.sim.virtual import Work
 
 TESTS = {"tests": {"command": "pytest"}}
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.scenario import grow
-from vnxd.sim.virtual import Work
+from tests.support.work import Work
 
 
 def cool(world, terminal):

@@ -10,10 +10,9 @@ from pytest import approx  # noqa: PT013
 
 from tests.support import ledgers
 from tests.support.scenario import Scenario, grow
+from tests.support.work import Work, outcome
 from vnxd.insight import usage
 from vnxd.insight.report import gather, measures
-from vnxd.sim.virtual import Work
-from vnxd.sim.world import outcome
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 

@@ -11,6 +11,7 @@ import msgspec
 
 from tests.sim.promises import receipts, violations
 from tests.sim.stored_world import StoredWorld
+from tests.support.work import Manner, Mishap, Work, outcome
 from vnxd.core import inputs
 from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
@@ -19,8 +20,6 @@ from vnxd.core.model.readings import Activity
 from vnxd.core.reasons import Cause, Reason
 from vnxd.core.status import view
 from vnxd.settings import Settings
-from vnxd.sim.virtual import Manner, Mishap, Work
-from vnxd.sim.world import outcome
 
 CLOCK_STEPS = (8 * 3600, 8 * 3600, 90, -90, -600)
 ENDINGS = {

@@ -7,8 +7,8 @@ import pytest
 from tests.sim import seeds
 from tests.sim.promises import receipts
 from tests.support.scenario import Scenario, grow
+from tests.support.work import Work
 from vnxd.core import receipts as r
-from vnxd.sim.virtual import Work
 
 SEEDS = 140
 MOST_SEEDS = 600

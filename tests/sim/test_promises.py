@@ -5,9 +5,8 @@ from msgspec.structs import replace
 
 from tests.sim import promises
 from tests.support.scenario import Scenario
+from tests.support.work import Work, outcome
 from vnxd.core import receipts as r
-from vnxd.sim.virtual import Work
-from vnxd.sim.world import outcome
 
 
 def test_a_doubled_step_and_a_lost_dispatch_are_noticed():

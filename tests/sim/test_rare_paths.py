@@ -5,10 +5,10 @@ from msgspec.structs import asdict
 
 from tests.sim.promises import violations
 from tests.support.scenario import Scenario, grow
+from tests.support.work import Work
 from vnxd.core import inputs
 from vnxd.core.model.readings import Activity
 from vnxd.core.receipts import DispatchRetried
-from vnxd.sim.virtual import Work
 
 
 @pytest.mark.parametrize(

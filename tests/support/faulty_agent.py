@@ -36,6 +36,7 @@ class FaultyAgent(VirtualAgent):
         return replace(
             reading,
             acknowledged=() if self.blind else reading.acknowledged,
+            response_seconds=self._work().response_seconds,
             refusal=self.refusal,
             background=self.background,
             background_is_new=self.background_is_new and bool(self.background),

@@ -5,6 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from tests.support.faulty_agent import FaultyAgent
+from tests.support.work import Work
 from vnxd.core import effects, fold, inputs
 from vnxd.core.lifecycle import Process
 from vnxd.core.model.fleet import Fleet
@@ -19,6 +20,7 @@ from vnxd.sim.world import World
 
 class FaultyWorld(World):
     agent_type = FaultyAgent
+    work_type = Work
     resets_at_utc = None
     audits = False
     """After each step, prove that tending every terminal would have changed nothing."""
@@ -109,6 +111,12 @@ class FaultyWorld(World):
     def work_of(self, dispatch_id):
         """Return a dispatch's work. A fork's branch does the fork's, unless `work_for` gives it its own."""
         return self.work_for.get(dispatch_id) or super().work_of(dispatch_id.partition(".")[0])
+
+    def _check_outcome(self, job):
+        outcomes = self.work_of(job.dispatch_id or "validation").checks.get(job.check.name)
+        if not outcomes:
+            return super()._check_outcome(job)
+        return outcomes.pop(0) if len(outcomes) > 1 else outcomes[0]
 
     def _arrival(self, batch):
         def bound(order, name):

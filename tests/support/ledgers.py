@@ -4,12 +4,11 @@ import json
 import random
 
 from tests.support.scenario import Scenario
+from tests.support.work import Work, outcome
 from vnxd.core import fold
 from vnxd.core.receipts import DispatchQueued
 from vnxd.ledger import lines
 from vnxd.ledger.store import Ledger
-from vnxd.sim.virtual import Work
-from vnxd.sim.world import outcome
 
 NOW = 1_900_000_000.0
 CHECKS = {

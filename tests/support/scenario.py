@@ -5,12 +5,12 @@ from pathlib import Path
 import msgspec
 
 from tests.support.faulty_world import FaultyWorld
+from tests.support.work import Work
 from vnxd.core import inputs
 from vnxd.core.model.values import Instant
 from vnxd.core.receipts import event_type
 from vnxd.core.status import view
 from vnxd.settings import Settings
-from vnxd.sim.virtual import Work
 
 
 def grow(tokens, seconds=10, **more):

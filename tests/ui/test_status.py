@@ -7,8 +7,8 @@ from rich.console import Console
 
 from tests.support.scenario import Scenario
 from tests.support.watching import report
+from tests.support.work import Work
 from vnxd.client.status import StatusReport
-from vnxd.sim.virtual import Work
 from vnxd.ui.status import render
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.scenario import Scenario, grow
 from tests.support.watching import Watch
+from tests.support.work import Work
 from vnxd.core.errors import VnxdError
-from vnxd.sim.virtual import Work
 
 pytestmark = pytest.mark.anyio
 LONG = Work(steps=500, tokens_per_step=1000, seconds_per_step=60)

@@ -5,9 +5,8 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
-from vnxd.core.effects import CheckOutcome, Deliver, HookPolicy
+from vnxd.core.effects import Deliver, HookPolicy
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.values import Usage
@@ -15,35 +14,14 @@ from vnxd.core.reasons import Cause, Reason
 
 EPOCH = 1_800_000_000.0
 
-Mishap = Literal[
-    "crash",
-    "stall",
-    "dialog",
-    "interrupt",
-    "usage_limit",
-    "api_error",
-    "login",
-    "wedged",
-    "background",
-    "server",
-]
-Manner = Literal["writes", "incomplete", "ignores", "stubborn", "silent"]
-
 
 @dataclass
 class Work:
-    """What a dispatch takes, and what goes wrong before which of its steps."""
+    """The steps, tokens and time that a dispatch takes."""
 
     steps: int = 2
     tokens_per_step: int = 2000
     seconds_per_step: float = 10.0
-    final_messages: list[str] = field(default_factory=lambda: ["Result: done"])
-    """One for each time that the work is finished or a result is asked for. The last repeats."""
-    mishaps: dict[int, list[Mishap]] = field(default_factory=dict)
-    manner: Manner = "writes"
-    checks: dict[str, list[CheckOutcome]] = field(default_factory=dict)
-    """What each check finds, run by run. The last repeats, and a check that is not here passes."""
-    response_seconds: float | None = None
 
 
 @dataclass
@@ -66,6 +44,7 @@ class Session:
 class Environment(ABC):
     """The virtual clock, the work and the handovers that virtual agents share. `World` adds the daemon."""
 
+    work_type = Work
     window = 200_000
     fresh_tokens = 20_000
     start_seconds = 1.0
@@ -92,7 +71,7 @@ class Environment(ABC):
         heapq.heappush(self._events, (self.now + seconds, self.unique(), action))
 
     def work_of(self, dispatch_id: str) -> Work:
-        return self.work.get(dispatch_id) or Work()
+        return self.work.get(dispatch_id) or self.work_type()
 
     @abstractmethod
     def observe(self, agent: "VirtualAgent") -> None:
@@ -143,7 +122,6 @@ class VirtualAgent(ABC):
             first_context_tokens=session.first_context_tokens,
             usage=session.usage,
             turns=session.turns,
-            response_seconds=self._work().response_seconds if session.task else None,
             heard=session.heard,
             acknowledged=session.acknowledged,
             turn=session.turn,
@@ -205,7 +183,11 @@ class VirtualAgent(ABC):
         self._end_turn(Outcome.ANSWERED, delivery.token or self.world.validation_answer)
 
     def _work(self) -> Work:
-        return self.world.work_of(self.session.task[0]) if self.session and self.session.task else Work()
+        return (
+            self.world.work_of(self.session.task[0])
+            if self.session and self.session.task
+            else self.world.work_type()
+        )
 
     @abstractmethod
     def _step(self) -> None:

@@ -97,7 +97,7 @@ class World(Environment):
         self, dispatch_id: str, work: Work | None = None, after: Iterable[str] = (), **fields: Any
     ) -> None:
         fields["predecessors"] = tuple(Predecessor(name=name, state="unknown") for name in after)
-        self.work[dispatch_id] = work or Work()
+        self.work[dispatch_id] = work or self.work_type()
         fields = {"priority": "P1", "source": "", "title": "", "body_sha256": ""} | fields
         self._unqueued.append(DispatchQueued(dispatch_id=dispatch_id, claim=f"c{self.unique()}", **fields))
         if self.state and len(self._unqueued) == 1:
@@ -186,10 +186,5 @@ class World(Environment):
         return effects.Handover("agent" if whole else "fallback", tokens=500, sha256=digest)
 
     def _check_outcome(self, job: effects.RunCheck) -> effects.CheckOutcome:
-        work = self.work_of(job.dispatch_id or "validation")
-        outcomes = work.checks.get(job.check.name) or [outcome(number=1 if job.check.prints_number else None)]
-        return outcomes.pop(0) if len(outcomes) > 1 else outcomes[0]
-
-
-def outcome(exit_status: int | None = 0, number: float | None = None, **more: Any) -> effects.CheckOutcome:
-    return effects.CheckOutcome(seconds=5, output_path="", exit_status=exit_status, number=number, **more)
+        number = 1 if job.check.prints_number else None
+        return effects.CheckOutcome(seconds=5, output_path="", exit_status=0, number=number)
