@@ -52,7 +52,7 @@ def prepare(
             for read in read_drafts(path) if path else formats.parse("", os.fsencode(str(sources))):
                 draft = replace(read, fields=read.fields | fields, id=dispatch_id or read.id)
                 validator.check(resolved := validator.resolve(draft))
-                checked.append(Checked(Submission(draft, stem), resolved["shared"]))
+                checked.append(Checked(Submission(draft, stem), resolved.shared))
         except BadDispatch as error:
             raise VnxdError(f"cannot queue {path or 'that'}: {visible(str(error))}") from None
     return checked
