@@ -16,7 +16,7 @@ def _run() -> None:
         report = status_json.read(paths.locate(Path.cwd(), paths.from_variable("VNXD_HOME")))
         print(json.dumps(report, indent=2))
         sys.exit(0 if report["daemon"]["running"] else 3)
-    with imports.for_good():
+    with imports.without_gc():
         from vnxd.cli.group import cli
 
     cli(prog_name="vnxd")

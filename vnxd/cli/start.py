@@ -18,7 +18,7 @@ def start(detach: bool, external_tmux: bool) -> None:
     Example:
       vnxd start --detach
     """
-    with imports.for_good():
+    with imports.without_gc():
         from vnxd.daemon import main, workspace_mode
 
     home, config = find_home(), given_config()

@@ -63,7 +63,7 @@ def usage(logs: tuple[Path, ...], by: tuple[str, ...], suggest: bool, as_csv: bo
 
 
 def _billed(logs: tuple[Path, ...]) -> Iterator[reader.Row]:
-    with imports.for_good():
+    with imports.without_gc():
         import genai_prices.data  # noqa: F401 (`bills` would load it later, and more slowly.)
 
         from vnxd.insight import bills
@@ -71,7 +71,7 @@ def _billed(logs: tuple[Path, ...]) -> Iterator[reader.Row]:
     config = find_home().config(given_config())
     if not config and not any(name.upper().startswith("VNXD_PRICES") for name in os.environ):
         return bills.rows(logs, {})  # Loading the settings takes as long as reading 50 MB.
-    with imports.for_good():
+    with imports.without_gc():
         from vnxd import settings
 
     return bills.rows(logs, settings.load(config).dollars)

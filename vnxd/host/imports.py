@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 
 @contextlib.contextmanager
-def for_good() -> Iterator[None]:
+def without_gc() -> Iterator[None]:
     """Pause the garbage collector during imports, and keep what they made out of later collections.
 
     Imports make no garbage, yet looking for it takes a quarter of their time, and more at exit.
