@@ -58,7 +58,9 @@ def test_work_without_a_clear_word_waits_for_a_person_and_each_dispatch_starts_a
     def respond(messages):
         if "<task>" in messages[-1].text:
             return Reply(20_000, call=Call("Bash", {"command": task_of(messages).partition("\n")[0]}))
-        return Reply(20_000, text="I stopped half way." if "mkdir" in task_of(messages) else "Result: done")
+        if "mkdir" not in task_of(messages):
+            return Reply(20_000, text="Result: done")
+        return Reply(20_000, text="I made sub/a." if messages[-1].kind == "result" else "I stopped half way.")
 
     git.repository(claude.root)
     claude.api.respond = respond
@@ -66,13 +68,14 @@ def test_work_without_a_clear_word_waits_for_a_person_and_each_dispatch_starts_a
     claude.drop("a", f"mkdir sub && cd sub && touch a && ({LEFT_BEHIND})", checks="made")
     claude.drop("b", "touch b; sleep 0.3", after="a")
 
-    assert "no clear result: I stopped half way" in claude.run("wait", "a", expect=4).stderr
+    assert "no clear result: I made sub/a. I stopped half way" in claude.run("wait", "a", expect=4).stderr
     assert "--done" in claude.run("status").stdout
     assert claude.events(dispatch_id="b") == ["dispatch_queued"]
 
     claude.run("release", "a", "--done")
 
     claude.run("wait", "a", "b")
+    assert "I made sub/a.\n\nI stopped half way." in claude.api.prompts("touch b")[0].prompt
     assert claude.receipt("dispatch_completed", dispatch_id="a")["verified"] is True
     assert git.git(claude.root, "diff", "--name-only", "vnxd/a", "vnxd/b") == "b"
 

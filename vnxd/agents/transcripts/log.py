@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from vnxd.agents.transcripts.costs import CostTally
 from vnxd.core.model.readings import Compaction, Remark
@@ -96,14 +97,15 @@ class Log(ABC):
 
     def remarks_before(self, last_message: str) -> tuple[Remark, ...]:
         """What the agent has said since vnxd's latest prompt, up to this message."""
-        logged = bool(self._remarks) and self._remarks[-1].text.strip() == last_message.strip()
+        last = self._remarks[-1] if self._remarks else None
+        logged = last and not last.then_asked and last.text.strip() == last_message.strip()
         return tuple(self._remarks[:-1] if logged else self._remarks)
 
     def _remark(self, text: str = "", *, calls_tool: bool = False) -> None:
         if text.strip():
             self._remarks = [*self._remarks[-_KEPT_REMARKS:], Remark(text)]
         if calls_tool and self._remarks:
-            self._remarks[-1] = Remark(self._remarks[-1].text, then_worked=True)
+            self._remarks[-1] = replace(self._remarks[-1], then_worked=True)
 
     def _lines_of(self, path: Path) -> Iterator[bytes]:
         """The new lines of another log, such as a subagent's."""
@@ -118,7 +120,10 @@ class Log(ABC):
     def _prompt(self, at: float, prompt: str) -> None:
         self.prompted_at, self.ended_at, self.text = at, None, ""
         if opening := find_opening(prompt):
-            self.acknowledged, self._remarks = [*self.acknowledged[-7:], opening[0]], []
+            self.acknowledged = [*self.acknowledged[-7:], opening[0]]
+            # What it said before it was asked for its result is its report, and must not be lost.
+            report = self._remarks if opening[1].startswith("result ") else []
+            self._remarks = [*report[:-1], *(Remark(each.text, then_asked=True) for each in report[-1:])]
             if opening[1].startswith("dispatch "):
                 self._timings = []
 
