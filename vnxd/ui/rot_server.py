@@ -1,5 +1,6 @@
 """`vnxd rot --serve`: one page on loopback. It reads no file, and keeps nothing that it is sent."""
 
+import email.parser
 import email.policy
 from collections.abc import Callable
 from http import HTTPStatus
@@ -15,14 +16,14 @@ MAX_BYTES = 200 * 2**20
 Judge = Callable[[bytes], RotReport]
 
 
-def _form(content_type: str, body: bytes) -> dict[object, tuple[str | None, bytes]]:
-    """Parse a multipart form into each field's file name and content."""
-    head = f"content-type: {content_type}\r\n\r\n".encode()
-    return {
-        part.get_param("name", header="content-disposition"): (part.get_filename(), content)
-        for part in email.message_from_bytes(head + body, policy=email.policy.HTTP).walk()
-        if isinstance(content := part.get_payload(decode=True), bytes)
-    }
+def _form(body: bytes, boundary: str) -> dict[str, tuple[str | None, bytes]]:
+    """Each field's file name and content. The mail parser is slow, so it gets only the headers."""
+    fields = {}
+    for part in (b"\r\n" + body).split(b"\r\n--" + boundary.encode())[1:-1]:
+        head, _, content = part.partition(b"\r\n\r\n")
+        headers = email.parser.BytesHeaderParser(policy=email.policy.HTTP).parsebytes(head.lstrip())
+        fields[str(headers.get_param("name", header="content-disposition"))] = headers.get_filename(), content
+    return fields
 
 
 def page(judge: Judge, name: str = "", transcript: bytes | None = None, problem: str = "") -> str:
@@ -70,7 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
             problem = f"The page takes up to {MAX_BYTES >> 20} MB; run `vnxd rot FILE` on anything larger."
             self._send(page(judge, problem=problem), HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
             return
-        fields = _form(self.headers.get("content-type", ""), self.rfile.read(int(length)))
+        fields = _form(self.rfile.read(int(length)), self.headers.get_boundary(""))
         use = fields.get("use", (None, b""))[1].decode(errors="replace")
         if use == "demo":
             self._send(page(judge, "A made-up session", example.transcript()))
