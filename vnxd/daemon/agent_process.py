@@ -16,7 +16,7 @@ from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon import launcher, logs, rot
 from vnxd.daemon.screen_monitor import ScreenMonitor, excerpt
-from vnxd.host import masking, processes, text
+from vnxd.host import masking, own_tmux, processes, text
 from vnxd.host.bell import Bell
 from vnxd.host.masking import Secrets
 from vnxd.host.tmux import Pane, Tmux, TmuxError
@@ -224,6 +224,7 @@ class AgentProcess:
             marker = launcher.marker(self.spec.home, self.spec.terminal, self.launch)
             server = self.pane.server_pid if self.pane else None
             await anyio.to_thread.run_sync(processes.end, marker, self._os_process, server)
+            own_tmux.remove(marker)
         if self._os_process and processes.alive(self._os_process):
             raise OSError(f"process {self._os_process.pid} survived SIGKILL")
         try:

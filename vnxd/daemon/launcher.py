@@ -13,7 +13,7 @@ from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.notation import LANE_LETTERS
-from vnxd.host import files, git, processes
+from vnxd.host import files, git, own_tmux, processes
 from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
 from vnxd.host.worktrees.branch_code import BranchCode
@@ -124,12 +124,13 @@ def prepare(agent: Agent, spec: LaunchSpec, launch_dir: LaunchDirectory, launch:
     launch_dir.create(inbox=spec.headless)
     _install_command(spec.home)
     command, extra = agent.prepare(spec, launch_dir)
-    environment = spec.environment | extra | {processes.MARKER: marker(spec.home, spec.terminal, launch)}
+    mark = marker(spec.home, spec.terminal, launch)
+    environment = spec.environment | extra | {processes.MARKER: mark} | own_tmux.create(mark)
     if code := branch_code(spec.home, spec.terminal, spec.directory, environment):
         environment = environment | code.variables()
     script = launch_dir.path / "launch.sh"
     lines = [
-        '[ "$1" ] || exec env -i TERM="$TERM" TMUX="$TMUX" TMUX_PANE="$TMUX_PANE" /bin/sh "$0" clean',
+        '[ "$1" ] || exec env -i TERM="$TERM" /bin/sh "$0" clean',
         'command -p rm -f -- "$0"',
         *(f"export {name}={shlex.quote(value)}" for name, value in environment.items()),
         f"cd {shlex.quote(str(spec.directory))} || exit",

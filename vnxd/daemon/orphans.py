@@ -3,7 +3,7 @@
 import anyio
 
 from vnxd.daemon import launcher
-from vnxd.host import processes
+from vnxd.host import own_tmux, processes
 from vnxd.host.paths import Home
 from vnxd.host.tmux import Tmux
 
@@ -16,6 +16,7 @@ async def end(home: Home) -> None:
         leader = processes.find(pane.pid) if pane and not pane.dead else None
         marker = launcher.marker(home, name, int(directory.name))
         await anyio.to_thread.run_sync(processes.end, marker, leader, pane.server_pid if pane else None)
+        own_tmux.remove(marker)
     for directory in home.run.glob("*/"):
         await anyio.to_thread.run_sync(processes.end, launcher.command_marker(home, directory.name), None)
     for pane in panes.values():

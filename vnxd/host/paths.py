@@ -145,10 +145,10 @@ class Home(NamedTuple):
             raise VnxdError(
                 f"cannot use {self.path} as a home: it holds other files; name an empty directory"
             )
-        _private(self.path)
+        make_private(self.path)
         if _recorded_root(self.path) != self.root:
             files.write(self.path / _ROOT_FILE, f"{self.root}\n")
-        _private(self.sockets)
+        make_private(self.sockets)
         for each in (self.queue, self.intake, self.rejected, self.dispatches, self.handovers, self.run):
             each.mkdir(mode=0o700, exist_ok=True)
         self.ledger.parent.mkdir(mode=0o700, exist_ok=True)
@@ -296,7 +296,7 @@ def _belongs_elsewhere(home: Path, root: Path) -> bool:
     return recorded is not None and recorded != root and (recorded / LINK_NAME).resolve() == home
 
 
-def _private(directory: Path) -> None:
+def make_private(directory: Path) -> None:
     directory.mkdir(mode=0o700, exist_ok=True)
     status = directory.lstat()
     if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
