@@ -71,6 +71,8 @@ class PromptSender:
 
     async def _attempt(self) -> Delivered:
         process, delivery = self._process, self._delivery
+        if process.launch_dir.is_full():
+            raise Obstructed  # No hook could acknowledge the prompt.
         pane = await self._pane()
         if reason := await process.screen_monitor.person_in_the_way(pane):
             raise Obstructed(reason)

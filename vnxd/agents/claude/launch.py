@@ -17,6 +17,8 @@ from vnxd.core.errors import VnxdError
 from vnxd.host import files
 
 _ORCHESTRATOR_COMMANDS = ("add", "status", "show", "wait")
+_NOT_FOR_WORKERS = ("EnterWorktree", "Agent(isolation:worktree)", "CronCreate(durable:true)")
+"""Two would put edits on a branch that is no dispatch's, and a durable timer outlives even its process."""
 _HANDOFFS = ("skills/handoff/SKILL.md", "commands/handoff.md")
 _BUILT_IN = {
     "clear",
@@ -122,6 +124,7 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory, program: Program, con
     settings.setdefault("permissions", {}).setdefault("allow", []).extend(_allowed(spec))
     if not spec.is_personal:  # Otherwise a `cd` lasts into the next dispatch.
         settings.setdefault("env", {})["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"] = "1"
+        settings["permissions"].setdefault("deny", []).extend(_NOT_FOR_WORKERS)
     path = launch_dir.path / "settings.json"
     files.write(path, json.dumps(settings, indent=2), durable=False)
     for flag, value in (

@@ -53,6 +53,7 @@ class Message(Struct):
     model: str | None = None
     usage: Tokens | None = None
     content: str | list[Block] = ""
+    stop_reason: str | None = None
 
     @property
     def blocks(self) -> list[Block]:
@@ -97,6 +98,7 @@ class Row(Struct, rename="camel"):
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
     row_source: str | None = None
+    prompt_source: Any = None
     error: Any = None
     message: Message | None = None
     attachment: Attachment | None = None

@@ -6,6 +6,8 @@ after the hooks. The CLI's status registry sees dialogs and background subagents
 """
 
 import json
+import os
+import time
 from pathlib import Path
 
 from vnxd.agents.claude import errors
@@ -22,6 +24,8 @@ DOUBTFUL_END_SECONDS = 10.0
 WAKE_SECONDS = 3.0
 """The registry can say `idle` between a subagent's end and the turn that its result starts."""
 _NEVER_ENDING = ("shell", "monitor")
+_HOOK_SECONDS = 1.0
+_PROMPTING = ("monitor", "teammate")
 
 
 class ClaudeSession(Session):
@@ -31,6 +35,9 @@ class ClaudeSession(Session):
         super().__init__(session_id, started_at, resumed)
         self.log = Transcript(since=self._since)
         self._tasks: list[Payload] = []
+        self._crons: list[Payload] = []
+        self._listed_at = 0.0
+        self._searched = False
         self._earlier_cost_usd: float | None = None if resumed else 0.0
         self._status_at = self._subagents_at = 0.0
         self._status_tokens: int | None = None
@@ -52,10 +59,23 @@ class ClaudeSession(Session):
             self._end = (at, Turn(Outcome.ANSWERED, message))
             tasks = given if isinstance(given := payload.get("background_tasks"), list) else []
             self._tasks = [each for each in tasks if isinstance(each, dict)]
+            self._crons = [each for each in payload.get("session_crons") or () if isinstance(each, dict)]
+            self._listed_at = at
         elif name == "StopFailure":
             self._end = (at, errors.failed_turn(str(payload.get("error")), message, at, self._resets_at_utc))
         elif name == "Interrupt":
             self._end = (at, Turn(Outcome.INTERRUPTED))
+
+    def advance(self) -> None:
+        """Take in the transcript. `EnterWorktree` and `ExitWorktree` move it to another project's folder."""
+        super().advance()
+        if self.log.found or not self.transcript_path or (self._searched and not self.prompted_at):
+            return
+        self._searched, old = True, Path(self.transcript_path)
+        if not old.exists() and (moved := next(old.parent.parent.glob(f"*/{old.name}"), None)):
+            self.transcript_path = os.path.realpath(moved)
+            self.log.move(Path(self.transcript_path))
+            self.log.advance()
 
     def hear_tool(self) -> None:
         self._asking = self._compacting = False
@@ -87,9 +107,30 @@ class ClaudeSession(Session):
 
     @property
     def background(self) -> dict[str, str]:
-        return {
-            str(each.get("id")): str(each.get("command") or each.get("description")) for each in self._tasks
-        }
+        return {str(each.get("id")): _describe(each) for each in (*self._tasks, *self._crons)}
+
+    @property
+    def timers(self) -> tuple[str, ...]:
+        """Only a Stop lists them, so one that was set in a turn that had none is known by its tool call."""
+        listed = (*self._crons, *(each for each in self._tasks if each.get("type") in _PROMPTING))
+        return (*map(_describe, listed), *["a timer"] * (self.log.timer_set_at > self._listed_at))
+
+    @property
+    def woke_itself(self) -> bool:
+        """A hook tells of a prompt before the transcript tells whose it is."""
+        return self.log.woke_itself and self.log.spoken_to_at >= self._prompted_at - _HOOK_SECONDS
+
+    def _only_teammates_rest(self, now: float) -> bool:
+        """Return whether the lead and all its teammates in panes are done. The registry still says `busy`."""
+        kinds = [each.get("type") for each in self._tasks if each.get("type") not in _NEVER_ENDING]
+        if set(kinds) != {"teammate"} or len(self.teammates) < len(kinds) or not self._answered:
+            return False
+        return not any(each.at_work(now) for each in self.teammates.values())
+
+    @property
+    def _answered(self) -> bool:
+        """Whether the transcript ends in the model's last word on the latest prompt."""
+        return self.log.answered_at is not None and self.log.answered_at >= self._prompted_at
 
     @property
     def _has_subagents(self) -> bool:
@@ -105,7 +146,7 @@ class ClaudeSession(Session):
             try:
                 entry = json.loads(files.read_text(path))
             except ValueError:
-                if path == self._registry_file and path.exists():
+                if path == self._registry_file and _just_written(path):
                     return "busy"  # Caught in the middle of a rewrite, so something is happening.
                 continue
             if isinstance(entry, dict) and entry.get("sessionId") == self.id:
@@ -122,6 +163,8 @@ class ClaudeSession(Session):
 
     def activity(self, now: float) -> Activity:
         status, transcript = self.registry_status(), self.log
+        if status == "busy" and self._only_teammates_rest(now):
+            status = "idle"
         quiet = self.quiet_seconds(now, (self._prompted_at, self._end, transcript.steps, status == "waiting"))
         ended_at = transcript.ended_at if (transcript.ended_at or 0) >= self._prompted_at else None
         self.settling = bool(self._end or ended_at or status != "busy") and quiet < SILENT_END_SECONDS
@@ -144,7 +187,7 @@ class ClaudeSession(Session):
         elif status:
             over = quiet >= SILENT_END_SECONDS
         else:
-            over = self._end is not None and quiet >= DOUBTFUL_END_SECONDS
+            over = (self._end is not None or self._answered) and quiet >= DOUBTFUL_END_SECONDS
         self.settling &= not over
         return Activity.IDLE if over else Activity.BUSY
 
@@ -159,6 +202,22 @@ class ClaudeSession(Session):
             )
         if self._end and self._end[0] >= transcript.prompted_at:
             return self._end[1]
-        if written and not transcript.interrupted:
+        if written and transcript.interrupted:
+            return None if cut_off else Turn(Outcome.INTERRUPTED)
+        if written or (self._answered and not cut_off):
             return Turn(Outcome.ANSWERED, transcript.text)
         return None if cut_off else Turn(Outcome.INTERRUPTED)
+
+
+def _describe(task: Payload) -> str:
+    if "schedule" in task:
+        return f"the timer `{task['schedule']}`"
+    return str(task.get("command") or task.get("description"))
+
+
+def _just_written(path: Path) -> bool:
+    """Return whether the file is new. One that a full disk has left empty must not mean `busy` for ever."""
+    try:
+        return time.time() - path.stat().st_mtime < DOUBTFUL_END_SECONDS
+    except OSError:
+        return False

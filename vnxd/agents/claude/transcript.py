@@ -7,8 +7,10 @@ from vnxd.agents.claude import rows
 from vnxd.agents.claude.rows import Message, Row
 from vnxd.agents.transcripts.log import NOWHERE, Log
 from vnxd.core.model.readings import Compaction
+from vnxd.core.terminal.opening import find_opening
 
 _INTERRUPTED = "[Request interrupted by user"
+_TIMER_TOOLS = ("CronCreate", "ScheduleWakeup", "Monitor")
 
 
 class Transcript(Log):
@@ -16,6 +18,11 @@ class Transcript(Log):
         super().__init__(path, since)
         self.error: str | None = None
         self.interrupted = False
+        self.answered_at: float | None = None
+        """When the model gave its last word, if nothing has been said to it since."""
+        self.timer_set_at = self.spoken_to_at = 0.0
+        self.woke_itself = False
+        self._led_by_person = False
         self._sidechain: bool | None = None
         self._response_id: str | None = None
         self._began_at = 0.0
@@ -54,6 +61,8 @@ class Transcript(Log):
         # Each try of a request has a line of its own, so waiting to retry is left out as well.
         if row.type in ("user", "api-request"):
             self._asked_at = max(self._asked_at, row.at)
+        if row.type == "user":
+            self._note_speaker(row)
         if row.type == "assistant" and row.message:
             self._response(row, row.message)
         elif row.subtype == "turn_duration":
@@ -71,6 +80,13 @@ class Transcript(Log):
                 self.error = None
                 self._prompt(row.at, prompt)
 
+    def _note_speaker(self, row: Row) -> None:
+        self.answered_at, self.spoken_to_at = None, row.at
+        if row.prompt_source == "system":  # A timer, or news of a background task.
+            self.woke_itself = not self._led_by_person
+        elif prompt := row.prompt:
+            self.woke_itself, self._led_by_person = False, find_opening(prompt) is None
+
     def _response(self, row: Row, message: Message) -> None:
         """One response is one line for each of its blocks."""
         self.steps += 1
@@ -87,4 +103,7 @@ class Transcript(Log):
         self.text = "\n".join(filter(None, (self.text, message.text)))
         self._remark(message.text, calls_tool=any(each.type == "tool_use" for each in message.blocks))
         self.model, self.ended_at, self.error = message.model, None, None
+        self.answered_at = row.at if message.stop_reason == "end_turn" else None
+        if any(each.type == "tool_use" and each.name in _TIMER_TOOLS for each in message.blocks):
+            self.timer_set_at = row.at
         self._measure(row.at, message.usage.context() if message.usage else None)

@@ -5,7 +5,7 @@ from vnxd.agents.claude.session import ClaudeSession
 from vnxd.agents.live.launch_directory import Event
 from vnxd.agents.live.session import Payload, Session
 from vnxd.agents.live.watcher import HookWatcher
-from vnxd.core.model.readings import Activity
+from vnxd.core.model.readings import Activity, Reading
 
 WITHOUT_STATUS_LINE_SECONDS = 3.0
 
@@ -17,10 +17,13 @@ class ClaudeWatcher(HookWatcher):
     _status: Event | None = None
 
     def _open(self, session_id: str, at: float, resumed: bool) -> Session:
+        return ClaudeSession(session_id, at, resumed)
+
+    def _begin(self, session_id: str, at: float, payload: Payload, back: bool) -> Reading | None:
         if self._session and self._status:
             self._session.events.append(self._status)
             self._status = None
-        return ClaudeSession(session_id, at, resumed)
+        return super()._begin(session_id, at, payload, back)
 
     def _takes_input(self, session: Session, activity: Activity, now_utc: float) -> bool:
         """A paste sent at SessionStart is split into one prompt for each line."""

@@ -2,10 +2,11 @@
 # It runs on each tool call, so the common path starts one process, and nothing waits for the daemon.
 
 # The journal orders the events; a line is added only when its payload is whole.
+# It also names the CLI's process, where the CLI tells, as a teammate runs these hooks too.
 name=$e.$$
 while [ -e "$d/events/$name" ]; do name=$name+; done
 cat >"$d/events/$name" || return 0
-echo "$name" >>"$d/journal"
+echo "$name${CLAUDE_PID:+ $CLAUDE_PID}" >>"$d/journal"
 
 # A verdict is a line "pid session", then rules of three lines: a pattern, a note and a reply.
 # The first rule that matches answers, but an aside only adds its words, once, and the search goes on.

@@ -1,6 +1,7 @@
 """One launch's directory, through which `hook.sh` and the daemon talk without ever waiting for each other."""
 
 import contextlib
+import errno
 import json
 import os
 import re
@@ -16,7 +17,10 @@ from vnxd.host import files
 
 HEADLESS = "This agent is headless. What it says and does is shown here."
 _INBOX_POLL_SECONDS = 0.05
-_LINE = re.compile(rb"(?P<payload>(?P<event>[A-Z]\w+)\.\d+\+*)|(?P<note>told|denied|aside) (?P<key>\w+)")
+_ROOM_BYTES = 2**16
+_LINE = re.compile(
+    rb"(?P<payload>(?P<event>[A-Z]\w+)\.\d+\+*)(?: (?P<pid>\d+))?|(?P<note>told|denied|aside) (?P<key>\w+)"
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ Verdicts = dict[str, list[Rule | ContextNoteRule]]
 class Event:
     name: str
     file: Path
+    pid: int | None = None
+    """The CLI process that ran the hook, if it says."""
 
     def load(self) -> tuple[float, dict[str, Any]] | None:
         """When it happened and its payload. A hook that runs as its agent is killed may get none."""
@@ -94,6 +100,16 @@ class LaunchDirectory:
 
     def queue_prompt(self, ref: int, prompt: str) -> None:
         files.write(self.inbox / str(ref), prompt, durable=False)
+
+    def is_full(self) -> bool:
+        """Return whether the disk has no room for a hook's event, so that a missing one proves nothing."""
+        probe = self.path / "room"
+        try:
+            files.write(probe, bytes(_ROOM_BYTES), durable=False)
+            probe.unlink(missing_ok=True)
+        except OSError as error:
+            return error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return False
 
     def note_paste(self, ref: int, lead: str, text: str) -> None:
         with contextlib.suppress(OSError):
@@ -151,7 +167,8 @@ class LaunchDirectory:
             elif match["note"]:
                 yield HandoverRequested(match["note"] == b"denied", match["key"].decode())
             else:
-                yield Event(match["event"].decode(), self.path / "events" / match["payload"].decode())
+                file = self.path / "events" / match["payload"].decode()
+                yield Event(match["event"].decode(), file, int(match["pid"]) if match["pid"] else None)
 
     def post(self, session_id: str, verdicts: Verdicts) -> None:
         for event, rules in verdicts.items():

@@ -1,6 +1,7 @@
 """One conversation of an agent: what its hooks have said, beside its log."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
 from string import digits
 from typing import Any
@@ -13,6 +14,26 @@ from vnxd.host.files import Tail
 
 Payload = dict[str, Any]
 _CLOCK_SLACK_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Teammate:
+    """The session of a CLI process that the terminal's agent has started."""
+
+    session: "Session"
+    pid: int | None
+
+    @property
+    def alive(self) -> bool:
+        from vnxd.host import processes  # Commands that only read logs load this module too.
+
+        process = processes.find(self.pid) if self.pid else None
+        return process is not None and processes.alive(process)
+
+    def at_work(self, now: float) -> bool:
+        if self.pid and not self.alive:
+            return False
+        return not self.session.prompted_at or self.session.activity(now) is not Activity.IDLE
 
 
 class Session(ABC):
@@ -29,6 +50,8 @@ class Session(ABC):
         self.heard: list[str] = []
         self.cost_usd: float | None = None
         self.refusal: Turn | None = None
+        self.teammates: dict[str, Teammate] = {}
+        """By session id, the other CLI processes that it has started and that run the same hooks."""
         self.settling = False
         """The turn seems over, and the proof is about to be written."""
         self._since = started_at if resumed else 0.0
@@ -60,6 +83,16 @@ class Session(ABC):
         """The commands that it has left running, by the CLI's id for each."""
 
     @property
+    def timers(self) -> tuple[str, ...]:
+        """What it has set up that will prompt it later: timers, monitors and teammates."""
+        return ()
+
+    @property
+    def woke_itself(self) -> bool:
+        """Whether the CLI itself began the latest turn, in a conversation that no person has taken up."""
+        return False
+
+    @property
     def background_is_new(self) -> bool:
         """Whether it started one of those commands during its latest dispatch."""
         return bool(self.background.keys() - self._older_background)
@@ -72,6 +105,12 @@ class Session(ABC):
     @property
     def prompted_at(self) -> float:
         return max(self._prompted_at, self.log.prompted_at)
+
+    def advance(self) -> None:
+        """Take in what its own log and its teammates' have gained."""
+        self.log.advance()
+        for teammate in self.teammates.values():
+            teammate.session.advance()
 
     def locate(self, transcript_path: str) -> None:
         self.transcript_path, self.log.main = transcript_path, Tail(Path(transcript_path))

@@ -7,12 +7,14 @@ from msgspec.structs import replace
 
 from vnxd.agents.base import Watcher
 from vnxd.agents.live.launch_directory import ContextNoteGiven, Event, HandoverRequested, LaunchDirectory
-from vnxd.agents.live.session import Payload, Session
+from vnxd.agents.live.session import Payload, Session, Teammate
 from vnxd.agents.transcripts.costs import Prices
-from vnxd.core.model.readings import Activity, Reading
+from vnxd.core.model.readings import Activity, Outcome, Reading
 
 _KEEP_TOOL_PAYLOADS = 50
 """A hook may still be matching its payload against a verdict when the daemon reads the journal."""
+_CATCH_UP_SECONDS = 3.0
+"""How long a CLI is given to write out its log, once a full disk has room again."""
 
 
 class HookWatcher(Watcher):
@@ -31,6 +33,8 @@ class HookWatcher(Watcher):
         self._session: Session | None = None
         self._previous: Session | None = None
         self._tools: list[Event] = []
+        self._pid: int | None = None
+        self._full_at = 0.0
         self._signs = 0
         self._model: str | None = None
         self._window: int | None = None
@@ -69,14 +73,26 @@ class HookWatcher(Watcher):
         if not session:
             activity = Activity.EXITED if exited else Activity.STARTING
             return [Reading(launch=self._launch, activity=activity)]
-        session.log.advance()
+        session.advance()
         activity = Activity.EXITED if exited else session.activity(now_utc)
+        if activity is Activity.IDLE and self._end_may_yet_show(session, now_utc):
+            activity = Activity.BUSY
         self._ready = (
             self._ready or self._launch_dir.inbox.exists() or self._takes_input(session, activity, now_utc)
         )
         if not self._ready and activity in (Activity.IDLE, Activity.BUSY):
             activity = Activity.STARTING
         return [*readings, self._reading(session, activity)]
+
+    def _end_may_yet_show(self, session: Session, now_utc: float) -> bool:
+        """Return whether a full disk may be all that keeps the end of the turn from being known."""
+        turn = session.turn()
+        if not turn or turn.outcome is not Outcome.INTERRUPTED:
+            return False
+        if self._launch_dir.is_full():
+            self._full_at = now_utc
+            self._signs += 1  # The agent has not stalled.
+        return 0 <= now_utc - self._full_at < _CATCH_UP_SECONDS
 
     def _take(self, entry: Event | HandoverRequested | ContextNoteGiven) -> Reading | None:
         """Returns the last reading of a session, if this entry shows that another has replaced it."""
@@ -91,16 +107,24 @@ class HookWatcher(Watcher):
                 session.told = entry.rotation_id
             return None
         self._signs += entry.name not in self.idle_events
+        self._pid = self._pid or entry.pid
+        other_process = entry.pid is not None and entry.pid != self._pid
         if entry.name in self.tool_events:
             self._tools.append(entry)
             if len(self._tools) > _KEEP_TOOL_PAYLOADS:
                 self._tools.pop(0).discard()
-            if session:
+            if session and not other_process:
                 session.hear_tool()
-            if session and (self._window or session.log.window):  # Else this payload may be the first to say.
-                return None
+                if self._window or session.log.window:  # Else this payload may be the first to say.
+                    return None
         loaded = entry.load()
         if not loaded or not isinstance(session_id := loaded[1].get("session_id"), str):
+            return None
+        if session and session_id == session.id:
+            self._pid = entry.pid or self._pid  # A CLI may start itself again, and keep its session.
+        elif other_process or (session and self._is_teammate(session, session_id, entry, loaded[1])):
+            if session:
+                self._hear_teammate(session, session_id, entry, *loaded)
             return None
         back = self._previous is not None and session_id == self._previous.id
         if session and session_id != session.id and self._beside(session, loaded[1]):
@@ -113,6 +137,29 @@ class HookWatcher(Watcher):
         self._hear(self._session, entry, *loaded)
         return last
 
+    def _is_teammate(self, session: Session, session_id: str, event: Event, payload: Payload) -> bool:
+        """Tell a teammate's event by its payload, as the hooks of an older launch name no process."""
+        joins = (
+            event.name == "SessionStart" and "agent_type" in payload and payload.get("source") == "startup"
+        )
+        return event.pid is None and (joins or session_id in session.teammates)
+
+    def _hear_teammate(
+        self, lead: Session, session_id: str, event: Event, at: float, payload: Payload
+    ) -> None:
+        if session_id not in lead.teammates:
+            # What it spent before this session of the lead's began is counted already, or is none of ours.
+            since = at if event.name == "SessionStart" else lead.started_at
+            resumed = payload.get("source") != "startup"
+            lead.teammates[session_id] = Teammate(self._open(session_id, since, resumed), event.pid)
+        session = lead.teammates[session_id].session
+        if event.name in self.tool_events:
+            session.hear_tool()
+        else:
+            session.hear(event.name, at, payload)
+            lead.events.append(event)
+        _locate(session, payload)
+
     def _begin(self, session_id: str, at: float, payload: Payload, back: bool) -> Reading | None:
         for event in self._previous.events if self._previous else ():
             event.discard()
@@ -120,7 +167,7 @@ class HookWatcher(Watcher):
         self._previous, self._session = old, self._open(session_id, at, resumed)
         if not old:
             return None
-        old.log.advance()
+        old.advance()
         return self._reading(old, Activity.CLEARED)
 
     def _hear(self, session: Session, event: Event, at: float, payload: Payload) -> None:
@@ -129,9 +176,7 @@ class HookWatcher(Watcher):
             session.events.append(event)
         if "agent_id" in payload:
             return
-        match payload:
-            case {"transcript_path": str(path)} if path and not session.transcript_path:
-                session.locate(os.path.realpath(path))
+        _locate(session, payload)
         match payload:
             case {"model": {"id": str(model)}} | {"model": str(model)}:
                 self._model = model
@@ -151,12 +196,20 @@ class HookWatcher(Watcher):
         behind = self._launch_dir.inbox.exists() if activity is Activity.BUSY else session.cost_trails
         return max(session.cost_usd, costs.cost_usd or 0) if behind else session.cost_usd
 
+    def _total_cost(self, session: Session, activity: Activity) -> float | None:
+        """Add the teammates' cost to the session's. One of them need not have a status line to report it."""
+        own = self._cost(session, activity)
+        theirs = (self._cost(each.session, Activity.EXITED) or 0 for each in session.teammates.values())
+        return None if own is None else sum(theirs, own)
+
     def _reading(self, session: Session, activity: Activity) -> Reading:
         log, turn = session.log, None
         if activity in (Activity.IDLE, Activity.CLEARED, Activity.EXITED):
             turn = session.turn(cut_off=activity is not Activity.IDLE)
         unreadable = session.unreadable(turn if activity is Activity.IDLE else None)
         journal_whole = self._launch_dir.journal.found and not self._launch_dir.garbled
+        teammates = session.teammates.values()
+        others = tuple(f"another CLI process ({each.pid})" for each in teammates if each.alive)
         return Reading(
             launch=self._launch,
             activity=activity,
@@ -167,8 +220,8 @@ class HookWatcher(Watcher):
             context_tokens=None if unreadable else log.context_tokens,
             first_context_tokens=log.first_context_tokens,
             unreadable=unreadable,
-            usage=log.usage,
-            cost_usd=self._cost(session, activity),
+            usage=sum((each.session.log.usage for each in teammates), log.usage),
+            cost_usd=self._total_cost(session, activity),
             compactions=log.compactions,
             turns=log.turns,
             transcript_bytes=log.own_bytes,
@@ -179,8 +232,14 @@ class HookWatcher(Watcher):
             refusal=session.refusal,
             told=session.told,
             denials=session.denials,
-            background=tuple(session.background.values()),
+            background=(*session.background.values(), *others),
             background_is_new=session.background_is_new,
             progress=self._signs + log.bytes_read,
             blind=not journal_whole and not log.found,
         )
+
+
+def _locate(session: Session, payload: Payload) -> None:
+    match payload:
+        case {"transcript_path": str(path)} if path and not session.transcript_path:
+            session.locate(os.path.realpath(path))

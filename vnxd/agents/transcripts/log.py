@@ -70,6 +70,14 @@ class Log(ABC):
     def advance(self) -> None:
         """Take in the lines that have been added."""
 
+    def move(self, path: Path) -> None:
+        """Read on at the same place in a log that has been moved, along with the logs in its directory."""
+        old, self.main.path = self.main.path.parent, path
+        for tail in self._others.values():
+            if tail.path.is_relative_to(old):
+                tail.path = path.parent / tail.path.relative_to(old)
+        self._others = {tail.path: tail for tail in self._others.values()}
+
     def account(self) -> None:
         """Take in at least the spend of those lines, where that alone is quicker."""
         self.advance()

@@ -87,16 +87,15 @@ def time_out(decision: Decision, terminal: Terminal) -> None:
 
 
 def follow_clear(decision: Decision, terminal: Terminal) -> None:
-    """Hold a dispatch whose session a person has cleared, so that a person decides whether it goes on."""
+    """Hold a dispatch whose session was cleared or switched, so that a person decides whether it goes on."""
     dispatch, reading = decision.state.dispatch(terminal), decision.state.reading(terminal)
     if not dispatch or terminal.rotation or not terminal.ready:
         return
     unwanted = dispatch.state is DispatchState.SUSPENDED and not terminal.prompted(Purpose.DISPATCH)
     cleared = reading is not None and reading.activity is Activity.CLEARED
     if unwanted or (dispatch.state is DispatchState.RUNNING and (cleared or not terminal.prompt)):
-        decision.hold(
-            terminal, Reason(Cause.SESSION_CLEARED, "a person cleared the session before it was finished")
-        )
+        detail = "its session was cleared, or another was resumed, before it was finished"
+        decision.hold(terminal, Reason(Cause.SESSION_CLEARED, detail))
 
 
 def lose_agent(decision: Decision, terminal: Terminal, dispatch: Dispatch, ending: Reason) -> None:
