@@ -90,7 +90,7 @@ IN_A_MESSAGE = ("message", "final_message", 0)
     [
         (name, *manner)
         for name, agent in agents.PROVIDERS.items()
-        for manner in MANNERS + [IN_A_MESSAGE] * (not agent.confined)
+        for manner in MANNERS + [IN_A_MESSAGE] * (not agent.hands_over_by_reply)
     ],
     indirect=["project"],
 )
