@@ -58,8 +58,9 @@ def test_the_settings_file_finds_the_daemon_from_any_directory(simulated):
         return subprocess.check_output(command, cwd=elsewhere, env=env, timeout=PATIENCE_SECONDS)
 
     config = simulated.root / "vnxd.toml"
-    run("--config", config, "add", "--id", "job", "--hold", "--base", "release", "sim: steps=0")
-    assert simulated.receipt("dispatch_queued")["base"] == "release"
+    assert "work in your checkout" in simulated.run("add", "--base", "release", "Text.", expect=1).stderr
+    run("--config", config, "add", "--id", "job", "--hold", "--base", "main", "sim: steps=0")
+    assert simulated.receipt("dispatch_queued")["base"] == "main"
     assert json.loads(run("status", "--json", VNXD_CONFIG=str(config)))["queue"][0]["dispatch_id"] == "job"
     assert "no such file" in simulated.run("pause", "--config", elsewhere / "typo.toml", expect=1).stderr
     assert "reads" in simulated.run("add", "--home", elsewhere / "typo", "Text.", expect=1).stderr

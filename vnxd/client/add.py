@@ -120,7 +120,13 @@ def _validator(home: Home, config: Path | None, terminal: str | None, notify: No
     unseen = set(status.checks) - set(validator.checks)
     metrics, clustered = {*validator.metrics, *unseen}, bool(status.cluster)
     return DispatchValidator(
-        validator.defaults, list(permanent), status.checks, metrics, root=home.root, clustered=clustered
+        validator.defaults,
+        list(permanent),
+        status.checks,
+        metrics,
+        root=home.root,
+        clustered=clustered,
+        wants_worktrees=validator.wants_worktrees or any(each.worktree for each in status.terminals),
     )
 
 
