@@ -54,7 +54,7 @@ async def test_a_paste_arrives_whole_and_in_brackets(recorder):
     pane = await recorder.launch("T1", 1)
 
     assert await recorder.server.paste(pane, TEXT, lead="/role ")
-    assert await recorder.server.press_enter(pane)
+    assert await recorder.server.press(pane, ["Enter"])
 
     sent = f"\x1b[200~/role \x1b[201~\x1b[200~{TEXT}\x1b[201~\n".replace("\n", "\r").encode()
     await until(lambda: recorder.received.stat().st_size >= len(sent))
@@ -71,9 +71,9 @@ async def test_nothing_is_sent_in_copy_mode_or_to_a_later_launch_or_a_dead_pane(
     recorder.ask("copy-mode", "-t", pane.id)
     assert (await server.panes())["T1"].in_mode
     assert not await server.paste(pane, "text")
-    assert not await server.press_enter(pane)
+    assert not await server.press(pane, ["Enter"])
     await server.leave_mode(pane.id)
-    assert await server.press_enter(pane)
+    assert await server.press(pane, ["Enter"])
     await until(recorder.received.read_bytes)
     assert recorder.received.read_bytes() == b"\r"
 

@@ -180,3 +180,27 @@ def send_back_once_a_turn(project):
     event, decision = ("AfterAgent", "deny") if project.provider == "gemini" else ("Stop", "block")
     reply = json.dumps({"decision": decision, "reason": "HOOK: any last word?"})
     add_hook(project, event, f"grep -q '\"stop_hook_active\": *true' || echo '{reply}'")
+
+
+def refuse_prompts(project, refusals):
+    """Give the user a prompt hook. It refuses each subject once in each listed way, saying `NOT NOW`."""
+    decision = "deny" if project.provider == "gemini" else "block"
+    ways = {
+        "exit": "echo NOT NOW >&2; exit 2",
+        "json": f"echo '{json.dumps({'decision': decision, 'reason': 'NOT NOW'})}'; exit",
+        "stop": f"echo '{json.dumps({'continue': False, 'stopReason': 'NOT NOW'})}'; exit",
+    }
+    script = project.scratch / "refuse.sh"
+    lines = [
+        f"case $input in *'{text}]'*) mkdir '{script}{text}{at}' 2>/dev/null && {{ {ways[way]}; }};; esac"
+        for text, listed in refusals.items()
+        for at, way in enumerate(listed)
+    ]
+    script.write_text("\n".join(["input=$(cat)", *lines, "true"]))
+    add_hook(project, "BeforeAgent" if project.provider == "gemini" else "UserPromptSubmit", f"sh {script}")
+
+
+def set_claude(project, **settings):
+    """Add to the user's own Claude Code settings."""
+    path = project.claude_dir / "settings.json"
+    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings))

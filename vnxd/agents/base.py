@@ -56,6 +56,15 @@ class Screen:
 NO_BOX = Screen(None, dialog=False)
 
 
+@dataclass(frozen=True)
+class Hindrance:
+    """Something in the user's set-up that an agent starts with, but that will keep it from its work."""
+
+    topic: str
+    detail: str
+    fix: str
+
+
 class Watcher(ABC):
     """Follows one agent process through its sessions, from what it writes."""
 
@@ -105,6 +114,8 @@ class Agent(ABC):
     """What a person types into it to have the session rotated."""
     hands_over_by_reply = False
     """Its tools cannot be let into vnxd's home for two files alone, so handover and notes go by reply."""
+    clears_by_enter = False
+    """Its menu of commands takes Enter, whichever key submits a prompt."""
     enter_can_be_newline = False
     """It takes an Enter that comes soon after a paste for part of the paste."""
 
@@ -134,6 +145,22 @@ class Agent(ABC):
     @abstractmethod
     def shows(self, draft: str, lead: str, text: str) -> bool:
         """Whether the input box holds this paste and nothing else."""
+
+    def hindrances(self, spec: LaunchSpec) -> list[Hindrance]:
+        """List what `doctor` should warn of."""
+        return []
+
+    @abstractmethod
+    def prompt_hooks(self, spec: LaunchSpec) -> list[str]:
+        """List the shell commands that the user has the CLI run on each prompt."""
+
+    def configured(self, spec: LaunchSpec) -> "Agent":
+        """Return this agent as the user's settings make it behave in this launch."""
+        return self
+
+    @abstractmethod
+    def submit_keys(self, spec: LaunchSpec) -> tuple[str, ...]:
+        """Return the keys that submit a prompt, for tmux. Raise VnxdError if the user has left none."""
 
     def logs(self) -> list[Path]:
         """Those of the user's own sessions, for `vnxd rot` to take the newest of."""

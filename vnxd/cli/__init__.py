@@ -1,5 +1,6 @@
 """The `vnxd` command."""
 
+import errno
 import json
 import os
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from vnxd.client import status_json
 from vnxd.core.errors import VnxdError
-from vnxd.host import imports, paths
+from vnxd.host import imports, paths, sandbox
 from vnxd.host.control import NotRunning
 
 
@@ -32,5 +33,8 @@ def main() -> None:
         where = (
             f" {os.fsdecode(error.filename)}" if isinstance(error.filename, str | bytes | os.PathLike) else ""
         )
-        print(f"vnxd: cannot use{where or ' a file'}: {error.strerror or error}", file=sys.stderr)
+        forbidden = error.errno in (errno.EROFS, errno.EPERM) and sandbox.explanation()
+        print(
+            f"vnxd: cannot use{where or ' a file'}: {forbidden or error.strerror or error}", file=sys.stderr
+        )
         sys.exit(1)

@@ -124,6 +124,13 @@ class EndAgent(Job[bool], frozen=True):
     launch: int
 
 
+class ProbeCli(Job[bool], frozen=True):
+    """Succeed if the terminal's agent CLI runs."""
+
+    terminal: str
+    launch: int
+
+
 class Handover(Struct, frozen=True):
     source: HandoverSource
     tokens: int
@@ -151,6 +158,8 @@ class CollectHandover(Job[Handover | Incomplete], frozen=True, kw_only=True):
     context_tokens: int | None = None
     background: tuple[str, ...] = ()
     final_message: str = ""
+    earlier_replies: tuple[str, ...] = ()
+    """What the agent had answered before a hook of the user's sent it back."""
     may_mend: bool = False
     may_ask_for_file: bool = False
     last: bool = False
@@ -267,6 +276,7 @@ Effect = (
     | HookPolicy
     | Deliver
     | EndAgent
+    | ProbeCli
     | CollectHandover
     | RunCheck
     | Abort

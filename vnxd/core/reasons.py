@@ -43,6 +43,8 @@ class Cause(Code):
     VALIDATION_FAILED = auto()
     FRESH_SESSION_TOO_FULL = auto()
     LEDGER_DAMAGED = auto()
+    CLI_UNAVAILABLE = auto()
+    CLI_MISSING = auto()
     # An agent crashes.
     AGENT_EXITED = auto()
     TERMINAL_LOST = auto()
@@ -63,6 +65,7 @@ class Cause(Code):
     COPY_MODE = auto()
     TYPING = auto()
     REDRAWING = auto()
+    PROMPT_REFUSED = auto()
     # A dispatch is held, queued again or ended.
     HOLD = auto()
     BLOCKED = auto()
@@ -141,6 +144,8 @@ AGENT_ENDS: dict[Cause, Aftermath] = {
     Cause.ROTATION: Aftermath(rotation_goes_on=True),
     Cause.CLEAR_UNCONFIRMED: Aftermath(rotation_goes_on=True),
     Cause.LAUNCH_INTERRUPTED: Aftermath(Fate.STAYS, rotation_goes_on=True),
+    Cause.CLI_UNAVAILABLE: Aftermath(Fate.STAYS, rotation_goes_on=True),
+    Cause.CLI_MISSING: Aftermath(Fate.REQUEUED, trips_breaker=True),
     Cause.FRESH: Aftermath(Fate.STAYS),
     Cause.LANE_CLOSED: Aftermath(),
     Cause.WORKSPACE_CHANGED: Aftermath(),
@@ -152,6 +157,7 @@ AGENT_ENDS: dict[Cause, Aftermath] = {
     Cause.RESTART: Aftermath(Fate.REQUEUED),
     Cause.DAILY_BUDGET: Aftermath(Fate.REQUEUED),
     Cause.DISPATCH_BUDGET: Aftermath(Fate.HELD),
+    Cause.PROMPT_REFUSED: Aftermath(Fate.HELD),
     Cause.CANCELLED: Aftermath(Fate.CANCELLED),
     Cause.TIMEOUT: Aftermath(Fate.FAILED),
     Cause.USAGE_LIMIT: Aftermath(Fate.REQUEUED, stays_limited=True),
@@ -233,6 +239,7 @@ class Recovery(Code):
     ACTIVE = auto()
     RETRY = auto()
     BREAKER_EXPIRED = auto()
+    CLI_BACK = auto()
 
 
 class Rejection(Code):

@@ -116,6 +116,10 @@ def condition(state: State, terminal: Terminal, now: float) -> tuple[str, Reason
         return "down", terminal.ending
     if terminal.block:
         return terminal.block.state, terminal.block.reason
+    if terminal.prompt and terminal.prompt.refusals and not state.acknowledged(terminal):
+        return "rotating" if terminal.rotation else "busy", terminal.prompt.refusals.reason
+    if terminal.ending_for(Cause.CLI_UNAVAILABLE):
+        return "starting", terminal.ending
     if terminal.rotation:
         return "rotating", StateNote(terminal.rotation.phase.value, _PHASES[terminal.rotation.phase])
     if terminal.process is Process.STOPPED and state.stopping:

@@ -20,7 +20,17 @@ from vnxd.core.model.values import Instant
 from vnxd.core.reasons import Cause, Reason
 from vnxd.core.rotation import handover, timing, validation, warnings
 from vnxd.core.scheduling import scheduler
-from vnxd.core.terminal import accounting, blocks, budget, delivery, failover, hooks, process
+from vnxd.core.terminal import (
+    accounting,
+    blocks,
+    budget,
+    cli_outage,
+    delivery,
+    failover,
+    hooks,
+    process,
+    refused_prompts,
+)
 
 JOB_RETRY_SECONDS = 5.0
 MAX_PASSES = 200
@@ -29,6 +39,7 @@ TERMINAL_RULES = (
     # What the reading proves.
     process.follow_session,
     running.acknowledge,
+    refused_prompts.follow,
     accounting.record_context,
     handover.suspend,
     results.conclude,
@@ -47,6 +58,7 @@ TERMINAL_RULES = (
     process.retire,
     process.stop,
     process.finish_ending,
+    cli_outage.recover,
     process.launch,
     running.time_out,
     budget.enforce,

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from vnxd.agents.base import Agent, LaunchSpec
 from vnxd.agents.live.launch_directory import LaunchDirectory
+from vnxd.core.errors import VnxdError
 from vnxd.core.inputs import Observed
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.reasons import Cause, Reason
@@ -51,7 +52,7 @@ class AgentProcess:
         self.tmux = tmux
         self.launch_dir = LaunchDirectory(spec.home.launch(spec.terminal, launch))
         self.watcher = agent.watcher(self.launch_dir, launch, known, spec.prices)
-        self.screen_monitor = ScreenMonitor(tmux, agent)
+        self.screen_monitor = ScreenMonitor(tmux, agent, self.is_returned)
         self.pane: Pane | None = None
         self.reading: Reading | None = None
         self.located = anyio.Event()
@@ -64,6 +65,7 @@ class AgentProcess:
         self.marked: dict[str, str] = {}
         """The latest paragraphs that held a secret: for each as it was reported, its marked form."""
 
+        self._refused_ref: int | None = None
         self._secrets = secrets or Secrets([spec.settings.env])
         self._validating = validating
         self._report = report
@@ -143,15 +145,32 @@ class AgentProcess:
                     lambda: self.watcher.poll(time.time(), exited=exited)
                 )
             for reading in readings:
+                self._refused_ref = reading.refused_prompt.ref if reading.refused_prompt else None
                 reading = self._rot.complete(self._scrubbed(await self._completed(reading)))
                 reading = replace(reading, blind=reading.blind or self._missed_events)
                 if reading != self.reading:
                     self.reading = reading
                     await self._report(Observed(self.spec.terminal, reading))
 
+    def is_returned(self, draft: str) -> bool:
+        """Return whether this draft is vnxd's refused prompt, which Claude Code puts back into its box."""
+        pasted = self._refused_ref and self.launch_dir.pasted(self._refused_ref)
+        return bool(pasted and self.agent.shows(draft, *pasted))
+
+    async def _blame_cli(self, reason: Reason) -> Reason:
+        """Return why a launch came to nothing: the CLI itself, if that does not even give its version."""
+        try:
+            if reason.code in (Cause.LAUNCH_FAILED, Cause.AGENT_EXITED) and not self.closed.is_set():
+                await anyio.to_thread.run_sync(self.agent.version, self.spec, abandon_on_cancel=True)
+        except VnxdError as error:
+            return Reason(Cause.CLI_UNAVAILABLE, str(error))
+        return reason
+
     async def _completed(self, reading: Reading) -> Reading:
         if reading.activity is Activity.EXITED:
             self.exit = self.exit or await self._exit_reason()
+            if not reading.acknowledged:
+                self.exit = await self._blame_cli(self.exit)
             return replace(reading, exit=self.exit)
         if self.spec.headless:  # It refuses by itself what it would have asked a person.
             return (
@@ -199,9 +218,13 @@ class AgentProcess:
             earlier = tuple(replace(each, text=self._masked(each.text)) for each in given.earlier)
             return replace(given, message=self._masked(given.message), earlier=earlier)
 
+        refused = reading.refused_prompt
         return replace(
             reading,
             turn=turn(reading.turn),
+            sent_back=turn(reading.sent_back),
+            refused_prompt=refused
+            and replace(refused, reason=text.one_line(self.scrub(refused.reason), 500)),
             refusal=turn(reading.refusal),
             obstacle=reason(reading.obstacle),
             exit=reason(reading.exit),

@@ -104,6 +104,7 @@ class Executor:
             return bool(prompt and prompt.purpose is Purpose.BOOTSTRAP and prompt.ref in reading.acknowledged)
 
         spec, secrets = self._spec(terminal), launcher.secrets(self.settings)
+        agent = agent.configured(spec)
         process = AgentProcess(spec, terminal.launch, agent, self._tmux, known, report, secrets, validating)
         if earlier := self.processes.get(terminal.name):
             process.marked = earlier.marked
@@ -128,6 +129,8 @@ class Executor:
                 self._tasks.start_soon(self._deliver, self.processes[effect.terminal], effect)
             case effects.EndAgent():
                 self._tasks.start_soon(self._job, effect, self._end)
+            case effects.ProbeCli():
+                self._tasks.start_soon(self._job, effect, self._probe_cli)
             case effects.CollectHandover():
                 self._tasks.start_soon(self._job, effect, self._collect)
             case effects.PrepareWorkspace():
@@ -234,6 +237,13 @@ class Executor:
             )
         return True
 
+    async def _probe_cli(self, job: effects.ProbeCli) -> bool | None:
+        spec = self._spec(self._loop.state.fleet.terminals[job.terminal])
+        version = agents.get(spec.settings.provider).version
+        with contextlib.suppress(VnxdError):
+            return bool(await anyio.to_thread.run_sync(version, spec, abandon_on_cancel=True))
+        return None
+
     async def _point_back(self, name: str) -> None:
         """Undo what the agent's `pip install -e .` did to an environment of the user's."""
         spec = self._spec(self._loop.state.fleet.terminals[name])
@@ -260,13 +270,15 @@ class Executor:
             with contextlib.suppress(TmuxError, OSError):
                 screen = process.scrub(await self._tmux.capture(process.pane.id, history_lines=200))
                 files.write(Path(job.path).with_suffix(".screen.txt"), screen.rstrip() + "\n", durable=False)
-        said = launcher.secrets(self.settings).unmark(self.marked(job.final_message))
+        reply = handover.fullest_reply(job)
+        said = launcher.secrets(self.settings).unmark(self.marked(reply))
         result = await anyio.to_thread.run_sync(
             handover.collect,
             replace(job, final_message=said),
             self._home,
             self._directory(job.terminal),
             self._library,
+            bool(process and process.agent.hands_over_by_reply),
         )
         if (
             isinstance(result, effects.Handover)

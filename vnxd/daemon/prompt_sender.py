@@ -7,8 +7,10 @@ import anyio
 
 from vnxd.agents.base import NO_BOX, Screen
 from vnxd.core.effects import Deliver
+from vnxd.core.errors import VnxdError
 from vnxd.core.inputs import Delivered
 from vnxd.core.model.readings import Activity
+from vnxd.core.model.terminal import Purpose
 from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon.agent_process import AgentProcess
 from vnxd.daemon.screen_monitor import excerpt
@@ -82,6 +84,8 @@ class PromptSender:
         reading = process.reading
         if not reading or reading.activity is not Activity.IDLE or delivery.ref in reading.acknowledged:
             raise Obstructed
+        if draft and process.is_returned(draft):
+            draft = await self._erase(pane)
         if draft and not self._ours(draft):
             raise Obstructed(_DRAFT)
         if not draft and not delivery.may_paste:
@@ -105,11 +109,21 @@ class PromptSender:
             if process.watcher.in_dialog() or process.closed.is_set():
                 raise Obstructed(_DIALOG)
             self._submitted = True
-            if not await process.tmux.press_enter(pane):
+            if not await process.tmux.press(pane, self._submit_keys()):
                 raise Obstructed
             if not process.agent.enter_can_be_newline or not await self._swallowed(pane, before):
                 break
         return Delivered(delivery.terminal, delivery.ref, "submitted", pasted=True)
+
+    async def _erase(self, pane: Pane) -> str:
+        """Empty the box with one Ctrl-C, and return what is left. A second could end the CLI."""
+        if not await self._process.tmux.press(pane, ("C-c",)):
+            raise Obstructed
+        with anyio.move_on_after(SHOWN_SECONDS):
+            while await self._draft(pane):  # noqa: ASYNC110 (another process draws it)
+                await anyio.sleep(POLL_SECONDS)
+            return ""
+        raise Obstructed(_DRAFT)
 
     async def _swallowed(self, pane: Pane, before: Screen) -> bool:
         """Whether the Enter shows as one more line under the paste. Only then is another one safe."""
@@ -122,6 +136,18 @@ class PromptSender:
                     return True
                 await anyio.sleep(POLL_SECONDS)
         return False
+
+    def _submit_keys(self) -> tuple[str, ...]:
+        """Read the keys afresh, as Claude Code does. If none is left, the next launch says so."""
+        process, clearing = self._process, self._delivery.purpose is Purpose.CLEAR
+        try:
+            return (
+                ("Enter",)
+                if clearing and process.agent.clears_by_enter
+                else process.agent.submit_keys(process.spec)
+            )
+        except VnxdError:
+            raise Obstructed(Reason(Cause.DRAFT, "no key submits a prompt; see `vnxd doctor`")) from None
 
     async def _screen_excerpt(self, pane: Pane) -> str:
         """The process is about to be ended, and its screen is all that can say what went wrong."""

@@ -1,6 +1,7 @@
 """What the pane adds to a reading: dialogs, drafts and people."""
 
 import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -24,7 +25,9 @@ def excerpt(screen: str) -> str:
 
 
 class ScreenMonitor:
-    def __init__(self, tmux: Tmux, agent: Agent) -> None:
+    def __init__(self, tmux: Tmux, agent: Agent, is_returned: Callable[[str], bool]) -> None:
+        """`is_returned` tells whether a draft is only a paste of vnxd's that the CLI has handed back."""
+        self._is_returned = is_returned
         self._tmux = tmux
         self._agent = agent
         self._looked_for: object = None
@@ -80,7 +83,8 @@ class ScreenMonitor:
         screen = await self.screen(pane)
         if activity is Activity.IDLE and screen.draft is not None:
             draft = Reason(Cause.DRAFT, "its input box holds unsent text; send it or erase it")
-            return draft if screen.draft else await self.person_in_the_way(pane)
+            theirs = screen.draft and not self._is_returned(screen.draft)
+            return draft if theirs else await self.person_in_the_way(pane)
         if activity is Activity.DIALOG:
             blocked = screen.dialog or self._found is not None or seconds >= DIALOG_DRAWN_SECONDS
         elif activity is Activity.STARTING:

@@ -1,5 +1,6 @@
 """What `vnxd doctor` looks at. It changes nothing of the project's."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -17,7 +18,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.model.readings import Activity
 from vnxd.core.notation import format_duration
 from vnxd.daemon import alerts, launcher, membership, workspace_mode
-from vnxd.doctor import check_probe, launch_probe
+from vnxd.doctor import check_probe, hook_probe, launch_probe
 from vnxd.host import control, environment, tmux
 from vnxd.host.paths import LINK_NAME, Home
 from vnxd.host.requests import GetStatus
@@ -73,6 +74,7 @@ def examine(
             yield from _start_up(agent, spec, loaded.limits.start) if launch else ()
         except VnxdError as error:
             yield _error("agent", error)
+    yield from _hindrances(launcher.launch_specs(home, loaded))
     yield from _checks(home, loaded, progress) if try_checks else ()
     yield from _daemon(home)
 
@@ -162,6 +164,15 @@ def _version(agent: Agent, spec: LaunchSpec) -> Finding:
     return Finding("agent", "warning", f"{detail}, but vnxd was tested on {agent.tested_version}", fix)
 
 
+def _hindrances(specs: list[LaunchSpec]) -> Iterator[Finding]:
+    found = []
+    for spec in {(repr(each.settings), each.is_personal): each for each in specs}.values():
+        with contextlib.suppress(VnxdError):  # The finding on the agent says so.
+            found += agents.get(spec.settings.provider).hindrances(spec)
+    for each in dict.fromkeys(found):
+        yield Finding(each.topic, "warning", each.detail, each.fix)
+
+
 def _start_up(agent: Agent, spec: LaunchSpec, seconds: float) -> Iterator[Finding]:
     reading = anyio.run(launch_probe.run, agent, spec, seconds)
     reason = reading.obstacle or reading.exit
@@ -180,6 +191,10 @@ def _start_up(agent: Agent, spec: LaunchSpec, seconds: float) -> Iterator[Findin
         yield Finding(
             "folder trust", "ok", f"{spec.settings.provider} starts in {spec.directory} without a dialog"
         )
+        # Only now is it known that the user trusts the folder, and so its hooks.
+        if refusal := hook_probe.refusal(agent, spec):
+            fix = "have it let through prompts that have a line beginning `[vnxd #`"
+            yield Finding("prompt hook", "error", refusal, fix)
     else:
         detail = f"the agent ran for {format_duration(seconds)}, and none of vnxd's hooks fired"
         yield Finding(

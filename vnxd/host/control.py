@@ -1,14 +1,18 @@
 """The client's end of the daemon's control socket: one JSON line each way."""
 
+import contextlib
 import json
 import socket
+import time
 from typing import Any
 
 from vnxd.core.errors import VnxdError
-from vnxd.host import lock
+from vnxd.host import files, lock, sandbox
 from vnxd.host.paths import Home
 
 TIMEOUT_SECONDS = 20
+_SAVE_SECONDS = 3
+_POLL_SECONDS = 0.1
 
 
 class NotRunning(VnxdError):
@@ -17,6 +21,31 @@ class NotRunning(VnxdError):
 
 
 def ask(home: Home, verb: str, target: str | None = None, message: str | None = None) -> dict[str, Any]:
+    """Return the daemon's reply. A sandbox forbids the socket, and then only the status can be had."""
+    try:
+        return _exchange(home, verb, target, message)
+    except PermissionError as error:
+        if not (pid := lock.holder(home)):
+            raise NotRunning(home) from None
+        if verb == "status" and (saved := _saved_status(home, pid)):
+            return saved
+        why = sandbox.explanation() or f"{error.strerror}; run the command outside any sandbox"
+        raise VnxdError(f"cannot reach the daemon, which is running with pid {pid}: {why}") from None
+
+
+def _saved_status(home: Home, pid: int) -> dict[str, Any] | None:
+    """Return the status that this daemon saves each second, once it has caught up with the ledger."""
+    deadline = time.monotonic() + _SAVE_SECONDS
+    with contextlib.suppress(OSError, ValueError):
+        recorded_at = home.ledger.stat().st_mtime_ns
+        while home.last_status.stat().st_mtime_ns < recorded_at and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        saved: dict[str, Any] = json.loads(files.read_text(home.last_status))
+        return saved if saved["daemon"]["pid"] == pid else None
+    return None
+
+
+def _exchange(home: Home, verb: str, target: str | None, message: str | None) -> dict[str, Any]:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(TIMEOUT_SECONDS)
         try:
@@ -30,6 +59,8 @@ def ask(home: Home, verb: str, target: str | None = None, message: str | None = 
             raise VnxdError(
                 f"the daemon (pid {lock.holder(home)}) did not answer in {TIMEOUT_SECONDS}s"
             ) from None
+        except PermissionError:
+            raise
         except (OSError, ValueError):
             raise NotRunning(home) from None
     if refusal := reply.get("refusal"):

@@ -5,7 +5,7 @@ libtmux 0.62 cannot:
 - Give up on a frozen server. Each abandoned call keeps a process, and a thread that stops Python from
   exiting, so whatever is polled (`running`, `panes`, `capture`, `glance`) is raw. libtmux also reads a closed
   pane as an empty screen, and takes four times the CPU to list five panes with their options.
-- Do several things in one call, with no moment between them: `launch`, `remove`, `paste` and `press_enter`.
+- Do several things in one call, with no moment between them: `launch`, `remove`, `paste` and `press`.
 - Pass text on standard input, and replace this process (`serve`, `attaching`).
 """
 
@@ -256,8 +256,8 @@ class Tmux:
             text=text,
         )
 
-    async def press_enter(self, pane: Pane) -> bool:
-        return await self._guarded(pane, f"send-keys -t {pane.id} Enter")
+    async def press(self, pane: Pane, keys: Sequence[str]) -> bool:
+        return await self._guarded(pane, " ; ".join(f"send-keys -t {pane.id} {key}" for key in keys))
 
     async def _guarded(
         self,

@@ -19,7 +19,14 @@ REBUILT = "rebuilt"
 _BUILT_BY_VNXD = "<!-- built by vnxd -->"
 
 
-def collect(job: CollectHandover, home: Home, workspace: Path, library: Library) -> Handover | Incomplete:
+def fullest_reply(job: CollectHandover) -> str:
+    """Return the reply most like a handover. It is not the last, if a hook sent the agent back after it."""
+    return min((job.final_message, *reversed(job.earlier_replies)), key=lambda it: len(sections.missing(it)))
+
+
+def collect(
+    job: CollectHandover, home: Home, workspace: Path, library: Library, by_reply: bool = False
+) -> Handover | Incomplete:
     """Check the agent's handover, or build one where there is none.
 
     It can be run again on its own result, and then takes in what the session has done since.
@@ -31,11 +38,8 @@ def collect(job: CollectHandover, home: Home, workspace: Path, library: Library)
     if written.startswith(_BUILT_BY_VNXD):
         written = files.read_text(incomplete)
     agent = agents.PROVIDERS.get(job.provider)
-    if (
-        agent
-        and agent.hands_over_by_reply
-        and len(sections.missing(job.final_message)) < len(sections.missing(written))
-    ):
+    by_reply = by_reply or bool(agent and agent.hands_over_by_reply)
+    if by_reply and len(sections.missing(job.final_message)) < len(sections.missing(written)):
         written = job.final_message.strip()
         files.write(path, written)
     missing = sections.missing(written)

@@ -57,6 +57,7 @@ def policy(
             breaker_seconds=limits.breaker,
             interruptions=limits.interruptions,
             api_errors=limits.api_errors,
+            prompt_refusals=limits.prompt_refusals,
             api_backoff_seconds=limits.api_backoff,
             usage_backoff_seconds=limits.usage_backoff,
             retrying_seconds=limits.retrying,

@@ -241,6 +241,7 @@ class LimitSettings(Table):
     crash_backoff: Duration = 1
     breaker: Deadline = 1800
     interruptions: int = Field(default=3, ge=0)
+    prompt_refusals: Count = 5
     api_errors: Count = 6
     api_backoff: Deadline = 5
     usage_backoff: Deadline = 60

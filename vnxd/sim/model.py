@@ -146,7 +146,8 @@ def _handover(conversation: Conversation) -> str | Call | None:
         return None
     if manner == "ignore":
         return "I would rather not."
-    if any(each.call for each in messages[at + 1 :]):
+    refused = any(each.kind == "error" and "as your reply" in each.text for each in messages[at + 1 :])
+    if any(each.call for each in messages[at + 1 :]) and not refused:
         return "The handover is written."
     done = "\n".join(f"- {step}" for step in conversation.steps_done()) or "Nothing yet."
     sections = {
@@ -161,7 +162,7 @@ def _handover(conversation: Conversation) -> str | Call | None:
         del sections["Next Steps"]
     wanted = (f"\n## {name}\n{text}\n" for name, text in sections.items() if name in messages[at].text)
     content = "# Handover\n" + "".join(wanted)
-    by_reply = manner == "message" or "as your reply" in messages[at].text
+    by_reply = refused or manner == "message" or "as your reply" in messages[at].text
     return content if by_reply else Call("Write", {"file_path": path, "content": content})
 
 

@@ -130,6 +130,8 @@ class World(Environment):
                 self._later_in_daemon(0.02, partial(self._paste, self.agents[effect.terminal], effect))
             case effects.EndAgent():
                 self._later_in_daemon(0.2, partial(self._end_agent, effect))
+            case effects.ProbeCli():
+                self._later_in_daemon(0.1, partial(self.submit, inputs.JobDone(effect, True)))
             case effects.CollectHandover():
                 self._later_in_daemon(
                     0.05, lambda: self.submit(inputs.JobDone(effect, self._collect_handover(effect)))

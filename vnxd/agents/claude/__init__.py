@@ -1,5 +1,6 @@
 """Claude Code, and the simulated agent that speaks its protocol."""
 
+import copy
 import os
 import re
 import sys
@@ -7,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from vnxd import __version__
-from vnxd.agents.base import Agent, LaunchSpec, Screen
-from vnxd.agents.claude import hooks, launch, screen
+from vnxd.agents.base import Agent, Hindrance, LaunchSpec, Screen
+from vnxd.agents.claude import hooks, keybindings, launch, screen
 from vnxd.agents.claude.trace import ClaudeTracer
 from vnxd.agents.claude.transcript import Transcript
 from vnxd.agents.claude.watcher import ClaudeWatcher
+from vnxd.agents.live import set_up
 from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.agents.live.program import Program
 
@@ -57,6 +59,28 @@ class Claude(Agent):
 
     def check(self, spec: LaunchSpec) -> None:
         launch.check(spec, self.program, self.config_dir(spec))
+        if not spec.headless:
+            self.submit_keys(spec)
+
+    def hindrances(self, spec: LaunchSpec) -> list[Hindrance]:
+        config_dir = self.config_dir(spec)
+        found = set_up.plan_mode(spec, launch.permission_mode(spec, config_dir), "auto")
+        if launch.setting(spec, config_dir, "sandbox.enabled")[0] and sys.platform == "linux":
+            trial = ["bwrap", "--ro-bind", "/", "/", "--unshare-net", "--unshare-pid", "socat", "-V"]
+            fix = "install bubblewrap and socat, and allow user namespaces"
+            found += set_up.broken_sandbox(spec, "Claude Code", trial, fix)
+        return found
+
+    def prompt_hooks(self, spec: LaunchSpec) -> list[str]:
+        return set_up.hook_commands(launch.layers(spec, self.config_dir(spec)).values(), "UserPromptSubmit")
+
+    def configured(self, spec: LaunchSpec) -> Agent:
+        agent = copy.copy(self)
+        agent.hands_over_by_reply = launch.voids_allow_rules(spec, self.config_dir(spec))
+        return agent
+
+    def submit_keys(self, spec: LaunchSpec) -> tuple[str, ...]:
+        return keybindings.submit_keys(self.config_dir(spec))
 
     def prepare(self, spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:
         return launch.prepare(spec, launch_dir, self.program, self.config_dir(spec)), {}

@@ -24,5 +24,11 @@ PROTOCOL = verdicts.HookProtocol(
     shell_tool="Bash",
     writing='"tool_name": ?"(Write|Edit|MultiEdit)".*"file_path": ?"[^"]*',
     reading_tools="Read|Glob|Grep|LS|NotebookRead|ToolSearch|TaskList|TaskGet",
+    permission_denial=lambda reason: {
+        "hookSpecificOutput": {
+            "hookEventName": "PermissionRequest",
+            "decision": {"behavior": "deny", "message": reason},
+        }
+    },
     compaction_veto={"decision": "block", "reason": verdicts.VETO},
 )

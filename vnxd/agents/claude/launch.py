@@ -1,6 +1,9 @@
 """The command line and the `--settings` file of one launch. The user's own settings are only ever read."""
 
+import contextlib
+import functools
 import json
+import operator
 import os
 import re
 import sys
@@ -19,6 +22,7 @@ from vnxd.host import files
 _ORCHESTRATOR_COMMANDS = ("add", "status", "show", "wait")
 _NOT_FOR_WORKERS = ("EnterWorktree", "Agent(isolation:worktree)", "CronCreate(durable:true)")
 """Two would put edits on a branch that is no dispatch's, and a durable timer outlives even its process."""
+_MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 _HANDOFFS = ("skills/handoff/SKILL.md", "commands/handoff.md")
 _BUILT_IN = {
     "clear",
@@ -87,6 +91,50 @@ def _own_settings(spec: LaunchSpec, arguments: list[str]) -> tuple[list[str], di
     return rest, settings
 
 
+def _managed() -> dict[Path, dict[str, Any]]:
+    """Return the settings that an administrator has put on this machine, the ones that prevail first."""
+    paths = (
+        *sorted(_MANAGED.glob("managed-settings.d/*.json"), reverse=True),
+        _MANAGED / "managed-settings.json",
+    )
+    return {path: _object(files.read_text(path)) or {} for path in paths}
+
+
+def layers(spec: LaunchSpec, config_dir: Path) -> dict[str, dict[str, Any]]:
+    """Return each source of settings by its name, the one that prevails first."""
+    project = spec.directory if spec.directory.is_dir() else spec.home.root  # A worktree may be yet to come.
+    paths = (
+        spec.directory / ".claude/settings.local.json",
+        spec.home.root / ".claude/settings.local.json",
+        project / ".claude/settings.json",
+        config_dir / "settings.json",
+    )
+    found = {str(path): settings for path, settings in _managed().items()}
+    with contextlib.suppress(VnxdError):  # The launch reports it.
+        found["agent.args"] = _own_settings(spec, list(spec.settings.args))[1]
+    return found | {str(path): _object(files.read_text(path)) or {} for path in paths}
+
+
+def setting(spec: LaunchSpec, config_dir: Path, dotted: str) -> tuple[Any, str]:
+    """Return a setting's value by the CLI's order of precedence, and where it is set."""
+    for source, settings in layers(spec, config_dir).items():
+        with contextlib.suppress(LookupError, TypeError):
+            return functools.reduce(operator.getitem, dotted.split("."), settings), source
+    return None, ""
+
+
+def permission_mode(spec: LaunchSpec, config_dir: Path) -> str | None:
+    flags = re.findall(r"--permission-mode[ =](\w+)", " ".join(spec.settings.args))
+    default: str | None = setting(spec, config_dir, "permissions.defaultMode")[0]
+    return spec.settings.permission_mode or (flags[-1] if flags else default)
+
+
+def voids_allow_rules(spec: LaunchSpec, config_dir: Path) -> bool:
+    """Return whether the CLI will ask before it writes a handover or notes, although vnxd allows that."""
+    locked = any(each.get("allowManagedPermissionRulesOnly") for each in _managed().values())
+    return locked or permission_mode(spec, config_dir) == "plan"
+
+
 def _effective(key: str, own: dict[str, Any], spec: LaunchSpec, config_dir: Path) -> tuple[Any, str]:
     """A setting's value by the CLI's order of precedence, and where it is set."""
     if key in own:
@@ -105,6 +153,12 @@ def _effective(key: str, own: dict[str, Any], spec: LaunchSpec, config_dir: Path
 
 def check(spec: LaunchSpec, program: Program, config_dir: Path) -> None:
     _, own = _own_settings(spec, program.command(spec))
+    for path, settings in _managed().items():
+        for name in filter(settings.get, ("allowManagedHooksOnly", "disableAllHooks")):
+            raise VnxdError(
+                f"cannot supervise {spec.terminal}: {path} sets {name}, and vnxd needs its hooks; "
+                "ask your administrator to lift that, or use another provider"
+            )
     disabled, source = _effective("disableAllHooks", own, spec, config_dir)
     if disabled:
         raise VnxdError(
@@ -125,6 +179,11 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory, program: Program, con
     if not spec.is_personal:  # Otherwise a `cd` lasts into the next dispatch.
         settings.setdefault("env", {})["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"] = "1"
         settings["permissions"].setdefault("deny", []).extend(_NOT_FOR_WORKERS)
+    else:  # If it has a sandbox, that must let it queue work.
+        writable = (
+            settings.setdefault("sandbox", {}).setdefault("filesystem", {}).setdefault("allowWrite", [])
+        )
+        writable.append(str(spec.home.queue))
     path = launch_dir.path / "settings.json"
     files.write(path, json.dumps(settings, indent=2), durable=False)
     for flag, value in (

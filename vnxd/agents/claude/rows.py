@@ -85,6 +85,18 @@ class CompactMetadata(Struct, rename="camel"):
     preserved_segment: dict[str, Any] | None = None
 
 
+class Ending(Struct):
+    kind: str = ""
+    reason: str | None = None
+
+
+class PromptEnding(Struct, rename="camel"):
+    """Why a prompt was not sent to the model."""
+
+    ending: Ending | None = None
+    prompt_kept: bool = False
+
+
 class Row(Struct, rename="camel"):
     type: str = ""
     subtype: str | None = None
@@ -103,6 +115,7 @@ class Row(Struct, rename="camel"):
     message: Message | None = None
     attachment: Attachment | None = None
     compact_metadata: CompactMetadata | None = None
+    prompt_submit_ending: PromptEnding | None = None
 
     @property
     def at(self) -> float:

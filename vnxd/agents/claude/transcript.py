@@ -67,6 +67,10 @@ class Transcript(Log):
             self._response(row, row.message)
         elif row.subtype == "turn_duration":
             self.ended_at = row.at
+        elif row.subtype == "stop_hook_summary":
+            self._end_reply()
+        elif (unsent := row.prompt_submit_ending) and unsent.ending and "hook" in unsent.ending.kind:
+            self._refuse_prompt(row.at, unsent.ending.reason or "it gave no reason", kept=unsent.prompt_kept)
         elif row.subtype == "compact_boundary":
             # The CLI's own estimate leaves out the system prompt and the tools, so the size is unknown.
             metadata = row.compact_metadata or rows.CompactMetadata()

@@ -2,11 +2,12 @@
 
 import re
 
-from vnxd.agents.base import Agent, LaunchSpec, Screen
-from vnxd.agents.codex import hooks, launch, screen
+from vnxd.agents.base import Agent, Hindrance, LaunchSpec, Screen
+from vnxd.agents.codex import config, hooks, launch, screen
 from vnxd.agents.codex.rollout import Rollout
 from vnxd.agents.codex.trace import CodexTracer
 from vnxd.agents.codex.watcher import CodexWatcher
+from vnxd.agents.live import set_up
 from vnxd.agents.live.launch_directory import LaunchDirectory
 
 _MENTION = re.compile(r"\$(?=([\w:-]+))")
@@ -29,12 +30,27 @@ class Codex(Agent):
     hooks_by = "`-c` flags, which mark those hooks alone as trusted"
     dialog_topics = {"trust this": "folder trust", "hooks": "your own hooks", "how you want to use": "login"}
     hands_over_by_reply = True
+    clears_by_enter = True
 
     def version(self, spec: LaunchSpec) -> str:
         return launch.PROGRAM.version(spec)
 
     def check(self, spec: LaunchSpec) -> None:
         launch.command(spec)
+        if not spec.headless:
+            self.submit_keys(spec)
+
+    def hindrances(self, spec: LaunchSpec) -> list[Hindrance]:
+        if not launch.has_sandbox(spec):
+            return []
+        trial = [*launch.PROGRAM.executable(spec), "sandbox", "--", "true"]
+        return set_up.broken_sandbox(spec, "Codex", trial, "install bubblewrap, and allow user namespaces")
+
+    def prompt_hooks(self, spec: LaunchSpec) -> list[str]:
+        return launch.prompt_hooks(spec)
+
+    def submit_keys(self, spec: LaunchSpec) -> tuple[str, ...]:
+        return config.submit_keys(spec)
 
     def prepare(self, spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:
         return launch.prepare(spec, launch_dir), {}

@@ -13,6 +13,7 @@ import tomllib
 from collections.abc import Iterator
 
 from vnxd.agents.base import LaunchSpec
+from vnxd.agents.codex import config
 from vnxd.agents.codex.hooks import EVENTS
 from vnxd.agents.codex.server import Server
 from vnxd.agents.live.launch_directory import LaunchDirectory
@@ -66,6 +67,13 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> list[str]:
     settings: dict[str, object] = {"hooks.state": _trust(spec, hooks, set(calls.values()))}
     if spec.rotated:  # Codex caps this at 90% of the window, where the hook's veto takes over.
         settings["model_auto_compact_token_limit"] = _NEVER_TOKENS
+    if spec.is_personal:  # Its sandbox must let it queue work, and write its handover first.
+        roots = "sandbox_workspace_write.writable_roots"
+        settings[roots] = [
+            *(config.setting(spec, roots) or ()),
+            str(spec.home.queue),
+            str(spec.home.handovers),
+        ]
     if spec.headless:
         server = [*_for_server(command(spec)), *hooks, *_flags(settings), "app-server"]
         return [sys.executable, "-P", "-m", "vnxd.agents.codex.relay", str(launch_dir.path), *server]
@@ -73,6 +81,26 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> list[str]:
     # A shared background server would outlive the pane, and give its hooks another terminal's variables.
     words = [word for word in command(spec) if word != "--no-daemon"]
     return [*words, "--no-daemon", *hooks, *_flags(settings)]
+
+
+def has_sandbox(spec: LaunchSpec) -> bool:
+    words = " ".join((*command(spec), str(config.setting(spec, "sandbox_mode"))))
+    return not any(sign in words for sign in (*_NO_SANDBOX, "danger-full-access"))
+
+
+def prompt_hooks(spec: LaunchSpec) -> list[str]:
+    """List the prompt hooks that the user has trusted, which only Codex can tell."""
+    words = [*PROGRAM.executable(spec), "app-server"]
+    with (
+        contextlib.suppress(VnxdError, OSError, LookupError),
+        _probe(spec, words, subprocess.DEVNULL) as server,
+    ):
+        listed = server.ask("hooks/list", cwds=[str(spec.directory)])["data"][0]["hooks"]
+        active = (
+            each for each in listed if each["enabled"] and each["trustStatus"] in ("trusted", "managed")
+        )
+        return [each["command"] for each in active if each["eventName"] == "userPromptSubmit"]
+    return []
 
 
 def _trust(spec: LaunchSpec, hooks: list[str], ours: set[str]) -> dict[str, object]:

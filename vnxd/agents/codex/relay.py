@@ -21,6 +21,9 @@ def _report(message: Message) -> None:
             | {"error": {"message": str(shown)}}
         ):
             print(text.visible(shown), flush=True)
+        case {"method": "hook/completed", "params": {"run": {"status": "blocked" | "stopped"} as run}}:
+            reason = " ".join(" ".join(each.get("text", "") for each in run.get("entries", ())).split())
+            print(text.visible(f"• Blocked by hook\n  └ {reason}"), flush=True)  # As its own screen has it.
 
 
 def _serve(launch_dir: LaunchDirectory, server: Server) -> None:

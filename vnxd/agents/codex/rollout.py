@@ -85,6 +85,8 @@ class Rollout(Log):
         elif kind == "UserMessage" and payload.item:
             self._prompt(row.at, payload.item.text)
             self.end, self._asked_at = None, row.at
+        elif kind == "HookPrompt":
+            self._end_reply()
         elif kind == "AgentMessage":
             self.turns += 1
             self._remark(payload.item.text if payload.item else "")
@@ -94,6 +96,9 @@ class Rollout(Log):
         elif kind == "turn_aborted":
             self.running, self.ended_at, self.end = False, row.at, Turn(Outcome.INTERRUPTED)
         elif kind == "task_complete":
+            unsent = max(self.prompted_at, self.measured_at) < self._started_at
+            if unsent and not payload.error and not payload.last_agent_message:
+                self._refuse_prompt(row.at, "")  # Only the screen has the reason.
             self.running, self.ended_at = False, row.at
             if payload.error:
                 self.end = self._failed(payload.error, row.at)

@@ -9,6 +9,7 @@ _DIALOG = re.compile(r"^\s*[›>] *\d\. |[Ee]nter to (?:confirm|continue|select|
 _STATUS = re.compile(r"  ([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?: · (\w+))?")
 _OTHER_THREAD = re.compile(r"Side from|·\s+Agent\s*$", re.M)
 _BACKGROUND = re.compile(r"^\s*(\d+ background terminals?) running", re.M)
+_HOOK_REFUSAL = re.compile(r"^• (?:Blocked by hook|Hook stopped) *\n((?: +(?!Worked for)\S.*\n)*)", re.M)
 _FOOT_LINES = 8
 
 
@@ -68,3 +69,9 @@ def status(text: str) -> tuple[str | None, str | None]:
 def background(text: str) -> str | None:
     found = _BACKGROUND.search("\n".join(text.rstrip().split("\n")[-_FOOT_LINES:]))
     return found[1] if found else None
+
+
+def hook_refusal(text: str) -> str:
+    """Return the reason that the last hook in view gave for refusing."""
+    found = _HOOK_REFUSAL.findall(text)
+    return " ".join(found[-1].replace("└", " ").split()) if found else ""

@@ -3,16 +3,20 @@
 import contextlib
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vnxd.agents.base import Screen
 from vnxd.agents.codex import screen
 from vnxd.agents.codex.hooks import SESSION_SEEN
 from vnxd.agents.codex.rollout import Rollout
 from vnxd.agents.live.capture import ScreenSession, ScreenWatcher
 from vnxd.agents.live.session import Payload, Session
-from vnxd.core.model.readings import Activity, Outcome, Turn
+from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn
 from vnxd.host import files
 
 _SIDE_CHAT = '"thread_source":"tui_side_chat"'
+DRAW_SECONDS = 0.5
+"""How long the screen is given to show why a hook refused a prompt."""
 SILENT_END_SECONDS = 5.0
 """How long a turn that seems over waits for the rollout to say so."""
 
@@ -58,6 +62,10 @@ class CodexSession(ScreenSession):
     def _written(self) -> bool:
         return not self.log.running and (self.log.ended_at or 0) >= self._prompted_at
 
+    def refused_prompt(self) -> RefusedPrompt | None:
+        refused, reason = super().refused_prompt(), screen.hook_refusal(self.capture.text)
+        return refused and replace(refused, reason=reason or "it gave no reason")
+
     def in_dialog(self) -> bool:
         seen = self.capture.screen.dialog or "Action Required" in self.capture.title
         return seen or self._asked_at > self.capture.at
@@ -66,7 +74,8 @@ class CodexSession(ScreenSession):
         state = screen.status(self.capture.text)[1]
         seems_over = state == "Ready" if state else self._stopped is not None
         quiet = self.quiet_seconds(now, (self._prompted_at, self.log.steps, seems_over))
-        over = self._written or (seems_over and quiet >= SILENT_END_SECONDS)
+        drawn = not self.log.refusals or self.capture.at > self.log.refusals[-1].at + DRAW_SECONDS
+        over = (self._written and drawn) or (seems_over and quiet >= SILENT_END_SECONDS)
         self.settling = not over and (seems_over or self._stopped is not None) and quiet < SILENT_END_SECONDS
         if self.in_dialog():
             return Activity.DIALOG

@@ -2,11 +2,12 @@
 
 import re
 
-from vnxd.agents.base import Agent, LaunchSpec, Screen
+from vnxd.agents.base import Agent, Hindrance, LaunchSpec, Screen
 from vnxd.agents.gemini import hooks, launch, screen
 from vnxd.agents.gemini.chat import Chat
 from vnxd.agents.gemini.trace import GeminiTracer
 from vnxd.agents.gemini.watcher import GeminiWatcher
+from vnxd.agents.live import set_up
 from vnxd.agents.live.launch_directory import LaunchDirectory
 
 # `@path` inlines a file even in the middle of a word.
@@ -31,6 +32,17 @@ class Gemini(Agent):
 
     def check(self, spec: LaunchSpec) -> None:
         launch.check(spec)
+        if not spec.headless:
+            self.submit_keys(spec)
+
+    def hindrances(self, spec: LaunchSpec) -> list[Hindrance]:
+        return set_up.plan_mode(spec, launch.approval_mode(spec), "auto_edit")
+
+    def prompt_hooks(self, spec: LaunchSpec) -> list[str]:
+        return set_up.hook_commands(launch.own_settings(spec), "BeforeAgent")
+
+    def submit_keys(self, spec: LaunchSpec) -> tuple[str, ...]:
+        return launch.submit_keys(spec)
 
     def prepare(self, spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:
         return launch.prepare(spec, launch_dir)

@@ -14,6 +14,7 @@ _OUTCOMES = {
     r"quota|usage limit|rate limit|RESOURCE_EXHAUSTED|\b429\b": Outcome.USAGE_LIMIT,
     r"UNAUTHENTICATED|API.key|authentication|\b401\b": Outcome.LOGIN,
 }
+_HOOK_REFUSAL = re.compile(r"Agent execution (blocked|stopped): (.*)", re.S)
 _LEFT_RUNNING = re.compile(r"background\W+PID: (\d{1,9})\b")
 """A command can print these words too, and a longer number overflows a process id."""
 
@@ -71,7 +72,10 @@ class Chat(Log):
             self._asked_at = row.at
             if (prompt := row.prompt) is not None:
                 self.failure = None
+                self._end_reply()  # A hook that sends the agent back does so with a prompt.
                 self._prompt(row.at, prompt)
+        elif new and (refusal := _HOOK_REFUSAL.match(row.text)):
+            self._refuse_prompt(row.at, refusal[2], kept=refusal[1] == "stopped")
         elif new and not self.failure and (failure := _failure(row)):
             self.failure, self.ended_at = failure, row.at
 

@@ -4,6 +4,7 @@ So each process gets a home of its own, in which everything is a link to the use
 `settings.json`: that is a copy, with vnxd's hooks added. Nothing of the user's is changed.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from typing import Any
 
 from vnxd.agents.base import LaunchSpec
 from vnxd.agents.gemini.hooks import EVENTS, MATCHERS
+from vnxd.agents.live import keys
 from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.agents.live.program import Program
 from vnxd.core.errors import VnxdError, nearest
@@ -32,8 +34,12 @@ _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
 Settings = dict[str, Any]
 
 
+def _uncommented(path: Path) -> str:
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", files.read_text(path))
+
+
 def _read(path: Path) -> Settings:
-    source = _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", files.read_text(path))
+    source = _uncommented(path)
     try:
         return dict(json.loads(source.strip() or "{}"))
     except (ValueError, TypeError) as error:
@@ -69,6 +75,29 @@ def check(spec: LaunchSpec) -> None:
     # A choice made inside one of vnxd's terminals would go into the copy, and be asked for again.
     if not any(_table(_table(each, "security"), "auth").get("selectedType") for each in layers.values()):
         raise VnxdError(f"Gemini CLI has no login for {spec.terminal}; run `gemini` once, and choose one")
+
+
+def own_settings(spec: LaunchSpec) -> list[Settings]:
+    """Return the project's settings, if the user trusts it, and then the user's."""
+    trusted = _trusted(spec.home.root, _read(_user_dir(spec) / "trustedFolders.json"))
+    folders = [spec.home.root / ".gemini"] * trusted + [_user_dir(spec)]
+    return [_read(folder / "settings.json") for folder in folders]
+
+
+def approval_mode(spec: LaunchSpec) -> str | None:
+    flags = re.findall(r"--approval-mode[ =](\w+)", " ".join(spec.settings.args))
+    defaults = [_table(each, "general").get("defaultApprovalMode") for each in own_settings(spec)]
+    return next(filter(None, (spec.settings.permission_mode, *flags, *defaults)), None)
+
+
+def submit_keys(spec: LaunchSpec) -> tuple[str, ...]:
+    path, bound = _user_dir(spec) / "keybindings.json", {("input.submit", "enter")}
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):  # The CLI passes it over.
+        for entry in json.loads(_uncommented(path)):
+            binding = {(entry["command"].removeprefix("-"), keys.normal(entry["key"]))}
+            bound = bound - binding if entry["command"].startswith("-") else bound | binding
+    in_dialogs = {key for command, key in bound if command.startswith(("basic.", "nav."))}
+    return keys.choose([key for command, key in bound if command == "input.submit"], in_dialogs, path)
 
 
 def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:

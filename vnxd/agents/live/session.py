@@ -7,8 +7,9 @@ from string import digits
 from typing import Any
 
 from vnxd.agents.live.launch_directory import Event
+from vnxd.agents.live.submissions import Submissions
 from vnxd.agents.transcripts.log import Log
-from vnxd.core.model.readings import Activity, Outcome, Turn
+from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn
 from vnxd.core.terminal.opening import find_opening
 from vnxd.host.files import Tail
 
@@ -44,7 +45,7 @@ class Session(ABC):
         self.started_at = started_at
         self.transcript_path: str | None = None
         self.events: list[Event] = []
-        self.acknowledged: list[int] = []
+        self.submissions = Submissions()
         self.told: str | None = None
         self.denials = 0
         self.heard: list[str] = []
@@ -112,6 +113,9 @@ class Session(ABC):
         for teammate in self.teammates.values():
             teammate.session.advance()
 
+    def refused_prompt(self) -> RefusedPrompt | None:
+        return self.submissions.refused()
+
     def locate(self, transcript_path: str) -> None:
         self.transcript_path, self.log.main = transcript_path, Tail(Path(transcript_path))
 
@@ -134,7 +138,7 @@ class Session(ABC):
 
     def _hear_prompt(self, at: float, payload: Payload) -> None:
         self._prompted_at = at
-        if opening := find_opening(str(payload.get("prompt"))):
-            self.acknowledged = [*self.acknowledged[-7:], opening[0]]
-            if opening[1].startswith("dispatch "):
-                self._older_background = set(self.background)
+        opening = find_opening(str(payload.get("prompt")))
+        self.submissions.add(at, opening[0] if opening else None)
+        if opening and opening[1].startswith("dispatch "):
+            self._older_background = set(self.background)

@@ -14,6 +14,8 @@ from vnxd.agents.live.launch_directory import ContextNoteRule, Rule, Verdicts
 from vnxd.core.effects import HandoverRequest, HookPolicy, Tools
 
 VETO = "vnxd rotates this session instead"
+NO_NOTES = "Writing that file needs a person. State each decision on a line that begins `Decision:` instead."
+NO_HANDOVER_FILE = "Writing that file needs a person. Give the whole handover as your reply instead."
 _IN_SUBAGENT = '"agent_id": ?"[^"]+".*"tool_name":'
 _ANY = "."
 Reply = dict[str, Any]
@@ -50,6 +52,8 @@ class HookProtocol:
     reading_tools: str = ""
     """Those that it may use while it writes a handover. None, if it gives the handover as a reply."""
     compaction_veto: Reply | None = None
+    permission_denial: Callable[[str], Reply] | None = None
+    """Answers a permission dialog, on a CLI whose agent may be asked to write a handover or notes."""
 
     def verdicts(self, policy: HookPolicy, texts: HookTexts) -> Verdicts:
         notes = {key: ContextNoteRule(key, words) for key, words in texts.notes.items()}
@@ -64,6 +68,14 @@ class HookProtocol:
         # A person's prompt is the place for news. Only a nudge cannot wait for the end of a long turn.
         if urgent := [notes[each.key] for each in policy.notes if each.topic in ("gentle", "strong")]:
             found[self.note_event] += [Rule(_IN_SUBAGENT), *urgent]
+        if self.permission_denial:
+            # A policy from a server, an `ask` rule or a change to plan mode cannot be known at the launch.
+            asked = {r"/dispatches/[^\"/]+/notes\.md": NO_NOTES}
+            asked |= {PurePath(policy.request.path).name: NO_HANDOVER_FILE} if policy.request else {}
+            found["PermissionRequest"] = [
+                Rule(f'{self.writing}{path}"', reply=self.permission_denial(words))
+                for path, words in asked.items()
+            ]
         if self.compaction_veto:
             veto = Rule('"trigger": ?"auto"', reply=self.compaction_veto)
             found["PreCompact"] = [Rule('"agent_id":'), veto] if policy.veto_compaction else []

@@ -9,7 +9,7 @@ from vnxd.agents.base import Watcher
 from vnxd.agents.live.launch_directory import ContextNoteGiven, Event, HandoverRequested, LaunchDirectory
 from vnxd.agents.live.session import Payload, Session, Teammate
 from vnxd.agents.transcripts.costs import Prices
-from vnxd.core.model.readings import Activity, Outcome, Reading
+from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 
 _KEEP_TOOL_PAYLOADS = 50
 """A hook may still be matching its payload against a verdict when the daemon reads the journal."""
@@ -115,6 +115,7 @@ class HookWatcher(Watcher):
                 self._tools.pop(0).discard()
             if session and not other_process:
                 session.hear_tool()
+                session.submissions.confirm()
                 if self._window or session.log.window:  # Else this payload may be the first to say.
                     return None
         loaded = entry.load()
@@ -172,6 +173,8 @@ class HookWatcher(Watcher):
 
     def _hear(self, session: Session, event: Event, at: float, payload: Payload) -> None:
         session.hear(event.name, at, payload)
+        if event.name in ("Stop", "StopFailure", "AfterAgent"):
+            session.submissions.confirm()
         if event.name not in (*self.tool_events, *self.idle_events):
             session.events.append(event)
         if "agent_id" in payload:
@@ -204,8 +207,11 @@ class HookWatcher(Watcher):
 
     def _reading(self, session: Session, activity: Activity) -> Reading:
         log, turn = session.log, None
-        if activity in (Activity.IDLE, Activity.CLEARED, Activity.EXITED):
+        session.submissions.match(log.refusals)
+        if over := activity in (Activity.IDLE, Activity.CLEARED, Activity.EXITED):
             turn = session.turn(cut_off=activity is not Activity.IDLE)
+        if turn and session.submissions.latest_refusal:  # Any answer in the log is to an earlier prompt.
+            turn = Turn(Outcome.INTERRUPTED)
         unreadable = session.unreadable(turn if activity is Activity.IDLE else None)
         journal_whole = self._launch_dir.journal.found and not self._launch_dir.garbled
         teammates = session.teammates.values()
@@ -227,7 +233,9 @@ class HookWatcher(Watcher):
             transcript_bytes=log.own_bytes,
             response_seconds=log.response_seconds,
             heard=frozenset(session.heard),
-            acknowledged=tuple(sorted({*session.acknowledged, *log.acknowledged})),
+            acknowledged=session.submissions.acknowledged(log, turn_over=over),
+            refused_prompt=session.refused_prompt() if over else None,
+            sent_back=None if over else log.sent_back(),
             turn=turn and replace(turn, earlier=log.remarks_before(turn.message)),
             refusal=session.refusal,
             told=session.told,

@@ -5,13 +5,13 @@ import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from vnxd.agents.transcripts.costs import CostTally
-from vnxd.core.model.readings import Compaction, Remark
+from vnxd.core.model.readings import Compaction, Outcome, Remark, Turn
 from vnxd.core.model.values import Usage
 from vnxd.core.terminal.opening import find_opening
 from vnxd.host.files import Tail
@@ -41,6 +41,16 @@ def decoder(shape: type[T]) -> Callable[[bytes], T | None]:
     return decode
 
 
+class HookRefusal(NamedTuple):
+    """A hook of the user's refused a prompt that was submitted between these two times."""
+
+    after: float
+    at: float
+    reason: str
+    kept: bool
+    """The prompt stays in the conversation."""
+
+
 class Log(ABC):
     def __init__(self, path: Path = NOWHERE, since: float = 0.0) -> None:
         """Spend before `since` belongs to an earlier life of a resumed session, and is not counted."""
@@ -53,6 +63,7 @@ class Log(ABC):
         self.measured_at = 0.0
         self.compactions: tuple[Compaction, ...] = ()
         self.acknowledged: list[int] = []
+        self.refusals: list[HookRefusal] = []
         self.turns = 0
         self.steps = 0
         self.prompted_at = 0.0
@@ -108,6 +119,21 @@ class Log(ABC):
         last = self._remarks[-1] if self._remarks else None
         logged = last and not last.then_asked and last.text.strip() == last_message.strip()
         return tuple(self._remarks[:-1] if logged else self._remarks)
+
+    def sent_back(self) -> Turn | None:
+        """Return the turn up to the agent's latest reply, if a hook has since had it call a tool."""
+        ends = [at for at, each in enumerate(self._remarks) if each.ended_turn]
+        if not ends or not any(each.then_worked for each in self._remarks[ends[0] :]):
+            return None
+        return Turn(Outcome.ANSWERED, self._remarks[ends[-1]].text, earlier=tuple(self._remarks[: ends[-1]]))
+
+    def _end_reply(self) -> None:
+        if self._remarks and not self._remarks[-1].then_worked:
+            self._remarks[-1] = replace(self._remarks[-1], ended_turn=True)
+
+    def _refuse_prompt(self, at: float, reason: str, *, kept: bool = False) -> None:
+        after = max(self.measured_at, self.ended_at or 0)
+        self.refusals = [*self.refusals[-7:], HookRefusal(after, at, reason.strip(), kept)]
 
     def _remark(self, text: str = "", *, calls_tool: bool = False) -> None:
         if text.strip():

@@ -5,7 +5,7 @@ from vnxd.core.fold import dispatches
 from vnxd.core.lifecycle import PROCESS, ROTATION, DispatchState, Phase
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.need import Need
-from vnxd.core.model.terminal import Block, Prompt, Purpose, Rotation, Session, Terminal
+from vnxd.core.model.terminal import Block, Prompt, PromptRefusals, Purpose, Rotation, Session, Terminal
 from vnxd.core.reasons import Cause, Reason, aftermath
 
 
@@ -95,6 +95,9 @@ def _apply_to_session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
                 purpose = terminal.prompt.purpose
                 at_work = purpose in (Purpose.DISPATCH, Purpose.FIX, Purpose.MORE)
                 terminal.prompt = Prompt(Purpose.RESUME if at_work else purpose, fleet.seq)
+        case r.PromptRefused(retry_in_seconds=delay) if terminal.prompt:
+            refusals = PromptRefusals(receipt.refusals, receipt.why, None if delay is None else at + delay)
+            terminal.prompt = Prompt(terminal.prompt.purpose, fleet.seq, refusals)
         case r.RotationRequested():
             terminal.rotation_requested = True
         case r.RotationDeferred() if session:
@@ -158,6 +161,8 @@ def _apply_to_rotation(
                 terminal.prompt = Prompt(Purpose.CLEAR, fleet.seq)
         case r.TerminalEnding(reason=Cause.CLEAR_UNCONFIRMED):
             rotation.method, rotation.attempt_at = "respawn", at
+        case r.PromptRefused() | r.TerminalStopped(reason=Cause.CLI_UNAVAILABLE):
+            rotation.attempt_at = at  # That wait does not count towards the validation's timeout.
         case r.RotationPaused() | r.RotationResumed():
             rotation.paused, rotation.attempt_at = isinstance(receipt, r.RotationPaused), at
         case r.BootstrapSent():
@@ -168,8 +173,9 @@ def _apply_to_rotation(
             rotation.replaced_session_id = receipt.session_id
         case r.RotationCompleted():
             fleet.rotated_at = at
+            bootstrapped = rotation.phase is Phase.VALIDATING and not terminal.given_up_prompt()
             terminal.prompt = Prompt(Purpose.DISPATCH, fleet.seq) if terminal.dispatch_id else None
-            if rotation.phase is Phase.VALIDATING and terminal.session:
+            if bootstrapped and terminal.session:
                 terminal.session.has_rules, terminal.undelivered_handover = True, None
                 terminal.session.handover_path = rotation.handover_path
         case r.RotationFailed():

@@ -110,6 +110,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     breaker_seconds: float
     interruptions: int
     api_errors: int
+    prompt_refusals: int
     api_backoff_seconds: float
     usage_backoff_seconds: float
     retrying_seconds: float

@@ -40,6 +40,8 @@ class Remark(Struct, frozen=True):
     """It called a tool."""
     then_asked: bool = False
     """vnxd asked it for a Result line."""
+    ended_turn: bool = False
+    """The agent meant to stop here. If more follows, a hook of the user's sent it back."""
 
 
 class Turn(Struct, frozen=True):
@@ -52,8 +54,22 @@ class Turn(Struct, frozen=True):
     """What the agent said before `message`, since vnxd's latest prompt but for a request for its result."""
 
     @property
+    def replies(self) -> tuple[str, ...]:
+        """The answer to the prompt, and then the answer to each hook that sent the agent back."""
+        return (*(each.text for each in self.earlier if each.ended_turn), self.message)
+
+    @property
     def whole(self) -> str:
         return "\n".join((*(each.text for each in self.earlier), self.message))
+
+
+class RefusedPrompt(Struct, frozen=True):
+    """A prompt of vnxd's that a hook of the user's kept from the model."""
+
+    ref: int
+    reason: str
+    kept: bool = False
+    """Its text stays in the conversation, and the model would get it with the next prompt."""
 
 
 class Compaction(Struct, frozen=True):
@@ -86,6 +102,10 @@ class Reading(Struct, frozen=True, kw_only=True):
     """The keys of the context notes that a hook has put before the model."""
     acknowledged: tuple[int, ...] = ()
     """The references of the latest of vnxd's prompts that this session took."""
+    refused_prompt: RefusedPrompt | None = None
+    """The latest of vnxd's prompts, if it was refused."""
+    sent_back: Turn | None = None
+    """The turn under way as it stood when a hook sent the agent back, if it has called a tool since."""
     turn: Turn | None = None
     """The latest turn, unless one is under way."""
     refusal: Turn | None = None

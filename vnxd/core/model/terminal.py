@@ -25,12 +25,22 @@ class Purpose(StrEnum):
     CLEAR = "clear"
 
 
+class PromptRefusals(Struct, frozen=True):
+    """How often in a row a hook of the user's has refused a prompt, and what it said last."""
+
+    count: int
+    reason: Reason
+    retry_at: float | None
+    """None once vnxd has given the prompt up."""
+
+
 class Prompt(Struct, frozen=True):
     """The one thing that vnxd is saying to a terminal, or awaiting the answer to."""
 
     purpose: Purpose
     ref: int
     """The `seq` of the receipt that called for it. The agent's acknowledgement carries it."""
+    refusals: PromptRefusals | None = None
 
 
 class Session(Struct, kw_only=True):
@@ -172,6 +182,11 @@ class Terminal(Struct, kw_only=True):
 
     def blocked_by(self, *causes: Cause) -> bool:
         return self.block is not None and self.block.reason.code in causes
+
+    def given_up_prompt(self) -> Reason | None:
+        """Return why the present prompt will not be sent again, if a hook has refused it too often."""
+        refusals = self.prompt.refusals if self.prompt else None
+        return refusals.reason if refusals and refusals.retry_at is None else None
 
     def prompted(self, purpose: Purpose) -> bool:
         return self.prompt is not None and self.prompt.purpose is purpose

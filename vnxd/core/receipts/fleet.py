@@ -122,3 +122,12 @@ class TerminalResumed(Receipt, frozen=True, kw_only=True):
 
 class DeliveryUnconfirmed(Receipt, frozen=True, kw_only=True):
     """The agent did not acknowledge a prompt in time."""
+
+
+class PromptRefused(Receipt, frozen=True, kw_only=True):
+    """A hook of the user's kept a prompt from the model. It is sent again if `retry_in_seconds` is set."""
+
+    reason: Cause
+    purpose: str
+    refusals: int
+    retry_in_seconds: float | None = None

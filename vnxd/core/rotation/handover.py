@@ -128,6 +128,8 @@ def _reason_to_stop_waiting(
         return Reason(Cause.CONTEXT_FULL, "the agent had no room left to answer")
     if blocks.given_up(decision.state, terminal):
         return Reason(Cause.API_ERROR, "the API kept failing")
+    if refusal := terminal.given_up_prompt():
+        return refusal
     if reading.told == rotation.id and reading.denials >= MAX_DENIALS:
         return Reason(Cause.IGNORED, f"the agent went on calling tools through {MAX_DENIALS} denials")
     if asked_at is not None and decision.due_or_wake(asked_at + timeout):
@@ -158,9 +160,12 @@ def _accept(
     """Record the handover, unless it is incomplete and the agent may still be asked to mend it."""
     patient = not (cut_short or rotation.asked_to_mend)
     answered = reading.turn if reading.turn and reading.turn.outcome is Outcome.ANSWERED else None
+    so_far = answered or reading.sent_back
+    replies = so_far.replies if so_far else ()
     job = replace(
         _job(terminal, rotation, reading),
         final_message=answered.message if answered and not cut_short else "",
+        earlier_replies=replies if cut_short else replies[:-1],
         may_mend=patient,
         # A model may distrust a request that came as a tool error, and still heed a prompt.
         may_ask_for_file=patient and not terminal.prompted(Purpose.HANDOVER),

@@ -9,6 +9,7 @@ from vnxd.core.dispatch import checks
 from vnxd.core.effects import RunCheck
 from vnxd.core.lifecycle import Phase
 from vnxd.core.model.readings import Activity, Outcome, Turn
+from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Purpose, Rotation, Terminal
 from vnxd.core.notation import format_duration
 from vnxd.core.reasons import Cause, Reason
@@ -46,7 +47,7 @@ def validate(decision: Decision, terminal: Terminal) -> None:
         return
     if not terminal.alive or not state.process_reading(terminal):
         return
-    session, answer = terminal.session, state.answer(terminal)
+    session, answer = terminal.session, _answer(state, terminal)
     if terminal.block:
         decision.record(r.RotationPaused(**decision.about(terminal), reason=terminal.block.reason.code))
     elif rotation.phase is Phase.REPLACING and session and session.id != rotation.replaced_session_id:
@@ -59,7 +60,9 @@ def validate(decision: Decision, terminal: Terminal) -> None:
             _complete(decision, terminal, rotation, None)
     elif rotation.phase is Phase.VALIDATING and not terminal.prompt:
         _start_over(decision, terminal, rotation, Reason(Cause.SESSION_CLEARED, "the session was cleared"))
-    elif rotation.phase is Phase.VALIDATING and answer and state.idle(terminal):
+    elif refusal := terminal.given_up_prompt():
+        _complete(decision, terminal, rotation, None, f"it is not validated, as {refusal.detail}")
+    elif rotation.phase is Phase.VALIDATING and answer:
         if scored := _score(decision, terminal, rotation, answer):
             _judge(decision, terminal, rotation, *scored)
     elif decision.overdue_or_wake(rotation.attempt_at, policy.timeout_seconds):
@@ -67,15 +70,27 @@ def validate(decision: Decision, terminal: Terminal) -> None:
         _start_over(decision, terminal, rotation, Reason(Cause.TIMEOUT, detail))
 
 
+def _answer(state: State, terminal: Terminal) -> Turn | None:
+    """Return the answer to judge, once there is one.
+
+    A hook that sends the agent back to its tools cannot be satisfied while vnxd denies them, so the end
+    of that turn is not waited for.
+    """
+    reading = state.reading(terminal)
+    if not reading or not state.acknowledged(terminal):
+        return None
+    return reading.turn if state.idle(terminal) else reading.sent_back
+
+
 def _score(
     decision: Decision, terminal: Terminal, rotation: Rotation, answer: Turn
 ) -> tuple[float | None, str] | None:
     """Return the answer's score and what to say if that is too low, once they are known."""
-    policy, said = decision.state.policy.validation, answer.whole.strip()
+    policy, said = decision.state.policy.validation, answer.replies[0].strip()
     if answer.outcome is not Outcome.ANSWERED:
         return 0.0, "the session did not answer"
     if rotation.token:
-        return float(rotation.token in said.upper()), "it did not repeat the token in its handover"
+        return float(rotation.token in answer.whole.upper()), "it did not repeat the token in its handover"
     if policy.expect:
         return float(
             bool(re.search(policy.expect, said, re.M))

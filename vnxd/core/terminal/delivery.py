@@ -28,11 +28,13 @@ def deliver(decision: Decision, terminal: Terminal) -> None:
     live, reading = state.live(terminal), state.reading(terminal)
     if not prompt or not reading or not terminal.ready or state.acknowledged(terminal):
         return
-    if workspace.unprepared(state, terminal):
+    if workspace.unprepared(state, terminal) or terminal.given_up_prompt():
         return
     if not live.delivery or live.delivery.ref != prompt.ref:
         inherited = prompt.ref <= state.started_seq
-        live.delivery = Delivery(ref=prompt.ref, touched=inherited, next_at=now + inherited * SETTLE_SECONDS)
+        retry_at = prompt.refusals.retry_at if prompt.refusals and not inherited else None
+        next_at = retry_at or now + inherited * SETTLE_SECONDS
+        live.delivery = Delivery(ref=prompt.ref, touched=inherited, next_at=next_at)
     delivery, last = live.delivery, live.delivery.last
     if delivery.in_flight or reading.over:
         return

@@ -11,7 +11,7 @@ from vnxd.core.notation import format_duration
 from vnxd.core.reasons import Cause, Fate, Reason, Recovery, SessionOrigin, aftermath
 from vnxd.core.rotation import handover, validation
 from vnxd.core.scheduling.eligibility import Eligibility
-from vnxd.core.terminal import accounting
+from vnxd.core.terminal import accounting, cli_outage
 
 STABLE_SECONDS = 600
 """A process that lived this long was not in a crash loop."""
@@ -99,6 +99,8 @@ def supervise(decision: Decision, terminal: Terminal) -> None:
     if inherited and reading.exit and reading.exit.code is Cause.TERMINAL_LOST:
         # The last daemon died between recording the launch and making it, which is no fault of the agent's.
         decision.end_agent(terminal, Cause.LAUNCH_INTERRUPTED)
+    elif reading.exit and reading.exit.code is Cause.CLI_UNAVAILABLE:
+        decision.end_agent(terminal, reading.exit.code, reading.exit.detail)
     elif reading.activity is Activity.EXITED:
         crash(decision, terminal, reading.exit or Reason(Cause.AGENT_EXITED))
     elif terminal.block:
@@ -147,7 +149,7 @@ def finish_ending(decision: Decision, terminal: Terminal) -> None:
         return
     if not decision.run_job(EndAgent(terminal.name, terminal.launch)):
         return
-    if not handover.bring_up_to_date(decision, terminal):
+    if not handover.bring_up_to_date(decision, terminal) or cli_outage.waits(decision, terminal):
         return
     follows, limits, dispatch = (
         aftermath(ending),
