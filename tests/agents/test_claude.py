@@ -191,13 +191,13 @@ def test_a_turn_with_no_transcript_ends_with_its_context_unknown(agent):
     assert (reading.turn.outcome, reading.context_tokens) == (Outcome.ANSWERED, None)
 
 
-def test_an_interrupt_that_fires_no_hook_does_not_leave_the_agent_busy(agent):
+def test_a_turn_that_ends_without_a_trace_leaves_the_agent_neither_busy_nor_interrupted(agent):
     agent.hook("UserPromptSubmit", prompt="x")
     agent.registry("busy")
     assert agent.read(after=600).activity is Activity.BUSY
     agent.registry("idle")
     assert agent.read().activity is Activity.BUSY
-    assert agent.read(after=3).turn.outcome is Outcome.INTERRUPTED
+    assert agent.read(after=3).turn.outcome is Outcome.UNKNOWN
 
 
 def test_without_the_registry_hooks_and_transcript_are_enough(agent):

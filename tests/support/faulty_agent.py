@@ -12,6 +12,7 @@ from vnxd.sim.virtual import VirtualAgent
 
 FAILED_TURNS = {
     "interrupt": Outcome.INTERRUPTED,
+    "traceless": Outcome.UNKNOWN,
     "usage_limit": Outcome.USAGE_LIMIT,
     "api_error": Outcome.API_ERROR,
     "login": Outcome.LOGIN,

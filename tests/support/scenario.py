@@ -7,6 +7,7 @@ import msgspec
 from tests.support.faulty_world import FaultyWorld
 from tests.support.work import Work
 from vnxd.core import inputs
+from vnxd.core.model.actor import PERSON
 from vnxd.core.model.values import Instant
 from vnxd.core.receipts import event_type
 from vnxd.core.status import view
@@ -61,7 +62,7 @@ class Scenario(FaultyWorld):
         return self.finish(f"fill-{self.unique()}", work, terminal=terminal, pin=True, type="fill")
 
     def command(self, verb, target=None):
-        return self.submit(inputs.Command(verb, target)).refusal
+        return self.submit(inputs.Command(verb, target, actor=PERSON)).refusal
 
     def status(self):
         return msgspec.to_builtins(view(self.state, Instant(self.now, self.now)))

@@ -11,6 +11,7 @@ Mishap = Literal[
     "stall",
     "dialog",
     "interrupt",
+    "traceless",
     "usage_limit",
     "api_error",
     "login",

@@ -1,6 +1,7 @@
 """Starting the daemon in the background, and stopping it."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import time
@@ -76,8 +77,13 @@ def shut_down(home: Home, *, terminals: bool) -> None:
     if terminals and home.run.exists():
         import anyio
 
+        from vnxd.core import permissions
+        from vnxd.core.model.actor import PERSON
         from vnxd.daemon import orphans
+        from vnxd.host import actors
 
+        if (actor := actors.identify(home, os.getpid(), {})) != PERSON:  # No daemon is there to refuse it.
+            raise VnxdError(permissions.denied(actor, permissions.Action.STOP))
         with lock.exclusive(home):
             anyio.run(orphans.end, home)
     elif not asked:

@@ -12,6 +12,7 @@ from vnxd.cluster.records import Entry
 from vnxd.cluster.replica import QueueReplica
 from vnxd.core.dispatch import fencing
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.actor import Actor
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.reasons import Cause, Wait, WaitCode
 from vnxd.host.paths import Home
@@ -94,7 +95,7 @@ async def receipts(context: ClusterContext, first: int | None) -> MirrorPage:
     return MirrorPage(low, high, [] if first is None else await mirror.page(context.link, first))
 
 
-async def steer(context: ClusterContext, request: DispatchCommand) -> Outcome | None:
+async def steer(context: ClusterContext, request: DispatchCommand, actor: Actor) -> Outcome | None:
     """Cancel, release, accept or retry a shared dispatch by changing its record.
 
     Whoever holds the dispatch, or takes it next, carries that out.
@@ -103,11 +104,13 @@ async def steer(context: ClusterContext, request: DispatchCommand) -> Outcome | 
     while entry := await find(context, name):
         state = entry.ending.report.outcome if entry.ending else context.replica.state_and_wait(entry)[0]
         if isinstance(request, Cancel) and not entry.ending:
-            if await context.change(entry, asked="cancel"):
+            if await context.change(entry, asked="cancel", asked_by=actor):
                 return Outcome()
         elif isinstance(request, Release | Accept) and state == "held":
             done = isinstance(request, Accept)
-            if await context.change(entry, asked="release", held=None, message=request.message, done=done):
+            if await context.change(
+                entry, asked="release", asked_by=actor, held=None, message=request.message, done=done
+            ):
                 return Outcome()
         elif isinstance(request, Retry) and entry.ending:
             if retried := await _retry(context, entry):

@@ -29,10 +29,10 @@ async def _check(context: ClusterContext, dispatch: Dispatch) -> None:
 
 
 async def apply_request(context: ClusterContext, entry: Entry) -> None:
-    """Carry out what a person asked for on another host. A cancel stays asked until the ending."""
+    """Carry out what was asked for on another host. A cancel stays asked until the ending."""
     if entry.asked:
         verb: inputs.Verb = "accept" if entry.asked == "release" and entry.done else entry.asked
-        await context.submit(inputs.Command(verb, entry.id, entry.message))
+        await context.submit(inputs.Command(verb, entry.id, entry.message, entry.asked_by))
     if entry.asked == "release":
         await context.change(entry, asked=None, message=None, done=False)
 

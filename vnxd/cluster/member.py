@@ -24,6 +24,7 @@ from vnxd.cluster.replica import QueueReplica
 from vnxd.cluster.reporting import Reporter
 from vnxd.cluster.taking import Taker
 from vnxd.core.errors import VnxdError, first_error
+from vnxd.core.model.actor import Actor
 from vnxd.core.model.status import ClusterStatus
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
@@ -211,12 +212,14 @@ class Member:
             return Found(None)
         return await self._once_joined(request.name, lambda: self._answer(request))
 
-    async def steer(self, request: DispatchCommand) -> Outcome | None:
+    async def steer(self, request: DispatchCommand, actor: Actor) -> Outcome | None:
         """Carry out a command on a shared dispatch. Return None if the dispatch is the core's."""
         here = not isinstance(request, Retry) and request.dispatch_id in self._core.state.fleet.dispatches
         if here or not self._may_be_shared(request.dispatch_id):
             return None
-        return await self._once_joined(request.name, lambda: commands.steer(self._connected(), request))
+        return await self._once_joined(
+            request.name, lambda: commands.steer(self._connected(), request, actor)
+        )
 
     def _may_be_shared(self, dispatch_id: str) -> bool:
         return is_id(dispatch_id) and not unshared(self._home, dispatch_id)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from vnxd.core.model.actor import UNKNOWN, Actor
 from vnxd.core.model.values import Priority
 from vnxd.core.receipts import DispatchReporting
 from vnxd.host.replies import HostTerminal
@@ -58,6 +59,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The attempt whose ending a retry last took away. Its host may still have to record it."""
     held: Words | None = None
     asked: Literal["cancel", "release"] | None = None
+    asked_by: Actor = UNKNOWN
     message: Words | None = None
     done: bool = False
     """The release accepts the work as finished. It is no value of `asked`, which older hosts must read."""

@@ -1,4 +1,4 @@
-"""Carrying out a person's commands. Each function returns why it could not, or None."""
+"""Carrying out commands. Each function returns why it could not, or None."""
 
 from typing import assert_never
 
@@ -65,7 +65,7 @@ def _cancel(decision: Decision, dispatch: Dispatch) -> str | None:
     if dispatch.report:
         return f"cannot cancel {dispatch.id}: it is over, and only waits for the shared queue to be told"
     if not rounds.cancel(decision, dispatch):
-        endings.cancel(decision, dispatch, f"a person cancelled {dispatch.id}")
+        endings.cancel(decision, dispatch, f"{decision.actor} cancelled {dispatch.id}")
     return None
 
 
@@ -88,7 +88,9 @@ def _accept(decision: Decision, dispatch: Dispatch, message: str | None) -> str 
     if dispatch.branch or results.has_checks(decision.state, dispatch):
         decision.record(r.DispatchReleased(**subject(dispatch), detail=message, done=True))
     else:
-        endings.complete(decision, dispatch, Cause.ACCEPTED, message or results.ACCEPTED)
+        endings.complete(
+            decision, dispatch, Cause.ACCEPTED, message or f"{decision.actor} accepted its work as done"
+        )
     return None
 
 
@@ -103,7 +105,9 @@ def _resume(decision: Decision, terminal: Terminal | None) -> str | None:
     if any(each.paused for each in terminals) or (decision.fleet.paused and not terminal):
         decision.record(r.DispatchingResumed(terminal=terminal.name if terminal else None))
     for each in terminals:
-        if each.blocked_by(Cause.USAGE_LIMIT, Cause.API_ERROR, Cause.INTERRUPTED, Cause.LOGIN):
+        if each.blocked_by(
+            Cause.USAGE_LIMIT, Cause.API_ERROR, Cause.INTERRUPTED, Cause.END_UNKNOWN, Cause.LOGIN
+        ):
             blocks.resume(decision, each, Recovery.MANUAL)
     return _still_stopped(decision, terminal) if terminal else None
 
@@ -135,5 +139,5 @@ def _restart(decision: Decision, terminal: Terminal) -> str | None:
     if terminal.gone:
         decision.record(r.TerminalReset(terminal=terminal.name, reason=Recovery.MANUAL))
     elif terminal.alive:
-        decision.end_agent(terminal, Cause.RESTART, f"a person restarted {terminal.name}")
+        decision.end_agent(terminal, Cause.RESTART, f"{decision.actor} restarted {terminal.name}")
     return None

@@ -2,15 +2,19 @@
 
 from typing import Any, TypedDict, TypeVar, cast
 
+from msgspec.structs import replace
+
 from vnxd.core import fold
 from vnxd.core import receipts as r
 from vnxd.core.dispatch import fencing
 from vnxd.core.effects import Effect, FinalMessage, Job
+from vnxd.core.lifecycle import Process
+from vnxd.core.model.actor import Actor
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.state import JobProgress, State
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Instant, Reported, Usage
-from vnxd.core.reasons import Cause, Reason
+from vnxd.core.reasons import Cause, Reason, RotationCause
 from vnxd.core.rotation.signals import context
 from vnxd.core.terminal import spending
 
@@ -63,13 +67,17 @@ class Decision:
         self.wake_at: float | None = None
         """The nearest deadline, on the steady clock."""
         self.refusal: str | None = None
-        """Why the person's command was not carried out."""
+        """Why the command was not carried out."""
+        self.actor: Actor | None = None
+        """Whose command is being carried out just now."""
         self.wanted_jobs: set[Job[Any]] = set()
         self.touched: set[str] = set()
         """The terminals whose rules have something new to look at."""
 
     def record(self, receipt: r.Receipt) -> None:
         """Check a receipt against the lifecycles, and apply it to the state at once."""
+        if actor := receipt.actor or self.actor or self._earlier_actor(receipt):
+            receipt = replace(receipt, actor=actor)
         receipt = fencing.substitute(self.fleet, receipt)
         fold.check(self.fleet, receipt)
         affected = self.state.backlog.affected_by(receipt)
@@ -82,9 +90,22 @@ class Decision:
             self.touched.add(receipt.terminal)
         self.receipts.append(receipt)
 
-    def end_agent(self, terminal: Terminal, cause: Cause, detail: str | None = None) -> None:
+    def _earlier_actor(self, receipt: r.Receipt) -> Actor | None:
+        """Return whose earlier command this follows from: an agent's end, a rotation or a fork's cancel."""
+        terminal = self.fleet.terminals.get(receipt.terminal or "")
+        if terminal and terminal.process is Process.ENDING and not isinstance(receipt, r.DispatchSpec):
+            return terminal.ended_by
+        if terminal and receipt.reason is RotationCause.MANUAL:
+            return terminal.rotation_requested_by
+        dispatch = self.fleet.dispatches.get(receipt.dispatch_id or "")
+        parent = dispatch and self.fleet.dispatches.get(dispatch.parent_id or dispatch.id)
+        return parent.fork.ended_by if parent and parent.fork else None
+
+    def end_agent(
+        self, terminal: Terminal, cause: Cause, detail: str | None = None, actor: Actor | None = None
+    ) -> None:
         """Have the terminal's process ended. `reasons.AGENT_ENDS` says what follows."""
-        self.record(r.TerminalEnding(**self.about(terminal), reason=cause, detail=detail))
+        self.record(r.TerminalEnding(**self.about(terminal), reason=cause, detail=detail, actor=actor))
 
     def hold(self, terminal: Terminal, why: Reason, reported: Reported | None = None) -> None:
         """Take the terminal's dispatch off it, to wait for a person."""

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from vnxd.core.effects import Job
+from vnxd.core.model.actor import UNKNOWN, Actor
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.readings import Reading
 from vnxd.core.reasons import Reason
@@ -24,11 +25,13 @@ class Noted(Struct, frozen=True):
 
 class Reloaded(Struct, frozen=True):
     policy: Policy
+    actor: Actor = UNKNOWN
 
 
 class Stopping(Struct, frozen=True):
     reason: str
     end_terminals: bool = False
+    actor: Actor = UNKNOWN
 
 
 class Tick(Struct, frozen=True):
@@ -50,6 +53,8 @@ class SupervisionFailed(Struct, frozen=True):
 
 class Arrived(Struct, frozen=True):
     files: tuple[DispatchQueued | DispatchRejected | DispatchRetried | DispatchShared, ...]
+    actor: Actor | None = None
+    """Whose `retry` it is. A file in the queue does not tell who wrote it."""
 
 
 class ClaimChecked(Struct, frozen=True):
@@ -86,11 +91,12 @@ Verb = Literal[TerminalVerb, DispatchVerb]
 
 
 class Command(Struct, frozen=True):
-    """A person's request about a terminal, a dispatch or, with no target, the fleet."""
+    """A permitted request about a terminal, a dispatch or, with no target, the fleet."""
 
     verb: Verb
     target: str | None = None
     message: str | None = None
+    actor: Actor = UNKNOWN
 
 
 Input = (

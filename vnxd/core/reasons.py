@@ -60,6 +60,7 @@ class Cause(Code):
     API_ERROR = auto()
     LOGIN = auto()
     INTERRUPTED = auto()
+    END_UNKNOWN = auto()
     DIALOG = auto()
     DRAFT = auto()
     COPY_MODE = auto()

@@ -38,6 +38,7 @@ MAX_PASSES = 200
 TERMINAL_RULES = (
     # What the reading proves.
     process.follow_session,
+    process.follow_transcript,
     running.acknowledge,
     refused_prompts.follow,
     accounting.record_context,
@@ -56,6 +57,7 @@ TERMINAL_RULES = (
     process.supervise,
     workspace.commit_leftovers,
     process.retire,
+    process.end_timers,
     process.stop,
     process.finish_ending,
     cli_outage.recover,
@@ -94,7 +96,10 @@ def step(state: State, event: inputs.Input, now: Instant) -> Decision:
     if state.stopped:
         decision.refusal = "the daemon is stopping"
         return decision
+    if isinstance(event, inputs.Command | inputs.Reloaded | inputs.Arrived):
+        decision.actor = event.actor
     _take(decision, event)
+    decision.actor = None
     if isinstance(event, inputs.Observed | inputs.Delivered):
         decision.touched.add(event.terminal)
     elif not isinstance(event, inputs.Arrived):
@@ -225,5 +230,5 @@ def _drop_unwanted_jobs(decision: Decision) -> None:
 def _stop_if_asked(decision: Decision) -> None:
     stopping, terminals = decision.state.stopping, decision.fleet.terminals.values()
     if stopping and (not stopping.end_terminals or all(each.gone for each in terminals)):
-        decision.record(r.DaemonStopped(reason=stopping.reason))
+        decision.record(r.DaemonStopped(reason=stopping.reason, actor=stopping.actor))
         decision.state.stopped = True

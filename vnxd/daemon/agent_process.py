@@ -66,6 +66,7 @@ class AgentProcess:
         """The latest paragraphs that held a secret: for each as it was reported, its marked form."""
 
         self._refused_ref: int | None = None
+        self._stopped_ref: int | None = None
         self._secrets = secrets or Secrets([spec.settings.env])
         self._validating = validating
         self._report = report
@@ -146,6 +147,8 @@ class AgentProcess:
                 )
             for reading in readings:
                 self._refused_ref = reading.refused_prompt.ref if reading.refused_prompt else None
+                stopped = reading.turn and reading.turn.outcome in (Outcome.INTERRUPTED, Outcome.UNKNOWN)
+                self._stopped_ref = max(reading.acknowledged, default=None) if stopped else None
                 reading = self._rot.complete(self._scrubbed(await self._completed(reading)))
                 reading = replace(reading, blind=reading.blind or self._missed_events)
                 if reading != self.reading:
@@ -153,8 +156,12 @@ class AgentProcess:
                     await self._report(Observed(self.spec.terminal, reading))
 
     def is_returned(self, draft: str) -> bool:
-        """Return whether this draft is vnxd's refused prompt, which Claude Code puts back into its box."""
-        pasted = self._refused_ref and self.launch_dir.pasted(self._refused_ref)
+        """Return whether this draft is vnxd's own prompt, which the CLI has put back into its box.
+
+        Claude Code does so when a hook refuses it, and when Esc comes before the model's first word.
+        """
+        ref = self._refused_ref or self._stopped_ref
+        pasted = ref and self.launch_dir.pasted(ref)
         return bool(pasted and self.agent.shows(draft, *pasted))
 
     async def _blame_cli(self, reason: Reason) -> Reason:
@@ -229,6 +236,7 @@ class AgentProcess:
             obstacle=reason(reading.obstacle),
             exit=reason(reading.exit),
             background=tuple(text.one_line(self.scrub(each), 200) for each in reading.background),
+            timers=tuple(text.one_line(self.scrub(each), 200) for each in reading.timers),
         )
 
     async def end_detached(self) -> None:

@@ -1,19 +1,23 @@
 """The daemon's end of the control socket. Its directory lets in only the owner."""
 
 import contextlib
+import os
 from collections.abc import Awaitable, Callable
 from typing import assert_never
 
 import anyio
 import msgspec
-from anyio.abc import SocketStream, TaskStatus
+from anyio.abc import SocketAttribute, SocketStream, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from vnxd.core import inputs
+from vnxd.core import inputs, permissions
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.actor import Actor
+from vnxd.core.permissions import Action
 from vnxd.core.receipts import DispatchRetried
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
+from vnxd.host import actors
 from vnxd.host.paths import Home
 from vnxd.host.replies import Cluster, Outcome, Reply, Retried
 from vnxd.host.requests import (
@@ -44,21 +48,30 @@ _TOO_LONG = Outcome(f"the daemon takes no request over {_MAX_REQUEST_BYTES >> 10
 _CLIENT_SECONDS = 10
 
 
-Reloader = Callable[[], Awaitable[str | None]]
+Reloader = Callable[[Actor], Awaitable[str | None]]
 
 
 async def serve(
-    home: Home, loop: Loop, reload: Reloader, membership: Membership, *, task_status: TaskStatus[None]
+    home: Home,
+    loop: Loop,
+    reload: Reloader,
+    membership: Membership,
+    agents: Callable[[], dict[int, str]],
+    *,
+    task_status: TaskStatus[None],
 ) -> None:
+    """Answer requests until cancelled. `agents` gives the terminal of each agent's pid."""
     handler = Handler(loop, reload, membership)
 
     async def handle(stream: SocketStream) -> None:
         hang_ups = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError, TimeoutError)
         async with stream:
             with contextlib.suppress(*hang_ups):
+                pid = actors.peer_pid(stream.extra(SocketAttribute.raw_socket))
+                actor = actors.identify(home, pid, agents(), os.getpid())
                 with anyio.fail_after(_CLIENT_SECONDS):
                     line = await _receive_line(stream)
-                reply = _encode(_TOO_LONG if line is None else await handler.answer(line))
+                reply = _encode(_TOO_LONG if line is None else await handler.answer(line, actor))
                 with anyio.fail_after(_CLIENT_SECONDS, shield=True):
                     await stream.send(reply + b"\n")
 
@@ -94,22 +107,24 @@ class Handler:
     def __init__(self, loop: Loop, reload: Reloader, membership: Membership) -> None:
         self._loop, self._reload, self._membership = loop, reload, membership
 
-    async def answer(self, line: bytes) -> Reply:
+    async def answer(self, line: bytes, actor: Actor) -> Reply:
         try:
             request: AnyRequest = msgspec.json.decode(line, type=AnyRequest)
         except (ValueError, RecursionError) as error:
             return Outcome(
                 f"the daemon does not understand that request ({error}); restart it after an upgrade"
             )
-        if isinstance(request, DispatchCommand) and (reply := await self._membership.steer(request)):
+        if refusal := permissions.refusal(actor, _action(request, actor), self._loop.state.policy):
+            return Outcome(refusal)
+        if isinstance(request, DispatchCommand) and (reply := await self._membership.steer(request, actor)):
             return reply
         if (stuck := self._loop.write_error) and not isinstance(
             request, GetStatus | GetCluster | ClusterQuery
         ):
             return Outcome(f"cannot {request.name} while the ledger cannot be written: {stuck}")
-        return await self._handle(request)
+        return await self._handle(request, actor)
 
-    async def _handle(self, request: AnyRequest) -> Reply:
+    async def _handle(self, request: AnyRequest, actor: Actor) -> Reply:
         match request:
             case GetStatus():
                 return await self._loop.status()
@@ -118,36 +133,57 @@ class Handler:
             case GetSharedQueue() | LookUp() | ReadMirror():
                 return await self._membership.answer(request)
             case Reload():
-                return Outcome(await self._reload())
+                return Outcome(await self._reload(actor))
             case Stop() | StopTerminals():
                 end_terminals = isinstance(request, StopTerminals)
-                return await self._submit(inputs.Stopping("command", end_terminals=end_terminals))
+                return await self._submit(inputs.Stopping("command", end_terminals, actor))
             case Pause(terminal):
-                return await self._submit(inputs.Command("pause", terminal))
+                return await self._submit(inputs.Command("pause", terminal, actor=actor))
             case Resume(terminal):
-                return await self._submit(inputs.Command("resume", terminal))
+                return await self._submit(inputs.Command("resume", terminal, actor=actor))
             case Rotate(terminal):
-                return await self._submit(inputs.Command("rotate", terminal))
+                return await self._submit(inputs.Command("rotate", terminal, actor=actor))
             case Restart(terminal):
-                return await self._submit(inputs.Command("restart", terminal))
+                return await self._submit(inputs.Command("restart", terminal, actor=actor))
             case Cancel(dispatch_id):
-                return await self._submit(inputs.Command("cancel", dispatch_id))
+                return await self._submit(inputs.Command("cancel", dispatch_id, actor=actor))
             case Release(dispatch_id, message):
-                return await self._submit(inputs.Command("release", dispatch_id, message))
+                return await self._submit(inputs.Command("release", dispatch_id, message, actor=actor))
             case Accept(dispatch_id, message):
-                return await self._submit(inputs.Command("accept", dispatch_id, message))
+                return await self._submit(inputs.Command("accept", dispatch_id, message, actor=actor))
             case Retry(dispatch_id):
-                return await self._retry(dispatch_id)
+                return await self._retry(dispatch_id, actor)
             case _:
                 assert_never(request)
 
     async def _submit(self, event: inputs.Input) -> Outcome:
         return Outcome((await self._loop.submit(event)).refusal)
 
-    async def _retry(self, dispatch_id: str) -> Outcome:
+    async def _retry(self, dispatch_id: str, actor: Actor) -> Outcome:
         try:
-            decision = await self._loop.consult(lambda archive: inputs.Arrived(archive.reopen(dispatch_id)))
+            decision = await self._loop.consult(
+                lambda archive: inputs.Arrived(archive.reopen(dispatch_id), actor)
+            )
         except VnxdError as error:
             return Outcome(str(error))
         retried = [each.dispatch_id for each in decision.receipts if isinstance(each, DispatchRetried)]
         return Retried(decision.refusal, retried)
+
+
+def _action(request: AnyRequest, actor: Actor) -> Action:
+    """Return the row of the permissions table that a request falls under."""
+    match request:
+        case GetStatus() | GetCluster() | GetSharedQueue() | LookUp() | ReadMirror():
+            return Action.READ
+        case Rotate(terminal) if terminal == actor.terminal:
+            return Action.ROTATE_ITSELF
+        case Pause() | Resume() | Rotate() | Restart():
+            return Action.STEER_TERMINAL
+        case Cancel() | Release() | Accept() | Retry():
+            return Action.STEER_DISPATCH
+        case Reload():
+            return Action.RELOAD
+        case Stop() | StopTerminals():
+            return Action.STOP
+        case _:
+            assert_never(request)

@@ -116,6 +116,12 @@ class Executor:
         known = ChainMap(*(each.marked for each in list(self.processes.values())))
         return "\n\n".join(known.get(each, each) for each in message.split("\n\n"))
 
+    def agent_pids(self) -> dict[int, str]:
+        """Return the terminal of each running agent, by its pid."""
+        return {
+            each.pane.pid: name for name, each in self.processes.items() if each.pane and not each.pane.dead
+        }
+
     def perform(self, effect: effects.Effect) -> None:
         match effect:
             case effects.HookPolicy():

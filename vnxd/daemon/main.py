@@ -11,6 +11,7 @@ import structlog
 from vnxd import __version__, agents, cluster, settings
 from vnxd.core import inputs
 from vnxd.core.errors import VnxdError, first_error
+from vnxd.core.model.actor import UNKNOWN, Actor
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.state import State
 from vnxd.daemon import alerts, control, file_watch, launcher, logs, membership, workspace_mode
@@ -91,7 +92,7 @@ class Daemon:
                     executor.adopt()
                     await loop.submit(inputs.Started(os.getpid(), __version__))
                     fleet.configure(loaded)
-                    await tasks.start(control.serve, home, loop, self._reload, fleet)
+                    await tasks.start(control.serve, home, loop, self._reload, fleet, executor.agent_pids)
                     tasks.start_soon(
                         file_watch.watch, home, finished, queue_reader.wakeup.ring, self._hook_fired
                     )
@@ -125,7 +126,7 @@ class Daemon:
             return
         raise VnxdError("stopped without a last receipt, as the ledger cannot be written")
 
-    async def _reload(self) -> str | None:
+    async def _reload(self, actor: Actor = UNKNOWN) -> str | None:
         """Returns why it could not."""
         try:
             loaded = await anyio.to_thread.run_sync(preflight, self._home, self._config)
@@ -134,7 +135,7 @@ class Daemon:
             log.error(refusal := f"keeping the old settings: {error}")
             return refusal
         self._executor.settings = self._queue_reader.settings = loaded
-        await self._loop.submit(inputs.Reloaded(policy))
+        await self._loop.submit(inputs.Reloaded(policy, actor))
         self._membership.configure(loaded)
         log.info("reloaded the settings; [agent] changes apply to each terminal's next process")
         return None

@@ -8,6 +8,7 @@ from anyio.abc import TaskGroup
 from vnxd import cluster
 from vnxd.core import inputs
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.actor import Actor
 from vnxd.core.model.status import ClusterStatus
 from vnxd.daemon.loop import Loop
 from vnxd.host import git
@@ -79,6 +80,6 @@ class Membership:
             return Found(None)
         return Outcome("this daemon is in no cluster; set cluster.url and cluster.name")
 
-    async def steer(self, request: DispatchCommand) -> Outcome | None:
+    async def steer(self, request: DispatchCommand, actor: Actor) -> Outcome | None:
         """Carry out a command on a shared dispatch. Return None if the dispatch is the core's."""
-        return await self.member.steer(request) if self.member else None
+        return await self.member.steer(request, actor) if self.member else None

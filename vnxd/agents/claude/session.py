@@ -206,7 +206,7 @@ class ClaudeSession(Session):
             return None if cut_off else Turn(Outcome.INTERRUPTED)
         if written or (self._answered and not cut_off):
             return Turn(Outcome.ANSWERED, transcript.text)
-        return None if cut_off else Turn(Outcome.INTERRUPTED)
+        return None if cut_off else Turn(Outcome.UNKNOWN)
 
 
 def _describe(task: Payload) -> str:

@@ -87,7 +87,7 @@ class CodexSession(ScreenSession):
         end = (self.log.end if self._written else None) or self._stopped
         if end and end.outcome is Outcome.INTERRUPTED and self._vetoed:  # A veto aborts the turn.
             return Turn(Outcome.CONTEXT_FULL, "Codex was about to compact its context")
-        return end or (None if cut_off else Turn(Outcome.INTERRUPTED))
+        return end or (None if cut_off else Turn(Outcome.UNKNOWN))
 
 
 class CodexWatcher(ScreenWatcher):

@@ -99,7 +99,7 @@ class GeminiSession(ScreenSession):
         if self._ended_at:  # The hook's copy repeats parts of the reply, so it is only a last resort.
             in_log = self.log.measured_at >= self._prompted_at
             return answered if in_log else replace(answered, message=self._response)
-        return None if cut_off else Turn(Outcome.INTERRUPTED)
+        return None if cut_off else Turn(Outcome.UNKNOWN)
 
 
 class GeminiWatcher(ScreenWatcher):

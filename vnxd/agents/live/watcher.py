@@ -87,7 +87,7 @@ class HookWatcher(Watcher):
     def _end_may_yet_show(self, session: Session, now_utc: float) -> bool:
         """Return whether a full disk may be all that keeps the end of the turn from being known."""
         turn = session.turn()
-        if not turn or turn.outcome is not Outcome.INTERRUPTED:
+        if not turn or turn.outcome is not Outcome.UNKNOWN:
             return False
         if self._launch_dir.is_full():
             self._full_at = now_utc
@@ -242,6 +242,8 @@ class HookWatcher(Watcher):
             denials=session.denials,
             background=(*session.background.values(), *others),
             background_is_new=session.background_is_new,
+            timers=(*session.timers, *others),
+            woke_itself=session.woke_itself,
             progress=self._signs + log.bytes_read,
             blind=not journal_whole and not log.found,
         )

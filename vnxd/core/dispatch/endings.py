@@ -128,6 +128,6 @@ def cancel(decision: Decision, dispatch: Dispatch, detail: str) -> None:
 
 def record_cancellation(decision: Decision, dispatch: Dispatch) -> None:
     if child := children.rules_for(dispatch):
-        child.close(decision, dispatch, Reason(Cause.CANCELLED, "a person cancelled it"))
+        child.close(decision, dispatch, Reason(Cause.CANCELLED, "it was cancelled"))
     else:
         decision.record(r.DispatchCancelled(**fields(decision, dispatch), final=True))

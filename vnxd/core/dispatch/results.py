@@ -13,7 +13,7 @@ from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import Cause, Reason
 from vnxd.core.terminal import blocks
 
-ACCEPTED = "a person accepted its work as done"
+ACCEPTED = "its work was accepted as done"
 
 
 def conclude(decision: Decision, terminal: Terminal) -> None:
@@ -102,7 +102,7 @@ def _told(what: str, account: Account) -> str:
 
 
 def check_accepted(decision: Decision, terminal: Terminal) -> None:
-    """Send work that a person has accepted straight to its checks, with no word to the agent."""
+    """Send work that has been accepted straight to its checks, with no word to the agent."""
     state, dispatch = decision.state, decision.state.dispatch(terminal)
     if not (dispatch and isinstance(dispatch.status, Delivering) and dispatch.status.accepted):
         return

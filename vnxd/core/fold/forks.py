@@ -39,7 +39,7 @@ def _apply_to_fork(fork: Fork, receipt: r.Receipt) -> None:
             fork.start = fork.best.commit if fork.best else fork.current_round.commit
             fork.current_round, fork.trunk = None, receipt.winner
         case r.ForkEnding():
-            fork.ending = receipt.why
+            fork.ending, fork.ended_by = receipt.why, receipt.actor
 
 
 def _apply_to_branch(

@@ -3,10 +3,11 @@
 from vnxd.core import receipts as r
 from vnxd.core.fold import dispatches
 from vnxd.core.lifecycle import PROCESS, ROTATION, DispatchState, Phase
+from vnxd.core.model.actor import Actor
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.need import Need
 from vnxd.core.model.terminal import Block, Prompt, PromptRefusals, Purpose, Rotation, Session, Terminal
-from vnxd.core.reasons import Cause, Reason, aftermath
+from vnxd.core.reasons import Cause, OtherSpend, Reason, aftermath
 
 
 def apply(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
@@ -28,8 +29,8 @@ def open_for_child(fleet: Fleet, receipt: r.DispatchAssigned) -> None:
         fleet.terminals.setdefault(name, Terminal(name=name)).parent_id = dispatch.parent_id
 
 
-def _note_ending(terminal: Terminal, reason: Reason) -> None:
-    terminal.ending = reason
+def _note_ending(terminal: Terminal, reason: Reason, actor: Actor | None = None) -> None:
+    terminal.ending, terminal.ended_by = reason, actor
     if not aftermath(reason).stays_limited:
         terminal.block = None
 
@@ -41,7 +42,7 @@ def _apply_to_process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
             terminal.model, terminal.worktree = receipt.model, receipt.worktree
             terminal.session = terminal.block = None
         case r.TerminalEnding() | r.LedgerDamageAccepted():
-            _note_ending(terminal, receipt.why)
+            _note_ending(terminal, receipt.why, receipt.actor)
         case r.TerminalCrashed():
             _note_ending(terminal, receipt.why)
             terminal.crashes, terminal.not_before = receipt.crashes, at + receipt.retry_in_seconds
@@ -91,15 +92,22 @@ def _apply_to_session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
                 attempt = dispatch.attempt
                 attempt.blocked_seconds += at - max(terminal.block.since, attempt.started_at or at)
             terminal.block = None
-            if receipt.prompted and terminal.prompt:
-                purpose = terminal.prompt.purpose
-                at_work = purpose in (Purpose.DISPATCH, Purpose.FIX, Purpose.MORE)
-                terminal.prompt = Prompt(Purpose.RESUME if at_work else purpose, fleet.seq)
+            if receipt.prompted:
+                _prompt_again(fleet, terminal)
+        case r.TurnUnconfirmed() if session:
+            session.unconfirmed_turns += 1
+            _prompt_again(fleet, terminal)
+        case r.TranscriptMoved() if session:
+            session.transcript_path = receipt.transcript_path
+        case r.UsageRecorded(reason=OtherSpend.OUTSIDE_DISPATCH) if session:
+            session.prompted_by_person = True
+        case r.DispatchStarted() | r.DispatchContinued() if session:
+            session.prompted_by_person, session.unconfirmed_turns = False, 0
         case r.PromptRefused(retry_in_seconds=delay) if terminal.prompt:
             refusals = PromptRefusals(receipt.refusals, receipt.why, None if delay is None else at + delay)
             terminal.prompt = Prompt(terminal.prompt.purpose, fleet.seq, refusals)
         case r.RotationRequested():
-            terminal.rotation_requested = True
+            terminal.rotation_requested, terminal.rotation_requested_by = True, receipt.actor
         case r.RotationDeferred() if session:
             session.deferred = receipt.reason
         case r.BootstrapSent():
@@ -107,6 +115,13 @@ def _apply_to_session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
         case r.BootstrapAcknowledged() if session:
             terminal.prompt = terminal.undelivered_handover = None
             session.has_rules = True
+
+
+def _prompt_again(fleet: Fleet, terminal: Terminal) -> None:
+    if terminal.prompt:
+        purpose = terminal.prompt.purpose
+        at_work = purpose in (Purpose.DISPATCH, Purpose.FIX, Purpose.MORE)
+        terminal.prompt = Prompt(Purpose.RESUME if at_work else purpose, fleet.seq)
 
 
 def _begin_rotation(fleet: Fleet, terminal: Terminal, receipt: r.HandoverRequested, at: float) -> None:

@@ -28,7 +28,7 @@ def advance(decision: Decision) -> None:
 def cancel(decision: Decision, dispatch: Dispatch) -> bool:
     """Have a fork close its branches and end as cancelled. Return False for all but a started fork."""
     if dispatch.fork and not _cancelled(dispatch.fork):
-        detail = "a person cancelled it"
+        detail = f"{decision.actor} cancelled it"
         decision.record(r.ForkEnding(**subject(dispatch), reason=Cause.CANCELLED, detail=detail))
     return dispatch.fork is not None
 

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
+from vnxd.core.model.actor import Actor
 from vnxd.core.model.values import Spend, Usage
 from vnxd.core.reasons import Cause, Reason
 
@@ -138,6 +139,7 @@ class Fork(Struct, kw_only=True):
     base_commit: str | None = None
     used: float = 0.0
     """The budget that its closed branches have used."""
+    ended_by: Actor | None = None
     ending: Reason | None = None
 
 

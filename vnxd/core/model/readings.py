@@ -26,6 +26,8 @@ class Activity(StrEnum):
 class Outcome(StrEnum):
     ANSWERED = "answered"
     INTERRUPTED = "interrupted"
+    UNKNOWN = "unknown"
+    """The agent is at rest, and nothing shows how its turn ended."""
     USAGE_LIMIT = "usage_limit"
     LOGIN = "login"
     API_ERROR = "api_error"
@@ -118,6 +120,10 @@ class Reading(Struct, frozen=True, kw_only=True):
     """The commands that the agent has left running."""
     background_is_new: bool = False
     """It started one of them during its latest dispatch."""
+    timers: tuple[str, ...] = ()
+    """What the agent has set up that will prompt it later: timers, monitors and teammates."""
+    woke_itself: bool = False
+    """The CLI itself began the latest turn, in a conversation that no person has taken up."""
     progress: int = 0
     """Changes whenever the agent shows any sign of life."""
     obstacle: Reason | None = None

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from vnxd.core.lifecycle import ALIVE, GONE, Phase, Process
+from vnxd.core.model.actor import Actor
 from vnxd.core.model.need import Need
 from vnxd.core.model.values import Band, Coverage, HandoverSource, Method, Tier, Usage
 from vnxd.core.reasons import Cause, Reason, WaitCode
@@ -56,6 +57,10 @@ class Session(Struct, kw_only=True):
     compactions: int = 0
     used: bool = False
     """It has done work, as opposed to having only been bootstrapped."""
+    prompted_by_person: bool = False
+    """It has worked outside any dispatch since its latest one."""
+    unconfirmed_turns: int = 0
+    """Turns since its latest dispatch began of which nothing showed the end."""
     type: str | None = None
     rotated: bool = False
     """A rotation made it."""
@@ -140,6 +145,8 @@ class Terminal(Struct, kw_only=True):
     launched_at: float = 0.0
     ending: Reason | None = None
     """Why the process is ending, or last ended."""
+    ended_by: Actor | None = None
+    """Whose command that was, if it was one."""
     not_before: float = 0.0
     crashes: int = 0
     refusals: int = 0
@@ -151,6 +158,7 @@ class Terminal(Struct, kw_only=True):
     block: Block | None = None
     rotation: Rotation | None = None
     rotation_requested: bool = False
+    rotation_requested_by: Actor | None = None
     undelivered_handover: str | None = None
     """The path of a handover from finished work that no session has been given yet."""
     paused: bool = False

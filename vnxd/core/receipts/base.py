@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from vnxd.core.model.actor import Actor
 from vnxd.core.model.values import Usage
 from vnxd.core.reasons import Cause, Reason
 
@@ -22,6 +23,7 @@ class Receipt(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="
     detail: str | None = None
     context_tokens: int | None = None
     context_used_pct: float | None = None
+    actor: Actor | None = None
 
     @property
     def why(self) -> Reason:

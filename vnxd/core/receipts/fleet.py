@@ -120,6 +120,16 @@ class TerminalResumed(Receipt, frozen=True, kw_only=True):
     prompted: bool = False
 
 
+class TurnUnconfirmed(Receipt, frozen=True, kw_only=True):
+    """The agent came to rest, and nothing shows how its turn ended. It is prompted again."""
+
+
+class TranscriptMoved(Receipt, frozen=True, kw_only=True):
+    """The CLI has moved the session's transcript."""
+
+    transcript_path: str
+
+
 class DeliveryUnconfirmed(Receipt, frozen=True, kw_only=True):
     """The agent did not acknowledge a prompt in time."""
 

@@ -8,7 +8,7 @@ from vnxd.core.receipts.base import Receipt
 
 
 class RotationRequested(Receipt, frozen=True, kw_only=True):
-    """A person asked for a rotation at the next boundary."""
+    """`vnxd rotate` asked for a rotation at the next boundary."""
 
 
 class RotationDeferred(Receipt, frozen=True, kw_only=True):

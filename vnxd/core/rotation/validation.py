@@ -28,12 +28,12 @@ def abandon(decision: Decision, terminal: Terminal, rotation: Rotation, why: Rea
 
 
 def call_off(decision: Decision, terminal: Terminal) -> None:
-    """Cancel a rotation whose session a person has cleared, or has gone on with."""
+    """Cancel a rotation whose session was cleared, or has gone on."""
     rotation, reading = terminal.rotation, decision.state.process_reading(terminal)
     if not rotation or rotation.replacing or not reading or not terminal.ready:
         return
     if reading.activity is Activity.CLEARED or reading.session_id != rotation.first_session_id:
-        abandon(decision, terminal, rotation, Reason(Cause.SESSION_CLEARED, "a person cleared the session"))
+        abandon(decision, terminal, rotation, Reason(Cause.SESSION_CLEARED, "the session was cleared"))
         return
     went_on = reading.activity is not Activity.IDLE or spending.unrecorded(decision.state, terminal).tokens
     if went_on and rotation.phase is Phase.READY and not (rotation.cut_short or terminal.dispatch_id):

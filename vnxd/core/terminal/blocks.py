@@ -3,13 +3,15 @@
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.lifecycle import Process
-from vnxd.core.model.readings import Activity, Outcome, Turn
+from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import Cause, Reason, Recovery
 
 MAX_BACKOFF_SECONDS = 900
 RESET_MARGIN_SECONDS = 5
+MAX_UNCONFIRMED_TURNS = 3
+_END_UNKNOWN = "no hook or log shows how its turn ended"
 PASSING = (Cause.TYPING, Cause.REDRAWING)
 """Obstacles that go away by themselves, and are not worth a receipt."""
 
@@ -29,11 +31,14 @@ def follow(decision: Decision, terminal: Terminal) -> None:
             resume(decision, terminal, Recovery.ACTIVE if recovered else Recovery.RETRY)
     elif block:
         if not need or need.code != block.reason.code:
-            decision.record(r.TerminalResumed(**decision.about(terminal), reason=Recovery.ATTENDED))
+            why = Recovery.ATTENDED if reading.attended_at_utc else Recovery.ACTIVE
+            decision.record(r.TerminalResumed(**decision.about(terminal), reason=why))
     elif need:
         decision.record(r.TerminalWaiting(**decision.about(terminal), reason=need.code, detail=need.detail))
     elif answer and refused(state, terminal, answer):
         limit(decision, terminal, answer)
+    elif answer and answer.outcome is Outcome.UNKNOWN and not reading.obstacle:
+        decision.record(r.TurnUnconfirmed(**decision.about(terminal), detail=_END_UNKNOWN))
 
 
 def resume(decision: Decision, terminal: Terminal, reason: Recovery) -> None:
@@ -61,6 +66,13 @@ def given_up(state: State, terminal: Terminal) -> bool:
     )
 
 
+def _may_prompt_again(terminal: Terminal, reading: Reading) -> bool:
+    """Return whether to go on after a turn whose end is unknown. Someone attached may have stopped it."""
+    obstructed = reading.obstacle is not None and reading.obstacle.code not in PASSING
+    tries = terminal.session.unconfirmed_turns if terminal.session else 0
+    return not (reading.attended_at_utc or obstructed) and tries < MAX_UNCONFIRMED_TURNS
+
+
 def _need_for_a_person(state: State, terminal: Terminal) -> Reason | None:
     reading, answer = state.process_reading(terminal), state.answer(terminal)
     if reading and reading.activity is Activity.DIALOG:
@@ -68,6 +80,8 @@ def _need_for_a_person(state: State, terminal: Terminal) -> Reason | None:
     carry_on = f"prompt it yourself, or run `vnxd resume {terminal.name}`"
     if answer and answer.outcome is Outcome.INTERRUPTED:
         return Reason(Cause.INTERRUPTED, f"the turn was interrupted; {carry_on}")
+    if reading and answer and answer.outcome is Outcome.UNKNOWN and not _may_prompt_again(terminal, reading):
+        return Reason(Cause.END_UNKNOWN, f"{_END_UNKNOWN}; {carry_on}")
     if answer and answer.outcome is Outcome.LOGIN:
         return Reason(Cause.LOGIN, f"{answer.message}\nLog in, then {carry_on}")
     if not reading or not reading.obstacle or reading.obstacle.code in PASSING:

@@ -72,6 +72,14 @@ def follow_session(decision: Decision, terminal: Terminal) -> None:
     )
 
 
+def follow_transcript(decision: Decision, terminal: Terminal) -> None:
+    """Record where a transcript has moved to, so that a handover can still be made from it after a crash."""
+    reading, session = decision.state.reading(terminal), terminal.session
+    path = reading.transcript_path if reading else None
+    if path and session and session.transcript_path not in (None, path):
+        decision.record(r.TranscriptMoved(**decision.about(terminal), transcript_path=path))
+
+
 def crash(decision: Decision, terminal: Terminal, reason: Reason) -> None:
     """Record a crash. The wait before the next launch doubles with each one in a row."""
     stable = decision.now.steady - terminal.launched_at >= STABLE_SECONDS
@@ -134,10 +142,28 @@ def retire(decision: Decision, terminal: Terminal) -> None:
         decision.end_agent(terminal, Cause.PROVIDER_CHANGED)
 
 
+def end_timers(decision: Decision, terminal: Terminal) -> None:
+    """Replace a worker that has no dispatch, if what an earlier one left would set it to work, or has."""
+    state, session = decision.state, terminal.session
+    reading = state.reading(terminal)
+    if not (reading and session and terminal.ready) or terminal.dispatch_id or terminal.rotation:
+        return
+    if state.policy_of(terminal).is_personal:
+        return
+    if reading.activity in (Activity.BUSY, Activity.DIALOG):
+        if reading.woke_itself:
+            decision.end_agent(terminal, Cause.FRESH, "a timer or a background task woke it with no dispatch")
+    elif reading.timers and not session.prompted_by_person:
+        decision.end_agent(
+            terminal, Cause.FRESH, f"its dispatch left this behind: {', '.join(reading.timers)}"
+        )
+
+
 def stop(decision: Decision, terminal: Terminal) -> None:
     stopping = decision.state.stopping
     if stopping and stopping.end_terminals and terminal.alive:
-        decision.end_agent(terminal, Cause.STOPPED, "a person ran `vnxd stop --terminals`")
+        detail = f"{stopping.actor} ran `vnxd stop --terminals`"
+        decision.end_agent(terminal, Cause.STOPPED, detail, stopping.actor)
 
 
 def finish_ending(decision: Decision, terminal: Terminal) -> None:

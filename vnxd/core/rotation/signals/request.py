@@ -1,4 +1,4 @@
-"""A person's `vnxd rotate`."""
+"""A `vnxd rotate`."""
 
 from vnxd.core.model.need import Need
 from vnxd.core.model.state import State
@@ -7,6 +7,6 @@ from vnxd.core.reasons import RotationCause
 
 
 def need(state: State, terminal: Terminal, now: float) -> Need | None:
-    return (
-        Need("forced", RotationCause.MANUAL, "a person asked for it") if terminal.rotation_requested else None
-    )
+    if not terminal.rotation_requested:
+        return None
+    return Need("forced", RotationCause.MANUAL, f"{terminal.rotation_requested_by or 'someone'} asked for it")
