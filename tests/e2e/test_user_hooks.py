@@ -90,7 +90,18 @@ def test_a_rotation_goes_on_without_the_prompts_that_a_hook_refuses(claude):
 @only(REAL)
 def test_a_refused_prompt_is_sent_again_to_a_headless_agent(project):
     refuse_prompts(project, {"dispatch job": ["json"]})
-    project.start(0)
+    project.start(1, ready=False)
 
     assert project.finish("job", "sim: steps=0", lane="headless")["reported"] == "done"
     assert "NOT NOW" in project.receipts("prompt_refused")[0]["detail"]
+
+
+@pytest.mark.thorough
+@only(REAL)
+def test_a_prompt_that_a_slow_hook_refuses_is_not_taken_for_started(project):
+    event = "BeforeAgent" if project.provider == "gemini" else "UserPromptSubmit"
+    add_hook(project, event, "sleep 7; echo NOT NOW >&2; exit 2")
+    project.start(1, limits={"prompt_refusals": 1}).drop("job", "sim: steps=0")
+
+    assert project.receipt("dispatch_held")["reason"] == "prompt_refused"
+    assert not {"dispatch_started", "terminal_waiting"} & set(project.events())

@@ -79,14 +79,17 @@ def test_a_handover_whose_write_would_open_a_dialog_is_taken_as_a_reply(claude, 
         )
     mode = {} if how == "defaultMode" else {"permission_mode": "manual"}
     claude.cli = replace(claude.cli, settings={"model": "claude-sonnet-4-6"} | mode)
-    claude.start(1)
-    claude.finish("job", "sim: steps=0")
+    claude.start(1, ready=False)
+    if how == "defaultMode":  # The CLI offers once to make auto mode the default.
+        claude.receipt("terminal_waiting")
+        claude.keys("Escape")
+    started = claude.finish("job", "sim: steps=0")["seq"]
 
     claude.run("rotate", "T1")
 
     assert claude.receipt("rotation_completed")["handover_source"] != "fallback"
     assert ("`Decision:`" in claude.api.exchanges[0].prompt) == (how != "ask")
-    assert not claude.receipts("terminal_waiting")
+    assert all(each["seq"] < started for each in claude.receipts("terminal_waiting"))
 
 
 @only(["claude", "codex"])
@@ -143,3 +146,9 @@ def test_work_goes_on_when_the_cli_is_back_from_an_update(claude):
     claude.receipt("dispatch_completed", dispatch_id="job")
     assert not claude.receipts("terminal_crashed")
     assert not claude.receipts("dispatch_requeued", interrupted=True)
+
+
+def test_doctor_names_a_policy_that_allows_only_managed_hooks(claude, manage_claude):
+    manage_claude(allowManagedHooksOnly=True)
+    claude.configure(1)
+    assert "allowManagedHooksOnly" in claude.run("doctor", "--no-launch", expect=1).stdout
