@@ -1,6 +1,7 @@
 """What agents do with their CLI's own features, and with the machine, on the real Claude Code."""
 
 import json
+import os
 import re
 import subprocess
 import threading
@@ -151,6 +152,27 @@ def test_timers_end_with_their_dispatch_and_nothing_else_wakes_a_worker(claude):
     claude.receipt("usage_recorded", reason="outside_dispatch")
     claude.until(claude.at_rest)
     assert len(claude.receipts("terminal_ending")) == 2, "a timer that a person asked for stays"
+
+
+def test_a_bare_tmux_reaches_neither_the_fleets_server_nor_the_users(claude):
+    make_repository(claude)
+    claude.env["TMUX_TMPDIR"] = str(claude.scratch / "run")
+    users = ["tmux", "-S", claude.scratch / f"run/tmux-{os.getuid()}/default"]
+    users[-1].parent.mkdir(mode=0o700)
+    subprocess.run([*users, "-f", "/dev/null", "new-session", "-d", "cat"], env=claude.env, check=True)
+    # Without a directory of its own, a bare `tmux` would fall back on this machine's default socket.
+    own = 'test -d "$TMUX_TMPDIR" && tmux new-session -d -s own cat && tmux ls && tmux kill-server'
+    results = script(claude, tmux=[bash(own), DONE])
+    try:
+        claude.start(fleet={"workspace": "worktree"}, worktree={"setup": own}, checks={"t": {"command": own}})
+        agent = claude.agent()
+        assert claude.finish("a", "do:tmux", checks="[t]")["event_type"] == "dispatch_completed"
+        assert results["tmux"][0].startswith("own: 1 windows")
+        assert claude.receipts("check_passed")
+        assert running(agent)
+        assert subprocess.run([*users, "has-session"], env=claude.env, check=False).returncode == 0
+    finally:
+        subprocess.run([*users, "kill-server"], env=claude.env, check=False)
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ async def send(alert: Alert, destination: str, settings: AlertSettings, home: Ho
         command, given = shlex.join(_APPRISE), {"urls": [destination], "alert": fields}
     marker = str(home.run / f"alert-{os.getpid()}-{hash(destination):x}")
     ran = await commands.run(
-        command, home.root, environment, settings.timeout, marker, json.dumps(given) + "\n"
+        command, home.root, environment, settings.timeout, marker, json.dumps(given) + "\n", users_tmux=True
     )
     if ran.exit_status == 0:
         return None

@@ -12,7 +12,8 @@ from pathlib import Path
 import anyio
 from anyio.abc import ByteReceiveStream, Process
 
-from vnxd.host import processes
+from vnxd.core.errors import VnxdError
+from vnxd.host import own_tmux, processes
 
 KEPT_BYTES = 2**20
 _DRAIN_SECONDS = 1.0
@@ -35,22 +36,27 @@ async def run(
     seconds: float,
     marker: str,
     given: str = "",
+    *,
+    users_tmux: bool = False,
 ) -> Ran:
     """Run a shell command with a time limit, and then end all that it started.
 
     `marker` names its processes, so that those of a run that outlived its daemon are ended first.
+    A bare `tmux` in it reaches a server of its own, unless `users_tmux` is set.
     """
     await anyio.to_thread.run_sync(processes.end, marker, None)
     began, output, stdout = time.monotonic(), bytearray(), bytearray()
     try:
+        tmux = {} if users_tmux else own_tmux.create(marker)
         process = await anyio.open_process(
             command,
             cwd=directory,
-            env={**environment, processes.MARKER: marker},
+            env={**environment, **tmux, processes.MARKER: marker},
             stdin=subprocess.PIPE if given else subprocess.DEVNULL,
             start_new_session=True,
         )
-    except OSError as error:
+    except (OSError, VnxdError) as error:
+        own_tmux.remove(marker)
         return Ran(None, False, 0.0, str(error), "")
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_collect, process.stdout, output, stdout)
@@ -65,6 +71,7 @@ async def run(
                 os.killpg(process.pid, signal.SIGKILL)
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(processes.end, marker, None)
+                own_tmux.remove(marker)
                 await _exit_of(process)
         tasks.cancel_scope.deadline = anyio.current_time() + _DRAIN_SECONDS
     with anyio.move_on_after(_DRAIN_SECONDS):
