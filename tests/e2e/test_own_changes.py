@@ -9,6 +9,7 @@ import pytest
 from tests.support.cluster import join
 from tests.support.git import commit, git, repository
 from tests.support.worktrees import add_submodule, shell
+from vnxd.host.worktrees import placeholders
 from vnxd.sim.model import Call, Reply
 
 
@@ -45,6 +46,8 @@ def test_a_killed_sandboxes_placeholders_are_not_committed_but_an_agents_empty_f
     claude.drop("job", "# Add the package\nRun: mkdir pkg; touch pkg/.keep pkg/__init__.py; sleep 100")
     claude.until((worktree / "pkg/__init__.py").exists)
     lying = git(worktree, "ls-files", "--others").split()
+    placeholders.remove_config_lock(claude.root / ".git")
+    assert (claude.root / ".git/config.lock").exists(), "the live sandbox needs it"
     claude.agent().kill()
     done = claude.receipt("dispatch_completed")
 
@@ -55,6 +58,7 @@ def test_a_killed_sandboxes_placeholders_are_not_committed_but_an_agents_empty_f
     assert git(worktree, "ls-files", "--others").split() == ["CLAUDE.local.md"]
     assert "My staging server is called heron." in claude.api.prompts("Add the package")[0].raw
     assert "kept" not in done
+    git(claude.root, "config", "is.writable", "true")
 
 
 def test_branches_hold_only_their_own_work_and_the_rest_is_named(claude):
@@ -75,6 +79,7 @@ def test_branches_hold_only_their_own_work_and_the_rest_is_named(claude):
     for each in (" ".join(words.split()) for words in said):
         assert f"Its edits in the submodule lib are on the branch vnxd/a of {claude.root}/lib" in each
         assert "It made app a repository" in each
+        assert "It wrote .env, which git ignores" in each
         assert "To merge it all the same" in each
 
     (claude.home.worktree("T1") / "by-hand").write_text("one more edit")

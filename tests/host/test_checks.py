@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sys
 
 import anyio
 import pytest
 
 from tests.support import editables
 from tests.support.git import commit, git, repository
+from tests.support.worktrees import shell
 from vnxd.core.dispatch.checks import judge
 from vnxd.core.effects import RunCheck
 from vnxd.daemon import checks
@@ -15,6 +17,7 @@ from vnxd.host.paths import Home
 from vnxd.settings import Settings
 
 IMPORTS = "python -c 'import shop.tax; assert shop.PRICE == 1'"
+PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
 
 
@@ -49,7 +52,7 @@ class Branch:
 
     def result(self, command):
         verdict = self.verdict(command)
-        return {True: "passed", False: "failed", None: verdict.why.code}[verdict.passed]
+        return {True: "passed", False: "failed", None: verdict.why and verdict.why.code}[verdict.passed]
 
 
 @pytest.fixture
@@ -207,6 +210,18 @@ FILES = {
         ("make lint", "cannot_run"),
         pytest.param("npm run tset", "cannot_run", marks=needs_npm),
         ("if true; then", "cannot_run"),
+        (". .venv/bin/activate && true", "cannot_run"),
+        ("python3 scripts/chek.py", "cannot_run"),
+        ("python3 chek.py | tail", "cannot_run"),
+        ("make test && sh ci/tets.sh", "cannot_run"),
+        pytest.param("node tets.js", "cannot_run", marks=needs_npm),
+        ("cd bakend && true", "cannot_run"),
+        (f"{PYTEST} tets/", "cannot_run"),
+        (f"{PYTEST} --covv=src", "cannot_run"),
+        ("python3 tool.py && cat written.txt", "failed"),
+        ("python3 -c 'import sys; open(sys.argv[1])' out/x", "failed"),
+        ("sh optional.sh; false", "failed"),
+        ("sh optional.sh || make test", "passed"),
         ("pytset -q || make test", "passed"),
         ("if command -v pytset; then pytset; fi", "passed"),
         ("pytset -q; false", "failed"),
@@ -224,6 +239,8 @@ def test_a_check_that_lacks_what_it_runs_is_an_error(branch, command, result):
         "make test",
         "python3 -m tool",
         "./run.sh",
+        "sh run.sh",
+        "python3 tool.py",
         "./run.sh | tail",
         pytest.param("npm run unit", marks=needs_npm),
     ],
@@ -239,8 +256,29 @@ def test_what_the_agent_took_away_is_its_failure(branch, command):
 
 def test_what_the_task_was_to_add_is_the_agents_failure(branch):
     branch.begin(FILES)
-    editables.write(branch.home.dispatches, {"job/instruction.md": "Add a target docs."})
+    editables.write(branch.home.dispatches, {"job/instruction.md": "Add a target docs, and docs.sh."})
+    assert branch.result("sh ci/docs.sh") == "failed"
     assert branch.result("make docs") == "failed"
+
+
+def test_an_option_or_a_directory_that_the_agent_took_away_is_its_failure(branch):
+    branch.begin({"conftest.py": "def pytest_addoption(parser): parser.addoption('--db')", "api/a": ""})
+    (branch.path / "conftest.py").write_text("")
+    shutil.rmtree(branch.path / "api")
+    assert [branch.result(each) for each in (f"{PYTEST} --db=x", "cd api && true")] == ["failed"] * 2
+
+
+@needs_npm
+def test_a_node_modules_that_leads_to_the_checkouts_packages_is_an_error(branch):
+    package = '{"scripts": {"test": "node -e \\"require(\'@shop/core\')\\""}}'
+    branch.begin({"package.json": package, "packages/core/index.js": "", "t.sh": "npm test"})
+    link = "mkdir -p node_modules/@shop; ln -s ../../packages/core node_modules/@shop"
+    shell(branch.root, link)
+    (branch.path / "node_modules").symlink_to(branch.root / "node_modules")
+    assert [branch.result(each) for each in ("sh t.sh", "true")] == ["wrong_code", "passed"]
+    assert "npm ci" in branch.verdict("npm test").why.detail
+    shell(branch.path, f"rm node_modules; {link}")
+    assert branch.result("npm test") == "passed"
 
 
 def test_a_number_is_read_before_secrets_are_hidden(branch):

@@ -139,7 +139,133 @@ def test_what_a_check_writes_is_not_the_agents(project, worker, killed):
     assert worker.begin("next").rescued_branch is None
 
 
+class TestGitMoves:
+    @pytest.mark.parametrize(
+        "move",
+        [
+            "git stash -u; git stash pop",
+            "git add -A; git stash; git stash pop",
+            "git add -A; git commit -m All; git checkout -b old HEAD~; git checkout -",
+            "git add -A; git commit -m All; git rebase main",
+        ],
+    )
+    def test_a_file_that_git_writes_again_stays_foreign_and_an_edited_one_does_not(
+        self, project, worker, move
+    ):
+        worker.command(f"{INSTALL}; ln -s code link; echo 1 > local", setting_up=True)
+        worker.begin("a")
+        commit(project)
+        worker.command("echo report > junit.xml")
+        worker.sh(f"echo two > code; echo 2 > local; {move}; touch -h -t 200101010000 .env link junit.xml")
+        assert {each.kind for each in worker.end().kept} <= {"foreign"}
+        assert worker.changed() == ["code", "local"]
+
+    @pytest.mark.parametrize(
+        "move",
+        [
+            "git checkout -b fix; git commit -am Fix; git checkout -",
+            "git checkout --detach; git commit -am Fix; git checkout vnxd/a",
+            "git stash",
+            "git stash push code",
+            "git checkout --orphan pages; git commit -am Pages",
+            "git checkout --orphan pages; git commit -am Pages; git checkout vnxd/a",
+        ],
+    )
+    def test_work_left_elsewhere_gets_a_branch_and_is_named(self, project, worker, move):
+        git(project, "config", "core.logAllRefUpdates", "false")
+        done = worker.run("a", f"echo two > code; {move}")
+        assert [(each.kind, each.branch) for each in done.kept] == [("commits", "vnxd-rescued/a")]
+        assert (git(project, "show", "vnxd-rescued/a:code"), worker.changed()) == ("two", [])
+        assert worker.end() == done
+        assert (worker.run("b", "grep one code").kept, worker.prepared.rescued_branch) == ((), None)
+
+    @pytest.mark.parametrize(
+        "move",
+        [
+            "git commit -am 2; git switch -d @~; git switch -; echo 3 > code; git commit --amend -am 3",
+            "git checkout -b fix; git commit -am Fix; git checkout -; git merge --squash fix",
+            "git checkout -b fix; git commit -am Fix; git checkout -; git cherry-pick -x fix; echo 3 > code",
+            "git checkout -b fix; git commit -am Fix",
+            "git stash; git stash apply",
+            "git checkout --orphan pages",
+            "git update-index --assume-unchanged code",
+            "git update-index --skip-worktree code",
+            "rm .git",
+        ],
+    )
+    def test_work_that_reaches_the_branch_needs_no_remark_and_does_not_leak(self, project, worker, move):
+        worker.begin("a")
+        shell(project, "echo users > code; git stash")
+        worker.sh(f"echo two > code; {move}")
+        assert (worker.end().kept, worker.changed()) == ((), ["code"])
+        assert worker.run("b", "grep one code; echo b > code").diff.files == 1
+
+    def test_a_repository_made_in_place_of_the_worktrees_is_set_aside(self, worker):
+        script = "echo two > code; rm .git; git init; git add -A; git commit -m Anew"
+        (kept,) = worker.run("a", script).kept
+        assert (worker.changed(), git(kept.place, "log", "--format=%s")) == (["code"], "Anew")
+        assert worker.run("b", "grep one code").diff.files == 0
+
+    @pytest.mark.parametrize(
+        ("then", "changed"),
+        [
+            ("true", []),
+            ("touch new", ["new"]),
+            ("touch new; git add new; git commit -m New", ["new"]),
+            ("echo mine > wip", []),
+        ],
+    )
+    def test_another_branchs_commits_stay_off_the_branch(self, project, worker, then, changed):
+        shell(project, "git switch -c wip; touch wip; git add wip; git commit -m Wip; git switch main")
+        done = worker.run("a", f"git checkout wip; {then}")
+        assert (worker.changed(), worker.end()) == (changed, done)
+        assert [each.branch for each in done.kept] == ["vnxd-rescued/a"] * (then != "true")
+
+    def test_a_change_that_the_set_up_hides_from_git_is_not_the_agents(self, worker):
+        worker.command("git update-index --skip-worktree code; echo local > code", setting_up=True)
+        assert (worker.run("a", "true").diff.files, worker.prepared.rescued_branch) == (0, None)
+
+
+def test_ignored_work_outlives_a_check_that_cleans_and_is_named_until_a_retry_adds_it(project, worker):
+    commit(project, **{".gitignore": "dist/\nnode_modules/\n__pycache__/\n"})
+    worker.begin("a")
+    worker.sh(
+        "mkdir dist node_modules __pycache__; echo mine | tee dist/meta.py node_modules/x __pycache__/x"
+    )
+    worker.command("git clean -fdx")
+
+    (kept,) = worker.end().kept
+
+    assert (kept.kind, kept.path) == ("ignored", "dist/meta.py")
+    assert Path(kept.place, kept.path).read_text() == "mine\n"
+    worker.resume(worker.prepared)
+    worker.sh("git add -f dist")
+    assert (worker.end().kept, worker.changed()) == ((), ["dist/meta.py"])
+
+
+def test_only_a_sandboxes_config_lock_is_removed(project, worker):
+    lock = project / ".git/config.lock"
+    for name, mode, stays in (("a", 0o444, False), ("b", 0o644, True)):
+        worker.begin(name)
+        lock.touch(mode)
+        worker.end()
+        assert lock.exists() == stays
+
+
 class TestNestedRepositories:
+    def test_edits_in_one_that_the_set_up_cloned_are_set_aside_and_it_is_cloned_again(self, project, worker):
+        worker.command(f"git clone {project} dep", setting_up=True)
+        assert worker.run("reads", "mkdir dep/__pycache__; touch dep/code dep/__pycache__/x").kept == ()
+        worker.begin("edits")
+        worker.sh("echo mine > dep/code")
+        worker.command("true")
+
+        (kept,) = worker.end().kept
+
+        assert (kept.kind, Path(kept.place, "code").read_text(), worker.changed()) == ("files", "mine\n", [])
+        worker.run("next", "test ! -e dep")
+        assert not worker.set_up_stamp.exists()
+
     @pytest.mark.parametrize("inside", ["true", "git add -A; git commit -m Scaffold"])
     @pytest.mark.parametrize("outside", ["true", "git add -A && git commit -m Add || true"])
     def test_its_files_are_on_the_branch_and_its_history_is_kept(self, project, worker, inside, outside):
@@ -147,7 +273,8 @@ class TestNestedRepositories:
         done = worker.run("a", f"({scaffold}; git init deep; touch deep/x); {outside}")
 
         assert worker.changed() == ["app/.gitignore", "app/deep/x", "app/main"]
-        assert [(each.kind, each.path) for each in done.kept] == [("history", "app"), ("history", "app/deep")]
+        named = [(each.kind, each.path) for each in done.kept]
+        assert named == [("history", "app"), ("history", "app/deep"), ("ignored", "app/dist")]
         assert git(done.kept[0].place, "log", "--all", "--format=%s") == "Scaffold" * (inside != "true")
         assert worker.run("b", "test ! -e app").diff.files == 0
 
@@ -210,6 +337,12 @@ class TestSubmodules:
         (kept,) = worker.run("a", "echo mine > lib/patch").kept
         assert (kept.kind, Path(kept.place, "patch").read_text()) == ("files", "mine\n")
         assert worker.run("b", "test ! -e lib/patch").diff.files == 0
+
+    def test_one_that_a_predecessor_moved_is_whole(self, worker, other):
+        worker.run("a", "git mv lib moved")
+        worker.run("unrelated", "grep 1 lib/code")
+        for name, each in (("b", worker), ("c", other)):
+            assert each.run(name, "grep 1 moved/code", "a").diff.files == 0
 
     def test_a_commit_that_is_nowhere_holds_the_dispatch(self, project, worker):
         git(project, "update-index", "--cacheinfo", f"160000,{'1' * 40},lib")

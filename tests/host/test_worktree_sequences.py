@@ -16,7 +16,7 @@ from vnxd.host import git as vnxd_git
 from vnxd.host.worktrees import saving
 
 SEEDS = int(os.environ.get("WORKTREE_SEEDS", "4"))
-DISPATCHES = 8
+DISPATCHES = 7
 DIRECTORIES = ("", "", "src/", "cache/", "out/deep/")
 PATTERNS = ("cache/", "out/", "*.env")
 
@@ -85,6 +85,7 @@ class Agent:
     def __init__(self, worker, tree, dice, texts):
         self.worker, self.dice, self.texts = worker, dice, texts
         self.tracked, self.written = dict(tree), {}
+        self.elsewhere = set()
 
     def write(self, path, text=None):
         (self.worker.path / path).parent.mkdir(parents=True, exist_ok=True)
@@ -120,10 +121,29 @@ class Agent:
         listed = git(self.worker.path, "ls-files").splitlines()
         self.tracked |= {path: self.written.pop(path) for path in listed if path in self.written}
 
+    def hide_edit(self):
+        self.write("code")
+        self.worker.sh(f"git update-index {self.dice.choice(('--assume-unchanged', '--skip-worktree'))} code")
+
+    def leave_work_elsewhere(self):
+        """It comes first, while the worktree is clean."""
+        self.elsewhere.add(text := next(self.texts))
+        away = f"git checkout {self.dice.choice(('--detach', f'-b {text}'))}; git commit -m Away code"
+        move = self.dice.choice(("git stash", f"{away}; git checkout -"))
+        self.worker.sh(f"echo {text} > code; {move}")
+
+    def stash_and_pop(self):
+        self.worker.sh("git stash -u; git stash pop")
+
     def work(self):
+        if self.dice.random() < 0.3:
+            self.leave_work_elsewhere()
+        self.write("code")
+        if self.dice.random() < 0.3:
+            self.stash_and_pop()
         moves = (*[self.add] * 4, *[self.ignore] * 2, self.edit, self.delete, self.nest, self.edit_submodule)
         for _ in range(self.dice.randint(2, 6)):
-            self.dice.choice((*moves, self.commit_all))()
+            self.dice.choice((*moves, self.commit_all, self.hide_edit))()
         rules = self.tracked | self.written
         return self.tracked | {
             path: text for path, text in self.written.items() if not is_ignored(path, rules)
@@ -141,6 +161,7 @@ def test_each_branch_is_exactly_its_agents_work_and_nothing_written_is_gone(
     workers[0].path.parent.mkdir(parents=True)
     workers[0].command("mkdir cache; echo dependency | tee cache/dependency set-up.env", setting_up=True)
     kills, expected, began, off_branch = Kills(dice, monkeypatch), {}, {}, set()
+    elsewhere = {}
 
     for ref in range(DISPATCHES):
         worker, name, earlier = dice.choices(workers, (3, 1))[0], f"d{ref}", sorted(expected)
@@ -159,15 +180,17 @@ def test_each_branch_is_exactly_its_agents_work_and_nothing_written_is_gone(
         assert began[name].rescued_branch is None
 
         agent = Agent(worker, tree, dice, texts)
-        agent.write("code")
         expected[name] = agent.work()
+        elsewhere[name] = elsewhere.get(name, set()) | agent.elsewhere
         off_branch |= {text for path, text in agent.written.items() if path not in expected[name]}
         if dice.random() < 0.4:
             kills.through(worker, worker.before_command)
             worker.sh(f"echo check | tee code report{ref} lib/report{ref}")
             if dice.random() < 0.5:
                 kills.through(worker, worker.after_command)
-        kills.through(worker, worker.end)
+        kept = kills.through(worker, worker.end).kept
+        named = (git(project, "show", f"{each.branch}:code") for each in kept if each.kind == "commits")
+        assert set(named) == elsewhere[name]
 
         found = read_tree(project, began[name].branch)
         # A retry may stop ignoring what its own earlier try wrote.

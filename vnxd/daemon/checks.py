@@ -82,11 +82,11 @@ def _attributed(
     failed = ran.exit_status not in (0, *_NOT_RUNNABLE)
     if job.dispatch_id and job.base_commit and unrunnable.taken_away(lack, directory, job.base_commit):
         return outcome if failed else replace(outcome, exit_status=1, number=None)
-    if job.dispatch_id and failed and lack.kind != "command":
+    if job.dispatch_id and lack.kind != "command" and (failed or (lack.kind == "path" and ran.exit_status)):
         # The task may have been to add it. And without a base commit, nothing shows what was there.
-        asked = re.search(rf"\b{re.escape(lack.name)}\b", files.read_text(home.instruction(job.dispatch_id)))
-        if asked or not job.base_commit:
-            return outcome
+        task = files.read_text(home.instruction(job.dispatch_id))
+        if re.search(rf"(?<!\w){re.escape(Path(lack.name).name)}\b", task) or not job.base_commit:
+            return outcome if failed else replace(outcome, exit_status=1, number=None)
     return replace(outcome, error=lack.reason)
 
 
@@ -131,7 +131,7 @@ async def _run(
 
 
 def _plain(output: str) -> str:
-    """As a terminal would leave it: without colours, and with only the last state of a progress bar."""
+    """Remove colours, and all but the last state of a progress bar, as a terminal would."""
     lines = _COLOUR.sub("", output).split("\n")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
 

@@ -1,5 +1,6 @@
 """Telling a check that cannot run from one that the work has failed, where the exit status does not."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from vnxd.core.reasons import Cause, Reason
 from vnxd.host import git
+from vnxd.host.worktrees.inventory import Inventory
 
 _MAKEFILES = ("*[Mm]akefile", "*.mk")
 _DEPENDENCIES = ("*pyproject.toml", "*requirements*", "*setup.py", "*setup.cfg", "*.lock", "*package.json")
@@ -45,12 +47,20 @@ _BAD_SHELL = re.compile(
     r"^/bin/sh: (?:-c: )?(?:line )?\d+: ((?:[Ss]yntax error|set: Illegal option).*)", re.M
 )
 _PIPED_SCRIPT = re.compile(r"\b(?:p?npm|yarn) [^|;]* 2>&1 *\|(?!\|)")
+_NO_SUCH_PATH = r"No such file|[Cc]an(?:no|')t (?:open|cd to)|not found"
+_OWN_WORDS = {
+    "pytest": r"^ERROR: file or directory not found: PATH",
+    "node": r"(?s)^Error: Cannot find module 'PATH'.*requireStack: \[\]",
+}
+"""These programs do not begin a complaint with their name."""
+_WRITES_NOTHING = re.compile(r"\s*(?:$|(?:cd|\.|source|export|set)\s|\w+=\S*\s*$)")
+_NO_SUCH_OPTION = re.compile(r"^ERROR: usage: .*\n.+: error: unrecognized arguments: (--?[\w-]+)", re.M)
 _FIX = "correct the check's command, or have worktree.setup install what it needs"
 
 
 @dataclass(frozen=True)
 class Missing:
-    """Something that a check's command needs and did not find."""
+    """Names something that a check's command needs and did not find."""
 
     kind: str
     name: str
@@ -69,7 +79,7 @@ def bad_syntax(output: str, status: int | None) -> Reason | None:
 
 
 def missing(command: str, output: str, status: int | None, environment: Mapping[str, str]) -> Missing | None:
-    """What the check lacked, unless it has a fallback, or went on to fail for a reason of its own."""
+    """Say what the check lacked, unless it has a fallback, or went on to fail for a reason of its own."""
     found = [
         Missing(kind, name, places or _DEPENDENCIES)
         for kind, sign, places in _SIGNS
@@ -93,6 +103,34 @@ def missing(command: str, output: str, status: int | None, environment: Mapping[
                 not status or part is parts[-1] or re.search(r"(?<!2)> *[\w/$]", use[1])
             ):
                 return each
+    option = _NO_SUCH_OPTION.search(output)
+    if option and (status == 4 or (not status and option[1] in command)):
+        return Missing("option", option[1], ("*",))
+    return _missing_path(command, output, status)
+
+
+def _missing_path(command: str, output: str, status: int | None) -> Missing | None:
+    """Find a path that the command names, and that the shell or the program given it could not find.
+
+    What the project's own code says is left out, and so is a file that an earlier step may have had to write.
+    """
+    steps = re.split(r"&&|[;\n]", command.strip().rstrip(";"))
+    for at, step in enumerate(steps):
+        if re.search(r"\|\| *(?! |true\b|:|echo\b|printf\b|exit\b)", step):
+            continue
+        went_on = re.search(r"[;\n]\s*\S", command.partition(step)[2])
+        words = re.findall(r"[\w./@+-]+", re.sub(r">+ *\S+|::\S+", "", step.partition("|")[0]))
+        speakers = "|".join(re.escape(word) for word in ("sh", "bash", *words) if "/" not in word)
+        signs = [rf"^(?:\S*/)?(?:{speakers}|python[\d.]*): (?=.*(?:{_NO_SUCH_PATH})).*?[ '\"]PATH"]
+        signs += [sign for program, sign in _OWN_WORDS.items() if program in step]
+        is_first = all(_WRITES_NOTHING.match(each) for each in steps[:at])
+        for word in () if status and went_on and words[:1] != ["."] else words[1:]:
+            name = os.path.normpath(word)
+            is_source = words[0] in ("cd", ".") or "pytest" in step or name.endswith(".sh")
+            path = rf"(?:[^'\"\n]*/)?{re.escape(name)}/?(?![\w./-])"
+            complaints = (re.search(sign.replace("PATH", path), output, re.M) for sign in signs)
+            if (is_first or is_source) and re.search("[A-Za-z]", name) and any(complaints):
+                return Missing("path", name)
     return None
 
 
@@ -104,8 +142,15 @@ def _exists(name: str, environment: Mapping[str, str]) -> bool:
     return relative or not subprocess.run(asked, env=environment, capture_output=True, check=False).returncode
 
 
+def _was_set_up(path: Path) -> bool:
+    """Say whether the path lies in something that the worktree's set-up made, and that is gone."""
+    top = git.top_of(path)
+    made = Inventory(top).record.set_up if Inventory.exists(top) else None
+    return any(path.is_relative_to(top / each) and not (top / each).exists() for each in made or ())
+
+
 def taken_away(lack: Missing, directory: Path, base: str) -> bool:
-    """Whether the changes since `base` can be why it is missing. In doubt they are."""
+    """Say whether the changes since `base` can be why it is missing. In doubt they are."""
     try:
         diff = ("diff", "--no-renames", "--no-ext-diff")
         paths = git.run(directory, *diff, "--name-only", "-z", "--diff-filter=DMT", base, "--").split("\0")
@@ -115,6 +160,12 @@ def taken_away(lack: Missing, directory: Path, base: str) -> bool:
         return True
     name = Path(lack.name).name
     lines = [line for line in patch.splitlines() if line[:1] in "+-" and line[:4] not in ("+++ ", "--- ")]
+    if lack.kind == "path":
+        return any(f"/{lack.name}/" in f"/{each}/" for each in gone) or _was_set_up(directory / lack.name)
+    if lack.kind == "option":
+        plugin = re.compile(rf"pytest|\b{re.escape(name.lstrip('-').partition('-')[0])}\b")
+        mentions = (line for line in lines if plugin.search(line) and (line[0] == "-" or name in line))
+        return any(each.endswith("conftest.py") for each in paths) or any(mentions)
     if "/" in lack.name:
         return any(Path(each).name == name for each in paths)
     if lack.kind == "module":

@@ -1,4 +1,4 @@
-"""Whether the workers get worktrees or share the checkout, and what to warn the user of."""
+"""Choosing whether the workers get worktrees or share the checkout, and what to warn the user of."""
 
 import shlex
 import shutil

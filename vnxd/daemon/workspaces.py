@@ -1,4 +1,4 @@
-"""Where each terminal works, and the git commands and the set-up that the daemon runs there."""
+"""Running the git commands and the set-up in each terminal's worktree, one at a time."""
 
 import contextlib
 from collections import defaultdict

@@ -32,7 +32,7 @@ Result = tuple[Literal["ok", "warning", "error"], str, str | None]
 def run(
     home: Home, settings: Settings, progress: Callable[[str], None], *, worktrees: bool
 ) -> Iterator[Result]:
-    """With `worktrees` false the workers use the checkout, which has files that a worktree lacks."""
+    """Try the set-up and each check. Without `worktrees`, allow for files that only the checkout has."""
     wanted = dict(settings.policy(home.handovers, worktrees=worktrees).checks)
     wanted.pop(settings.validation.check or "", None)  # It marks an answer, and there is none.
     setup, checkout = settings.worktree.setup if worktrees else None, git.find(home.root)
@@ -92,7 +92,7 @@ def _untried(home: Home, settings: Settings, terminal: str, check: Check, needed
 
 
 def _only_in_checkout(check: Check, root: Path) -> bool:
-    """Whether the command may use files that are not committed, such as those of a virtual environment."""
+    """Say whether the command may use files that are not committed, such as a virtual environment's."""
     others = git.run(root, "ls-files", "--others", "--directory", "-z").split("\0")
     named = any(each in check.command or each == "node_modules/" for each in filter(None, others))
     return named or any(Path(each).name != CONFIG_NAME for each in git.changes(root))

@@ -1,4 +1,4 @@
-"""What vnxd needs to know of a git checkout."""
+"""Running git, and reading what vnxd needs to know of a checkout."""
 
 import contextlib
 import os
@@ -30,7 +30,7 @@ class Checkout(NamedTuple):
 
 
 def find(start: Path) -> Checkout | None:
-    """The checkout that holds `start`. It reads git's files, since every command has to ask this."""
+    """Return the checkout that holds `start`. It reads git's files, since every command has to ask this."""
     for top in (start, *start.parents):
         marker = top / ".git"
         if (marker / "HEAD").is_file():
@@ -44,7 +44,7 @@ def find(start: Path) -> Checkout | None:
 
 
 def top_of(directory: Path) -> Path:
-    """The top of the checkout that holds the directory, or the directory itself outside one."""
+    """Return the top of the checkout that holds the directory, or the directory itself outside one."""
     return checkout.top if (checkout := find(directory)) else directory
 
 
@@ -65,7 +65,7 @@ class GitError(VnxdError):
 def run(
     directory: Path, *arguments: str, identity: bool = False, index: Path | None = None, given: str = ""
 ) -> str:
-    """Git's output. None of the repository's hooks runs, and nothing prompts, signs or repacks."""
+    """Run git and return its output. No hook runs, and nothing prompts, signs or repacks."""
     import subprocess
 
     options = [word for option in _OPTIONS for word in ("-c", option)]
@@ -107,12 +107,12 @@ def commit_of(directory: Path, name: str) -> str | None:
 
 
 def paths(directory: Path, command: str, *arguments: str, index: Path | None = None) -> list[str]:
-    """The names that a git command lists, whatever characters they have."""
+    """List the names that a git command lists, whatever characters they have."""
     return [each for each in run(directory, command, "-z", *arguments, index=index).split("\0") if each]
 
 
 def ancestry(path: str) -> Iterator[str]:
-    """A relative path, and then each directory that it is in."""
+    """Yield a relative path, and then each directory that it is in."""
     path = path.rstrip("/")
     while path:
         yield path
@@ -124,19 +124,19 @@ def setting(directory: Path, name: str) -> str:
 
 
 def directory_of(top: Path) -> Path:
-    """The git directory of the checkout whose top this is."""
+    """Return the git directory of the checkout whose top this is."""
     pointer = files.read_text(top / ".git", 8192).removeprefix("gitdir:").strip()
     return (top / (pointer or ".git")).resolve()
 
 
 def gitlinks(top: Path, index: Path | None = None) -> dict[str, str]:
-    """The paths at which the index points to another repository's commit, and those commits."""
+    """Return the paths at which the index points to another repository's commit, and those commits."""
     entries = paths(top, "ls-files", "--stage", index=index)
     return {each.partition("\t")[2]: each.split()[1] for each in entries if each.startswith("160000 ")}
 
 
 def submodule_paths(top: Path) -> set[str]:
-    """The paths that `.gitmodules` names."""
+    """List the paths that `.gitmodules` names."""
     with contextlib.suppress(GitError):  # Git fails if there is none.
         if files.read_text(top / ".gitmodules", 1):
             found = paths(top, "config", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
@@ -145,13 +145,13 @@ def submodule_paths(top: Path) -> set[str]:
 
 
 def checked_out_submodules(top: Path) -> dict[str, str]:
-    """The path of each submodule that is not empty, and the commit that the index has for it."""
+    """Return the path of each submodule that is not empty, and the commit that the index has for it."""
     present = {path for path in submodule_paths(top) if (top / path / ".git").exists()}
     return {path: commit for path, commit in gitlinks(top).items() if path in present} if present else {}
 
 
 def filters(directory: Path, commit: str) -> set[str]:
-    """The content filters, such as `lfs` and `git-crypt`, that the commit's attributes ask for."""
+    """List the content filters, such as `lfs` and `git-crypt`, that the commit's attributes ask for."""
     with contextlib.suppress(GitError):  # Git fails if there is none.
         lines = run(directory, "grep", "-h", "-F", "filter=", commit, "--", ":(top,glob)**/.gitattributes")
         return set(re.findall(r"^[^#\n].*\sfilter=(\S+)", lines, re.M))
@@ -159,18 +159,18 @@ def filters(directory: Path, commit: str) -> set[str]:
 
 
 def has_filter(directory: Path, name: str) -> bool:
-    """Whether git is set up to run that content filter."""
+    """Say whether git is set up to run that content filter."""
     return any(setting(directory, f"filter.{name}.{key}") for key in ("process", "clean"))
 
 
 def changes(directory: Path) -> list[str]:
-    """The paths that differ from the last commit, untracked ones included."""
+    """List the paths that differ from the last commit, untracked ones included."""
     listing = run(directory, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
     return [entry[3:] for entry in listing.split("\0") if entry]
 
 
 def describe(directory: Path) -> str:
-    """The branch, the uncommitted changes and the latest commits, or nothing outside a repository."""
+    """Return the branch, the uncommitted changes and the latest commits, or nothing outside a repository."""
     parts = []
     with contextlib.suppress(GitError):
         for command in (("status", "--short", "--branch"), ("log", "--oneline", "--no-decorate", "-5")):

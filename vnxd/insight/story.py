@@ -37,6 +37,8 @@ _KEPT = {
     "submodule": "Its edits in the submodule {path} are on the branch {branch} of {place}; push that first.",
     "history": "It made {path} a repository. The files are on its branch, and the history is in {place}",
     "files": "Its work in {path} is on no branch, as git cannot commit it. It is kept in {place}",
+    "commits": 'It left work ("{path}") away from its branch. All of that is kept on the branch {branch}.',
+    "ignored": "It wrote {path}, which git ignores. Its checks had that; its branch does not. See {place}",
     "check": "A check changed {path}. That was undone, and is not on its branch.",
     "foreign": "It committed {path}, which it had not written. That was taken out of its commits.",
 }

@@ -36,9 +36,11 @@ class Kept(Struct, frozen=True, kw_only=True, omit_defaults=True):
     `submodule`: edits, on `branch` of the repository at `place`. `history`: a nested repository's `.git`.
     `files`: work that git could not commit. `check`: what a check changed, which was undone.
     `foreign`: files that the agent committed but had not written, which were taken out of its commits.
+    `commits`: a stash or commits that it made away from its branch, now on `branch`. `path` is their subject.
+    `ignored`: files that it wrote and git ignores.
     """
 
-    kind: Literal["submodule", "history", "files", "check", "foreign"]
+    kind: Literal["submodule", "history", "files", "check", "foreign", "commits", "ignored"]
     path: str
     place: str | None = None
     branch: str | None = None

@@ -19,7 +19,7 @@ class Base(NamedTuple):
 
 
 def resolve(repository: Path, name: str | None) -> Base | Reason:
-    """The branch of that name, or with no name the checkout's own, unless that is one of vnxd's."""
+    """Return the branch of that name, or with no name the checkout's own, unless that is one of vnxd's."""
     if not name:
         return _default(repository)
     for ref in (f"refs/heads/{name}", f"refs/remotes/{name}"):
@@ -56,7 +56,7 @@ def _default(repository: Path) -> Base | Reason:
 
 
 def _has_dispatched_work(repository: Path, commit: str) -> bool:
-    """Whether it builds on a commit that only vnxd's branches have."""
+    """Say whether it builds on a commit that only vnxd's branches have."""
     users = [
         *(f"--exclude={prefix}*" for prefix in _OWN),
         "--branches",

@@ -25,6 +25,7 @@ _DROPS_PATH = re.compile(
 _NO_STARTUP = re.compile("^(Error in sitecustomize|'import sitecustomize' failed)", re.M)
 _RECIPES = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")
 _RECIPE = r"(?m)^([\w.-]+) *:(?!=)(.*(?:\n[ \t].*)*)"
+_NODE = re.compile(r"\b(node|node_modules|p?npm|npx|yarn|bunx?|tsx|tsc|jest|vitest|mocha|turbo|nx)\b")
 _SCRIPT_BYTES = 2**16
 _OWN_ENVIRONMENT = (
     'give each worktree an environment of its own, as with worktree.setup = "python3 -m venv .venv && '
@@ -34,7 +35,7 @@ _OWN_ENVIRONMENT = (
 
 class BranchCode:
     def __init__(self, checkout: Path, worktree: Path, startup: Path, environment: Mapping[str, str]) -> None:
-        """`startup` is a directory for this worktree's `sitecustomize`."""
+        """Take the two trees, and in `startup` a directory for this worktree's `sitecustomize`."""
         self._trees = Trees(os.path.realpath(checkout), os.path.realpath(worktree))
         self._startup = startup
         self._environment = environment
@@ -71,7 +72,7 @@ class BranchCode:
             _replace(path, worktree.as_uri(), checkout.as_uri())
 
     def refusal(self, command: str, directory: Path) -> Reason | None:
-        """Why this check would look at the user's checkout, as far as its command shows."""
+        """Say why this check would look at the user's checkout, as far as its command shows."""
         named = next((word for word in self._words(command) if self._leads_to_checkout(word)), None)
         if named:
             detail = (
@@ -82,12 +83,17 @@ class BranchCode:
             detail = "it runs in $VNXD_ROOT, which is your checkout and not the branch; take that out of it"
         elif (found := _DROPS_PATH.search(command)) and self._installed(command, directory):
             detail = _unreachable(f"`{found[0].strip()}`")
+        elif link := self._linked_package(command, directory):
+            detail = (
+                f"{link} leads to a package in your checkout, so it would test that and not the branch; give "
+                'each worktree a node_modules of its own, as with worktree.setup = "npm ci"'
+            )
         else:
             return None
         return Reason(Cause.WRONG_CODE, detail)
 
     def doubt(self, command: str, directory: Path, report: str, output: str) -> Reason | None:
-        """Why a check that has run may have tested other code. `report` is what its interpreters wrote."""
+        """Say why a check that has run may have tested other code. Its interpreters wrote `report`."""
         if strays := sorted(set(report.splitlines()) - {BRANCH_CODE}):
             detail = (
                 f"it imported {strays[0]}, and not the branch's code; install the project with a plain "
@@ -106,11 +112,29 @@ class BranchCode:
                 return Reason(Cause.WRONG_CODE, _unreachable(f"`{what}` in {_RECIPES.get(name, name)}"))
         return None
 
+    def _linked_package(self, command: str, directory: Path) -> Path | None:
+        """Find a link by which Node would load one of the project's packages from outside the worktree."""
+        words = dict.fromkeys(self._words(command))
+        scripts = (_reached(self._script(each, directory), _RECIPES.get(each), command) for each in words)
+        if not any(map(_NODE.search, (command, *scripts))):
+            return None
+        nearest: dict[Path, Path] = {}
+        # Node also looks in every directory above, and the checkout is usually one of those.
+        above = [each / "node_modules" for each in (directory, *directory.parents)]
+        for modules in (*above, *directory.glob("*/node_modules"), *directory.glob("*/*/node_modules")):
+            for package in (*modules.glob("[!.@]*"), *modules.glob("@*/*")):
+                nearest.setdefault(package.relative_to(modules) if modules in above else package, package)
+        for package in nearest.values():
+            relative = self._trees.foreign(str(package)) if package.is_symlink() else None
+            if relative and "node_modules" not in relative and self._trees.tracked(relative):
+                return package
+        return None
+
     def _root(self, _: re.Match[str]) -> str:
         return self._trees.checkout
 
     def _script(self, word: str, directory: Path) -> str:
-        """The text of the script or the recipes that this word of a command runs."""
+        """Return the text of the script or the recipes that this word of a command runs."""
         script = files.read_text(directory / _RECIPES.get(word, word), _SCRIPT_BYTES)
         runs = word in _RECIPES or script.startswith("#!") or word.endswith((".sh", ".js", ".mjs", ".rb"))
         return script if runs and not word.endswith(".py") else ""
@@ -121,14 +145,14 @@ class BranchCode:
         return [re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/)", lambda _: home, word) for word in words]
 
     def _leads_to_checkout(self, word: str) -> bool:
-        """Whether it is a tracked directory of the checkout, or a script that looks around itself there."""
+        """Say whether it is a tracked directory of the checkout, or a script there that finds itself."""
         relative = self._trees.foreign(word) if os.path.isabs(word) and "\0" not in word else None
         if not relative or not (relative == "." or self._trees.tracked(relative)):
             return False
         return os.path.isdir(word) or bool(_FINDS_ITSELF.search(self._script(word, Path())))
 
     def _sites(self, command: str) -> list[Path]:
-        """The package directories of the user's environments that commands here use, or have used."""
+        """List the package directories of the user's environments that commands here use, or have used."""
         environment, words = self._environment, self._words(_ROOT.sub(self._root, command))
         programs = [*environment.get("PATH", "").split(os.pathsep), *map(os.path.dirname, words)]
         prefixes = {os.path.dirname(each) for each in programs if each.endswith("/bin")}
@@ -142,18 +166,18 @@ class BranchCode:
         return [each for each in sites if each.is_dir() and not each.is_relative_to(workers)]
 
     def _pointers(self, command: str) -> Iterator[Path]:
-        """The files by which editable installs find their code."""
+        """List the files by which editable installs find their code."""
         for site in self._sites(command):
             yield from (each for each in site.glob("*") if _POINTER.fullmatch(each.name))
 
     def _origins(self, command: str) -> Iterator[Path]:
-        """The files by which pip knows where an editable install came from."""
+        """List the files by which pip knows where an editable install came from."""
         for site in self._sites(command):
             records = site.glob("*.dist-info/direct_url.json")
             yield from (each for each in records if re.search(r'"editable": *true', files.read_text(each)))
 
     def _installed(self, command: str, directory: Path) -> list[str]:
-        """The project's directories that the environment of this command takes from outside the worktree."""
+        """List the project's directories that this command's environment takes from outside the worktree."""
         own = [each.parent for each in directory.glob("*/pyvenv.cfg") if not each.parent.is_symlink()]
         uses = (rf"(?<![\w/.])(\./)?{re.escape(each.name)}/bin/|\b(uv|poetry|pdm) run\b" for each in own)
         if any(re.search(each, command) for each in uses):
@@ -186,7 +210,7 @@ def _reached(script: str, recipes: str | None, command: str) -> str:
 
 
 def _covers(search_path: str, installed: list[str]) -> bool:
-    """Whether this PYTHONPATH has the branch's copy of each installed directory."""
+    """Say whether this PYTHONPATH has the branch's copy of each installed directory."""
     here = re.sub(r"""\$+[({]?(PWD|pwd|CURDIR)[)}]?""", ".", search_path.strip("\"',"))
     entries = {os.path.normpath(each) for each in here.split(os.pathsep)}
     return all(each in entries for each in installed)

@@ -41,7 +41,7 @@ class Branches:
         return not self._git("rev-list", "-1", commit, "--not", *refs, "--")
 
     def create(self, wanted: str, start: str, *, free: bool = True) -> tuple[str, str]:
-        """The first name from `wanted` on that is free or is at `start` already, and its commit."""
+        """Return the first name from `wanted` on that is free or is at `start` already, and its commit."""
         for number in itertools.count(1):
             name = wanted if number == 1 else f"{wanted}-{number}"
             if not (tip := self.tip(name)):
@@ -52,7 +52,7 @@ class Branches:
         raise AssertionError
 
     def release(self, branch: str) -> Reason | None:
-        """Another worker may still have it from a checkout that never reached the ledger."""
+        """Free the branch, which another worker may have from a checkout that never reached the ledger."""
         holder = None
         for line in self._git("worktree", "list", "--porcelain").split("\n"):
             holder = Path(line.removeprefix("worktree ")) if line.startswith("worktree ") else holder

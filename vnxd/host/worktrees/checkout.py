@@ -41,7 +41,7 @@ class Checkout:
         return Prepared(str(self._path), branch, base_commit, base_branch=base_branch)
 
     def _recorded_base(self, branch: str) -> str | None:
-        """The base that a branch was made from, if it still exists. The user may have left it since."""
+        """Return the base that a branch was made from, if it still exists. The user may have left it."""
         name = Folder(self._path, branch).facts.base_branch
         return name if name and isinstance(bases.resolve(self._project, name), Base) else None
 
@@ -54,7 +54,7 @@ class Checkout:
         git.run(self._path, "checkout", "--quiet", *options, name, "--")
 
     def _start(self, branch: str, base_branch: str | None) -> Base | Reason:
-        """The base, or else the predecessors' work, merged. A base that the dispatch names is merged too."""
+        """Return the base, or else the predecessors' work, merged with any base that the dispatch names."""
         job, base = self._job, bases.resolve(self._project, base_branch)
         if isinstance(base, Reason):
             return base

@@ -1,10 +1,12 @@
-"""Whose each untracked file in a worktree is: the running dispatch's, the set-up's, or left from earlier.
+"""Recording whose each untracked file in a worktree is: the dispatch's, the set-up's, or left from earlier.
 
 Ignore rules cannot tell, as any dispatch may change them. So the files are listed when a dispatch
-begins, and one is the dispatch's only if it is not on that list, or has been written since.
+begins, and one is the dispatch's only if it is not on that list, or its content has changed since.
 """
 
+import contextlib
 import dataclasses
+import hashlib
 import json
 import os
 import re
@@ -12,9 +14,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from vnxd.host import files, git
-from vnxd.host.worktrees import placeholders
+from vnxd.host.worktrees import placeholders, reflog
 
 _FILE = "vnxd-files.json"
+_COMPARED_BYTES = 64 * 2**20
+"""A larger file is known by its stamp alone."""
+_BY_PRODUCT = re.compile(
+    r"(^|/)(node_modules|bower_components|site-packages|vendor|__pycache__|htmlcov|\.next|\.gradle"
+    r"|\.[\w-]*cache|[^/]+\.egg-info)/|\.(py[co]|o|class|log|tsbuildinfo|coverage|DS_Store|\w*cache)$"
+)
 Stamp = list[int]
 """A file's size and time of writing. Both survive a move and a copy."""
 
@@ -22,7 +30,10 @@ Stamp = list[int]
 @dataclasses.dataclass
 class Record:
     foreign: dict[str, Stamp] = dataclasses.field(default_factory=dict)
-    """The untracked files that the dispatch has not written. A nested repository is one, ending in `/`."""
+    """The untracked files that the dispatch has not written, each with a digest after its stamp.
+
+    A nested repository is one, ending in `/`.
+    """
     set_up: list[str] | None = dataclasses.field(default_factory=list)
     """The files and directories that the set-up made. None if it ran before vnxd recorded that."""
     instructions: dict[str, Stamp] = dataclasses.field(default_factory=dict)
@@ -49,8 +60,9 @@ class Inventory:
         self.git_dir = git.directory_of(worktree)
         self._file = self.git_dir / _FILE
         stored = files.read_text(self._file)
-        self.record = Record(**json.loads(stored)) if stored else self._reconstruct()
+        self.record = Record(**json.loads(stored or "{}"))
         if not stored:
+            self.record = self._reconstruct()
             self.save()
 
     @staticmethod
@@ -61,12 +73,12 @@ class Inventory:
         files.write(self._file, json.dumps(vars(self.record)))  # It escapes names that are not UTF-8.
 
     def repositories(self, prefix: str = "") -> list[str]:
-        """The path prefixes of the worktree itself, which is empty, and of each checked-out submodule."""
+        """List the path prefixes of the worktree, which is empty, and of each checked-out submodule."""
         inner = git.checked_out_submodules(self.root / prefix)
         return [prefix, *(each for path in inner for each in self.repositories(f"{prefix}{path}/"))]
 
     def untracked(self, *options: str, index: str = "index") -> list[str]:
-        """The untracked paths, also in submodules. `index` names the file that says what is tracked."""
+        """List the untracked paths, also in submodules. `index` names the file that says what is tracked."""
         found = []
         for prefix in self.repositories():
             path = git.directory_of(self.root / prefix) / index
@@ -82,14 +94,57 @@ class Inventory:
     def stamps(self, paths: Iterable[str]) -> dict[str, Stamp]:
         return {path: found for path in paths if (found := self.stamp(path)) is not None}
 
+    def fingerprints(self, paths: Iterable[str]) -> dict[str, Stamp]:
+        """Return each path's stamp and digest. A listed file is read again only if its stamp has changed."""
+        known = self.record.foreign
+        return {
+            path: known[path] if now and known.get(path, [])[:2] == now else [*now, *self._digest(path)]
+            for path, now in self.stamps(paths).items()
+        }
+
+    def _digest(self, path: str) -> list[int]:
+        """Sum up a file, a link or the work in a repository as one number, or as none if it is unreadable."""
+        place = self.root / path
+        with contextlib.suppress(OSError, git.GitError):
+            if path.endswith("/"):
+                new = git.paths(place, "ls-files", "--others", "--exclude-standard")
+                head, edits = git.run(place, "rev-parse", "HEAD"), git.run(place, "diff-index", "-p", "HEAD")
+                content = ascii((head, edits, self.without_by_products(path + each for each in new))).encode()
+            elif place.is_symlink():
+                content = os.fsencode(os.readlink(place))
+            elif place.is_file() and place.stat().st_size <= _COMPARED_BYTES:
+                content = place.read_bytes()
+            else:
+                return []
+            return [int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), "big")]
+        return []
+
     def is_foreign(self, path: str, prefix: str = "") -> bool:
-        """Whether the dispatch has not written the file. `prefix` is the submodule that `path` is in."""
+        """Say whether the dispatch has not written the file. `prefix` is the submodule that `path` is in."""
         path = prefix + path
         known = self.record.foreign.get(path)
-        return path in self.record.instructions or (known is not None and self.stamp(path) in (known, None))
+        if known is None or path.endswith("/") or path in self.record.instructions:
+            return known is not None or path in self.record.instructions
+        if (now := self.stamp(path)) in (None, known[:2]):
+            return True
+        # A stash, a rebase or a checkout writes a file again as it was.
+        return bool(now and known[2:]) and known[2:] == self._digest(path)
+
+    def edited_clones(self) -> list[str]:
+        """List the repositories that the set-up made and in which the dispatch has changed something."""
+        known = self.record.foreign
+        clones = self.from_set_up(path for path in known if path.endswith("/") and known[path])
+        return sorted(path for path in clones if self._digest(path) not in (known[path], []))
+
+    def without_by_products(self, paths: Iterable[str]) -> list[str]:
+        """Leave out caches, installed dependencies, compiled files and logs."""
+        rest = [path for path in paths if not _BY_PRODUCT.search(path)]
+        parents = {each for path in rest for each in git.ancestry(os.path.dirname(path))}
+        caches = {each for each in parents if is_cache(self.root / each)}
+        return [path for path in rest if caches.isdisjoint(git.ancestry(path))]
 
     def placeholders(self) -> set[str]:
-        """Those of a sandbox, as far as git does not ignore them."""
+        """List a sandbox's placeholders, as far as git does not ignore them."""
         return placeholders.among(self.root, self.untracked("--exclude-standard"))
 
     def from_set_up(self, paths: Iterable[str]) -> set[str]:
@@ -97,19 +152,21 @@ class Inventory:
         return {path for path in paths if made and not made.isdisjoint(git.ancestry(path))}
 
     def _reconstruct(self) -> Record:
-        """The record of a worktree that has none, as an earlier release leaves it."""
+        """Return the record of a worktree that has none, as an earlier release leaves it."""
         record = Record(set_up=None if (self.git_dir / "vnxd-setup").exists() else [])
         log = files.read_text(self.git_dir / "logs/HEAD")
         moves = re.findall(r"^\w+ (\w+) .* (\d+) \S+\tcheckout: moving from \S+ to (vnxd/\S+)$", log, re.M)
+        if head := git.commit_of(self.root, "HEAD"):
+            reflog.mark(self.git_dir, head)
         if not moves or not files.read_text(self.git_dir / "HEAD").startswith("ref:"):
-            record.foreign = self.stamps(self.untracked("--ignored", "--exclude-standard"))
+            record.foreign = self.fingerprints(self.untracked("--ignored", "--exclude-standard"))
             return record
         record.start, second, record.branch = moves[-1]
         # The log has the checkout's second. HEAD has its very moment, unless it has been written since.
         began = (self.git_dir / "HEAD").stat().st_mtime_ns
         began = began if began // 10**9 == int(second) else int(second) * 10**9
         older = (path for path in self.untracked() if (self.root / path).lstat().st_ctime_ns < began)
-        record.foreign = self.stamps(path for path in older if not path.endswith("/"))
+        record.foreign = self.fingerprints(path for path in older if not path.endswith("/"))
         return record
 
 
@@ -122,6 +179,6 @@ def stamp(path: str) -> Stamp | None:
 
 
 def is_cache(directory: Path) -> bool:
-    """Whether a tool has marked the directory as one that it can make again."""
+    """Say whether a tool has marked the directory as one that it can make again."""
     markers = ("CACHEDIR.TAG", "pyvenv.cfg")
     return directory.name == "__pycache__" or any(os.path.exists(directory / name) for name in markers)

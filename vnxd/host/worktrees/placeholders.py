@@ -4,6 +4,8 @@ They exist while a sandboxed command runs, and stay if the CLI is killed. Measur
 creates each read-only, whereas a file that an agent makes is writable, or is made read-only later.
 """
 
+import contextlib
+import os
 import re
 import stat
 from collections.abc import Iterable
@@ -15,10 +17,26 @@ _ALWAYS_PROTECTED = re.compile(
 
 
 def among(root: Path, untracked: Iterable[str]) -> set[str]:
-    """The placeholders among these paths. Those for a user's own deny rules lie beside the usual ones."""
+    """List the placeholders among these paths. Those for a user's deny rules lie beside the usual ones."""
     paths = list(untracked)
     usual = {path for path in paths if _ALWAYS_PROTECTED.search(path) and _is_blank(root / path)}
     return usual and usual | {path for path in paths if _is_blank(root / path, untouched=True)}
+
+
+def remove_config_lock(common_dir: Path) -> None:
+    """Remove the placeholder at `.git/config.lock`, which makes every `git config` of the user's fail.
+
+    Git's own lock is writable. One that a live sandbox has mounted stays, as it guards the user's settings.
+    """
+    lock = common_dir.resolve() / "config.lock"
+    if not _is_blank(lock, untouched=True):
+        return
+    mounted = re.sub(rb"[ \t\n\\]", lambda found: b"\\%03o" % found[0][0], os.fsencode(lock))
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):  # The process has ended.
+            if b" %b " % mounted in (process / "mountinfo").read_bytes():
+                return
+    lock.unlink(missing_ok=True)
 
 
 def _is_blank(path: Path, *, untouched: bool = False) -> bool:

@@ -26,14 +26,14 @@ def within(path: str, directory: str) -> bool:
 
 
 class Trees:
-    """The user's checkout, and one of the worktrees that are made from it."""
+    """Maps paths between the user's checkout and one of the worktrees that are made from it."""
 
     def __init__(self, checkout: str, worktree: str) -> None:
         self.checkout = checkout
         self.worktree = worktree
 
     def foreign(self, path: str) -> str | None:
-        """The path within the project, if this is in the checkout or in another worker's worktree.
+        """Return the path within the project, if this is in the checkout or in another worker's worktree.
 
         An environment that lies in one of them holds dependencies, and is no part of the project.
         """
@@ -51,7 +51,7 @@ class Trees:
         return os.path.relpath(path, top)
 
     def tracked(self, *relative: str) -> list[str]:
-        """The files at or under these paths that git tracks in the checkout."""
+        """List the files at or under these paths that git tracks in the checkout."""
         import subprocess
 
         command = ["git", "--literal-pathspecs", "ls-files", "-z", "--recurse-submodules", "--", *relative]
@@ -61,7 +61,7 @@ class Trees:
         return os.fsdecode(done.stdout).split("\0")[:-1]
 
     def moved(self, path: str) -> str:
-        """The same place in the worktree, even if the branch deleted it. What only the user has stays."""
+        """Return the same place in the worktree, even if it was deleted. What only the user has stays."""
         relative = self.foreign(path) if os.path.isabs(path) else None
         if relative is None:
             return path
@@ -82,7 +82,7 @@ def _redirect(finder: Any, trees: Trees) -> None:
 
 
 def _spec_at(name: str, origin: str) -> Any:
-    """The branch may have deleted the module, or turned it into a package, or a package into a module."""
+    """Find a module in the worktree, where the branch may have deleted it or made it a package."""
     from importlib.util import spec_from_file_location
 
     stem = os.path.splitext(origin)[0]
@@ -121,7 +121,7 @@ def _note_environment(directory: str) -> None:
 
 
 def _copies(trees: Trees, loaded: set[str]) -> list[str]:
-    """The loaded files that a plain `pip install` copied from the checkout or another worktree."""
+    """List the loaded files that a plain `pip install` copied from the checkout or another worktree."""
     import glob
     import json
     from urllib.parse import unquote
@@ -186,7 +186,7 @@ def start(checkout: str, worktree: str) -> None:
 
 
 def _report_quietly(trees: Trees, report: str) -> None:
-    """A test may have left this process unable to read files, and its output is not vnxd's to add to."""
+    """Write the report, and ignore any error, as a test may have left this process unable to."""
     import contextlib
 
     with contextlib.suppress(Exception):

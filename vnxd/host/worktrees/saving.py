@@ -6,8 +6,9 @@ from pathlib import Path
 
 from vnxd.core.receipts import Kept
 from vnxd.host import git
-from vnxd.host.worktrees import side_effects, staging
+from vnxd.host.worktrees import placeholders, side_effects, staging
 from vnxd.host.worktrees.inventory import Inventory
+from vnxd.host.worktrees.reflog import Reflog
 from vnxd.host.worktrees.set_aside import Folder, some_of
 from vnxd.host.worktrees.submodules import Submodules
 from vnxd.host.writers import is_being_written
@@ -27,7 +28,7 @@ class Saver:
 
     def __init__(self, listed: Inventory, project: Path, branch: str, folder: Folder, message: str) -> None:
         self._listed, self._root, self._submodules = listed, listed.root, Submodules(listed, project)
-        self._branch, self._folder, self._message = branch, folder, message
+        self._project, self._branch, self._folder, self._message = project, branch, folder, message
 
     def drop_foreign_commits(self, tip: str | None) -> str | None:
         """Take foreign files out of the commits at HEAD and at the branch's tip, and return the new tip."""
@@ -49,8 +50,12 @@ class Saver:
         listed = self._listed
         for prefix in listed.repositories():
             unlock(git.directory_of(self._root / prefix) / "index.lock")
+        placeholders.remove_config_lock(listed.git_dir.parents[1])
+        if not git.commit_of(self._root, "HEAD"):  # It is on an orphan branch, or its branch was deleted.
+            last = Reflog(self._root).visited[-1:] or [git.run(self._project, "rev-parse", "HEAD")]
+            git.run(self._root, "update-ref", "--no-deref", "HEAD", *last)
         side_effects.end(listed)
-        listed.record.foreign |= listed.stamps(
+        listed.record.foreign |= listed.fingerprints(
             listed.untracked() if listed.record.switching else listed.placeholders()
         )
 
@@ -74,7 +79,7 @@ class Saver:
         return head
 
     def set_aside_the_rest(self) -> None:
-        """After `save`, move out the work that git could not commit, and name its place."""
+        """Move out the work that `save` could not commit, and name its place."""
         listed, folder = self._listed, self._folder
         for prefix in listed.repositories():
             for path in staging.nested_repositories(self._root / prefix):
@@ -84,13 +89,16 @@ class Saver:
                 folder.take([prefix + path])
         strays, shown = self._submodules.stray_files(), listed.untracked("--exclude-standard")
         worktrees = [path[:-1] for path in shown if path.endswith("/") and not listed.is_foreign(path)]
-        for path in (*strays, *worktrees):
+        if clones := [path[:-1] for path in listed.edited_clones()]:
+            listed.record.set_up = sorted({*(listed.record.set_up or ()), *clones})  # So that it runs again.
+            listed.save()
+        for path in (*strays, *worktrees, *clones):
             place = folder.next_place() / path
             folder.note(Kept(kind="files", path=path, place=str(place)))
             folder.take([path])
             if path in worktrees:
                 git.succeeds(place, "worktree", "repair")
-            else:
+            elif path in strays:
                 (self._root / path).mkdir(parents=True)
 
 

@@ -1,4 +1,4 @@
-"""The home's `set-aside` directory, which takes what must leave a worktree and is on no branch."""
+"""Moving what must leave a worktree, and is on no branch, to the home's `set-aside` directory."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ class _Facts(msgspec.Struct):
 
 
 class Folder:
-    """The part of `set-aside` that is named for one branch, or for one change of a terminal's branch."""
+    """Holds what is set aside for one branch, or for one change of a terminal's branch."""
 
     def __init__(self, worktree: Path, name: str) -> None:
         self._worktree = worktree
@@ -36,7 +36,7 @@ class Folder:
                     (self._worktree / parent).rmdir()
 
     def scratch(self, name: str) -> Path:
-        """A free path on the worktree's file system, for work that is moved in once it is whole."""
+        """Return a free path on the worktree's file system, for work that is moved in once it is whole."""
         path = self.root / f".{self._worktree.name}-{name}"
         shutil.rmtree(path, ignore_errors=True)
         self.root.mkdir(exist_ok=True)
@@ -47,7 +47,7 @@ class Folder:
 
     @property
     def place(self) -> str | None:
-        """Its path, if anything was moved to it."""
+        """Return its path, if anything was moved to it."""
         return str(self.path) if (self.path / "files").exists() else None
 
     @property
@@ -61,6 +61,12 @@ class Folder:
     def begin(self, base_branch: str | None) -> None:
         """Start the facts of a new branch, in place of those of a deleted one of its name."""
         self._write(_Facts(base_branch))
+
+    def forget(self, kind: str) -> None:
+        """Drop the notes of one kind, which an earlier try may have left."""
+        facts = self.facts
+        if (rest := [each for each in facts.kept if each.kind != kind]) != facts.kept:
+            self._write(_Facts(facts.base_branch, rest))
 
     def note(self, kept: Kept) -> None:
         """Remember what the branch lacks. It is noted before it is moved, so that a crash cannot hide it."""

@@ -4,8 +4,10 @@
 also runs before any other step, in case the daemon was killed in between.
 """
 
+import contextlib
 import functools
 import os
+import shutil
 from pathlib import Path
 
 from vnxd.core.receipts import Kept
@@ -21,6 +23,11 @@ def _index(directory: Path) -> Path:
     return git.directory_of(directory) / _INDEX
 
 
+def _links(listed: Inventory) -> Path:
+    """Return the directory with a hard link to each of the agent's ignored files, which no index has."""
+    return Folder(listed.root, f".{listed.root.name}-before").path
+
+
 def begin(listed: Inventory, *, setting_up: bool) -> None:
     end(listed)
     listed.record.foreign |= listed.stamps(listed.placeholders())
@@ -29,8 +36,19 @@ def begin(listed: Inventory, *, setting_up: bool) -> None:
         is_foreign = functools.partial(listed.is_foreign, prefix=prefix)
         staging.stage(directory, is_foreign, staging.copy_index(directory, _index(directory)))
     own = [path for path in listed.untracked(index=_INDEX) if not listed.is_foreign(path)]
-    listed.record.before_command, listed.record.setting_up = own, setting_up
+    links = _links(listed)
+    shutil.rmtree(links, ignore_errors=True)
+    for path in listed.without_by_products(own):
+        _link(listed.root / path, links / path)
+    listed.record.before_command, listed.record.setting_up = own + listed.edited_clones(), setting_up
     listed.save()
+
+
+def _link(source: Path, target: Path) -> None:
+    with contextlib.suppress(OSError):  # The target exists, or the source is no file.
+        if os.path.lexists(source):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            os.link(source, target, follow_symlinks=False)
 
 
 def end(listed: Inventory) -> None:
@@ -41,8 +59,10 @@ def end(listed: Inventory) -> None:
     for prefix in listed.repositories():
         if _index(listed.root / prefix).exists():
             _undo(listed, prefix)
-    own = set(record.before_command)
-    present = listed.stamps(path for path in listed.untracked(index=_INDEX) if path not in own)
+    own, links = set(record.before_command), _links(listed)
+    for path in own:
+        _link(links / path, listed.root / path)
+    present = listed.fingerprints(path for path in listed.untracked(index=_INDEX) if path not in own)
     if record.setting_up and record.set_up is not None:
         written = (path for path, stamp in present.items() if record.foreign.get(path) != stamp)
         holding = {each for path in written for each in git.ancestry(path)}
@@ -51,6 +71,7 @@ def end(listed: Inventory) -> None:
     record.foreign |= present
     record.before_command = None
     listed.save()
+    shutil.rmtree(links, ignore_errors=True)
     for prefix in listed.repositories():
         _index(listed.root / prefix).unlink(missing_ok=True)
 
@@ -63,7 +84,7 @@ def _undo(listed: Inventory, prefix: str) -> None:
     hidden = (
         {each[2:] for each in git.paths(directory, "ls-files", "-t") if each[0] == "S"} if changed else ()
     )
-    if not (changed := [path for path in changed if path not in hidden]):
+    if not (changed := [path for path in changed if path not in hidden or (directory / path).exists()]):
         return
     branch, whole = listed.record.branch, [prefix + path for path in changed]
     folder = Folder(listed.root, branch or f"{listed.root.name}-setup")

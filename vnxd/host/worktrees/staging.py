@@ -23,6 +23,11 @@ def stage(directory: Path, is_foreign: IsForeign, index: Path | None = None) -> 
     """Stage all that is neither ignored nor foreign. A submodule's pointer stays as the index has it."""
     registered, pointers = git.submodule_paths(directory), git.gitlinks(directory, index)
     sparse = ["--sparse"] if (git.directory_of(directory) / "info/sparse-checkout").exists() else []
+    tags = git.paths(directory, "ls-files", "-v", index=index)
+    _update(directory, index, [each[2:] for each in tags if each[0].islower()], "--no-assume-unchanged")
+    skipped = [each[2:] for each in tags if each[0] in "Ss"]
+    hidden = [path for path in skipped if not sparse or os.path.lexists(directory / path)]
+    _update(directory, index, hidden, "--no-skip-worktree")
     git.run(directory, "add", "--update", *sparse, index=index)
     nested = []
     for path, commit in git.gitlinks(directory, index).items():
@@ -41,7 +46,7 @@ def point(directory: Path, submodule: str, commit: str, index: Path | None = Non
 def _new_files(
     directory: Path, is_foreign: IsForeign, registered: Collection[str], index: Path | None
 ) -> list[str]:
-    """The untracked files. Git lists those of a nested repository once the index has a path in it."""
+    """List the untracked files. Git lists those of a nested repository once the index has a path in it."""
     seeds: list[str] = []
     while True:
         found = [
@@ -82,7 +87,7 @@ def unstage_foreign(directory: Path, is_foreign: IsForeign, start: str, index: P
 
 
 def foreign_in_commits(directory: Path, is_foreign: IsForeign, start: str, head: str) -> list[str]:
-    """The files that the commits after `start` add, though the agent did not write them."""
+    """List the files that the commits after `start` add, though the agent did not write them."""
     if start == head:
         return []
     options = ("--format=", "--name-only", "--no-renames", "--diff-filter=A", "--no-show-signature")
@@ -126,7 +131,7 @@ def commit_index(directory: Path, message: str) -> str:
 
 
 def nested_repositories(directory: Path) -> list[str]:
-    """The `.git` of each repository whose files the index has as ordinary files."""
+    """List the `.git` of each repository whose files the index has as ordinary files."""
     parents = {os.path.dirname(path) for path in git.paths(directory, "ls-files")}
     every = {parent for each in parents for parent in git.ancestry(each)}
     return sorted(f"{each}/.git" for each in every if os.path.lexists(directory / each / ".git"))

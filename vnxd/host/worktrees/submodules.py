@@ -1,6 +1,7 @@
-"""Submodules in a worktree: they follow each checkout, and edits in them are committed and kept."""
+"""Making a worktree's submodules follow each checkout, and keeping the edits made in them."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from vnxd.core.reasons import Cause, Reason
@@ -13,6 +14,13 @@ from vnxd.host.worktrees.set_aside import Folder
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 
 
+def _copies(top: Path) -> Iterator[Path]:
+    """Yield the checked-out submodules of a checkout, and theirs."""
+    for path in git.checked_out_submodules(top):
+        yield top / path
+        yield from _copies(top / path)
+
+
 class Submodules:
     def __init__(self, listed: Inventory, project: Path) -> None:
         self._listed, self._root = listed, listed.root
@@ -23,7 +31,7 @@ class Submodules:
         return {each[:-1]: git.run(self._root / each, "rev-parse", "HEAD") for each in prefixes}
 
     def _stores(self, path: str) -> list[Path]:
-        """The repositories on this machine that outlive the worktree: the user's copy, and one of vnxd's."""
+        """List the submodule's repositories that outlive the worktree: the user's, and one of vnxd's."""
         users, spare = self._users / path, self._spare(path)
         return [users] * (users / ".git").exists() + [spare] * spare.exists()
 
@@ -39,7 +47,7 @@ class Submodules:
             path, directory = prefix + name, parent / name
             if name not in registered or not directory.is_dir():  # A sparse checkout leaves it out.
                 continue
-            if not (directory / ".git").exists() and not self._fill(parent, name, path, aside):
+            if not (directory / ".git").exists() and not self._fill(parent, name, path, commit, aside):
                 continue
             if git.commit_of(directory, "HEAD") != commit:
                 if not self._obtain(path, commit):
@@ -51,13 +59,15 @@ class Submodules:
                 return trouble
         return None
 
-    def _fill(self, parent: Path, name: str, path: str, aside: Folder) -> bool:
+    def _fill(self, parent: Path, name: str, path: str, commit: str, aside: Folder) -> bool:
         """Clone an empty submodule from a copy on this machine, or have git do it if it is initialised."""
         directory = self._root / path
         if any(directory.iterdir()):
             aside.take([path])
             directory.mkdir(parents=True)
         source = next((each for each in self._stores(path) if git.commit_of(each, "HEAD")), None)
+        # The branch may have moved it, so that the user has it under another path.
+        source = source or next((each for each in _copies(self._users) if git.commit_of(each, commit)), None)
         if not source:
             git.succeeds(parent, "submodule", "update", "--checkout", "--", f":(literal){name}")
             return (directory / ".git").exists()
@@ -72,14 +82,15 @@ class Submodules:
 
     def _obtain(self, path: str, commit: str) -> bool:
         directory = self._root / path
-        attempts = [*((str(each), commit) for each in self._stores(path)), ("origin",), ("origin", commit)]
+        local = (*self._stores(path), *(each for each in _copies(self._users) if git.commit_of(each, commit)))
+        attempts = [*((str(each), commit) for each in local), ("origin",), ("origin", commit)]
         return bool(git.commit_of(directory, commit)) or any(
             git.succeeds(directory, *_FETCH, "--update-shallow", *each) and git.commit_of(directory, commit)
             for each in attempts
         )
 
     def has_moved(self, path: str, head: str, pointer: str) -> bool:
-        """Whether the agent moved the submodule to `head`, rather than left it behind its pointer."""
+        """Say whether the agent moved the submodule to `head`, rather than left it behind its pointer."""
         if began := self._listed.record.submodules.get(path):
             return head != began
         ahead = git.succeeds(self._root / path, "merge-base", "--is-ancestor", pointer, head)
@@ -109,13 +120,13 @@ class Submodules:
         return Kept(kind="submodule", path=path, place=str(store), branch=branch)
 
     def _is_released(self, path: str, commit: str) -> bool:
-        """Whether a tag of the user's copy holds the commit, as it does a release that is on no branch."""
+        """Say whether a tag of the user's copy holds the commit, as with a release that is on no branch."""
         users = self._users / path
         has = (users / ".git").exists() and git.commit_of(users, commit)
         return bool(has and git.run(users, "tag", "--contains", commit))
 
     def stray_files(self) -> list[str]:
-        """What was written into submodules that are not checked out. Git does not look there."""
+        """List the submodules that are not checked out but have files. Git does not look there."""
         return [
             prefix + name
             for prefix in self._listed.repositories()
@@ -126,7 +137,7 @@ class Submodules:
         ]
 
     def with_other_commits(self) -> list[Path]:
-        """The git directories of submodules that have a local branch or a stash which no remote has."""
+        """List the git directories of submodules that have a local branch or a stash which no remote has."""
         unpublished = ("rev-list", "-1", "--branches", "--glob=refs/stas[h]", "--not", "--remotes", "--")
         directories = (self._root / prefix for prefix in self._listed.repositories()[1:])
         return [git.directory_of(each) for each in directories if git.run(each, *unpublished)]

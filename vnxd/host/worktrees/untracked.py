@@ -5,10 +5,11 @@ import os
 import shutil
 from pathlib import Path
 
+from vnxd.core.receipts import Kept
 from vnxd.host import files, git
 from vnxd.host.worktrees import inventory
 from vnxd.host.worktrees.inventory import Inventory, Stamp
-from vnxd.host.worktrees.set_aside import Folder
+from vnxd.host.worktrees.set_aside import Folder, some_of
 
 CARRIED_BYTES = 100 * 2**20
 CARRIED_FILES = 10_000
@@ -71,7 +72,10 @@ def evacuate(listed: Inventory, aside: Folder) -> None:
 
 
 def carry(listed: Inventory, present: dict[str, Stamp], folder: Folder) -> None:
-    """Copy the dispatch's ignored files to its branch's folder, for a retry or a dependent on any worker."""
+    """Copy the dispatch's ignored files to its branch's folder, for a retry or a dependent on any worker.
+
+    Those that may be its work are named, as the checks had them and the branch does not.
+    """
     record = listed.record
     own = {path for path in present if not listed.is_foreign(path)}
     entries: dict[str, list[str]] = {each.rstrip("/"): [] for each in listed.untracked("--directory")}
@@ -86,6 +90,10 @@ def carry(listed: Inventory, present: dict[str, Stamp], folder: Folder) -> None:
         and sum(sum(present[path][:1]) for path in paths) <= CARRIED_BYTES
     }
     store = folder.path / "ignored"
+    folder.forget("ignored")
+    if work := listed.without_by_products(sorted(own - listed.from_set_up(own))):
+        whole = set(work) <= {path for paths in carried.values() for path in paths if path[-1] != "/"}
+        folder.note(Kept(kind="ignored", path=some_of(work), place=str(store if whole else listed.root)))
     if not carried and not store.exists():
         return
     shutil.rmtree(store, ignore_errors=True)  # The worktree was given all of it, so it has the later word.

@@ -1,4 +1,4 @@
-"""A worker's git worktree.
+"""Making a worker's git worktree, and taking it from one dispatch to the next.
 
 A dispatch's branch holds that dispatch's changes, all of them and nothing else. These steps make it so:
 
@@ -6,11 +6,13 @@ A dispatch's branch holds that dispatch's changes, all of them and nothing else.
   new checkout does not ignore, and lists the untracked files that remain as foreign (see `inventory`).
 - What a check or the set-up writes joins that list (see `side_effects`).
 - `commit` commits all that is neither ignored nor foreign, and names the place of what git cannot take.
+  Work that the agent left elsewhere in git gets a branch of its own (see `stray_commits`).
 
 Every step can be run again after a crash. None discards a commit or a file that an agent wrote,
 or moves a branch or a file of the user's. Between dispatches the worktree is clean and its HEAD detached.
 """
 
+import os
 import shutil
 from pathlib import Path
 
@@ -26,14 +28,16 @@ from vnxd.core.effects import (
     Removed,
 )
 from vnxd.core.reasons import Reason
+from vnxd.core.receipts import Kept
 from vnxd.host import files, git
-from vnxd.host.worktrees import bases, placeholders, saving, side_effects, staging, untracked
+from vnxd.host.worktrees import bases, placeholders, reflog, saving, side_effects, staging, untracked
 from vnxd.host.worktrees.branches import Branches
 from vnxd.host.worktrees.branches import branch_name as branch_name
 from vnxd.host.worktrees.checkout import Checkout
 from vnxd.host.worktrees.inventory import Inventory
 from vnxd.host.worktrees.saving import Saver
 from vnxd.host.worktrees.set_aside import Folder
+from vnxd.host.worktrees.stray_commits import StrayCommits
 from vnxd.host.worktrees.submodules import Submodules
 
 TRAILER = "Vnxd-Dispatch"
@@ -55,11 +59,12 @@ class Worktree:
 
     @property
     def set_up_stamp(self) -> Path:
-        """The file that has the set-up command, once that has succeeded here."""
+        """Return the file that has the set-up command, once that has succeeded here."""
         return git.directory_of(self.path) / "vnxd-setup"
 
     def ensure(self, base: str | None = None) -> None:
         """Make the worktree at the base branch, unless it is there."""
+        self._reattach()
         if (self.path / ".git").exists() and not git.succeeds(self.path, "rev-parse", "--git-dir"):
             git.succeeds(self._repository, "worktree", "repair", str(self.path))  # The project has moved.
         if not ((self.path / ".git").exists() and git.succeeds(self.path, "rev-parse", "--git-dir")):
@@ -79,11 +84,32 @@ class Worktree:
             self._git("reset", "--quiet", "--mixed" if Inventory.exists(self.path) else "--hard")
             Submodules(Inventory(self.path), self._repository).follow(self._launch_folder)
 
+    def _reattach(self) -> None:
+        """Put back a `.git` file that the agent has deleted, and set aside a repository made in its place."""
+        link = self.path / ".git"
+        if link.is_file() or not self.path.is_dir() or not (users := git.find(self._repository)):
+            return
+        for pointer in users.common_dir.glob("worktrees/*/gitdir"):
+            git_dir = pointer.parent
+            if (git_dir / files.read_text(pointer).strip()).resolve() != link.resolve():
+                continue
+            tracked = git.run(git_dir, "--git-dir=.", "ls-files", "-z").split("\0")[:-1]
+            if not link.exists() and not any((self.path / each).exists() for each in tracked):
+                return  # The whole worktree was deleted.
+            if link.exists():
+                branch = files.read_text(git_dir / "HEAD").partition("refs/heads/")[2].strip()
+                folder = Folder(self.path, branch) if branch else self._launch_folder
+                folder.note(Kept(kind="history", path=".", place=str(folder.next_place())))
+                folder.take([".git"])
+            files.write(link, os.fsencode(f"gitdir: {git_dir}\n"))
+            return
+
     def remove_placeholders(self) -> None:
         """Remove a killed sandbox's placeholders. No agent may run, as they protect a live sandbox."""
         listing = git.paths(self.path, "ls-files", "--others")
         for path in placeholders.among(self.path, listing):
             (self.path / path).unlink(missing_ok=True)
+        placeholders.remove_config_lock(git.directory_of(self.path).parents[1])
 
     def copy_instructions(self) -> None:
         """Copy in the user's `CLAUDE.local.md`, which Claude Code reads as it starts."""
@@ -92,10 +118,12 @@ class Worktree:
         listed.save()
 
     def before_command(self, *, setting_up: bool = False) -> None:
-        """From now until `after_command`, what is written here is a check's or the set-up's."""
+        """Count what is written here as a check's or the set-up's, until `after_command`."""
+        self._reattach()
         side_effects.begin(Inventory(self.path), setting_up=setting_up)
 
     def after_command(self) -> None:
+        self._reattach()
         side_effects.end(Inventory(self.path))
 
     def prepare(self, job: PrepareWorkspace) -> Prepared | Reason:
@@ -117,11 +145,12 @@ class Worktree:
         own: list[str] = []
         if not isinstance(found, Reason) and not trouble:
             record.branch, record.start = found.branch, self._git("rev-parse", "HEAD")
+            reflog.mark(listed.git_dir, record.start)
             own = untracked.restore(listed, Folder(self.path, found.branch), aside)
             for branch in filter(None, (each.branch for each in job.predecessors)):
                 untracked.restore(listed, Folder(self.path, branch), aside)
         untracked.copy_instructions(listed, self._repository, aside)
-        record.foreign = listed.stamps(set(listed.untracked()).difference(own))
+        record.foreign = listed.fingerprints(set(listed.untracked()).difference(own))
         record.submodules, record.switching = submodules.heads(), False
         listed.save()
         if trouble:
@@ -131,16 +160,17 @@ class Worktree:
         return trouble or replace(found, rescued_branch=record.rescued, set_aside=aside.place)
 
     def commit(self, job: CommitWorkspace) -> Committed:
-        """If the agent has left its branch, the branch follows it, and any commits left behind are kept."""
+        """Put the dispatch's changes on its branch, and keep and name the work that cannot go there."""
         self.ensure()
         listed, folder = Inventory(self.path), Folder(self.path, job.branch)
         message = f"{job.title or f'Work on {job.dispatch_id}'}\n\n{TRAILER}: {job.dispatch_id}"
         saver = Saver(listed, self._repository, job.branch, folder, message)
         saver.settle()
-        tip, rescued = saver.drop_foreign_commits(self._branches.tip(job.branch)), None
-        own, head = git.commit_of(self.path, "HEAD"), saver.save()
-        if tip and head == own and not self._branches.holds(head, tip) and self._branches.reachable(head):
-            head = tip  # It only wandered off to commits that are safe where they are.
+        left_at, rescued = self._branches.tip(job.branch), None
+        tip, head = saver.drop_foreign_commits(left_at), saver.save()
+        strays = StrayCommits(self.path, job.branch, folder)
+        head = strays.ending(head, tip or listed.record.start or head, message)
+        strays.keep_the_rest(head, left_at)
         if tip and not self._branches.holds(head, tip):
             rescued, _ = self._branches.create(f"{job.branch}-before", tip)
         self._git("update-ref", f"refs/heads/{job.branch}", head)
@@ -151,7 +181,8 @@ class Worktree:
         elif (record := listed.record).branch:
             present = listed.stamps(listed.untracked())
             untracked.carry(listed, present, folder)
-            record.foreign, record.branch, record.start, record.rescued = present, None, None, None
+            record.foreign = listed.fingerprints(present)
+            record.branch, record.start, record.rescued = None, None, None
             record.submodules = Submodules(listed, self._repository).heads()
             listed.save()
         return Committed(head, self._branches.diff(job.base_commit, head), rescued, tuple(folder.facts.kept))
@@ -161,7 +192,7 @@ class Worktree:
         listed = Inventory(self.path)
         listed.record.foreign |= listed.stamps(listed.placeholders())
         staging.stage(self.path, listed.is_foreign, staging.copy_index(self.path, index))
-        head = self._git("rev-parse", "HEAD")
+        head = git.commit_of(self.path, "HEAD") or listed.record.start or "HEAD"
         start = listed.record.start or head
         if paths := staging.foreign_in_commits(self.path, listed.is_foreign, start, head):
             head = staging.rewrite_without(self.path, paths, start, head)
@@ -170,7 +201,7 @@ class Worktree:
         return self._git("commit-tree", tree, "-p", head, "-m", message, identity=True)
 
     def publish(self, job: PublishResult) -> Published:
-        """It changes only refs, so the worktree need not exist."""
+        """Give a fork's result its dispatch's branch. Only refs change, so the worktree need not exist."""
         users, wanted = Branches(self._repository), branch_name(job.dispatch_id)
         if job.attempt > 1 and (tip := users.tip(wanted)) and users.holds(job.commit, tip):
             git.succeeds(users.path, "branch", "--force", wanted, job.commit)  # Refused if it is checked out.
@@ -186,6 +217,7 @@ class Worktree:
     def remove(self, ref: int) -> Removed:
         """Remove the worktree, after keeping all that an agent or a person wrote here."""
         aside = Folder(self.path, f"{self.path.name}-{ref}")
+        self._reattach()
         if (self.path / ".git").exists():
             listed = Inventory(self.path)
             self._rescue(listed, aside)
