@@ -94,6 +94,7 @@ def test_a_refused_prompt_is_sent_again_to_a_headless_agent(project):
 
     assert project.finish("job", "sim: steps=0", lane="headless")["reported"] == "done"
     assert "NOT NOW" in project.receipts("prompt_refused")[0]["detail"]
+    assert not project.receipts("terminal_crashed")
 
 
 @pytest.mark.thorough

@@ -19,6 +19,7 @@ from vnxd.agents.live.launch_directory import HEADLESS, LaunchDirectory
 from vnxd.host import text
 
 _RETRY = re.compile(r"Attempt \d+ (failed.{0,300}?)\.* *(?:Retrying|$)")
+_BLOCKED = "Agent execution blocked: "
 _LAST_WORDS_SECONDS = 1
 
 
@@ -29,9 +30,11 @@ def _pass_on(errors: IO[bytes], retrying: Callable[[str], None]) -> None:
             retrying(failed[1])
 
 
-def _run(command: list[str], prompt: str, retrying: Callable[[str], None]) -> tuple[int, str | None]:
-    """The exit status, and the error of a turn that failed."""
-    error = None
+def _run(
+    command: list[str], prompt: str, retrying: Callable[[str], None]
+) -> tuple[int, str | None, str | None]:
+    """Return the exit status, the error of a turn that failed, and why a hook refused the prompt."""
+    error, blocked, answered = None, None, False
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as agent:
@@ -46,30 +49,42 @@ def _run(command: list[str], prompt: str, retrying: Callable[[str], None]) -> tu
                 match json.loads(line):
                     case {"type": "message", "role": "assistant", "content": str(words)}:
                         print(text.visible(words), end="", flush=True)
+                        answered = True
                     case {"type": "tool_use", "tool_name": name, "parameters": dict(given)}:
                         subject = given.get("command") or given.get("file_path") or ""
                         print(text.visible(f"\n{name}({subject})"), flush=True)
+                    case {"type": "error", "message": str(words)} if not answered and words.startswith(
+                        _BLOCKED
+                    ):
+                        blocked = words.removeprefix(_BLOCKED)
                     case {"type": "result", "error": dict(found)}:
                         error = f"{found.get('type')}: {found.get('message')}"
         errors.join(_LAST_WORDS_SECONDS)
-    return agent.returncode, error
+    return agent.returncode, error, blocked
 
 
 def main(directory: str, *command: str) -> int:
     launch_dir, session_id, flag = LaunchDirectory(Path(directory)), str(uuid.uuid4()), "--session-id"
     print(HEADLESS, flush=True)
     launch_dir.announce(RUN_ENDED, session_id=session_id)
+
+    def retrying(words: str) -> None:
+        launch_dir.announce(RETRYING, session_id=session_id, error=words)
+
     for prompt in launch_dir.prompts():
-        status, error = _run(
+        status, error, blocked = _run(
             [*command, flag, session_id, "--output-format", "stream-json"],
             prompt,
-            lambda words: launch_dir.announce(RETRYING, session_id=session_id, error=words),
+            retrying,
         )
         if status and not error:
             return status
-        launch_dir.announce(RUN_ENDED, session_id=session_id, error=error)
+        launch_dir.announce(RUN_ENDED, session_id=session_id, error=error, blocked=blocked)
         print(flush=True)
-        flag = "--resume"
+        if blocked and flag == "--session-id":  # An empty session can be neither resumed nor begun again.
+            session_id = str(uuid.uuid4())
+        else:
+            flag = "--resume"
     return 0
 
 

@@ -8,6 +8,7 @@ from vnxd.agents.gemini.chat import Chat, failed_turn
 from vnxd.agents.gemini.hooks import RETRYING, RUN_ENDED
 from vnxd.agents.live.capture import ScreenSession, ScreenWatcher
 from vnxd.agents.live.session import Payload
+from vnxd.agents.transcripts.log import HookRefusal
 from vnxd.core.model.readings import Activity, Outcome, Turn
 
 SILENT_END_SECONDS = 5.0
@@ -39,6 +40,8 @@ class GeminiSession(ScreenSession):
             self._refused = at, failed_turn(str(payload.get("error")), at)
         elif name == RUN_ENDED:
             self._ended_at = self._run_ended_at = at
+            if blocked := payload.get("blocked"):  # Headless, the chat file does not have it.
+                self.log.refusals.append(HookRefusal(0, at, str(blocked), kept=False))
             self._run_failure = failed_turn(str(error), at) if (error := payload.get("error")) else None
 
     def hear_tool(self) -> None:
