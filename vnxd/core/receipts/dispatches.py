@@ -113,7 +113,7 @@ class DispatchQueued(DispatchSpec, frozen=True, kw_only=True):
 
 
 class DispatchRetried(DispatchSpec, frozen=True, kw_only=True):
-    """A person opened a finished dispatch again. It goes on from `branch`, if it has one."""
+    """`vnxd retry` opened a finished dispatch again. It goes on from `branch`, if it has one."""
 
     branch: str | None = None
     base_commit: str | None = None
@@ -261,10 +261,10 @@ class DispatchHeld(Metered, frozen=True, kw_only=True):
 
 
 class DispatchReleased(Receipt, frozen=True, kw_only=True):
-    """A person put a held dispatch back in the queue. `detail` is their message to its agent."""
+    """`vnxd release` put a held dispatch back in the queue. `detail` is a message to its agent."""
 
     done: bool = False
-    """The person accepts the work as it is, so that only its checks are left to run."""
+    """The work is accepted as it is, so that only its checks are left to run."""
 
 
 class Result(Metered, frozen=True, kw_only=True):
@@ -304,4 +304,4 @@ class DispatchFailed(DispatchEnded, frozen=True, kw_only=True):
 
 
 class DispatchCancelled(DispatchEnded, frozen=True, kw_only=True):
-    """A person cancelled the dispatch."""
+    """`vnxd cancel` ended the dispatch."""
