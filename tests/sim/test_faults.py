@@ -49,6 +49,11 @@ PATHS = {
         receipts(world, r.ForkRoundEnded) and receipts(world, r.ClaimLost)
     ),
     "a retry after a superseded predecessor": waits_for_a_superseded_predecessor_after_a_retry,
+    "a login that is tried again": has(r.TerminalLimited, "login"),
+    "a login that needs a person": has(r.TerminalWaiting, "login"),
+    "an unfinished turn at a usage limit": lambda world: any(
+        "unfinished" in (each.detail or "") for each in receipts(world, r.TerminalLimited)
+    ),
     "a hold for want of a result": has(r.DispatchHeld, "no_result"),
     "a person's acceptance": has(r.DispatchCompleted, "accepted"),
     "the checks of accepted work": has(r.DispatchChecking, "accepted"),

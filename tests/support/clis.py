@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import time
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,6 +83,7 @@ def _claude(project):
         "ANTHROPIC_BASE_URL": project.api.url,
         "ANTHROPIC_API_KEY": KEY,
         "CLAUDE_CODE_MAX_RETRIES": "0",
+        # vnxd has no switch for these three, and no test may report anything or update the CLI.
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "DISABLE_TELEMETRY": "1",
         "DISABLE_AUTOUPDATER": "1",
@@ -128,7 +130,6 @@ def _codex(project):
     }
     config = {
         "model_provider": "scripted",
-        "check_for_update_on_startup": False,
         "analytics": {"enabled": False},
         "tui": {"animations": False},
         "model_providers": {"scripted": scripted},
@@ -143,7 +144,6 @@ def _gemini(project):
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "ui": {"showSpinner": False},  # Drawing it takes a whole core.
         "privacy": {"usageStatisticsEnabled": False},
-        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
     }
     (project.user / ".gemini/policies").mkdir(parents=True)
     tools = ["run_shell_command", "invoke_agent"]
@@ -158,6 +158,25 @@ def _gemini(project):
     }
 
 
+def restore_defaults(project):
+    """Undo all that the fixtures set only for speed: no retries, animations, spinner or relaunch.
+
+    What is left is the login, folder trust and permissions, and telemetry and Claude Code's updates being
+    off. vnxd itself turns off the updates of Codex and Gemini.
+    """
+    for name in ("CLAUDE_CODE_MAX_RETRIES", "GEMINI_CLI_NO_RELAUNCH"):
+        project.env.pop(name, None)
+    if (path := project.user / ".codex/config.toml").exists():
+        config = tomllib.loads(path.read_text())
+        scripted = config["model_providers"]["scripted"]
+        del config["tui"], scripted["request_max_retries"], scripted["stream_max_retries"]
+        path.write_text(tomli_w.dumps(config))
+    if (path := project.user / ".gemini/settings.json").exists():
+        settings = json.loads(path.read_text())
+        del settings["ui"]
+        path.write_text(json.dumps(settings))
+
+
 def add_hook(project, event, command):
     """Give the user a hook of their own. On Codex they have also reviewed it, and trust it."""
     path = project.user / f".{project.provider}/{'hooks' if project.provider == 'codex' else 'settings'}.json"
@@ -166,8 +185,9 @@ def add_hook(project, event, command):
     path.write_text(json.dumps(settings))
     if project.provider != "codex":
         return
+    server = ["codex", "-c", "check_for_update_on_startup=false", "app-server"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(["codex", "app-server"], env=project.env, cwd=project.root, **pipes) as process:
+    with subprocess.Popen(server, env=project.env, cwd=project.root, **pipes) as process:
         listed = Server(process).ask("hooks/list", cwds=[str(project.root)])["data"][0]["hooks"]
     new = [each for each in listed if each["trustStatus"] != "trusted"]
     trusted = {each["key"]: {"trusted_hash": each["currentHash"]} for each in new}

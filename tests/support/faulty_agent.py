@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from vnxd.core.effects import Tools
-from vnxd.core.model.readings import Activity, Outcome, Turn
+from vnxd.core.model.readings import Activity, Outcome, Turn, UsageWindow
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.reasons import Cause, Reason
 from vnxd.sim.virtual import VirtualAgent
@@ -27,6 +27,8 @@ class FaultyAgent(VirtualAgent):
     """When it ended its turn to wait for a background command."""
     blind = False
     refusal = None
+    usage_windows = ()
+    logins_to_fail = 0
     on_answer = None
     """Call it to answer the dialog that is open."""
 
@@ -39,6 +41,7 @@ class FaultyAgent(VirtualAgent):
             acknowledged=() if self.blind else reading.acknowledged,
             response_seconds=self._work().response_seconds,
             refusal=self.refusal,
+            usage_windows=self.usage_windows,
             background=self.background,
             background_is_new=self.background_is_new and bool(self.background),
             attended_at_utc=self.attended_at_utc,
@@ -80,7 +83,7 @@ class FaultyAgent(VirtualAgent):
         super().submit()
 
     def request(self, growth_tokens):
-        before = self.session.usage
+        before, self.usage_windows = self.session.usage, ()
         super().request(growth_tokens)
         self.world.spent += self.session.usage - before
 
@@ -99,6 +102,9 @@ class FaultyAgent(VirtualAgent):
         done = session.inherited[session.task]
         if (session.context_tokens or 0) >= self.world.window:
             self._end_turn(Outcome.CONTEXT_FULL)
+        elif self.logins_to_fail:
+            self.logins_to_fail -= 1
+            self._end_turn(Outcome.LOGIN, "logged out")
         elif work.mishaps.get(done + 1):
             self._fail(work.mishaps[done + 1].pop(0))
         elif done >= work.steps:
@@ -152,6 +158,14 @@ class FaultyAgent(VirtualAgent):
             self.activity = Activity.EXITED
         elif mishap == "dialog":
             self.show_dialog(self._step)
+        elif mishap == "logged_out":
+            self.logins_to_fail = 5
+            self._later(0, self._step)
+        elif mishap == "stops_at_limit":
+            self.request(0)
+            self.usage_windows = (UsageWindow("five_hour", 100, self.world.instant().utc + 600),)
+            self.world.last_words[self.session.task] = "Result: blocked"
+            self._end_turn(Outcome.ANSWERED, "Result: blocked")
         elif mishap == "wedged":
             self.refusal = Turn(Outcome.USAGE_LIMIT, mishap)
         elif mishap in ("background", "server"):

@@ -15,6 +15,8 @@ Mishap = Literal[
     "usage_limit",
     "api_error",
     "login",
+    "logged_out",
+    "stops_at_limit",
     "wedged",
     "background",
     "server",

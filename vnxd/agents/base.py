@@ -33,6 +33,8 @@ class LaunchSpec:
     rotated: bool = True
     """vnxd rotates its sessions, so the CLI's own compaction should not come first."""
     prices: Prices = field(default_factory=dict)
+    has_dollar_budget: bool = False
+    """A budget in dollars is set, so the CLI's own cost must be kept current."""
     is_personal: bool = False
     """Its session is a person's, so its shell stays where they leave it."""
     leads_fleet: bool = False
@@ -51,6 +53,8 @@ class Screen:
     dialog: bool
     blank_rows: int = 0
     """The empty lines that end the draft."""
+    limit_menu: bool = False
+    """The dialog only offers ways to wait for a usage limit, and Esc closes it without choosing any."""
 
 
 NO_BOX = Screen(None, dialog=False)
@@ -67,6 +71,11 @@ class Hindrance:
 
 class Watcher(ABC):
     """Follows one agent process through its sessions, from what it writes."""
+
+    launched_model: str | None = None
+    """The model that the settings or the dispatch named, which stands until the CLI says which it uses."""
+    needs_prices = False
+    """It was launched under a budget in dollars, so its readings name a model that has no price."""
 
     @abstractmethod
     def __init__(

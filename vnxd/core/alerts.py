@@ -75,6 +75,8 @@ class AlertTracker:
         worked = isinstance(receipt, r.DispatchCompleted | r.RotationCompleted)
         if worked or (isinstance(receipt, r.TerminalReset) and receipt.reason is Recovery.MANUAL):
             self._open -= {(receipt.terminal, "down"), (receipt.terminal, "rotation_failed")}
+        if isinstance(receipt, r.Metered) and receipt.token_usage.total:  # So its login works.
+            self._open.discard((receipt.terminal, "waiting"))
         if isinstance(receipt, r.CheckPassed | r.CheckFailed | r.GovernanceViolation):
             self._broken_checks.discard(receipt.check)
         if isinstance(receipt, r.DaemonReloaded):
@@ -88,9 +90,9 @@ class AlertTracker:
     def _headline(self, receipt: r.Receipt, state: State) -> tuple[Kind, str] | None:
         name, dispatch = receipt.terminal, receipt.dispatch_id
         match receipt:
-            case r.TerminalWaiting():
+            case r.TerminalWaiting() if receipt.reason is not Cause.LOGIN or self._is_new(receipt, "waiting"):
                 return "waiting", f"{name} is waiting for you: run `vnxd attach {name}`"
-            case r.TerminalLimited(refusals=1):
+            case r.TerminalLimited(refusals=1) if receipt.reason is not Cause.LOGIN:
                 return "limited", f"{name} is limited by its provider, and will try again"
             case r.TerminalDown() if self._is_new(receipt, "down"):
                 return "down", f"{name} is down: run `vnxd restart {name}` once that is mended"

@@ -38,6 +38,8 @@ class Cause(Code):
     OVERRUN = auto()
     DISPATCH_BUDGET = auto()
     DAILY_BUDGET = auto()
+    MODEL_UNPRICED = auto()
+    DISPATCH_UNPRICED = auto()
     FAILOVER = auto()
     WORKSPACE_ERROR = auto()
     VALIDATION_FAILED = auto()
@@ -159,11 +161,14 @@ AGENT_ENDS: dict[Cause, Aftermath] = {
     Cause.DAILY_BUDGET: Aftermath(Fate.REQUEUED),
     Cause.DISPATCH_BUDGET: Aftermath(Fate.HELD),
     Cause.PROMPT_REFUSED: Aftermath(Fate.HELD),
+    Cause.DISPATCH_UNPRICED: Aftermath(Fate.HELD),
+    Cause.MODEL_UNPRICED: Aftermath(Fate.REQUEUED, trips_breaker=True),
     Cause.CANCELLED: Aftermath(Fate.CANCELLED),
     Cause.TIMEOUT: Aftermath(Fate.FAILED),
     Cause.USAGE_LIMIT: Aftermath(Fate.REQUEUED, stays_limited=True),
     Cause.FAILOVER: Aftermath(Fate.REQUEUED, stays_limited=True),
     Cause.API_ERROR: Aftermath(stays_limited=True),
+    Cause.LOGIN: Aftermath(stays_limited=True),
     Cause.WORKSPACE_ERROR: Aftermath(Fate.REQUEUED, trips_breaker=True),
     Cause.VALIDATION_FAILED: Aftermath(trips_breaker=True),
     Cause.FRESH_SESSION_TOO_FULL: Aftermath(trips_breaker=True),

@@ -121,6 +121,7 @@ def _take(decision: Decision, event: inputs.Input) -> None:
         case inputs.Reloaded(policy):
             state.policy = policy
             decision.record(r.DaemonReloaded(terminals=policy.permanent, slots=policy.on_demand))
+            budget.retry_unpriced(decision)
         case inputs.Stopping():
             state.stopping = event
         case inputs.Observed():

@@ -52,6 +52,8 @@ class AgentProcess:
         self.tmux = tmux
         self.launch_dir = LaunchDirectory(spec.home.launch(spec.terminal, launch))
         self.watcher = agent.watcher(self.launch_dir, launch, known, spec.prices)
+        self.watcher.launched_model = spec.settings.model
+        self.watcher.needs_prices = spec.has_dollar_budget
         self.screen_monitor = ScreenMonitor(tmux, agent, self.is_returned)
         self.pane: Pane | None = None
         self.reading: Reading | None = None

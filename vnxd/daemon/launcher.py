@@ -60,6 +60,7 @@ def site(
         headless,
         own.rotation.mode == "auto",
         settings.dollars,
+        has_dollar_budget=bool(settings.budget.dispatch_usd or settings.budget.daily_usd),
         is_personal=terminal == ORCHESTRATOR,
         leads_fleet=terminal == ORCHESTRATOR,
     )

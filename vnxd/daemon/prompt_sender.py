@@ -9,7 +9,7 @@ from vnxd.agents.base import NO_BOX, Screen
 from vnxd.core.effects import Deliver
 from vnxd.core.errors import VnxdError
 from vnxd.core.inputs import Delivered
-from vnxd.core.model.readings import Activity
+from vnxd.core.model.readings import Activity, Outcome
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon.agent_process import AgentProcess
@@ -78,6 +78,7 @@ class PromptSender:
         pane = await self._pane()
         if reason := await process.screen_monitor.person_in_the_way(pane):
             raise Obstructed(reason)
+        await self._close_limit_menu(pane)
         draft = await self._draft(pane)
         # After the screen, so that an empty box and no acknowledgement are seen in that order.
         await process.look()
@@ -124,6 +125,20 @@ class PromptSender:
                 await anyio.sleep(POLL_SECONDS)
             return ""
         raise Obstructed(_DRAFT)
+
+    async def _close_limit_menu(self, pane: Pane) -> None:
+        """Press Esc if a usage limit has ended the turn and its menu is on screen. It outlasts the reset."""
+        process = self._process
+        turn = process.reading.turn if process.reading else None
+        if not turn or turn.outcome is not Outcome.USAGE_LIMIT:
+            return
+        if (await process.screen_monitor.screen(pane)).limit_menu and await process.tmux.press_escape(pane):
+            with anyio.move_on_after(SHOWN_SECONDS):
+                while True:
+                    screen = await process.screen_monitor.screen(pane)
+                    if not screen.limit_menu and not process.watcher.in_dialog():
+                        return
+                    await anyio.sleep(POLL_SECONDS)
 
     async def _swallowed(self, pane: Pane, before: Screen) -> bool:
         """Whether the Enter shows as one more line under the paste. Only then is another one safe."""

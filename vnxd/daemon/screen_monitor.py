@@ -81,7 +81,7 @@ class ScreenMonitor:
 
     async def _look(self, activity: Activity, pane: Pane, seconds: float) -> Reason | None:
         screen = await self.screen(pane)
-        if activity is Activity.IDLE and screen.draft is not None:
+        if activity is Activity.IDLE and (screen.draft is not None or screen.limit_menu):
             draft = Reason(Cause.DRAFT, "its input box holds unsent text; send it or erase it")
             theirs = screen.draft and not self._is_returned(screen.draft)
             return draft if theirs else await self.person_in_the_way(pane)

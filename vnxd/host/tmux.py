@@ -259,6 +259,9 @@ class Tmux:
     async def press(self, pane: Pane, keys: Sequence[str]) -> bool:
         return await self._guarded(pane, " ; ".join(f"send-keys -t {pane.id} {key}" for key in keys))
 
+    async def press_escape(self, pane: Pane) -> bool:
+        return await self._guarded(pane, f"send-keys -t {pane.id} Escape")
+
     async def _guarded(
         self,
         pane: Pane,

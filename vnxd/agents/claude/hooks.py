@@ -16,6 +16,8 @@ EVENTS = (
     "PostCompact",
 )
 STATUS_LINE = "StatusLine"
+INTERIM = "interim"
+"""Marks a status of the headless relay's whose cost is rounded, and may lack the latest request."""
 PROTOCOL = verdicts.HookProtocol(
     prompt_event="UserPromptSubmit",
     tool_event="PreToolUse",

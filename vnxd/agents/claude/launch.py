@@ -221,6 +221,8 @@ def _status_line(spec: LaunchSpec, launch_dir: LaunchDirectory, theirs: Any) -> 
         f"""printf '%s\\n' "$input" | ({launch_dir.command(STATUS_LINE)})\n"""
         f"""printf '%s\\n' "$input" | (\n{show}\n)"""
     )
+    if spec.has_dollar_budget:  # It has the cost, and a background subagent's requests do not make it run.
+        theirs = theirs | {"refreshInterval": 1}
     return {**theirs, "type": "command", "command": script}
 
 

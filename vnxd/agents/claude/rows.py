@@ -112,6 +112,7 @@ class Row(Struct, rename="camel"):
     row_source: str | None = None
     prompt_source: Any = None
     error: Any = None
+    quota_limits: Any = None
     message: Message | None = None
     attachment: Attachment | None = None
     compact_metadata: CompactMetadata | None = None

@@ -7,6 +7,12 @@ from vnxd.agents.live import capture
 
 _RULE = re.compile(r"─{3}.*─\s*$")
 _DIALOG = re.compile(r"Enter to (?:confirm|continue|select)|[Ee]sc to (?:cancel|exit)|^\s*❯ *\d\. ", re.M)
+_COUNTDOWN = re.compile(r"^\s*Continuing (?:automatically|shortly)\b.*", re.M)
+"""The footer of a usage limit. It says `esc to cancel`, but the input box works, and a prompt cancels it."""
+_LIMIT_MENU = re.compile(
+    r"What do you want to do\?\s+(?:❯? *\d\. .*\s+)*?❯? *\d\. Stop and wait for limit to reset"
+    r"(?:.*\n){1,12}?.*[Ee]sc to cancel\s*\Z"
+)
 # A hint such as "Send a message to try again" has the cursor on its first letter, and is otherwise dim.
 _CURSOR_FIRST = re.compile(r"❯\s(?:\x1b\[[0-9;]*m)*?\x1b\[7m")
 _COLOUR = re.compile(r"\x1b\[(?:[0-9;]*;)?(?:38|2|3[0-7]|9[0-7])[;m]")
@@ -14,8 +20,9 @@ _COLOUR = re.compile(r"\x1b\[(?:[0-9;]*;)?(?:38|2|3[0-7]|9[0-7])[;m]")
 
 def read(styled: str) -> Screen:
     box, below = capture.box(capture.lines(styled), _RULE)
-    if not box or not box[0].plain.startswith(("❯", "!", ">")) or _DIALOG.search(below):
-        return Screen(None, dialog=bool(_DIALOG.search(capture.plain(styled))))
+    if not box or not box[0].plain.startswith(("❯", "!", ">")) or _DIALOG.search(_COUNTDOWN.sub("", below)):
+        plain = capture.plain(styled)
+        return Screen(None, dialog=bool(_DIALOG.search(plain)), limit_menu=bool(_LIMIT_MENU.search(plain)))
     if box[0].plain.startswith("!"):
         return Screen("!" + box[0].plain[1:].strip(), dialog=False)  # Shell mode: Enter would run the paste.
     if len(box) == 1 and _CURSOR_FIRST.search(box[0].styled) and not _COLOUR.search(styled):

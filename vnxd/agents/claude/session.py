@@ -11,14 +11,15 @@ import time
 from pathlib import Path
 
 from vnxd.agents.claude import errors
-from vnxd.agents.claude.hooks import STATUS_LINE
+from vnxd.agents.claude.hooks import INTERIM, STATUS_LINE
 from vnxd.agents.claude.transcript import Transcript
 from vnxd.agents.live.session import Payload, Session
-from vnxd.core.model.readings import Activity, Outcome, Turn
+from vnxd.agents.transcripts import usage_windows
+from vnxd.core.model.readings import Activity, Outcome, Turn, UsageWindow, full_until
 from vnxd.host import files
 
 COST_SECONDS = 1.0
-"""The status line, which alone has the cost, runs 300 ms after a turn ends."""
+"""The status line, which alone has the cost and the usage windows, runs 300 ms after a turn ends."""
 SILENT_END_SECONDS = 2.0
 DOUBTFUL_END_SECONDS = 10.0
 WAKE_SECONDS = 3.0
@@ -42,7 +43,9 @@ class ClaudeSession(Session):
         self._status_at = self._subagents_at = 0.0
         self._status_tokens: int | None = None
         self._end: tuple[float, Turn] | None = None
-        self._resets_at_utc: float | None = None
+        self._windows: dict[str, UsageWindow] = {}
+        self._cost_is_interim = False
+        self._waiting_for: object = None
         self._asking = self._compacting = False
         self._registry_file: Path | None = None
 
@@ -62,7 +65,7 @@ class ClaudeSession(Session):
             self._crons = [each for each in payload.get("session_crons") or () if isinstance(each, dict)]
             self._listed_at = at
         elif name == "StopFailure":
-            self._end = (at, errors.failed_turn(str(payload.get("error")), message, at, self._resets_at_utc))
+            self._end = (at, self._failed_turn(str(payload.get("error")), message, at))
         elif name == "Interrupt":
             self._end = (at, Turn(Outcome.INTERRUPTED))
 
@@ -90,20 +93,22 @@ class ClaudeSession(Session):
         match payload:
             case {"context_window": {"total_input_tokens": int(tokens)}}:
                 self._status_tokens = tokens
-        resets = []
-        for window in limits.values() if isinstance(limits := payload.get("rate_limits"), dict) else ():
-            match window:
-                case {"used_percentage": int(used) | float(used), "resets_at": int(reset) | float(reset)} if (
-                    used >= 100
-                ):
-                    resets.append(reset)
-        self._resets_at_utc = max(resets, default=None)
+        self._windows |= usage_windows.from_status_line(payload.get("rate_limits"))
+        self._cost_is_interim = payload.get(INTERIM) is True
+
+    @property
+    def usage_windows(self) -> dict[str, UsageWindow]:
+        """The status line does not run while the limit's menu is up, so a refusal's own words come last."""
+        return self._windows | (self.log.refused_by if self.log.error else {})
+
+    def _failed_turn(self, error: str, message: str, at: float) -> Turn:
+        return errors.failed_turn(error, message, at, full_until(self.usage_windows.values(), at))
 
     @property
     def cost_trails(self) -> bool:
         """A status line that runs after a turn's end may have been composed before its last request."""
         shown, logged = self._status_tokens, self.log.context_tokens
-        return shown is not None and logged is not None and shown != logged
+        return self._cost_is_interim or (shown is not None and logged is not None and shown != logged)
 
     @property
     def background(self) -> dict[str, str]:
@@ -150,7 +155,7 @@ class ClaudeSession(Session):
                     return "busy"  # Caught in the middle of a rewrite, so something is happening.
                 continue
             if isinstance(entry, dict) and entry.get("sessionId") == self.id:
-                self._registry_file = path
+                self._registry_file, self._waiting_for = path, entry.get("waitingFor")
                 return str(entry["status"]) if entry.get("status") else None
         self._registry_file = None
         return None
@@ -161,8 +166,14 @@ class ClaudeSession(Session):
     def _is_dialog(self, status: str | None) -> bool:
         return status == "waiting" if status else self._asking
 
+    def _turn_status(self) -> str | None:
+        """Read the registry, but take the menu that a usage limit opens for the end of the turn."""
+        status = self.registry_status()
+        limited = self._end is not None and self._end[1].outcome is Outcome.USAGE_LIMIT
+        return "idle" if limited and (status, self._waiting_for) == ("waiting", "dialog open") else status
+
     def activity(self, now: float) -> Activity:
-        status, transcript = self.registry_status(), self.log
+        status, transcript = self._turn_status(), self.log
         if status == "busy" and self._only_teammates_rest(now):
             status = "idle"
         quiet = self.quiet_seconds(now, (self._prompted_at, self._end, transcript.steps, status == "waiting"))
@@ -182,8 +193,8 @@ class ClaudeSession(Session):
         elif ended_at:
             last_sign = self._end[0] if self._end else ended_at
             current = self._status_at >= last_sign and not self.cost_trails
-            priced = current or bool(transcript.costs.own_price(transcript.model))
-            over = priced or now - last_sign >= COST_SECONDS
+            needless = not self._windows and bool(transcript.costs.own_price(transcript.model))
+            over = current or needless or now - last_sign >= COST_SECONDS
         elif status:
             over = quiet >= SILENT_END_SECONDS
         else:
@@ -197,9 +208,7 @@ class ClaudeSession(Session):
         if not self.prompted_at or (cut_off and self._has_subagents):
             return None
         if written and transcript.error:
-            return errors.failed_turn(
-                transcript.error, transcript.text, transcript.ended_at or 0, self._resets_at_utc
-            )
+            return self._failed_turn(transcript.error, transcript.text, transcript.ended_at or 0)
         if self._end and self._end[0] >= transcript.prompted_at:
             return self._end[1]
         if written and transcript.interrupted:

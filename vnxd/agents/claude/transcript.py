@@ -5,6 +5,7 @@ from pathlib import Path
 
 from vnxd.agents.claude import rows
 from vnxd.agents.claude.rows import Message, Row
+from vnxd.agents.transcripts import usage_windows
 from vnxd.agents.transcripts.log import NOWHERE, Log
 from vnxd.core.model.readings import Compaction
 from vnxd.core.terminal.opening import find_opening
@@ -17,6 +18,8 @@ class Transcript(Log):
     def __init__(self, path: Path = NOWHERE, since: float = 0.0) -> None:
         super().__init__(path, since)
         self.error: str | None = None
+        self.refused_by: usage_windows.Windows = {}
+        """The usage window that the latest error names."""
         self.interrupted = False
         self.answered_at: float | None = None
         """When the model gave its last word, if nothing has been said to it since."""
@@ -96,6 +99,7 @@ class Transcript(Log):
         self.steps += 1
         if row.is_api_error_message:
             self.error, self.text, self.ended_at = str(row.error or "unknown"), message.text, row.at
+            self.refused_by = usage_windows.from_refusal(row.quota_limits)
         if message.model == rows.SYNTHETIC:
             return
         if message.id != self._response_id:

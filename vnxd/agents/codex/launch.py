@@ -30,6 +30,11 @@ _PERMISSION_MODES = {
     **dict.fromkeys(("on-request", "never"), "--ask-for-approval"),
 }
 _AS_SETTINGS = {"-m": "model", "--model": "model", "-s": "sandbox_mode", "--sandbox": "sandbox_mode"}
+NO_INTERRUPTIONS: dict[str, object] = {
+    "check_for_update_on_startup": False,
+    "notice.hide_rate_limit_model_nudge": True,
+}
+"""Else Codex stops for an answer: at its start after each release, and at 90% of a usage limit."""
 _NO_SANDBOX = ("--yolo", "--dangerously-bypass-approvals-and-sandbox")
 
 
@@ -65,6 +70,7 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> list[str]:
         }
     )
     settings: dict[str, object] = {"hooks.state": _trust(spec, hooks, set(calls.values()))}
+    settings |= NO_INTERRUPTIONS
     if spec.rotated:  # Codex caps this at 90% of the window, where the hook's veto takes over.
         settings["model_auto_compact_token_limit"] = _NEVER_TOKENS
     if spec.is_personal:  # Its sandbox must let it queue work, and write its handover first.
@@ -105,6 +111,7 @@ def prompt_hooks(spec: LaunchSpec) -> list[str]:
 
 def _trust(spec: LaunchSpec, hooks: list[str], ours: set[str]) -> dict[str, object]:
     """Codex runs a hook only if its hash is marked as trusted, and only Codex can say what the hash is."""
+    hooks = [*hooks, *_flags(NO_INTERRUPTIONS)]
     with tempfile.TemporaryFile() as errors:
         try:
             with _probe(spec, [*PROGRAM.executable(spec), *hooks, "app-server"], errors.fileno()) as server:

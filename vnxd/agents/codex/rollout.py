@@ -5,9 +5,10 @@ from pathlib import Path
 
 from vnxd.agents.codex import rows
 from vnxd.agents.codex.rows import Count, Failure, Row
+from vnxd.agents.transcripts import usage_windows
 from vnxd.agents.transcripts.log import NOWHERE, Log
 from vnxd.agents.transcripts.resets import reset_time
-from vnxd.core.model.readings import Compaction, Outcome, Turn
+from vnxd.core.model.readings import Compaction, Outcome, Turn, full_until
 
 _OUTCOMES = {
     "context_window": Outcome.CONTEXT_FULL,
@@ -25,9 +26,9 @@ class Rollout(Log):
         self.subagents: dict[Path, bool] = {}
         """Each one's rollout, and whether it is at work."""
         self.background: dict[str, str] = {}
+        self.usage_windows: usage_windows.Windows = {}
         self._models: dict[Path, str | None] = {}
         self._commands: dict[str, str] = {}
-        self._resets_at_utc: float | None = None
         self._started_at = 0.0
         self._earlier_context_tokens: int | None = None
 
@@ -59,7 +60,7 @@ class Rollout(Log):
             self._time_response(row.at)
             self._asked_at = row.at
         elif row.kind == "token_count":
-            self._resets_at_utc = _latest_reset(payload.rate_limits)
+            self.usage_windows = usage_windows.from_rollout(payload.rate_limits) or self.usage_windows
             if payload.info:
                 self.context_tokens = self._context(payload.info)
         elif row.kind == "compacted":  # The last request was for the summary, and may have been cut to fit.
@@ -108,7 +109,7 @@ class Rollout(Log):
     def _failed(self, error: Failure, at: float) -> Turn:
         info = str(error.codex_error_info)
         outcome = next((each for sign, each in _OUTCOMES.items() if re.search(sign, info)), Outcome.API_ERROR)
-        reset = self._resets_at_utc or reset_time(error.message, at)
+        reset = full_until(self.usage_windows.values(), at) or reset_time(error.message, at)
         return Turn(outcome, error.message, reset if outcome is Outcome.USAGE_LIMIT else None)
 
     def _follow_commands(self, row: Row) -> None:
@@ -120,12 +121,3 @@ class Rollout(Log):
                 self.background[left[1]] = command
         elif row.kind == "CommandExecution" and payload.item:
             self.background.pop(payload.item.process_id or "", None)
-
-
-def _latest_reset(limits: object) -> float | None:
-    resets = []
-    for window in limits.values() if isinstance(limits, dict) else ():
-        match window:
-            case {"used_percent": int(used) | float(used), "resets_at": int(reset)} if used >= 100:
-                resets.append(reset)
-    return max(resets, default=None)

@@ -11,7 +11,7 @@ from vnxd.agents.codex.hooks import SESSION_SEEN
 from vnxd.agents.codex.rollout import Rollout
 from vnxd.agents.live.capture import ScreenSession, ScreenWatcher
 from vnxd.agents.live.session import Payload, Session
-from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn
+from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn, UsageWindow
 from vnxd.host import files
 
 _SIDE_CHAT = '"thread_source":"tui_side_chat"'
@@ -57,6 +57,10 @@ class CodexSession(ScreenSession):
         """The rollout does not name a command that a script has left running, but the screen counts it."""
         counted = screen.background(self.capture.text)
         return self.log.background or ({counted: counted} if counted else {})
+
+    @property
+    def usage_windows(self) -> dict[str, UsageWindow]:
+        return self.log.usage_windows
 
     @property
     def _written(self) -> bool:

@@ -30,6 +30,8 @@ _READABLE_SCREEN = {
     "hideWindowTitle": False,
     "showStatusInTitle": False,
 }
+_NO_UPDATES = {"enableAutoUpdate": False, "enableAutoUpdateNotification": False}
+"""Else each process that starts after a release installs it, under the others."""
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
 Settings = dict[str, Any]
 
@@ -135,6 +137,7 @@ def _mirror(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Path:
 
 def _settings(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Settings:
     settings = _read(_user_dir(spec) / "settings.json")
+    _table(settings, "general").update(_NO_UPDATES)
     _table(settings, "ui").update(_READABLE_SCREEN)
     _table(settings["ui"], "accessibility")["screenReader"] = False
     if spec.rotated:

@@ -9,7 +9,7 @@ from typing import Any
 from vnxd.agents.live.launch_directory import Event
 from vnxd.agents.live.submissions import Submissions
 from vnxd.agents.transcripts.log import Log
-from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn
+from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn, UsageWindow
 from vnxd.core.terminal.opening import find_opening
 from vnxd.host.files import Tail
 
@@ -102,6 +102,10 @@ class Session(ABC):
     def cost_trails(self) -> bool:
         """Whether `cost_usd` is known to lack a request that the log has."""
         return False
+
+    @property
+    def usage_windows(self) -> dict[str, UsageWindow]:
+        return {}
 
     @property
     def prompted_at(self) -> float:

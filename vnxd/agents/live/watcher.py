@@ -195,9 +195,14 @@ class HookWatcher(Watcher):
             return costs.cost_usd if costs.own_price(session.log.model) else None  # The figure is on its way.
         if session.cost_usd is None or costs.own_price(session.log.model):
             return session.cost_usd if costs.cost_usd is None else costs.cost_usd
-        # Headless, it is given only at a turn's end. Elsewhere it is waited for until then.
+        # Headless, the exact figure comes only at a turn's end. Elsewhere it is waited for until then.
         behind = self._launch_dir.inbox.exists() if activity is Activity.BUSY else session.cost_trails
         return max(session.cost_usd, costs.cost_usd or 0) if behind else session.cost_usd
+
+    def _unpriced_model(self, session: Session) -> str | None:
+        if self.reports_cost or not self.needs_prices:
+            return None
+        return session.log.costs.unpriced_model(self._model or session.log.model or self.launched_model)
 
     def _total_cost(self, session: Session, activity: Activity) -> float | None:
         """Add the teammates' cost to the session's. One of them need not have a status line to report it."""
@@ -228,6 +233,10 @@ class HookWatcher(Watcher):
             unreadable=unreadable,
             usage=sum((each.session.log.usage for each in teammates), log.usage),
             cost_usd=self._total_cost(session, activity),
+            unpriced_model=self._unpriced_model(session),
+            usage_windows=tuple(
+                each for each in session.usage_windows.values() if each.resets_at_utc > log.measured_at
+            ),
             compactions=log.compactions,
             turns=log.turns,
             transcript_bytes=log.own_bytes,

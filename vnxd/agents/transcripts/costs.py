@@ -1,6 +1,7 @@
 """What responses used and cost. An unknown price stays unknown."""
 
 import functools
+import re
 import time
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
@@ -11,6 +12,8 @@ from vnxd.core.model.values import Price, Usage
 _TIER_TOKENS = 8000
 """A price rises with a request's size, at a multiple of this. Requests in one step can be priced together."""
 _REMEMBERED_RESPONSES = 4096
+_ALIAS = re.compile(r"auto.*|\D*")
+"""A name such as `pro` or `auto-gemini-3`, for which the CLI chooses the model."""
 
 
 Prices = Mapping[str, Price]
@@ -60,6 +63,15 @@ class CostTally:
         if price := self.own_price(lot.model):
             return sum(getattr(usage, kind) * dollars for kind, dollars in price._asdict().items()) / 1e6
         return _listed(lot.model, lot.day, usage, count) if lot.model else None
+
+    def unpriced_model(self, next_model: str | None) -> str | None:
+        """Name a model without a price that has answered, or that is to answer next."""
+        used = {lot.model for lot, (usage, _) in self.lots.items() if lot.model and usage.total}
+        if next_model and not _ALIAS.fullmatch(next_model):
+            used.add(next_model)
+        today = datetime.now(UTC).date()
+        others = (each for each in sorted(used) if not self.own_price(each))
+        return next((each for each in others if _listed(each, today, Usage(1), 1) is None), None)
 
     @property
     def cost_usd(self) -> float | None:

@@ -25,7 +25,7 @@ def conclude(decision: Decision, terminal: Terminal) -> None:
     if blocks.given_up(state, terminal):
         endings.fail(decision, dispatch, Reason(Cause.API_ERROR, answer.message))
         return
-    if answer.outcome is not Outcome.ANSWERED:
+    if answer.outcome is not Outcome.ANSWERED or blocks.stopped_at_limit(decision, terminal):
         return
     asked = dispatch.status.result_request
     account = result_line.read(answer, asked=asked is not None)

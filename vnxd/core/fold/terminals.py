@@ -87,6 +87,7 @@ def _apply_to_session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
         case r.TerminalLimited():
             terminal.block = Block("limited", receipt.why, at, at + receipt.retry_in_seconds)
             terminal.refusals, terminal.refused_for = receipt.refusals, receipt.reason
+            terminal.limited_until = at + receipt.retry_in_seconds
         case r.TerminalResumed():
             if terminal.block and dispatch and not dispatch.checking:  # Time in checks is left out whole.
                 attempt = dispatch.attempt

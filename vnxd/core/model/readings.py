@@ -4,6 +4,7 @@ A reading is a level, not an event: it says how things stand, and can be taken a
 restart. So the core need not remember what it was told, and a missed moment loses nothing.
 """
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -74,6 +75,22 @@ class RefusedPrompt(Struct, frozen=True):
     """Its text stays in the conversation, and the model would get it with the next prompt."""
 
 
+class UsageWindow(Struct, frozen=True):
+    """One of a subscription's limits, as of the session's latest request. The whole account shares it."""
+
+    name: str
+    """`five_hour`, `seven_day`, or the CLI's own name for another."""
+    used_pct: float
+    resets_at_utc: float
+    length_seconds: float | None = None
+
+
+def full_until(windows: Iterable[UsageWindow], after_utc: float = 0) -> float | None:
+    """Return when the last of the full windows resets, if that is after this time."""
+    resets = (each.resets_at_utc for each in windows if each.used_pct >= 100)
+    return max((each for each in resets if each > after_utc), default=None)
+
+
 class Compaction(Struct, frozen=True):
     trigger: str
     tokens_before: int | None
@@ -92,6 +109,10 @@ class Reading(Struct, frozen=True, kw_only=True):
     """The model has answered, and the log gives no figure for it."""
     usage: Usage = Usage()
     cost_usd: float | None = None
+    unpriced_model: str | None = None
+    """A model that it uses or is about to, for which neither a price list nor the CLI gives a cost."""
+    usage_windows: tuple[UsageWindow, ...] = ()
+    """Those that had not reset by its latest response. An API key has none."""
     compactions: tuple[Compaction, ...] = ()
     turns: int = 0
     """Responses with something to say: not those that only think or call a tool."""

@@ -152,6 +152,8 @@ class Terminal(Struct, kw_only=True):
     refusals: int = 0
     """Requests in a row that the provider refused, all for the same reason."""
     refused_for: Cause | None = None
+    limited_until: float = 0.0
+    """When its latest limit was to end, even if a person has ended it sooner."""
     session: Session | None = None
     dispatch_id: str | None = None
     prompt: Prompt | None = None

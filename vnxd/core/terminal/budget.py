@@ -2,9 +2,10 @@
 
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.lifecycle import DispatchState
+from vnxd.core.lifecycle import DispatchState, Process
+from vnxd.core.model.readings import Reading
 from vnxd.core.model.terminal import Terminal
-from vnxd.core.reasons import Cause
+from vnxd.core.reasons import Cause, Recovery
 from vnxd.core.terminal import spending
 
 
@@ -30,7 +31,9 @@ def enforce(decision: Decision, terminal: Terminal) -> None:
     if not (policy.daily_budget or policy.dispatch_budget) or not terminal.ready:
         return
     dispatch, reading = state.dispatch(terminal), state.reading(terminal)
-    if not reading or reading.over or _report_unpriced(decision, terminal):
+    if not reading or reading.over:
+        return
+    if _refuse_unpriced(decision, terminal, reading) or _report_unpriced(decision, terminal):
         return
     if not dispatch or dispatch.state is not DispatchState.RUNNING:
         return
@@ -48,6 +51,34 @@ def enforce(decision: Decision, terminal: Terminal) -> None:
         decision.end_agent(terminal, Cause.DISPATCH_BUDGET, f"it {over}")
     elif decision.fleet.over_budget:
         decision.end_agent(terminal, Cause.DAILY_BUDGET, decision.fleet.over_budget.detail)
+
+
+def _refuse_unpriced(decision: Decision, terminal: Terminal, reading: Reading) -> bool:
+    """End an agent whose model has no price, if a budget is in dollars alone. Return whether it was."""
+    policy, own = decision.state.policy, decision.state.policy_of(terminal)
+    budgets = {"dispatch": policy.dispatch_budget, "daily": policy.daily_budget}
+    name = next((name for name, each in budgets.items() if each and each.usd and not each.tokens), None)
+    if not name or not reading.unpriced_model or own.is_personal:
+        return False
+    detail = (
+        f"{reading.unpriced_model} has no known price, so budget.{name}_usd cannot hold; give it one under "
+        f"[prices], or set budget.{name}_tokens too, and run `vnxd reload`"
+    )
+    decision.end_agent(
+        terminal, Cause.MODEL_UNPRICED if own.is_permanent else Cause.DISPATCH_UNPRICED, detail
+    )
+    return True
+
+
+def retry_unpriced(decision: Decision) -> None:
+    """Start each terminal again that was down for want of a price, as new settings may give one."""
+    for terminal in decision.fleet.terminals.values():
+        if (
+            terminal.process is Process.DOWN
+            and terminal.ending
+            and terminal.ending.code is Cause.MODEL_UNPRICED
+        ):
+            decision.record(r.TerminalReset(terminal=terminal.name, reason=Recovery.MANUAL))
 
 
 def _report_unpriced(decision: Decision, terminal: Terminal) -> bool:

@@ -38,8 +38,9 @@ def headless(records: Records) -> None:
     engine = Engine(records, show, None)
     records.begin("startup")
     threading.Thread(target=engine.run, daemon=True).start()
-    for line in sys.stdin:
-        engine.submit(json.loads(line)["message"]["content"])
+    for row in map(json.loads, sys.stdin):
+        if row["type"] == "user":
+            engine.submit(row["message"]["content"])
 
 
 def interactive(records: Records, options: argparse.Namespace) -> None:
