@@ -21,6 +21,7 @@ NOT_FROM_SEEDS = {
     "dispatch_shared",
     "context_compacted",
     "context_unknown",
+    "transcript_moved",  # Virtual agents have no transcript: tests/e2e/test_agent_habits.py moves one.
     "budget_unenforced",
     "handover_amended",  # Too rare to search for: test_rare_paths.py scripts it.
 }
