@@ -41,7 +41,7 @@ class LaunchSpec:
     """It hands out work, so it may run vnxd's commands for that without asking."""
 
     def folder(self, variable: str, name: str = "") -> Path:
-        """The directory that this variable names, else `name` in the user's home."""
+        """Return the directory that this variable names, else `name` in the user's home."""
         home = self.environment.get("HOME") or Path.home()
         return Path(self.environment.get(variable) or Path(home, name))
 
@@ -81,11 +81,13 @@ class Watcher(ABC):
     def __init__(
         self, launch_dir: LaunchDirectory, launch: int, known: tuple[str, str | None] | None, prices: Prices
     ) -> None:
-        """`known` is the id and transcript of the session that the ledger has for this launch."""
+        """Watch one launch. `known` is the id and transcript of the session that the ledger has for it."""
 
     @abstractmethod
     def poll(self, now_utc: float, *, exited: bool = False) -> list[Reading]:
-        """The last reading of each session that has ended since the previous poll, then the present one."""
+        """Return the last reading of each session that has ended since the previous poll, then the present
+        one.
+        """
 
     @property
     @abstractmethod
@@ -94,10 +96,10 @@ class Watcher(ABC):
 
     @abstractmethod
     def in_dialog(self) -> bool:
-        """Whether the CLI says so, this instant."""
+        """Return whether the CLI says, this instant, that it shows a dialog."""
 
     def capture_due(self, now_utc: float, *, just_woken: bool) -> bool:
-        """Whether it needs to see the pane, which is `stirred` just after a paste or a hook."""
+        """Return whether to capture the pane now. It is `stirred` just after a paste or a hook."""
         return False
 
     def capture(self, now_utc: float, title: str, styled: str) -> None:
@@ -145,15 +147,15 @@ class Agent(ABC):
 
     @abstractmethod
     def inert(self, spec: LaunchSpec, text: str) -> str:
-        """The text, changed as little as it takes for the CLI to act on none of it."""
+        """Change the text as little as it takes for the CLI to act on none of it."""
 
     @abstractmethod
     def role_command(self, spec: LaunchSpec, role: str) -> str | None:
-        """What to put before a prompt to activate the role, if it is an installed skill."""
+        """Return what to put before a prompt to activate the role, if it is an installed skill."""
 
     @abstractmethod
     def shows(self, draft: str, lead: str, text: str) -> bool:
-        """Whether the input box holds this paste and nothing else."""
+        """Return whether the input box holds this paste and nothing else."""
 
     def hindrances(self, spec: LaunchSpec) -> list[Hindrance]:
         """List what `doctor` should warn of."""
@@ -172,11 +174,11 @@ class Agent(ABC):
         """Return the keys that submit a prompt, for tmux. Raise VnxdError if the user has left none."""
 
     def logs(self) -> list[Path]:
-        """Those of the user's own sessions, for `vnxd rot` to take the newest of."""
+        """List the logs of the user's own sessions, for `vnxd rot` to take the newest of."""
         return []
 
     def recollect(self, transcript: Path, dispatch_id: str | None) -> Recollection:
-        """The session's work on that dispatch, or all of it."""
+        """Read from a transcript the session's work on that dispatch, or all of its work."""
         tracer = self.tracer()
         events = (event for line in Tail(transcript).lines() for event in tracer.feed(line) or ())
         return recollect(events, dispatch_id)

@@ -11,7 +11,7 @@ _POLL_SECONDS = 0.02
 
 
 def _is_unrecorded(home: Home, dispatch_id: str) -> bool:
-    """Whether its file still waits. It looks in the order that a file moves, so as not to miss it."""
+    """Return whether its file still waits. Look in the order that a file moves, so as not to miss it."""
     name = f"{dispatch_id}.md"
     return (home.queue / name).exists() or any((each / name).exists() for each in home.intake.glob("*/"))
 

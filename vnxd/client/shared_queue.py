@@ -26,7 +26,7 @@ def forgotten(dispatch_id: str) -> str:
 
 
 def is_elsewhere(row: Row) -> bool:
-    """Whether a dispatch whose latest receipt is this has gone on in the shared queue."""
+    """Return whether a dispatch whose latest receipt is this has gone on in the shared queue."""
     return row.get("event_type") in ("dispatch_shared", "dispatch_superseded")
 
 

@@ -90,7 +90,7 @@ class Waiter:
             self._recorded[dispatch_id] = (state, row)
 
     def poll(self) -> bool:
-        """Whether the wait is over. Files are looked for first, as they turn into receipts."""
+        """Return whether the wait is over. Files are looked for first, as they turn into receipts."""
         arriving = any(scan.candidates(self._home.queue)) or any(self._home.intake.glob("*/*"))
         stuck: dict[str, Wait] = {}
         try:
@@ -166,7 +166,7 @@ class Waiter:
         return list(listed.values())
 
     def _look_up(self, name: str) -> bool:
-        """Whether the shared queue has it."""
+        """Return whether the shared queue has this dispatch."""
         if name in self._shared and self._shared[name].receipt:
             return True
         refused = self._recorded.get(name, ("",))[0] == "rejected"

@@ -8,7 +8,7 @@ class VnxdError(Exception):
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown key."""
+    """Suggest a known word, as the end of a message about an unknown one."""
     import difflib
 
     known = sorted(known)

@@ -34,7 +34,7 @@ LANE_LETTERS: dict[Lane, str] = {"session": "T", "spawn": "S", "headless": "H"}
 
 
 def parse_any_terminal(text: str) -> str:
-    """Also S1 or H1, which exist only while they have a dispatch."""
+    """Parse a terminal's name, also S1 or H1, which exist only while they have a dispatch."""
     return text.upper() if re.fullmatch(r"[SsHh][1-9][0-9]{0,2}", text) else parse_terminal(text)
 
 
@@ -43,7 +43,7 @@ def terminal_order(name: str) -> tuple[int, int]:
 
 
 def parse_name(text: str) -> str:
-    """A role or a type. A role may be typed as a command, so it is held to one plain word."""
+    """Parse a role or a type. A role may be typed as a command, so it is held to one plain word."""
     name = text.strip().removeprefix("/")
     if re.fullmatch(r"\w[\w.:-]{0,79}", name):
         return name
@@ -51,7 +51,7 @@ def parse_name(text: str) -> str:
 
 
 def parse_branch(text: str) -> str:
-    """The name of a git branch. It becomes an argument of git, so it cannot look like a flag."""
+    """Parse the name of a git branch. It becomes an argument of git, so it cannot look like a flag."""
     name = text.strip().removeprefix("refs/heads/")
     if not 0 < len(name) <= 250 or re.search(r"^[-./]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|[./]$", name):
         raise ValueError(f"{text[:60]!r} is not the name of a git branch")
@@ -63,7 +63,7 @@ _PART = r"(\d+(?:\.\d+)?|\.\d+)\s*(ms|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in `90`, `90s`, `1h30m` or `2 hours`."""
+    """Return the seconds in `90`, `90s`, `1h30m` or `2 hours`."""
     text = text.strip().lower()
     if re.fullmatch(r"\d{1,9}(\.\d+)?", text):
         return float(text)
@@ -74,7 +74,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_tokens(text: str) -> int:
-    """`2M`, `500k tokens` or `1,500,000`."""
+    """Parse a count such as `2M`, `500k tokens` or `1,500,000`."""
     match = re.fullmatch(
         r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d+)?) ?([kmb]?)(?: ?tokens)?", text.strip().lower()
     )
@@ -84,7 +84,7 @@ def parse_tokens(text: str) -> int:
 
 
 def format_duration(seconds: float) -> str:
-    """`45s`, `9m 30s`, `2h 5m`: the two largest units."""
+    """Write a duration in its two largest units: `45s`, `9m 30s`, `2h 5m`."""
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     if hours:

@@ -100,7 +100,10 @@ def _budget(state: State, now: Instant) -> BudgetStatus:
 
 
 def _unpriced(state: State, terminal: Terminal) -> bool:
-    """Whether it has tokens without a price. As in a receipt, a cost of 0 for some tokens is no price."""
+    """Return whether it has tokens without a price.
+
+    As in a receipt, a cost of 0 for some tokens is no price.
+    """
     current = state.reading(terminal) or terminal.session
     if current and current.usage.total and not current.cost_usd:
         return True
@@ -111,7 +114,7 @@ def _unpriced(state: State, terminal: Terminal) -> bool:
 
 
 def condition(state: State, terminal: Terminal, now: float) -> tuple[str, Reason | StateNote | None]:
-    """The terminal's state in one word, and the reason where the word needs one."""
+    """Return the terminal's state in one word, and the reason where the word needs one."""
     if terminal.process is Process.DOWN:
         return "down", terminal.ending
     if terminal.block:

@@ -45,7 +45,10 @@ class AgentProcess:
         secrets: Secrets | None = None,
         validating: Callable[[Reading], bool] = lambda reading: False,
     ) -> None:
-        """`validating` tells whether a turn answers a validation, which is judged and never shown."""
+        """Follow one launch.
+
+        `validating` tells whether a turn answers a validation, which is judged and never shown.
+        """
         self.spec = spec
         self.launch = launch
         self.agent = agent

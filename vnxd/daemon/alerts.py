@@ -30,7 +30,7 @@ _APPRISE = [sys.executable, "-P", "-m", "vnxd.daemon.apprise_worker"]
 
 
 def check(settings: AlertSettings) -> None:
-    """A mistyped URL should show now, and not on the night when it is needed."""
+    """Raise if an alert's URL is mistyped, so that it shows now and not on the night when it is needed."""
     if settings.urls and not importlib.util.find_spec("apprise"):
         raise VnxdError("cannot use alerts.urls without apprise; run `pip install 'vnxd[alerts]'`")
     if settings.urls:
@@ -41,13 +41,16 @@ def check(settings: AlertSettings) -> None:
 
 
 def destinations(settings: AlertSettings) -> dict[str, str]:
-    """Each with a name for messages. A URL holds a secret, so it goes by its number."""
+    """List where alerts go, each with a name for messages. A URL holds a secret, so it goes by its number."""
     urls = {url: f"URL {number} of alerts.urls" for number, url in enumerate(settings.urls, 1)}
     return urls | ({COMMAND: "alerts.command"} if settings.command else {})
 
 
 async def send(alert: Alert, destination: str, settings: AlertSettings, home: Home) -> str | None:
-    """Returns why it could not. The alert's words are only ever data, and no part of any command."""
+    """Send an alert, and return why not if it failed.
+
+    Its words are only ever data, and no part of any command.
+    """
     fields = msgspec.structs.asdict(alert) | {
         "title": text.one_line(alert.title, 300),
         "detail": text.visible(alert.detail)[:2000],
@@ -77,7 +80,10 @@ class Alerts:
         self._lines: dict[str, tuple[deque[Alert], Bell]] = {}
 
     def post(self, alerts: Iterable[Alert]) -> None:
-        """It returns at once. If a destination falls far behind, its oldest alerts are dropped."""
+        """Queue alerts and return at once.
+
+        If a destination falls far behind, its oldest alerts are dropped.
+        """
         settings = self._settings()
         for alert in (each for each in alerts if each.kind in settings.events):
             for destination in destinations(settings):
@@ -96,7 +102,10 @@ class Alerts:
                 await self._deliver(waiting.popleft(), destination)
 
     async def _deliver(self, alert: Alert, destination: str) -> None:
-        """A command may have done its work before it failed, so only a URL is tried again."""
+        """Send an alert to one destination.
+
+        A command may have done its work before it failed, so only a URL is tried again.
+        """
         for seconds in (0, *(RETRY_SECONDS if destination != COMMAND else ())):
             await anyio.sleep(seconds)
             settings = self._settings()

@@ -313,7 +313,10 @@ class Executor:
             await self._until_next_poll(polled_seq)
 
     async def _until_next_poll(self, polled_seq: int) -> None:
-        """Each call to tmux starts a process, so a fleet at rest is surveyed less often."""
+        """Wait for the next poll.
+
+        Each call to tmux starts a process, so a fleet at rest is surveyed less often.
+        """
         for _ in range(MOST_RESTS):
             await anyio.sleep(POLL_SECONDS)
             resting = all(each.at_rest for each in self.processes.values())
@@ -321,7 +324,7 @@ class Executor:
                 return
 
     async def _close_windows(self, panes: dict[str, Pane]) -> None:
-        """Those of retired terminals, and of slots whose dispatch is over."""
+        """Close the windows of retired terminals, and of slots whose dispatch is over."""
         state = self._loop.state
         for name in panes.keys() - state.policy.permanent:
             terminal = state.fleet.terminals.get(name)

@@ -67,7 +67,7 @@ def site(
 
 
 def secrets(settings: Settings) -> Secrets:
-    """Those of every agent, as one agent's words are given to another."""
+    """Return the secrets of every agent, as one agent's words are given to another."""
     own = (settings.of(name).agent for name in ("", *settings.terminals))
     return Secrets(each.env for each in (*own, *settings.agents.values()))
 
@@ -78,7 +78,7 @@ def scrub(words: str, agent: AgentSettings) -> str:
 
 
 def branch_code(home: Home, terminal: str, directory: Path, environment: dict[str, str]) -> BranchCode | None:
-    """What makes commands in this directory run its code, if it is in the terminal's worktree."""
+    """Return what makes commands in this directory run its code, if it is in the terminal's worktree."""
     worktree, checkout = home.worktree(terminal), git.find(home.root)
     if not checkout or not directory.is_relative_to(worktree):
         return None
@@ -98,7 +98,9 @@ def check(home: Home, settings: Settings) -> None:
 
 
 def launch_specs(home: Home, settings: Settings) -> list[LaunchSpec]:
-    """Those of the standing terminals, and a slot's for each provider that only the other lanes run."""
+    """List the launch specs of the permanent terminals, and a slot's for each provider that only the other
+    lanes run.
+    """
     found = [site(home, settings, name) for name in settings.names]
     standing = {each.settings.provider for each in found}
     named = {settings.of(name).agent.provider for name in (*settings.terminals, *[""] * (not found))}
@@ -110,7 +112,7 @@ def marker(home: Home, terminal: str, launch: int) -> str:
 
 
 def command_marker(home: Home, terminal: str) -> str:
-    """For a check or a set-up command, of which a terminal runs one at a time."""
+    """Return the marker of a check or a set-up command, of which a terminal runs one at a time."""
     return str(home.run / terminal / "command")
 
 

@@ -27,7 +27,10 @@ class _Stderr:
 
 
 def _for_journal(logger: WrappedLogger, level: str, event: EventDict) -> str:
-    """The journal adds the time itself, and reads the level from a prefix on each line."""
+    """Format a line for systemd's journal.
+
+    The journal adds the time itself, and reads the level from a prefix on each line.
+    """
     details = " ".join(f"{key}={value!r}" for key, value in event.items() if key != "event")
     lines = f"{event['event']} {details}".strip().splitlines()
     return "\n".join(f"<{_SYSLOG_LEVELS[level]}>{line}" for line in lines)

@@ -99,7 +99,7 @@ class Loop:
         return outcome[0]
 
     async def recorded(self) -> None:
-        """Returns once all that the state showed at the call is on disk."""
+        """Wait until all that the state showed at the call is on disk."""
         async with self._turn:
             return
 
@@ -125,7 +125,10 @@ class Loop:
         return decision
 
     async def _record(self, decision: Decision) -> None:
-        """On a full disk, wait here. Nothing else can happen meanwhile, so nothing goes unrecorded."""
+        """Write a step's receipts, waiting on a full disk.
+
+        Nothing else can happen meanwhile, so nothing goes unrecorded.
+        """
         while True:
             try:
                 await anyio.to_thread.run_sync(self._write, decision)
@@ -171,7 +174,9 @@ class Loop:
                 self.save_status()
 
     async def status(self) -> Status:
-        """Shows nothing that the ledger lacks: it waits for a write under way, unless that is stuck."""
+        """Return the status, with nothing that the ledger lacks: wait for a write under way, unless that is
+        stuck.
+        """
         with anyio.move_on_after(0 if self.write_error else 2 * TICK_SECONDS):
             async with self._turn:
                 return self._status()
@@ -183,7 +188,7 @@ class Loop:
         return Status(daemon, round(time.time(), 3), self.cluster(), **fleet)
 
     def save_status(self) -> None:
-        """For `vnxd status` to show when the daemon is gone."""
+        """Save the status, for `vnxd status` to show when the daemon is gone."""
         with contextlib.suppress(OSError, ValueError):  # A path that is not UTF-8 cannot be encoded.
             files.write(self._home.last_status, msgspec.json.encode(self._status()), durable=False)
             self._status_stale = False

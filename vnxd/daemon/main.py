@@ -29,7 +29,7 @@ STOP_SECONDS = 5.0
 
 
 def preflight(home: Home, config: Path | None) -> settings.Settings:
-    """The settings, once it is clear that a fleet can run on them."""
+    """Load the settings, and raise unless a fleet can run on them."""
     loaded = settings.load(home.config(config))
     tmux.version()
     launcher.check(home, loaded)
@@ -127,7 +127,7 @@ class Daemon:
         raise VnxdError("stopped without a last receipt, as the ledger cannot be written")
 
     async def _reload(self, actor: Actor = UNKNOWN) -> str | None:
-        """Returns why it could not."""
+        """Load the settings again, and return why not if that failed."""
         try:
             loaded = await anyio.to_thread.run_sync(preflight, self._home, self._config)
             policy = _policy(self._home, loaded)

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 
 def check(home: Home, settings: Settings) -> str | None:
-    """Raises what waiting will not mend, such as a wrong password. Returns what it may."""
+    """Try the cluster.
+
+    Raise a fault that waiting will not mend, such as a wrong password, and return one that it may.
+    """
     cluster.require(own := settings.cluster)
     if not own.url:
         return None

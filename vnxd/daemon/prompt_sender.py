@@ -64,7 +64,10 @@ class PromptSender:
             process.ring()
 
     def _queue_prompt(self) -> Delivered:
-        """The agent takes each reference once, so handing one in again cannot double it."""
+        """Put the prompt in a headless agent's inbox.
+
+        The agent takes each reference once, so handing one in again cannot double it.
+        """
         try:
             self._process.launch_dir.queue_prompt(self._delivery.ref, self._paste.lead + self._paste.text)
         except OSError:
@@ -141,7 +144,7 @@ class PromptSender:
                     await anyio.sleep(POLL_SECONDS)
 
     async def _swallowed(self, pane: Pane, before: Screen) -> bool:
-        """Whether the Enter shows as one more line under the paste. Only then is another one safe."""
+        """Return whether the Enter shows as one more line under the paste. Only then is another one safe."""
         with anyio.move_on_after(SWALLOWED_SECONDS):
             while True:
                 screen = self._screen = await self._process.screen_monitor.screen(pane)
@@ -165,7 +168,10 @@ class PromptSender:
             raise Obstructed(Reason(Cause.DRAFT, "no key submits a prompt; see `vnxd doctor`")) from None
 
     async def _screen_excerpt(self, pane: Pane) -> str:
-        """The process is about to be ended, and its screen is all that can say what went wrong."""
+        """Quote the end of the screen.
+
+        The process is about to be ended, and its screen is all that can say what went wrong.
+        """
         return excerpt(self._process.scrub(await self._process.tmux.capture(pane.id)))
 
     async def _pane(self) -> Pane:

@@ -55,7 +55,7 @@ class RotMonitor:
 
 
 def measured(handover: Handover, job: CollectHandover, agent: Agent, home: Home) -> Handover:
-    """With the rot of the session that it is for, and how much of that session's work it names."""
+    """Add to a handover the rot of its session, and how much of that session's work it names."""
     if not job.transcript_path:
         return handover
     try:

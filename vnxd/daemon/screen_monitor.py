@@ -26,7 +26,10 @@ def excerpt(screen: str) -> str:
 
 class ScreenMonitor:
     def __init__(self, tmux: Tmux, agent: Agent, is_returned: Callable[[str], bool]) -> None:
-        """`is_returned` tells whether a draft is only a paste of vnxd's that the CLI has handed back."""
+        """Monitor one pane.
+
+        `is_returned` tells whether a draft is only a paste of vnxd's that the CLI has handed back.
+        """
         self._is_returned = is_returned
         self._tmux = tmux
         self._agent = agent

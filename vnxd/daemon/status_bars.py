@@ -13,7 +13,10 @@ class StatusBars:
         self._shown: dict[str, tuple[int, str]] = {}
 
     async def update(self, state: State, panes: dict[str, Pane]) -> None:
-        """Only figures of vnxd's own go there, as tmux would expand what an agent or a dispatch says."""
+        """Write each window's status bar.
+
+        Only vnxd's own figures go there, as tmux would expand an agent's or a dispatch's text.
+        """
         for name, pane in panes.items():
             if terminal := state.fleet.terminals.get(name):
                 gauge = context.gauge(state, terminal)

@@ -20,7 +20,7 @@ SETTLE_SECONDS = 2.0
 
 
 async def run(agent: Agent, spec: LaunchSpec, seconds: float) -> Reading:
-    """The reading that settles it, or the last one if none has within `seconds`."""
+    """Launch the agent, and return the reading that shows how it went, or the last one within `seconds`."""
     last = Reading(launch=1, activity=Activity.STARTING)
     with tempfile.TemporaryDirectory(prefix="vnxd-") as scratch:
         home = Home(Path(scratch).resolve(), spec.home.root)

@@ -111,7 +111,7 @@ class Home(NamedTuple):
             (self.path / _CONFIG_FILE).unlink(missing_ok=True)
 
     def is_project(self) -> bool:
-        """Whether the root is a project: it has a home, a vnxd.toml or git."""
+        """Return whether the root is a project: it has a home, a vnxd.toml or git."""
         return _is_home(self.path) or bool(self.config() or git.find(self.root))
 
     def instruction(self, dispatch_id: str) -> Path:

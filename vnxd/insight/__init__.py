@@ -27,7 +27,10 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        """The readers of transcripts are slow to import, and the commands on the ledger need none."""
+        """Import a public name on first use.
+
+        The readers of transcripts are slow to import, and the commands on the ledger need none.
+        """
         modules = map(importlib.import_module, ("vnxd.insight.rot", "vnxd.insight.loss"))
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -36,7 +36,9 @@ class Paste:
 def prompt(
     delivery: Deliver, agent: Agent, spec: LaunchSpec, library: Library, secrets: Secrets = _NO_SECRETS
 ) -> Paste:
-    """vnxd's own lines come first and last, which is where a CLI looks for `!`, `/` and a backslash."""
+    """Compose the text to paste. vnxd's own lines come first and last, which is where a CLI looks for `!`,
+    `/` and a backslash.
+    """
     lead = ""
     delivery = replace(delivery, digest=_unmasked(delivery.digest, spec.home, secrets))
     failures = _failures(delivery, secrets)
@@ -113,7 +115,7 @@ def _final_message(home: Home, predecessor: Predecessor, secrets: Secrets) -> st
 
 
 def _failures(delivery: Deliver, secrets: Secrets) -> list[tuple[CheckFailed, str]]:
-    """Each failing check with its command, which opens its log, and the end of its output."""
+    """List each failing check with its command, which opens its log, and the end of its output."""
     found = []
     for check in delivery.failing:
         path = Path(check.output_path)
@@ -125,7 +127,7 @@ def _failures(delivery: Deliver, secrets: Secrets) -> list[tuple[CheckFailed, st
 
 
 def _inheritance(delivery: Deliver, library: Library) -> dict[str, object]:
-    """The whole handover for a session that goes on with the work, else only what was learned."""
+    """Return the whole handover for a session that goes on with the work, else only what was learned."""
     content = files.read_text(Path(delivery.handover_path)) if delivery.handover_path else ""
     whole = delivery.whole_handover
     content = content.replace(sections.FOOTER, "").strip() if whole else sections.learned(content)

@@ -178,7 +178,7 @@ class _Loader(yaml.CBaseLoader):
 
 
 def _yaml(content: str, first_line: int) -> object:
-    """Parses YAML. Its events are checked first, as building a deep document overflows the C stack."""
+    """Parse YAML. Its events are checked first, as building a deep document overflows the C stack."""
     content = text.strip_web_formatting(content)
     try:
         depth = 0

@@ -17,7 +17,7 @@ Judge = Callable[[bytes], RotReport]
 
 
 def _form(body: bytes, boundary: str) -> dict[str, tuple[str | None, bytes]]:
-    """Each field's file name and content. The mail parser is slow, so it gets only the headers."""
+    """Return each field's file name and content. The mail parser is slow, so it gets only the headers."""
     fields = {}
     for part in (b"\r\n" + body).split(b"\r\n--" + boundary.encode())[1:-1]:
         head, _, content = part.partition(b"\r\n\r\n")

@@ -136,7 +136,7 @@ def voids_allow_rules(spec: LaunchSpec, config_dir: Path) -> bool:
 
 
 def _effective(key: str, own: dict[str, Any], spec: LaunchSpec, config_dir: Path) -> tuple[Any, str]:
-    """A setting's value by the CLI's order of precedence, and where it is set."""
+    """Return a setting's value by the CLI's order of precedence, and where it is set."""
     if key in own:
         return own[key], "agent.args"
     local = ".claude/settings.local.json"
@@ -201,7 +201,10 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory, program: Program, con
 
 
 def _handoff_plugin(launch_dir: LaunchDirectory) -> Path:
-    """`/handoff`, for this process alone. A directory added with `--add-dir` would raise a trust dialog."""
+    """Write a plugin that gives this process `/handoff`.
+
+    Adding it with `--add-dir` would raise a trust dialog.
+    """
     directory = launch_dir.path / "plugin"
     for name, content in (
         (".claude-plugin/plugin.json", json.dumps({"name": "vnxd"})),
@@ -213,7 +216,10 @@ def _handoff_plugin(launch_dir: LaunchDirectory) -> Path:
 
 
 def _status_line(spec: LaunchSpec, launch_dir: LaunchDirectory, theirs: Any) -> dict[str, Any]:
-    """Hooks from `--settings` are added to the user's, but a status line replaces theirs. So call it."""
+    """Build vnxd's status line, which also calls the user's own.
+
+    Hooks from `--settings` are added to the user's, but a status line replaces theirs.
+    """
     theirs = theirs if isinstance(theirs, dict) and isinstance(theirs.get("command"), str) else {}
     show = theirs.get("command") or f"echo vnxd {spec.terminal}"
     script = (
@@ -244,7 +250,7 @@ def _allowed(spec: LaunchSpec) -> list[str]:
 
 
 def is_skill(role: str, directory: Path, config_dir: Path) -> bool:
-    """Whether `/role <dispatch>` would load a skill into the main thread and do nothing else."""
+    """Return whether `/role <dispatch>` would load a skill into the main thread and do nothing else."""
     if role.lower() in _BUILT_IN:
         return False
     for base in (config_dir, directory / ".claude"):

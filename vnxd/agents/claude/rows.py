@@ -30,7 +30,10 @@ class Tokens(Struct):
         )
 
     def context(self) -> int | None:
-        """A response made in several iterations reports their sum, but only the last is in the window."""
+        """Return the size of the context.
+
+        A response made in several iterations reports their sum, but only the last is in the window.
+        """
         last = next((each for each in reversed(self.iterations or ()) if each.type == "message"), self)
         usage = last.usage()
         return usage.total - usage.output or None

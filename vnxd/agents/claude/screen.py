@@ -36,7 +36,7 @@ def _typed(row: capture.Row) -> str:
 
 
 def shows(draft: str, lead: str, text: str) -> bool:
-    """A long paste is shown only as a count of its lines."""
+    """Return whether the draft is this paste. A long paste is shown only as a count of its lines."""
     squeezed = "".join(draft.split())
     folded = re.escape(lead.strip()) + rf"\[Pastedtext#\d+\+{text.count(chr(10))}lines\]"
     return bool(re.fullmatch(folded, squeezed)) or squeezed == "".join((lead + text).split())

@@ -142,7 +142,7 @@ class ClaudeSession(Session):
         return any(each.get("type") not in _NEVER_ENDING for each in self._tasks)
 
     def registry_status(self) -> str | None:
-        """`idle`, `shell` (idle with a background shell), `busy` or `waiting`."""
+        """Read the CLI's own status: `idle`, `shell` (idle with a background shell), `busy` or `waiting`."""
         if not self.transcript_path or len(parents := Path(self.transcript_path).parents) < 3:
             return None
         for path in (

@@ -37,7 +37,10 @@ class ClaudeTracer(trace.Tracer):
 
     @staticmethod
     def limits(model: str, window: int | None, context_tokens: int) -> Limits | None:
-        """The transcript does not say whether the model was asked for with `[1m]`, but its size may."""
+        """Return the model's limits.
+
+        The transcript does not say whether the model was asked for with `[1m]`, but its size may.
+        """
         if not re.search("claude|opus|sonnet|haiku|fable", model):
             return None
         usual = 200_000 if _SMALL_MODEL.search(model) else 400_000
@@ -121,7 +124,7 @@ class ClaudeTracer(trace.Tracer):
         yield from reminders
 
     def _plan(self, name: str, given: tools.Arguments, text: str) -> list[trace.Effect]:
-        """The task tools keep the todo list an item at a time."""
+        """Return what a task tool does to the todo list, which those tools keep an item at a time."""
         task = str(given.get("taskId"))
         if name == "TaskCreate" and (made := _TASK.match(text)):
             trace.remember(self._tasks, made[1], str(given.get("subject")))
@@ -147,7 +150,10 @@ class ClaudeTracer(trace.Tracer):
 
 
 def _kind(attachment: Attachment, text: str) -> str:
-    """One that only adds to earlier ones is outdated by nothing but its own copy."""
+    """Name an attachment's kind.
+
+    One that only adds to earlier ones is outdated by nothing but its own copy.
+    """
     kind = attachment.type
     if (
         kind.endswith("_delta")

@@ -95,7 +95,7 @@ class Transcript(Log):
             self.woke_itself, self._led_by_person = False, find_opening(prompt) is None
 
     def _response(self, row: Row, message: Message) -> None:
-        """One response is one line for each of its blocks."""
+        """Take in one line of a response. A response has a line for each of its blocks."""
         self.steps += 1
         if row.is_api_error_message:
             self.error, self.text, self.ended_at = str(row.error or "unknown"), message.text, row.at

@@ -26,7 +26,10 @@ class ClaudeWatcher(HookWatcher):
         return super()._begin(session_id, at, payload, back)
 
     def _takes_input(self, session: Session, activity: Activity, now_utc: float) -> bool:
-        """A paste sent at SessionStart is split into one prompt for each line."""
+        """Return whether the CLI is ready for a paste.
+
+        A paste sent at SessionStart is split into one prompt for each line.
+        """
         return activity is Activity.IDLE and now_utc - session.started_at > WITHOUT_STATUS_LINE_SECONDS
 
     def _hear(self, session: Session, event: Event, at: float, payload: Payload) -> None:

@@ -59,7 +59,10 @@ class Codex(Agent):
         return screen.read(styled)
 
     def inert(self, spec: LaunchSpec, text: str) -> str:
-        """`$name` loads a skill, even after a backslash. Only a zero-width space stops it."""
+        """Keep Codex from acting on the text.
+
+        `$name` loads a skill, even after a backslash. Only a zero-width space stops it.
+        """
         skills = launch.skills(spec) if "$" in text else set()
         return _MENTION.sub(lambda match: "$\u200b" if match[1] in skills else "$", text)
 

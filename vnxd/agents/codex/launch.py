@@ -51,7 +51,7 @@ def _flags(settings: dict[str, object]) -> list[str]:
 
 
 def command(spec: LaunchSpec) -> list[str]:
-    """As the user has set it, before vnxd adds anything."""
+    """Return the command line as the user has set it, before vnxd adds anything."""
     words, model, mode = PROGRAM.command(spec), spec.settings.model, spec.settings.permission_mode
     if mode and mode not in _PERMISSION_MODES:
         raise VnxdError(
@@ -110,7 +110,10 @@ def prompt_hooks(spec: LaunchSpec) -> list[str]:
 
 
 def _trust(spec: LaunchSpec, hooks: list[str], ours: set[str]) -> dict[str, object]:
-    """Codex runs a hook only if its hash is marked as trusted, and only Codex can say what the hash is."""
+    """Build the settings that mark vnxd's hooks as trusted.
+
+    Codex runs a hook only if its hash is marked as trusted, and only Codex can say what the hash is.
+    """
     hooks = [*hooks, *_flags(NO_INTERRUPTIONS)]
     with tempfile.TemporaryFile() as errors:
         try:
@@ -159,7 +162,7 @@ def _probe(spec: LaunchSpec, words: list[str], errors: int) -> Iterator[Server]:
 
 
 def _for_server(words: list[str]) -> Iterator[str]:
-    """The server takes these flags and ignores them, so they become settings."""
+    """Turn flags into settings for Codex's server, which would take the flags and ignore them."""
     rest, directories = iter(words), []
     for word in rest:
         flag, _, value = word.partition("=")

@@ -51,7 +51,10 @@ class Rollout(Log):
             self._spend(row.at, row.payload.response_id, self._models.get(path), row.payload.usage.usage())
 
     def _count(self, row: Row) -> None:
-        """A usage record comes with the response, but `token_count` only once the response's tool has run."""
+        """Count a row's tokens.
+
+        A usage record comes with the response, but `token_count` only once the response's tool has run.
+        """
         payload = row.payload
         self.window = payload.model_context_window or self.window
         if row.type == "token_usage_record" and payload.usage:
@@ -72,7 +75,10 @@ class Rollout(Log):
             self.model = payload.model
 
     def _context(self, count: Count) -> int | None:
-        """Without an input figure it is Codex's own: an estimate after a compaction, or a full window."""
+        """Return the size of the context.
+
+        Without an input figure it is Codex's own: an estimate after a compaction, or a full window.
+        """
         last, total = count.last_token_usage, count.total_token_usage
         if not total.input_tokens and total.total_tokens:
             return total.total_tokens

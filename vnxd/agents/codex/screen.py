@@ -14,13 +14,16 @@ _FOOT_LINES = 8
 
 
 def _foot(rows: list[str]) -> int | None:
-    """The row of the status line. One further up is the agent's output."""
+    """Find the row of the status line. One further up is the agent's output."""
     end = max((number for number, row in enumerate(rows) if row.strip()), default=-1)
     return next((at for at in range(end, max(-1, end - _FOOT_LINES), -1) if _STATUS.match(rows[at])), None)
 
 
 def _box(rows: list[str]) -> range | None:
-    """It ends a row above the status line, and has rules around it only if Codex knows no colours."""
+    """Find the rows of the input box.
+
+    It ends a row above the status line, and has rules around it only if Codex knows no colours.
+    """
     foot = _foot(rows)
     end = len(rows) - 2 if foot is None else foot - 1
     top = next((at for at in range(end - 1, -1, -1) if rows[at][:1].strip() not in ("", "─")), None)
@@ -49,7 +52,10 @@ def read(styled: str) -> Screen:
 
 
 def shows(draft: str, lead: str, text: str) -> bool:
-    """A long paste is shown only as its length, and of a tall one only the end is in view."""
+    """Return whether the draft is this paste.
+
+    A long paste is shown only as its length, and of a tall one only the end is in view.
+    """
     squeezed, whole = "".join(draft.split()), "".join((lead + text).split())
     folded = f"{lead.strip()}[PastedContent{len(text)}chars]"
     last_line = "".join(text.rpartition("\n")[2].split())
@@ -57,7 +63,7 @@ def shows(draft: str, lead: str, text: str) -> bool:
 
 
 def status(text: str) -> tuple[str | None, str | None]:
-    """The main thread's id and state, if it is in view."""
+    """Read the main thread's id and state from the screen, if it is in view."""
     rows = text.split("\n")
     foot = _foot(rows)
     if foot is None or _OTHER_THREAD.search("\n".join(rows[foot:])):

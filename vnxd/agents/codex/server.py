@@ -34,7 +34,10 @@ class Server:
         return reply["result"]
 
     def messages(self) -> Iterator[Message]:
-        """A request of the server's is a question for a person, and there is none."""
+        """Yield the server's messages.
+
+        A request of the server's is a question for a person, and there is none.
+        """
         for line in self._output:
             try:
                 message = dict(json.loads(line))

@@ -36,7 +36,7 @@ class CodexTracer(trace.Tracer):
 
     @staticmethod
     def limits(model: str, window: int | None, context_tokens: int) -> Limits | None:
-        """Codex offers 95% of the model's window, and compacts at 90%."""
+        """Return the model's limits. Codex offers 95% of the model's window, and compacts at 90%."""
         if not window and not re.search(r"gpt|codex|^o\d", model):
             return None
         return Limits(window or _WINDOW, (window or _WINDOW) * 90 // 95)
@@ -72,7 +72,10 @@ class CodexTracer(trace.Tracer):
             yield trace.Measured(tokens, late=True)
 
     def _compaction(self, payload: Payload) -> Event:
-        """The last request was for the summary, and may have been cut to fit."""
+        """Build the event of a compaction.
+
+        The last request was for the summary, and may have been cut to fit.
+        """
         trigger, before = "auto" if self._prompted else "manual", max(self._contexts) or None
         summary = payload.message if isinstance(payload.message, str) else ""
         copies = (event for item in payload.replacement_history or () for event in self._item(item))
@@ -81,7 +84,10 @@ class CodexTracer(trace.Tracer):
         return trace.Compacted(trigger, before, carried=[*carried, trace.Said("summary", summary)])
 
     def _done(self, item: Item) -> Iterator[Event]:
-        """What a script does has no id of a call, and what is left running ends after its call."""
+        """Yield the events of a finished item.
+
+        What a script does has no id of a call, and what is left running ends after its call.
+        """
         effects: list[trace.Effect] = []
         if item.type == "CommandExecution" and item.exit_code is not None:
             directory = unquote((item.cwd or "").removeprefix("file://")) or self.directory

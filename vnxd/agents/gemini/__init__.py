@@ -54,7 +54,10 @@ class Gemini(Agent):
         return _MENTION.sub(r"\\@", text)
 
     def role_command(self, spec: LaunchSpec, role: str) -> str | None:
-        """Gemini's command for a skill asks a person first, so the model is left to activate it."""
+        """Return no command.
+
+        Gemini's command for a skill asks a person first, so the model is left to activate it.
+        """
         return None
 
     def shows(self, draft: str, lead: str, text: str) -> bool:

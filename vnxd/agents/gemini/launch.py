@@ -155,7 +155,7 @@ def _settings(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Settings:
 
 
 def _trusted(folder: Path, rules: Settings) -> bool:
-    """As Gemini decides it: by the longest rule that covers the folder."""
+    """Return whether Gemini trusts the folder. It goes by the longest rule that covers it."""
     covering = {
         rule: level
         for rule, level in rules.items()

@@ -30,7 +30,7 @@ def read(styled: str) -> Screen:
 
 
 def shows(draft: str, text: str) -> bool:
-    """A long paste is shown only as its size."""
+    """Return whether the draft is this paste. A long paste is shown only as its size."""
     squeezed = "".join(draft.split())
     folded = rf"\[PastedText:(?:{text.count(chr(10)) + 1}lines|{len(text)}chars)(?:#\d+)?\]"
     return bool(re.fullmatch(folded, squeezed)) or squeezed == "".join(text.split())
@@ -42,6 +42,6 @@ def quota_dialog(text: str) -> str | None:
 
 
 def retrying(text: str) -> str | None:
-    """Without its countdown, so that it keeps still."""
+    """Return the CLI's notice of a retry, without its countdown, so that it keeps still."""
     found = _RETRYING.search("\n".join(text.rstrip().split("\n")[-_FOOT_LINES:]))
     return found[1] if found else None

@@ -69,7 +69,10 @@ class GeminiTracer(trace.Tracer):
         return trace.Compacted(None, self._context_tokens, set(self._places.values()), carried)
 
     def _copy(self, row: Row) -> Iterator[Event]:
-        """The copies of the messages that are kept have their calls and results as parts."""
+        """Yield the events of a copied message.
+
+        The copies of kept messages have their calls and results as parts.
+        """
         yield from [trace.Said("summary", row.text)] if row.is_summary else self._words(row)
         for part in () if isinstance(row.content, str) else row.content:
             if call := part.function_call:

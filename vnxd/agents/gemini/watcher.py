@@ -60,7 +60,10 @@ class GeminiSession(ScreenSession):
         )
 
     def in_dialog(self) -> bool:
-        """The title also asks for a person when a command is merely quiet, but then the box stays."""
+        """Return whether Gemini shows a dialog.
+
+        The title also asks for a person when a command is merely quiet, but then the box stays.
+        """
         seen = self.capture.screen
         asking = seen.dialog or (seen.draft is None and self.capture.title.startswith(_ASKING))
         return asking or self._asked_at > self.capture.at
@@ -87,7 +90,10 @@ class GeminiSession(ScreenSession):
         return over
 
     def _refusal(self) -> Turn | None:
-        """Gemini tries again for ever, or asks what to do, and tells neither a hook nor its chat file."""
+        """Read the provider's refusal from the screen.
+
+        Gemini tries again for ever, or asks what to do, and tells neither a hook nor its chat file.
+        """
         text = self.capture.text
         words = screen.quota_dialog(text) if self.capture.screen.dialog else None
         if words := words or screen.retrying(text):

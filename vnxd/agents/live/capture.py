@@ -49,7 +49,7 @@ class Row:
         return Text.from_ansi(codes[max(0, codes.rfind("\x1b[0")) :] + self.styled)
 
     def typed(self, also_dim: Container[int] = ()) -> str:
-        """The row without its prompt sign and without what is dim."""
+        """Return the row's text without its prompt sign and without what is dim."""
         dim = self.marked("dim")
         shown = (char for at, char in enumerate(self.plain) if not (at < 2 or at in dim or at in also_dim))
         return "".join(shown).rstrip()
@@ -69,7 +69,7 @@ def lines(styled: str) -> list[Row]:
 
 
 def box(rows: list[Row], rule: re.Pattern[str] = _RULE) -> tuple[list[Row], str]:
-    """What lies between the last two rules on the screen, and the text from there down."""
+    """Return the rows between the last two rules on the screen, and the text from there down."""
     rules = [number for number, row in enumerate(rows) if rule.match(row.plain)][-2:]
     if len(rules) < 2:
         return [], ""

@@ -60,7 +60,7 @@ class Event:
     """The CLI process that ran the hook, if it says."""
 
     def load(self) -> tuple[float, dict[str, Any]] | None:
-        """When it happened and its payload. A hook that runs as its agent is killed may get none."""
+        """Read the event's time and payload. A hook that runs as its agent is killed may get no payload."""
         try:
             payload = json.loads(self.file.read_bytes().decode(errors="replace"))
             return (self.file.stat().st_mtime, payload) if isinstance(payload, dict) else None
@@ -116,7 +116,10 @@ class LaunchDirectory:
             files.write(self.path / "paste", json.dumps([ref, lead, text]), durable=False)
 
     def pasted(self, ref: int) -> tuple[str, str] | None:
-        """What was last pasted for this prompt. Composed again after a restart, it may read otherwise."""
+        """Return what was last pasted for this prompt.
+
+        Composed again after a restart, it may read otherwise.
+        """
         with contextlib.suppress(ValueError):
             noted, lead, text = json.loads(files.read_text(self.path / "paste"))
             return (lead, text) if noted == ref else None
@@ -137,7 +140,9 @@ class LaunchDirectory:
         return f'{variables}; [ -r "$d/hook.sh" ] && . "$d/hook.sh" 2>/dev/null; true'
 
     def call(self, event: str) -> str:
-        """The same as one plain command, for a CLI that uses the user's shell or expands variables itself."""
+        """Build the hook's call as one plain command, for a CLI that uses the user's shell or expands
+        variables itself.
+        """
         return f"/bin/sh {shlex.quote(str(self.path / 'call.sh'))} {event} || true"
 
     def announce(self, event: str, **payload: object) -> None:
@@ -148,7 +153,7 @@ class LaunchDirectory:
             journal.write(f"{name}\n")
 
     def prompts(self) -> Iterator[str]:
-        """Each prompt in the inbox, once, for ever."""
+        """Yield each prompt in the inbox, once, for ever."""
         last = 0
         while True:
             for ref in sorted(int(path.name) for path in self.inbox.glob("[0-9]*")):

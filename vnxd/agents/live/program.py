@@ -18,7 +18,7 @@ class Program:
     package: str
 
     def executable(self, spec: LaunchSpec) -> list[str]:
-        """`agent.command`, or the default, with an absolute path."""
+        """Return `agent.command`, or the default, with an absolute path."""
         words = _words(spec.settings.command or list(self.default))
         name = os.path.expanduser(words[0]) if words else ""
         found = shutil.which(

@@ -73,7 +73,7 @@ class Session(ABC):
 
     @abstractmethod
     def turn(self, *, cut_off: bool = False) -> Turn | None:
-        """How the latest turn ended. With `cut_off`, only if there is proof that it did."""
+        """Return how the latest turn ended. With `cut_off`, only if there is proof that it did."""
 
     @abstractmethod
     def in_dialog(self) -> bool: ...
@@ -124,18 +124,21 @@ class Session(ABC):
         self.transcript_path, self.log.main = transcript_path, Tail(Path(transcript_path))
 
     def hear_context_note(self, key: str) -> None:
-        """Keys are a topic and a rising number, so only the last of each topic matters."""
+        """Note that a context note has reached the model.
+
+        Keys are a topic and a rising number, so only the last of each topic matters.
+        """
         self.heard = [*(each for each in self.heard if each.rstrip(digits) != key.rstrip(digits)), key]
 
     def unreadable(self, turn: Turn | None) -> bool:
-        """Whether the log is gone, or the model has answered since it last gave a figure."""
+        """Return whether the log is gone, or the model has answered since it last gave a figure."""
         if turn and turn.outcome is Outcome.ANSWERED:
             self._answered_prompt_at = self._prompted_at
         stale = self.log.measured_at < self._answered_prompt_at - _CLOCK_SLACK_SECONDS
         return stale or bool(self.log.first_context_tokens and not self.log.found)
 
     def quiet_seconds(self, now: float, signs: object) -> float:
-        """For how long these signs have been the same."""
+        """Return for how long these signs have been the same."""
         if signs != self._signs:
             self._signs, self._quiet_since = signs, now
         return now - self._quiet_since

@@ -91,7 +91,7 @@ class HookProtocol:
         return [*rules, Rule(_ANY, f"denied {key}", self.denial(words))]
 
     def _queueing(self, handover_path: str) -> list[str]:
-        """Patterns for a tool call that adds a dispatch, by the command or by writing into the queue."""
+        """List patterns for a tool call that adds a dispatch, by the command or by writing into the queue."""
         home = re.sub(r"[^A-Za-z0-9_-]", ".+", PurePath(handover_path).parents[1].name)
         queue = rf"(\.vnxd|VNXD_HOME[}}\\\"]*|{home})/queue"
         shell = rf'"tool_name": ?"{self.shell_tool}".*"command": ?"([^"\\]|\\.)*'

@@ -45,10 +45,12 @@ class HookWatcher(Watcher):
 
     @abstractmethod
     def _takes_input(self, session: Session, activity: Activity, now_utc: float) -> bool:
-        """Whether the process is ready for a paste, which it is not yet at its first hook."""
+        """Return whether the process is ready for a paste, which it is not yet at its first hook."""
 
     def _beside(self, session: Session, payload: Payload) -> bool:
-        """Whether this event of another session is from one that runs beside it, and has not replaced it."""
+        """Return whether this event is from another session that runs beside this one, and has not replaced
+        it.
+        """
         return False
 
     @property
@@ -95,7 +97,10 @@ class HookWatcher(Watcher):
         return 0 <= now_utc - self._full_at < _CATCH_UP_SECONDS
 
     def _take(self, entry: Event | HandoverRequested | ContextNoteGiven) -> Reading | None:
-        """Returns the last reading of a session, if this entry shows that another has replaced it."""
+        """Take in a hook's event.
+
+        Return the last reading of a session, if the event shows that it was replaced.
+        """
         session = self._session
         if isinstance(entry, ContextNoteGiven):
             if session:
@@ -185,7 +190,8 @@ class HookWatcher(Watcher):
                 self._model = model
 
     def _cost(self, session: Session, activity: Activity) -> float | None:
-        """The user's own price, else the CLI's figure, else the listed price."""
+        """Return the session's cost: by the user's own price, else the CLI's figure, else the listed price.
+        """
         costs = session.log.costs
         costs.prices = self._prices
         reporting = (

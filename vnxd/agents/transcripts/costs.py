@@ -36,7 +36,7 @@ class CostTally:
         self._forgetful = forgetful
 
     def add(self, at: float, response_id: str | None, model: str | None, usage: Usage) -> None:
-        """A response may be written several times, and the last has its final figures."""
+        """Count a response. A response may be written several times, and the last has its final figures."""
         if earlier := self._responses.get(response_id or ""):
             if earlier[1] == usage:
                 return
@@ -81,7 +81,9 @@ class CostTally:
 
 @functools.lru_cache(maxsize=4096)
 def _listed(model: str, day: date, usage: Usage, requests: int) -> float | None:
-    """By the table that genai-prices ships. It is slow to import, and is never updated over the network."""
+    """Price the usage by the table that genai-prices ships, which is slow to import and never updated over
+    the network.
+    """
     import genai_prices
 
     cached = {"cache_read_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write}

@@ -25,7 +25,7 @@ _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w
 
 
 def decoder(shape: type[T]) -> Callable[[bytes], T | None]:
-    """A line that does not have the shape gives None."""
+    """Make a function that decodes a line, and gives None for one that does not have the shape."""
     strict = msgspec.json.Decoder(shape).decode
 
     def decode(line: bytes) -> T | None:
@@ -115,7 +115,7 @@ class Log(ABC):
         return round(statistics.median(self._timings), 3) if self._timings else None
 
     def remarks_before(self, last_message: str) -> tuple[Remark, ...]:
-        """What the agent has said since vnxd's latest prompt, up to this message."""
+        """Return what the agent has said since vnxd's latest prompt, up to this message."""
         last = self._remarks[-1] if self._remarks else None
         logged = last and not last.then_asked and last.text.strip() == last_message.strip()
         return tuple(self._remarks[:-1] if logged else self._remarks)
@@ -142,7 +142,7 @@ class Log(ABC):
             self._remarks[-1] = replace(self._remarks[-1], then_worked=True)
 
     def _lines_of(self, path: Path) -> Iterator[bytes]:
-        """The new lines of another log, such as a subagent's."""
+        """Yield the new lines of another log, such as a subagent's."""
         if path not in self._others:
             self._others[path] = Tail(path)
         return self._others[path].lines()

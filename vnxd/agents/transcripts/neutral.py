@@ -53,7 +53,7 @@ def _text(content: Any) -> str:
 
 
 def _part(part: Any) -> str:
-    """What is of no known shape reaches the model as JSON."""
+    """Return the text of a part of a message. What is of no known shape reaches the model as JSON."""
     if isinstance(part, dict):
         if part.get("type") in (*_IMAGES, *_UNCOUNTED, "tool_use", "tool_result"):
             return ""
@@ -63,7 +63,7 @@ def _part(part: Any) -> str:
 
 
 def _name(value: Any) -> str:
-    """An id may be a number, and 0 is one."""
+    """Return an id or a name as text. An id may be a number, and 0 is one."""
     return "" if value is None else str(value)
 
 
@@ -90,7 +90,7 @@ class NeutralTracer(trace.Tracer):
             return None
 
     def _events(self, message: Message, role: str) -> Iterator[Event]:
-        """A system prompt makes no entry, which leaves it to the overhead."""
+        """Yield a message's events. A system prompt makes no entry, which leaves it to the overhead."""
         content = message.content
         if role == "summary":
             yield trace.Compacted(None, message.size, carried=[trace.Said("summary", _text(content))])
@@ -124,7 +124,7 @@ class NeutralTracer(trace.Tracer):
         return tools.called(call_id, name, given)
 
     def _result(self, given_id: Any, content: Any, failed: bool) -> Event:
-        """Without an id it answers the oldest open call."""
+        """Build the event of a tool's result. Without an id it answers the oldest open call."""
         call_id, text = _name(given_id) or next(iter(self._calls), ""), _text(content)
         name, given = self._calls.pop(call_id, ("", {}))
         effects = tools.effects(name, given, "", failed) if not failed or tools.is_shell(name) else ()

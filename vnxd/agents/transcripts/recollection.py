@@ -39,7 +39,7 @@ class Recollection:
         return list(self.under_way.values())
 
     def take(self, event: trace.Event) -> None:
-        """What a rewind or a compaction took out of the context was still done."""
+        """Add an event. What a rewind or a compaction took out of the context was still done."""
         match event:
             case trace.Called():
                 trace.remember(self.under_way, event.id, event.subject)
@@ -83,7 +83,7 @@ class Recollection:
 
 
 def recollect(events: Iterable[trace.Event], dispatch_id: str | None) -> Recollection:
-    """The work on that dispatch, or all of it."""
+    """Gather the work on that dispatch, or all of the work."""
     found = Recollection()
     for event in events:
         opening = find_opening(event.text) if isinstance(event, trace.Said) and event.role == "user" else None

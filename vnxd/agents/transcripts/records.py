@@ -33,7 +33,7 @@ class _Rejoined(io.RawIOBase):
 
 
 def read(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """Each record, readable or not, with its number. In JSON lines that is its line's."""
+    """Yield each record, readable or not, with its number. In JSON lines that is its line's."""
     head = file.read(_HEAD_BYTES)
     encoding = json.detect_encoding(head.lstrip(b"\0"))  # A power cut can leave zeros in a log.
     while (opening := _opening(head.decode(encoding, errors="replace"))) is None:
@@ -55,7 +55,10 @@ def read(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
 
 
 def _opening(head: str) -> int | None:
-    """Where the items of a list, or of an object's `messages`, begin. 0 if nowhere, None if more may tell."""
+    """Find where the items of a list, or of an object's `messages`, begin.
+
+    0 if nowhere, None if more may tell.
+    """
     if not (opening := _OPENING.match(head)):
         return 0
     at = opening.end()
@@ -84,7 +87,10 @@ def _lines(readline: Callable[[int], bytes]) -> Iterator[bytes]:
 
 
 def _items(file: TextIO) -> Iterator[bytes]:
-    """After an item that is not JSON there is no telling where the next begins, so the rest counts as one."""
+    """Yield the items of a JSON list.
+
+    After an item that is not JSON there is no telling where the next begins, so the rest counts as one.
+    """
     decoder, text, at = json.JSONDecoder(), "", 0
     while True:
         between = _BETWEEN.match(text, at)

@@ -15,7 +15,10 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 
 
 def reset_time(message: str, at_utc: float) -> float | None:
-    """`resets 3pm` is counted from when it was said, so reading it again never moves the deadline."""
+    """Read from a limit's message when it resets.
+
+    `resets 3pm` is counted from when it was said, so reading it again never moves the deadline.
+    """
     if epoch := _EPOCH.search(message):
         return float(epoch[1])
     clock = _CLOCK.search(message)

@@ -86,7 +86,7 @@ class _Flow:
             self.followed &= not self._guard
 
     def _pass(self, simple: _Simple) -> None:
-        """A `cd` is taken to succeed, so it guards nothing."""
+        """Follow the operator after a command. A `cd` is taken to succeed, so it guards nothing."""
         if simple.after in ("||", ")", "&"):
             self.pending = []
         match simple.after:
@@ -127,7 +127,10 @@ def parse(command: str, directory: str) -> Command:
 
 
 def _simple_commands(command: str) -> Iterator[_Simple]:
-    """One may be empty, as before a bracket. The end of a line counts as `;`."""
+    """Split a command line into its simple commands.
+
+    One may be empty, as before a bracket. The end of a line counts as `;`.
+    """
     words: list[str] = []
     sources: list[str] = []
     targets: list[str] = []
@@ -151,7 +154,7 @@ def _operands(words: list[str]) -> list[str]:
 
 
 def _has(words: list[str], letters: str, *names: str) -> bool:
-    """Whether any of these short or long options is given."""
+    """Return whether any of these short or long options is given."""
     return any(
         word.partition("=")[0] in names if word.startswith("--") else not set(letters).isdisjoint(word)
         for word in words
@@ -204,7 +207,9 @@ def _read(parts: list[tuple[list[str], bool]], flow: _Flow) -> Read | None:
 
 
 def _first_line(words: list[str]) -> int | None:
-    """The line at which these words begin to print their input: 0 if that is unknown, None if they do not."""
+    """Return the line at which these words begin to print their input: 0 if that is unknown, None if they do
+    not.
+    """
     match words:
         case ["cat"] | ["cat", "-n"] | ["nl", "-ba"]:
             return 1

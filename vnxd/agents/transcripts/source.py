@@ -77,7 +77,10 @@ class Source:
                 self.first_unreadable.append(number)
 
     def require_readable(self) -> None:
-        """For when it has been read. A list goes by size too, as all after a fault is one record."""
+        """Raise if too little of the log could be read.
+
+        A list goes by size too, as all after a fault is one record.
+        """
         listed = isinstance(self.tracer, NeutralTracer)
         if self.unreadable > self._readable or (listed and self._unreadable_bytes > self._readable_bytes):
             raise NoTranscript(

@@ -28,7 +28,7 @@ def is_shell(name: str) -> bool:
 
 
 def may_write(name: str) -> bool:
-    """A tool that is unknown may."""
+    """Return whether the tool may change a file. An unknown one may."""
     return _KINDS.get(name.lower()) not in ("read", "look", "todo")
 
 
@@ -44,7 +44,10 @@ def _first(given: Arguments, *keys: str) -> str:
 
 
 def called(call_id: str, name: str, given: Arguments) -> Called:
-    """A command's description is a caption for people, and makes it no other call."""
+    """Build the event of a tool call.
+
+    A command's description is a caption for people, and makes it no other call.
+    """
     shell = is_shell(name)
     arguments = "\n".join(
         [f"{key}={given[key]}" for key in sorted(given) if not shell or key != "description"]
@@ -56,7 +59,7 @@ def called(call_id: str, name: str, given: Arguments) -> Called:
 
 
 def effects(name: str, given: Arguments, directory: str, status: int = 0) -> list[Effect]:
-    """Those of a call that did run. `status` is a command's."""
+    """List the effects of a call that did run. `status` is a command's exit status."""
     match _KINDS.get(name.lower()):
         case "shell":
             own = resolve(where, directory) if (where := _first(given, "workdir", "dir_path")) else directory

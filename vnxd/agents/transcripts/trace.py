@@ -123,20 +123,26 @@ class Tracer(ABC):
     @staticmethod
     @abstractmethod
     def recognises(record: dict[str, Any]) -> bool:
-        """Whether only this kind of log has such a record."""
+        """Return whether only this kind of log has such a record."""
 
     @abstractmethod
     def feed(self, record: bytes) -> Iterable[Event] | None:
-        """None for a record that is cut or odd."""
+        """Return a record's events, or None if it is cut or odd."""
 
     @staticmethod
     def limits(model: str, window: int | None, context_tokens: int) -> Limits | None:
-        """None unless it is a model of this CLI's. `window` is the log's own word, if it has one."""
+        """Return the model's limits, or None unless it is this CLI's.
+
+        `window` is the log's own word, if it has one.
+        """
         return None
 
 
 def remember(memory: dict[Any, Any], key: object, value: object) -> None:
-    """A log has no end, but nothing in it refers to what lies tens of thousands of records back."""
+    """Store a value, and forget the oldest when there are too many.
+
+    A log has no end, but nothing in it refers to what lies tens of thousands of records back.
+    """
     memory[key] = value
     if len(memory) > _REMEMBERED:
         for old in list(itertools.islice(memory, _REMEMBERED // 2)):
@@ -144,11 +150,11 @@ def remember(memory: dict[Any, Any], key: object, value: object) -> None:
 
 
 def plausible(tokens: int | None) -> int | None:
-    """None for a size that no context has."""
+    """Return the size, or None if no context has such a size."""
     return tokens if tokens is not None and 0 <= tokens <= _MOST_TOKENS else None
 
 
 def reminder_kind(text: str) -> str:
-    """For a reminder that the log does not name: its opening words, without the figures that vary."""
+    """Name a reminder that the log does not: by its opening words, without the figures that vary."""
     words = text.removeprefix("<system-reminder>")[:200].split()[:6]
     return " ".join(word for word in words if not any(map(str.isdigit, word)) or "/" in word) or "reminder"

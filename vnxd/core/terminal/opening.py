@@ -10,6 +10,9 @@ def opening_line(ref: int, subject: str) -> str:
 
 
 def find_opening(prompt: str) -> tuple[int, str] | None:
-    """The reference and subject of a prompt of vnxd's. Only the first counts: the rest is dispatch text."""
+    """Find the reference and subject of a prompt of vnxd's.
+
+    Only the first counts: the rest is dispatch text.
+    """
     match = _OPENING.search(prompt)
     return (int(match[1]), match[2]) if match else None

@@ -114,7 +114,7 @@ def _sawtooth(trace: Trace, start: float, end: float) -> tuple[str, str]:
 
 
 def _ranges(trace: Trace, start: float, end: float) -> tuple[str, str]:
-    """A column is one percent wide."""
+    """Draw the mean and the range of the context in each column. A column is one percent wide."""
     line = area = ""
     before = None
     for x, *pcts in trace.ranges(start, end, 100):
@@ -126,7 +126,7 @@ def _ranges(trace: Trace, start: float, end: float) -> tuple[str, str]:
 
 
 def _bars(rotations: list[Rotation], start: float, end: float) -> str:
-    """They hang from the top of the plot, where the marks would be."""
+    """Draw the rotations as bars. They hang from the top of the plot, where the marks would be."""
     counts = Counter(column(each.ended_at, start, end, 100) for each in rotations)
     most = max(counts.values(), default=1)
     return "".join(f"M{x + 0.2},0h.6v{1 + 9 * count / most:.1f}h-.6Z" for x, count in counts.items())
