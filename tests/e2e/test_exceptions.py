@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.support.git import repository
 from tests.support.project import running
 
 INJECTING = """
@@ -112,3 +113,19 @@ def test_settings_of_the_wrong_shape_are_refused_by_reload_and_start(simulated):
     simulated.kill()
     said += [simulated.run("start", expect=1), simulated.run("doctor", expect=1)]
     assert all("permissions.allow" in str(each) for each in said)
+
+
+@pytest.mark.parametrize(
+    ("place", "event", "reason"),
+    [
+        ("host.worktrees.worktree.Worktree.commit", "dispatch_held", "workspace_error"),
+        ("daemon.checks.run", "check_error", "cannot_run"),
+    ],
+)
+def test_an_exception_in_git_work_or_a_check_costs_that_dispatch(simulated, place, event, reason):
+    repository(simulated.root)
+    start_with_fault(simulated, place).touch()
+    simulated.drop("job", "sim: steps=1 log=steps", terminal="T1", checks='[{command: "true"}]')
+    failure = simulated.receipt(event, dispatch_id="job")
+    assert (failure["reason"], "injected" in failure["detail"]) == (reason, True)
+    assert simulated.finish("other", "sim: steps=0", terminal="T2")["event_type"] == "dispatch_completed"

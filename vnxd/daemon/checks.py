@@ -26,7 +26,7 @@ _NOT_RUNNABLE = (126, 127)
 async def run(home: Home, settings: Settings, job: effects.RunCheck, directory: Path) -> effects.CheckOutcome:
     """Run one check, and keep its output."""
     check, secrets = job.check, launcher.secrets(settings)
-    environment = launcher.site(home, settings, job.terminal).environment
+    environment = launcher.launch_spec(home, settings, job.terminal).environment
     code = launcher.branch_code(home, job.terminal, directory, environment)
     error = await anyio.to_thread.run_sync(code.refusal, check.command, directory) if code else None
     ran = commands.Ran(None, False, 0.0, error.detail if error else "", "")
@@ -116,7 +116,7 @@ async def _run(
     variables: Mapping[str, str],
     given: str,
 ) -> commands.Ran:
-    environment = launcher.site(home, settings, terminal).environment
+    environment = launcher.launch_spec(home, settings, terminal).environment
     environment |= {**variables, "VNXD_ROOT": str(home.root)}
     if code := launcher.branch_code(home, terminal, directory, environment):
         environment = environment | await anyio.to_thread.run_sync(code.variables)

@@ -81,7 +81,7 @@ class Executor:
             await process.watch()
 
     def _spec(self, terminal: Terminal) -> LaunchSpec:
-        return launcher.site(
+        return launcher.launch_spec(
             self._home,
             self.settings,
             terminal.name,
@@ -222,6 +222,11 @@ class Executor:
                 async with self._workspaces.checking(job):
                     return await checks.run(self._home, self.settings, job, self._directory(job.terminal))
             return None
+        except (VnxdError, OSError):
+            raise
+        except Exception as error:
+            why = Reason(Cause.CANNOT_RUN, self._log(job.terminal, "run the check", error))
+            return effects.CheckOutcome(seconds=0, output_path="", error=why)
         finally:
             del self._checks[job]
 

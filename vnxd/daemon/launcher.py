@@ -26,7 +26,7 @@ _NOT_INHERITED = re.compile(
 )
 
 
-def site(
+def launch_spec(
     home: Home,
     settings: Settings,
     terminal: str,
@@ -101,10 +101,10 @@ def launch_specs(home: Home, settings: Settings) -> list[LaunchSpec]:
     """List the launch specs of the permanent terminals, and a slot's for each provider that only the other
     lanes run.
     """
-    found = [site(home, settings, name) for name in settings.names]
+    found = [launch_spec(home, settings, name) for name in settings.names]
     standing = {each.settings.provider for each in found}
     named = {settings.of(name).agent.provider for name in (*settings.terminals, *[""] * (not found))}
-    return found + [site(home, settings, "S1", provider=name) for name in sorted(named - standing)]
+    return found + [launch_spec(home, settings, "S1", provider=name) for name in sorted(named - standing)]
 
 
 def marker(home: Home, terminal: str, launch: int) -> str:

@@ -13,7 +13,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.notation import format_duration
 from vnxd.core.reasons import Cause, Reason
-from vnxd.daemon import checks
+from vnxd.daemon import checks, launcher, logs
 from vnxd.host import files, git, text
 from vnxd.host.paths import Home
 from vnxd.host.worktrees.worktree import Worktree
@@ -99,7 +99,10 @@ class Workspaces:
         return await self._git(ORCHESTRATOR, lambda worktree: worktree.publish(job))
 
     async def _git(self, terminal: str, work: Callable[[Worktree], R]) -> R | Reason:
-        """Tried twice, as another git in the same repository may hold a lock for a moment."""
+        """Run git work in a worktree. A failure, even an unexpected one, costs only that work.
+
+        It is tried twice, as another git in the same repository may hold a lock for a moment.
+        """
         async with self.locks[terminal]:
             for last in (False, True):
                 try:
@@ -107,4 +110,9 @@ class Workspaces:
                 except git.GitError as error:
                     trouble = Reason(Cause.WORKSPACE_ERROR, text.visible(str(error)))
                     await anyio.sleep(0 if last else 1)
+                except OSError:
+                    raise
+                except Exception as error:
+                    secrets = launcher.secrets(self._settings())
+                    return Reason(Cause.WORKSPACE_ERROR, logs.exception(terminal, "use git", error, secrets))
         return trouble

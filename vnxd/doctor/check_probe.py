@@ -84,7 +84,7 @@ def _try(
 
 def _untried(home: Home, settings: Settings, terminal: str, check: Check, needed: str) -> Result:
     """Judge a check by its command alone."""
-    environment = launcher.site(home, settings, terminal).environment
+    environment = launcher.launch_spec(home, settings, terminal).environment
     if lack := unrunnable.missing(check.command, "", None, environment):
         detail, _, fix = lack.reason.detail.rpartition("; ")
         return "error", f"{check.name}: {detail}", fix
