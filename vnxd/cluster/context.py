@@ -33,7 +33,7 @@ log = structlog.get_logger()
 RETRY_SECONDS = 15
 FORGET_FAILURE_SECONDS = 10
 """A failed task is forgotten once its retry has been due this long: no job wants it any more."""
-Submit = Callable[[inputs.Input], Awaitable[None]]
+Submit = Callable[[inputs.Input], Awaitable[object]]
 
 
 class Core(Protocol):

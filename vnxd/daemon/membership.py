@@ -6,7 +6,6 @@ import anyio
 from anyio.abc import TaskGroup
 
 from vnxd import cluster
-from vnxd.core import inputs
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.status import ClusterStatus
@@ -50,24 +49,13 @@ class Membership:
         if settings.cluster.url:
             from vnxd.cluster.member import Member
 
-            self.member = Member(self._home, settings, self._loop, self._submit)
+            self.member = Member(self._home, settings, self._loop, self._loop.submit)
             self._scope = anyio.CancelScope()
             self._tasks.start_soon(self._run, self.member, self._scope)
 
     async def _run(self, member: "Member", scope: anyio.CancelScope) -> None:
         with scope:
             await member.run()
-
-    async def _submit(self, event: inputs.Input) -> None:
-        """In a task of its own, as a connection that drops must not cut a step off from its effects."""
-
-        async def submit() -> None:
-            await self._loop.submit(event)
-            done.set()
-
-        done = anyio.Event()
-        self._tasks.start_soon(submit)
-        await done.wait()
 
     def ring(self) -> None:
         if self.member:
