@@ -136,15 +136,18 @@ class TestCompaction:
             return model.Reply(compacts_at + 3000, reply.text, reply.call, 0.5) if full else reply
 
         claude.api.respond = respond
-        return claude.finish("big", "sim: steps=5 pace=0.5 log=steps")
+        claude.drop("big", "sim: steps=5 pace=0.5 log=steps")
 
     def test_the_cli_compacts_when_vnxd_only_observes(self, claude, agent, window, compacts_at):
         self.leap(claude, agent, compacts_at, "observe")
+        # The scripted summary leaves the task out, so the agent has no result to give.
+        assert claude.receipt("dispatch_held", dispatch_id="big")["reason"] == "no_result"
         assert any(each.compaction for each in claude.api.exchanges)
         assert claude.receipt("context_compacted")["context_tokens"] >= compacts_at
 
     def test_rotation_comes_first(self, claude, agent, window, compacts_at):
-        done = self.leap(claude, agent, compacts_at, "auto")
+        self.leap(claude, agent, compacts_at, "auto")
+        done = claude.receipt(None, dispatch_id="big", final=True)
         assert claude.terminal()["context_window"] == window
         assert claude.receipt("rotation_started")["context_tokens"] >= compacts_at
         assert claude.receipt("rotation_completed")["handover_source"] == "agent"

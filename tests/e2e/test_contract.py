@@ -125,7 +125,8 @@ def test_a_compaction_is_recorded_and_left_alone_in_observe_mode(project):
     project.start(1, rotation={"mode": "observe"})
     project.finish("warm", "sim: steps=1")
 
-    project.finish("big", f"sim: steps=3 tokens={project.cli.compacts_at - 19_000} pace=0.5")
+    project.drop("big", f"sim: steps=3 tokens={project.cli.compacts_at - 19_000} pace=0.5")
+    project.until(lambda: {"dispatch_completed", "dispatch_held"} & {*project.events(dispatch_id="big")})
 
     compacted = project.receipt("context_compacted")
     assert compacted["reason"] == "auto"
