@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from vnxd.core.model.fleet import Finished
 from vnxd.core.model.policy import Check
+from vnxd.core.model.requests import Answer, Settlement
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.values import Coverage, HandoverSource
 from vnxd.core.reasons import Reason
@@ -129,6 +130,15 @@ class ProbeCli(Job[bool], frozen=True):
 
     terminal: str
     launch: int
+
+
+class AnswerRequest(Job[Settlement], frozen=True, kw_only=True):
+    """Give one request its answer, unless it has ended. The result says whose answer the agent got."""
+
+    terminal: str
+    launch: int
+    request_id: str
+    answer: Answer
 
 
 class Handover(Struct, frozen=True):
@@ -277,6 +287,7 @@ Effect = (
     | Deliver
     | EndAgent
     | ProbeCli
+    | AnswerRequest
     | CollectHandover
     | RunCheck
     | Abort

@@ -3,6 +3,7 @@
 import contextlib
 from collections import ChainMap
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, assert_never
 
@@ -19,7 +20,7 @@ from vnxd.core.lifecycle import Process
 from vnxd.core.model.readings import Reading
 from vnxd.core.model.terminal import Purpose, Terminal
 from vnxd.core.reasons import Cause, Reason
-from vnxd.daemon import checks, launcher, logs, rot
+from vnxd.daemon import answers, checks, launcher, logs, rot
 from vnxd.daemon.agent_process import AgentProcess
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.prompt_sender import PromptSender
@@ -137,6 +138,8 @@ class Executor:
                 self._tasks.start_soon(self._job, effect, self._end)
             case effects.ProbeCli():
                 self._tasks.start_soon(self._job, effect, self._probe_cli)
+            case effects.AnswerRequest():
+                self._tasks.start_soon(self._job, effect, partial(answers.give, self.processes))
             case effects.CollectHandover():
                 self._tasks.start_soon(self._job, effect, self._collect)
             case effects.PrepareWorkspace():

@@ -139,6 +139,8 @@ class World(Environment):
             case effects.RunCheck():
                 outcome = self._check_outcome(effect)
                 self._later_in_daemon(outcome.seconds, partial(self.submit, inputs.JobDone(effect, outcome)))
+            case effects.AnswerRequest():
+                raise NotImplementedError(f"this world's agents ask nothing, so there is no use for {effect}")
             case effects.Abort():
                 pass  # The check runs to its end, and the core drops its result.
             case (

@@ -9,6 +9,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from vnxd.core.model.requests import RefusedCall, Request, Settlement
 from vnxd.core.model.values import Usage
 from vnxd.core.reasons import Reason
 
@@ -145,6 +146,12 @@ class Reading(Struct, frozen=True, kw_only=True):
     """What the agent has set up that will prompt it later: timers, monitors and teammates."""
     woke_itself: bool = False
     """The CLI itself began the latest turn, in a conversation that no person has taken up."""
+    requests: tuple[Request, ...] = ()
+    """What it waits for a person to decide, oldest first. A trust or login dialog is only an obstacle."""
+    settled: tuple[Settlement, ...] = ()
+    """How its latest requests ended. A request leaves `requests` in the reading in which it appears here."""
+    refused_calls: tuple[RefusedCall, ...] = ()
+    """The latest calls that the CLI refused without asking."""
     progress: int = 0
     """Changes whenever the agent shows any sign of life."""
     obstacle: Reason | None = None
