@@ -40,6 +40,12 @@ class Reply:
     call: Call | None = None
     seconds: float = 0.0
     error_status: int | None = None
+    parallel: tuple[Call, ...] = ()
+    """Further calls in the same response."""
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        return (self.call, *self.parallel) if self.call else ()
 
 
 @dataclass(frozen=True)

@@ -68,14 +68,14 @@ class Anthropic:
         message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "content": []}
         events = [{"type": "message_start", "message": message | {"model": body["model"], "usage": tokens}}]
         blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": reply.text or "Working."})]
-        if reply.call:
+        for call in reply.calls:
             start = {
                 "type": "tool_use",
                 "id": f"toolu_{uuid.uuid4().hex}",
-                "name": reply.call.name,
+                "name": call.name,
                 "input": {},
             }
-            blocks.append((start, {"type": "input_json_delta", "partial_json": json.dumps(reply.call.input)}))
+            blocks.append((start, {"type": "input_json_delta", "partial_json": json.dumps(call.input)}))
         for index, (start, delta) in enumerate(blocks):
             events += [
                 {"type": "content_block_start", "index": index, "content_block": start},

@@ -82,6 +82,7 @@ class Google:
             self._calls[_key(part["functionCall"])] = reply.call
         elif '"complete_task"' in json.dumps(body.get("tools")):  # Only so can a subagent end.
             part = {"functionCall": {"name": "complete_task", "args": {"result": {"response": reply.text}}}}
+        others = [{"functionCall": _native(call)} for call in reply.parallel]
         tokens = {
             "promptTokenCount": usage["input"] + usage["cache_read"],
             "cachedContentTokenCount": usage["cache_read"],
@@ -89,6 +90,6 @@ class Google:
             "thoughtsTokenCount": usage["output"] // 2,
             "totalTokenCount": sum(usage.values()),
         }
-        candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+        candidate = {"content": {"role": "model", "parts": [part, *others]}, "finishReason": "STOP"}
         answer = {"candidates": [candidate], "usageMetadata": tokens}
         return [answer] if "stream" in request.path else answer

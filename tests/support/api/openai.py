@@ -83,9 +83,9 @@ class OpenAi:
         identity = uuid.uuid4().hex
         content = [{"type": "output_text", "text": reply.text}]
         item = {"type": "message", "id": f"msg_{identity}", "role": "assistant", "content": content}
-        if reply.call:
-            self._calls[f"call_{identity}"] = reply.call
-            item = {"type": "function_call", "call_id": f"call_{identity}"} | _native(reply.call)
+        calls = {f"call_{identity}{at}": call for at, call in enumerate(reply.calls)}
+        self._calls |= calls
+        items = [{"type": "function_call", "call_id": key} | _native(call) for key, call in calls.items()]
         tokens = {
             "input_tokens": usage["input"] + usage["cache_read"],
             "input_tokens_details": {"cached_tokens": usage["cache_read"]},
@@ -95,6 +95,6 @@ class OpenAi:
         }
         return [
             {"type": "response.created", "response": {"id": f"resp_{identity}"}},
-            {"type": "response.output_item.done", "item": item},
+            *({"type": "response.output_item.done", "item": each} for each in items or [item]),
             {"type": "response.completed", "response": {"id": f"resp_{identity}", "usage": tokens}},
         ]
