@@ -31,7 +31,7 @@ def diagram(table: lifecycle.Lifecycle[Any]) -> str:
 
 
 def redrawn(page: str) -> str:
-    diagrams = map(diagram, (lifecycle.PROCESS, lifecycle.DISPATCH, lifecycle.ROTATION))
+    diagrams = map(diagram, (lifecycle.PROCESS, lifecycle.DISPATCH, lifecycle.ROTATION, lifecycle.LANDING))
     return re.sub(r"```mermaid\n.*```(?=\n\n## Hooks)", "\n\n".join(diagrams), page, flags=re.S)
 
 

@@ -1,4 +1,4 @@
-"""The lifecycles of a terminal's process, a dispatch and a rotation, each as one table.
+"""The lifecycles of a terminal's process, a dispatch, a rotation and a landing, each as one table.
 
 No state changes but by an edge of its table, and whoever needs a state from a receipt asks the table.
 """
@@ -40,6 +40,15 @@ class Phase(StrEnum):
     READY = "ready"
     REPLACING = "replacing"
     VALIDATING = "validating"
+
+
+class LandingState(StrEnum):
+    NONE = "none"
+    QUEUED = "queued"
+    CHECKING = "checking"
+    REPAIRING = "repairing"
+    HELD = "held"
+    LANDED = "landed"
 
 
 class IllegalTransition(Exception):
@@ -158,4 +167,20 @@ ROTATION = Lifecycle[Phase](
     Edge(r.RotationCompleted, _IN_SLOT, _R.NONE),
     Edge(r.RotationFailed, _IN_SLOT, _R.NONE),
     Edge(r.LedgerDamageAccepted, set(Phase), _R.NONE),
+)
+
+_L = LandingState
+_IN_QUEUE = {_L.QUEUED, _L.CHECKING, _L.REPAIRING, _L.HELD}
+
+LANDING = Lifecycle[LandingState](
+    "landing",
+    Edge(r.LandingQueued, {_L.NONE, _L.QUEUED, _L.HELD, _L.LANDED}, _L.QUEUED),
+    Edge(r.LandingChecking, {_L.QUEUED}, _L.CHECKING),
+    Edge(r.LandingRequeued, {_L.CHECKING}, _L.QUEUED),
+    Edge(r.LandingRepairRequested, {_L.CHECKING, _L.REPAIRING}, _L.REPAIRING),
+    Edge(r.LandingRepaired, {_L.REPAIRING}, _L.QUEUED),
+    Edge(r.LandingHeld, {_L.QUEUED, _L.CHECKING, _L.REPAIRING}, _L.HELD),
+    Edge(r.LandingCompleted, _IN_QUEUE, _L.LANDED),
+    Edge(r.LandingWithdrawn, _IN_QUEUE, _L.NONE),
+    Edge(r.DispatchRetried, set(LandingState), _L.NONE),
 )

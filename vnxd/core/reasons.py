@@ -110,6 +110,15 @@ class Cause(Code):
     LOST = auto()
     CHAT_LOST = auto()
     UNMEASURED = auto()
+    # A landing is held, waits, or has nothing to do.
+    UNVERIFIED = auto()
+    PREDECESSOR_NOT_LANDED = auto()
+    BRANCH_DELETED = auto()
+    RED_BASE = auto()
+    MOVED_BY_HAND = auto()
+    MERGED_BY_HAND = auto()
+    NO_CHANGES = auto()
+    TRIED_AGAIN = auto()
 
 
 class Reason(Struct, frozen=True):

@@ -62,11 +62,25 @@ def policy(
             usage_backoff_seconds=limits.usage_backoff,
             retrying_seconds=limits.retrying,
         ),
+        land=_land(tables),
         dispatch_budget=_budget(tables.budget.dispatch_tokens, tables.budget.dispatch_usd),
         daily_budget=_budget(tables.budget.daily_tokens, tables.budget.daily_usd),
         has_rules=bool(tables.rules.files),
         completes_without_result=tables.dispatch.without_result == "complete",
         handover_dir=handover_dir,
+    )
+
+
+def _land(tables: Tables) -> core.LandPolicy:
+    land = tables.land
+    return core.LandPolicy(
+        auto=land.auto,
+        repairs=land.repairs,
+        batch=land.batch,
+        squash=land.strategy == "squash",
+        checks=None if land.checks is None else tuple(name.lower() for name in land.checks),
+        default_checks=tuple(name.lower() for name in tables.dispatch.checks),
+        publish=land.publish or None,
     )
 
 

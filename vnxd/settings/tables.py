@@ -232,6 +232,15 @@ class DispatchSettings(Table):
         return {name: value for name, value in self if name != "without_result"}
 
 
+class LandSettings(Table):
+    auto: bool = False
+    repairs: int = Field(default=2, ge=0, le=100)
+    batch: int = Field(default=8, ge=1, le=1000)
+    strategy: Annotated[Literal["merge", "squash"], Lowered] = "merge"
+    checks: Names | None = None
+    publish: str | None = None
+
+
 class LimitSettings(Table):
     start: Deadline = 60
     acknowledge: Deadline = 20
@@ -316,6 +325,7 @@ class Tables(Table):
     scheduler: SchedulerSettings = SchedulerSettings()
     lanes: LaneSettings = LaneSettings()
     worktree: WorktreeSettings = WorktreeSettings()
+    land: LandSettings = LandSettings()
     limits: LimitSettings = LimitSettings()
     budget: BudgetSettings = BudgetSettings()
     prices: dict[Annotated[str, Lowered, Field(min_length=1)], PriceSettings] = {}

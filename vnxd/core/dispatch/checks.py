@@ -112,7 +112,7 @@ def _record(
     if passed is None:
         decision.record(r.CheckError(**fields, detail=detail, command_sha256=check.command_sha256))
     elif passed:
-        decision.record(r.CheckPassed(**fields))
+        decision.record(r.CheckPassed(**fields, command_sha256=check.command_sha256))
     elif check.kind != "rule":
         decision.record(r.CheckFailed(**fields, detail=detail))
     else:

@@ -6,7 +6,7 @@ strict half, for receipts that are about to be written.
 """
 
 from vnxd.core import receipts as r
-from vnxd.core.fold import dependencies, dispatches, forks, signals, terminals
+from vnxd.core.fold import dependencies, dispatches, forks, landings, signals, terminals
 from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, IllegalTransition, Phase
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet, Rescue
@@ -29,6 +29,7 @@ def check(fleet: Fleet, receipt: r.Receipt) -> None:
     if not isinstance(receipt, r.LedgerDamageAccepted):  # That one is about all of them.
         dispatch = fleet.dispatches.get(receipt.dispatch_id or "")
         DISPATCH.check(dispatch.state if dispatch else None, receipt)
+    landings.check(fleet, receipt)
     if isinstance(receipt, r.TerminalEnding | r.TerminalCrashed) and receipt.reason not in AGENT_ENDS:
         raise IllegalTransition(f"nothing says what follows {receipt}")
 
@@ -41,6 +42,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
     terminal = _terminal_of(fleet, receipt)
     dispatch = fleet.dispatches.get(receipt.dispatch_id or "")
     _apply_to_fleet(fleet, receipt, at)
+    landings.apply(fleet, dispatch, receipt, at)
     if isinstance(receipt, r.Metered):
         _add_usage(fleet, terminal, dispatch, receipt)
         spend = Spend(receipt.token_usage.total, receipt.cost_usd)

@@ -143,7 +143,10 @@ def _apply_on_terminal(
         case r.WorkspacePrepared():
             terminal.checked_out = receipt
             dispatch.branch = Branch(
-                name=receipt.branch, base_commit=receipt.base_commit, terminal=terminal.name
+                name=receipt.branch,
+                base_commit=receipt.base_commit,
+                base_branch=receipt.base_branch,
+                terminal=terminal.name,
             )
         case r.WorkspaceCommitted() if dispatch.branch:
             dispatch.branch.terminal, dispatch.branch.commit = None, receipt.commit

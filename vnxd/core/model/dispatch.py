@@ -113,6 +113,7 @@ class Branch(Struct, kw_only=True):
 
     name: str
     base_commit: str
+    base_branch: str | None = None
     terminal: str | None = None
     """Whose worktree has it checked out."""
     commit: str | None = None

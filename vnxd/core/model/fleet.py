@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.landing import MergeQueue
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Spend
 from vnxd.core.reasons import Reason
@@ -68,6 +69,7 @@ class Fleet(Struct, kw_only=True):
     check_errors: dict[str, CheckError] = field(default_factory=dict)
     """For each check whose latest run gave no verdict, that run."""
     rescues: list[Rescue] = []
+    merge_queue: MergeQueue = field(default_factory=MergeQueue)
 
     def group_of(self, dispatch: Dispatch) -> Group | None:
         return self.groups.get(dispatch.spec.group or "")

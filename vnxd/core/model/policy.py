@@ -116,6 +116,18 @@ class Limits(Struct, frozen=True, kw_only=True):
     retrying_seconds: float
 
 
+class LandPolicy(Struct, frozen=True, kw_only=True):
+    auto: bool
+    repairs: int
+    batch: int
+    squash: bool
+    checks: tuple[str, ...] | None
+    """None for those of the dispatches in the batch."""
+    default_checks: tuple[str, ...]
+    """Those that a dispatch gets unless it names its own."""
+    publish: str | None
+
+
 class Budget(Struct, frozen=True):
     tokens: int | None
     usd: float | None
@@ -141,6 +153,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     nudge: NudgePolicy
     scheduler: SchedulerPolicy
     limits: Limits
+    land: LandPolicy
     dispatch_budget: Budget | None
     daily_budget: Budget | None
     has_rules: bool

@@ -11,6 +11,7 @@ from vnxd.core.receipts.claims import *  # noqa: F403
 from vnxd.core.receipts.dispatches import *  # noqa: F403
 from vnxd.core.receipts.fleet import *  # noqa: F403
 from vnxd.core.receipts.forks import *  # noqa: F403
+from vnxd.core.receipts.landings import *  # noqa: F403
 from vnxd.core.receipts.rotations import *  # noqa: F403
 from vnxd.core.receipts.signals import *  # noqa: F403
 

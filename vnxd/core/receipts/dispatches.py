@@ -1,5 +1,6 @@
 """Receipts about dispatches, their workspaces and their checks."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -221,6 +222,8 @@ class CheckRun(Receipt, frozen=True, kw_only=True):
 class CheckPassed(CheckRun, frozen=True, kw_only=True):
     """A check ran and passed. A quality check may give a `score`, and a metric a `value`."""
 
+    command_sha256: str | None = None
+
 
 class CheckFailed(CheckRun, frozen=True, kw_only=True):
     """A check ran and failed, or ran out of time."""
@@ -297,6 +300,26 @@ class DispatchEnded(Result, frozen=True, kw_only=True):
 
 class DispatchCompleted(DispatchEnded, frozen=True, kw_only=True):
     """The dispatch is done."""
+
+    lands: bool = False
+    """`land.auto` is on, so its work goes to the merge queue."""
+
+    @property
+    def doubt(self) -> str | None:
+        """Why its work may land only on a person's word."""
+        if self.broken_rules:
+            return f"it broke the rule {', '.join(self.broken_rules)}"
+        if self.check_errors:
+            return f"the check {', '.join(self.check_errors)} gave no verdict"
+        return None if self.verified else "it is not verified"
+
+    def passed_on_tree(self, results: Iterable[CheckRun]) -> tuple[str, ...]:
+        """Return the commands among its last results that count for its commit's tree.
+
+        None does if something is `kept`, as its checks then saw files that the commit lacks.
+        """
+        passed = (each.command_sha256 for each in results if isinstance(each, CheckPassed))
+        return () if self.kept else tuple(filter(None, passed))
 
 
 class DispatchFailed(DispatchEnded, frozen=True, kw_only=True):

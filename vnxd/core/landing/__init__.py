@@ -1,0 +1,1 @@
+"""The merge queue, which lands finished work on a branch that is never red."""
