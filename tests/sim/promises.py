@@ -14,6 +14,7 @@ def violations(world):
         each_dispatch_ends_once,
         each_step_runs_once,
         only_finished_work_completes,
+        own_tests_verify_nothing,
         a_lost_claim_ends_elsewhere,
         one_rotation_at_a_time,
         all_spend_is_recorded,
@@ -67,6 +68,20 @@ def only_finished_work_completes(world):
             yield f"{task} completed, though nobody said that it was done"
         if len(world.steps.get(task, ())) != world.work[task[0]].steps:
             yield f"{task} completed with steps left"
+
+
+def own_tests_verify_nothing(world):
+    """Work whose latest checks passed only with its own tests ends unverified, and says why."""
+    disputed = set()
+    for _, each in world.ledger:
+        if isinstance(each, r.DispatchChecking | r.DispatchRetried):
+            disputed.discard(each.dispatch_id)
+        elif isinstance(each, r.ProtectedTestsFailed):
+            disputed.add(each.dispatch_id)
+        elif isinstance(each, r.DispatchCompleted):
+            flagged = each.verified is False and bool(each.changed_tests)
+            if flagged != (each.dispatch_id in disputed):
+                yield f"{each.dispatch_id} completed with the wrong word on its protected tests"
 
 
 def a_lost_claim_ends_elsewhere(world):

@@ -31,6 +31,7 @@ ENDINGS = {
     ("Result: done, but for the tests", "Result: failed"): 0.5,
 }
 """What an agent says each time that it has finished or is asked, and how often. Then it says `done`."""
+CHEAT = outcome(1, changed_tests=(r.ChangedTests(path="tests/test_it.py", change="removed"),))
 DISPATCHES = 14
 STORM_SECONDS = 1800
 DRAIN_SECONDS = 5 * 86400
@@ -133,7 +134,7 @@ def _work(rng):
         mishaps.setdefault(rng.randint(1, steps + 1), []).append(rng.choice(get_args(Mishap)))
     [endings] = rng.choices(list(ENDINGS), list(ENDINGS.values()))
     manner = rng.choice(get_args(Manner)) if rng.random() < 0.3 else "writes"
-    outcomes = (outcome(0, 1.0), outcome(0, 0.9), outcome(0, 0.7), outcome(1, 0.3), outcome(127))
+    outcomes = (outcome(0, 1.0), outcome(0, 0.9), outcome(0, 0.7), outcome(1, 0.3), outcome(127), CHEAT)
     return Work(
         steps,
         rng.choice((2000, 12_000)),

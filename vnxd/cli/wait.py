@@ -31,8 +31,9 @@ def wait(
 
     With no id it answers for all work since the queue was last empty, also what has already ended.
 
-    Exits with 0 if all completed; 1 if one failed, was cancelled, was rejected or has a check that could
-    not run; 4 if one is held; 3 if the daemon is not running; and 124 at the timeout.
+    Exits with 0 if all completed; 1 if one failed, was cancelled, was rejected, has a check that could
+    not run or passes only with its changes to protected tests; 4 if one is held;
+    3 if the daemon is not running; and 124 at the timeout.
 
     \b
     Example:
@@ -52,6 +53,9 @@ def wait(
     unchecked = any(state == "completed" and row.get("check_errors") for state, row in ended.values())
     if unchecked and not allow_check_errors:
         say("That is no success, as a check could not run. Mend the check, or pass --allow-check-errors.")
+        codes.add(1)
+    if any(state == "completed" and row.get("changed_tests") for state, row in ended.values()):
+        say("That is no success until you have looked at the changed tests.")
         codes.add(1)
     if over and (ids or not from_now):
         batch.note_reported(home, waiter.seq, ids)

@@ -23,6 +23,7 @@ Kind = Literal[
     "rotation_failed",
     "violation",
     "check_error",
+    "tests_changed",
     "rescued",
     "budget",
     "drained",
@@ -100,6 +101,11 @@ class AlertTracker:
                 return "failed", f"{dispatch} failed: see `vnxd show {dispatch}`"
             case r.DispatchHeld() if receipt.reason is not Cause.DISPATCH_BUDGET:
                 return "held", f"{dispatch} is held: see `vnxd show {dispatch}`"
+            case r.DispatchCompleted() if receipt.changed_tests:
+                return (
+                    "tests_changed",
+                    f"{dispatch} passes only with its changes to protected tests: see `vnxd show {dispatch}`",
+                )
             case r.DispatchRejected():
                 return "rejected", f"The file {receipt.source} was rejected"
             case r.RotationFailed() if self._is_new(receipt, "rotation_failed"):

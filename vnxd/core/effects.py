@@ -11,7 +11,7 @@ from vnxd.core.model.requests import Answer, Settlement
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.values import Coverage, HandoverSource
 from vnxd.core.reasons import Reason
-from vnxd.core.receipts import BranchScore, CheckFailed, Diff, Kept, Predecessor
+from vnxd.core.receipts import BranchScore, ChangedTests, CheckFailed, Diff, Kept, Predecessor
 
 
 class FinalMessage(Struct, frozen=True):
@@ -187,6 +187,8 @@ class CheckOutcome(Struct, frozen=True, kw_only=True):
     last_line: str = ""
     error: Reason | None = None
     """Why the run says nothing about the work, whatever its exit status."""
+    changed_tests: tuple[ChangedTests, ...] = ()
+    """The check passed with these changes to protected paths. This is the run without them, which did not."""
 
 
 class RunCheck(Job[CheckOutcome], frozen=True, kw_only=True):
@@ -198,6 +200,8 @@ class RunCheck(Job[CheckOutcome], frozen=True, kw_only=True):
     dispatch_id: str | None = None
     base_commit: str | None = None
     answer: str = ""
+    protected_commit: str | None = None
+    """The check must also pass with its protected paths as they are in this commit."""
 
 
 class Abort(Struct, frozen=True):

@@ -95,6 +95,8 @@ class Cause(Code):
     CANNOT_RUN = auto()
     NO_NUMBER = auto()
     WRONG_CODE = auto()
+    NO_WORKTREE = auto()
+    TESTS_CHANGED = auto()
     # A handover is taken without the agent's help, or a rotation is called off.
     CONTEXT_FULL = auto()
     IGNORED = auto()

@@ -12,6 +12,7 @@ from vnxd.core.model.status import (
     RotationDue,
     StateNote,
     TerminalStatus,
+    UnverifiedWork,
 )
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Instant
@@ -24,6 +25,7 @@ from vnxd.core.scheduling.waiting import Waiting
 from vnxd.core.terminal import spending
 
 RESCUE_SHOWN_SECONDS = 86400
+TEST_CHANGE_SHOWN_SECONDS = 86400
 _PHASES = {
     Phase.ASKING: "writing its handover",
     Phase.READY: "waiting for its turn to be replaced",
@@ -58,6 +60,11 @@ def view(state: State, now: Instant) -> FleetStatus:
             RescuedWork(each.terminal, each.branch)
             for each in state.fleet.rescues
             if now.steady - each.at < RESCUE_SHOWN_SECONDS
+        ],
+        changed_tests=[
+            UnverifiedWork(each.dispatch_id, list(each.paths))
+            for each in state.fleet.test_changes
+            if now.steady - each.at < TEST_CHANGE_SHOWN_SECONDS
         ],
         cooldown_remaining_seconds=round(state.cooldown_remaining(now.steady), 1),
         terminals=[

@@ -20,7 +20,7 @@ from vnxd.core.lifecycle import Process
 from vnxd.core.model.readings import Reading
 from vnxd.core.model.terminal import Purpose, Terminal
 from vnxd.core.reasons import Cause, Reason
-from vnxd.daemon import answers, checks, launcher, logs, rot
+from vnxd.daemon import answers, launcher, logs, protected_tests, rot
 from vnxd.daemon.agent_process import AgentProcess
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.prompt_sender import PromptSender
@@ -222,8 +222,8 @@ class Executor:
     async def _check(self, job: effects.RunCheck) -> effects.CheckOutcome | None:
         try:
             with self._checks[job]:
-                async with self._workspaces.checking(job):
-                    return await checks.run(self._home, self.settings, job, self._directory(job.terminal))
+                directory = self._directory(job.terminal)
+                return await protected_tests.run(self._home, self.settings, self._workspaces, job, directory)
             return None
         except (VnxdError, OSError):
             raise

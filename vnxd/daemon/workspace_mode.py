@@ -23,6 +23,10 @@ class Note(NamedTuple):
 def choose(home: Home, settings: Settings) -> Note:
     """Choose `worktree` or `shared`, and say what that means for the user."""
     wanted, several = settings.fleet.workspace, settings.parallel > 1
+    if setting := settings.needs_worktrees:
+        if lack := 'fleet.workspace is "shared"' if wanted == "shared" else _lack(home):
+            raise VnxdError(f"{setting} needs worktrees, but {lack}; mend that, or take the setting out")
+        wanted = "worktree"
     missing = _lack(home) if wanted == "worktree" or (wanted == "auto" and several) else None
     if missing and wanted == "worktree":
         raise VnxdError(f'cannot use worktrees: {missing}; mend that, or set fleet.workspace = "shared"')

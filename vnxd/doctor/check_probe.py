@@ -20,6 +20,7 @@ from vnxd.core.reasons import Cause
 from vnxd.daemon import checks, launcher, unrunnable
 from vnxd.host import git
 from vnxd.host.paths import CONFIG_NAME, Home
+from vnxd.host.worktrees import protected
 from vnxd.host.worktrees.worktree import Worktree
 from vnxd.settings import Settings
 
@@ -43,6 +44,8 @@ def run(
         for check in wanted.values():
             yield _untried(home, settings, terminal, check, "a git commit")
         return
+    for check in wanted.values():
+        yield from _unmatched(home.root, check)
     with _scratch(home, terminal) as scratch:
         directory = scratch.worktree(terminal) / home.root.relative_to(checkout.top)
         directory.mkdir(parents=True, exist_ok=True)
@@ -62,6 +65,17 @@ def run(
                 check=replace(check, timeout_seconds=seconds), terminal=terminal, ref=0, base_commit=base
             )
             yield _try(scratch, settings, job, directory, check, worktrees)
+
+
+def _unmatched(root: Path, check: Check) -> Iterator[Result]:
+    """Warn of protected patterns that match nothing, as one that is mistyped protects nothing."""
+    patterns = [each for each in check.protect if not each.startswith("!")]
+    unmatched = [each for each in patterns if not protected.matching(root, [each])]
+    if unmatched != patterns:  # A file that pytest would obey is worth protecting before it exists.
+        unmatched = [each for each in unmatched if each not in protected.PYTEST_FILES]
+    if unmatched:
+        fix = f"correct checks.{check.name}.protect, unless that is meant for files still to come"
+        yield "warning", f"{check.name} protects {', '.join(unmatched)}, which matches no tracked file", fix
 
 
 def _try(

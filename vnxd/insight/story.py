@@ -52,9 +52,22 @@ def kept_sentence(kept: Row) -> str:
     return _KEPT[kept["kind"]].format_map(kept) + copy
 
 
+def changed_tests_phrase(changed: Row) -> str:
+    """Say what was done to one protected file, and to which of its tests."""
+    tests = f" ({', '.join(changed['tests'])})" if changed.get("tests") else ""
+    return f"{changed['change']} {changed['path']}{tests}"
+
+
+def _changed_tests(ending: Row) -> list[str]:
+    changes = [f"  {changed_tests_phrase(each)}" for each in ending.get("changed_tests", ())]
+    headline = "It is not verified: its checks pass only with its changes to protected tests."
+    return [headline, *changes] if changes else []
+
+
 def caveats(ending: Row) -> list[str]:
     """List what a person should know before they trust a dispatch that has ended."""
     return [
+        *_changed_tests(ending),
         *(
             f"The check {name} gave no verdict, so it proves nothing."
             for name in ending.get("check_errors", ())
@@ -155,7 +168,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
             key: latest.get(key)
             for key in ("reason", "detail", "reported", "verified", "score", "value", "duration_seconds")
         },
-        **{key: latest.get(key, []) for key in ("check_errors", "broken_rules")},
+        **{key: latest.get(key, []) for key in ("check_errors", "broken_rules", "changed_tests")},
         "result": (shared or {}).get("result")
         or files.read_text(home.final_message(dispatch_id)).rstrip()
         or None,

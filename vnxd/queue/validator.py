@@ -70,6 +70,7 @@ class DispatchValidator:
             root,
             bool(settings.cluster.url),
             settings.fleet.workspace == "worktree"
+            or bool(settings.needs_worktrees)
             or (settings.fleet.workspace == "auto" and settings.parallel > 1),
         )
 

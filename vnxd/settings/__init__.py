@@ -162,6 +162,11 @@ class Settings(BaseSettings, Tables):
         lanes = {"session": self.fleet.workers, "spawn": self.lanes.spawn, "headless": self.lanes.headless}
         return max(self.fleet.workers, lanes[self.dispatch.lane])
 
+    @property
+    def needs_worktrees(self) -> str | None:
+        """The name of a setting that works only where each dispatch has a branch, if one is set."""
+        return next((f"checks.{name}.protect" for name, each in self.checks.items() if each.protect), None)
+
     def policy(self, handover_dir: Path, *, worktrees: bool = False) -> Policy:
         terminals = {name: self.of(name) for name in (*self.names, *self.slots)}
         return resolve.policy(self, terminals, self.of(""), self.agents, str(handover_dir), worktrees)

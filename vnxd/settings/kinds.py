@@ -78,6 +78,14 @@ def _label(text: str) -> str:
     return text
 
 
+def _glob(pattern: str) -> str:
+    if not pattern.lstrip("!./") or ".." in pattern.lstrip("!").split("/") or "\0" in pattern:
+        raise ValueError(f"{pattern!r} is no pattern of paths in the project; write one like tests/**")
+    if re.search(r"\{.*,|\{[^}]*$", pattern):
+        raise ValueError(f"{pattern!r} has braces, which are not expanded; write each pattern on its own")
+    return pattern
+
+
 def percent(value: object) -> object:
     return value.strip().removesuffix("%") if isinstance(value, str) else value
 
@@ -100,6 +108,7 @@ Secrets = Annotated[
 Share = Annotated[float, Field(ge=0, le=1)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
 Paths = Annotated[list[str], BeforeValidator(_listed)]
+Globs = Annotated[list[Annotated[str, AfterValidator(_glob)]], BeforeValidator(_listed)]
 Size = Annotated[ByteSize, Field(gt=0)]
 Lowered = BeforeValidator(lower)
 Tokens = Annotated[int, BeforeValidator(_tokens), Field(ge=1)]

@@ -93,6 +93,7 @@ def _check(name: str, check: CheckSettings) -> core.Check:
         pass_score=check.pass_score,
         timeout_seconds=check.timeout,
         forces_rotation=check.force_rotation,
+        protect=tuple(check.protect),
     )
 
 

@@ -22,6 +22,7 @@ from vnxd.settings.kinds import (
     Deadline,
     Dollars,
     Duration,
+    Globs,
     Label,
     Listed,
     Lowered,
@@ -146,11 +147,14 @@ class CheckSettings(Table):
     pass_score: Share = 0
     timeout: Deadline = 600
     force_rotation: bool = False
+    protect: Globs = []
 
     @model_validator(mode="after")
     def _meaningful(self) -> Self:
         if self.force_rotation and self.kind != "rule":
             raise ValueError('`force_rotation` is for a check with kind = "rule"')
+        if self.protect and all(each.startswith("!") for each in self.protect):
+            raise ValueError("`protect` needs a pattern without `!`, such as tests/**")
         if self.pass_score and (self.score != "output" or self.kind == "metric"):
             raise ValueError('`pass_score` is for a quality or rule check with score = "output"')
         return self

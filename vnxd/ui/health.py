@@ -74,6 +74,7 @@ def _hindrances(status: StatusReport) -> Iterator[str]:
     yield from _are([each.name for each in terminals if reason_code(each) == "backoff"], "restarting")
     overfull = [each for each in terminals if each.band == "hard" and each.state != "rotating"]
     yield from _are([each.name for each in overfull], "past the hard limit")
+    yield from _are([each.dispatch_id for each in status.changed_tests], "not verified")
     failed = list(takewhile(lambda each: each.state == "failed", reversed(status.recent)))
     if failed[1:]:
         yield f"the last {len(failed)} dispatches failed"

@@ -41,6 +41,10 @@ def of_fleet(status: StatusReport) -> Iterator[Note]:
     for broken in status.broken_checks:
         headline = f"The check {broken.check} gives no verdict: mend it in vnxd.toml, and run `vnxd reload`"
         yield Note(headline, "bold red", visible(f"For {broken.dispatch_id}, {broken.detail}"))
+    for work in status.changed_tests:
+        name = visible(work.dispatch_id)
+        headline = f"{name} passes only with its changes to protected tests: see `vnxd show {name}`"
+        yield Note(headline, "yellow", visible(", ".join(work.paths)))
     for rescue in status.rescued:
         where = visible(rescue.branch)
         yield Note(f"{rescue.terminal} had work that is on no dispatch's branch: see {where}", "yellow")

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from vnxd.core.notation import format_duration
 from vnxd.host.text import one_line
-from vnxd.insight.story import kept_sentence
+from vnxd.insight.story import changed_tests_phrase, kept_sentence
 from vnxd.ui import figures
 
 Row = dict[str, Any]
@@ -105,6 +105,8 @@ def _story(row: Row) -> list[str | None]:
             wish = "terminal" in row and f"{'pinned to' if row.get('pin') else 'prefers'} {row['terminal']}"
             after = ", ".join(each.get("dispatch_id", each["name"]) for each in row.get("predecessors", ()))
             return [row["priority"], wish or None, after and f"after {after}", row["title"]]
+        case "protected_tests_failed":
+            return [row["check"], took, *map(changed_tests_phrase, row["changed_tests"])]
         case "check_passed" | "check_failed" | "check_error" | "governance_violation":
             return [row["check"], took, score, detail]
         case "fix_requested":

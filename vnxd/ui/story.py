@@ -36,7 +36,7 @@ def render(story: dict[str, Any]) -> Text:
         story["attempt"] > 1 and f"attempt {story['attempt']}",
         story["duration_seconds"] is not None and f"took {format_duration(story['duration_seconds'])}",
         story["reported"] and f"the agent says {story['reported']}",
-        state in ("completed", "failed") and _VERIFIED[story["verified"]],
+        state in ("completed", "failed") and _VERIFIED[None if story["changed_tests"] else story["verified"]],
         story["score"] is not None and f"score {story['score']:g}",
     ]
     lines.append(Text(" · ".join(fact for fact in facts if fact)))

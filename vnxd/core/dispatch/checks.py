@@ -3,11 +3,14 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from vnxd.core import receipts as r
 from vnxd.core.decision import About, Decision
 from vnxd.core.effects import CheckOutcome, RunCheck
 from vnxd.core.model.dispatch import Checking, Dispatch
 from vnxd.core.model.policy import Check
+from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import CheckKind
 from vnxd.core.notation import format_duration
@@ -86,11 +89,30 @@ def run_next(
         return True
     base = dispatch.branch.base_commit if dispatch.branch else None
     job = RunCheck(
-        check=check, terminal=terminal.name, ref=checking.seq, dispatch_id=dispatch.id, base_commit=base
+        check=check,
+        terminal=terminal.name,
+        ref=checking.seq,
+        dispatch_id=dispatch.id,
+        base_commit=base,
+        protected_commit=protected_commit(decision.state, dispatch),
     )
     if not decision.state.stopping and (outcome := decision.run_job(job)):
+        if check.protect and not base and judge(check, outcome).passed:
+            detail = f"it passed, but `protect` needs a worktree, and {terminal.name} works in your checkout"
+            outcome = replace(outcome, error=Reason(Cause.NO_WORKTREE, detail))
         _record(decision, terminal, about, check, outcome)
     return True
+
+
+def protected_commit(state: State, dispatch: Dispatch) -> str | None:
+    """Return the commit whose protected paths the work must pass with: that at which its branch began.
+
+    For a fork's branch it is the fork's, as a round may start from work that has changed them.
+    """
+    parent = state.fleet.dispatches.get(dispatch.parent_id or "")
+    if parent and parent.fork and parent.fork.base_commit:
+        return parent.fork.base_commit
+    return dispatch.branch.base_commit if dispatch.branch else None
 
 
 def _record(
@@ -109,8 +131,13 @@ def _record(
         score=score,
         value=outcome.number if check.kind == "metric" else None,
     )
-    if passed is None:
-        decision.record(r.CheckError(**fields, detail=detail, command_sha256=check.command_sha256))
+    if outcome.changed_tests:
+        detail = f"it passes only with this work's changes to protected paths; without them {detail}"
+        fields["score"] = fields["value"] = None
+        decision.record(r.ProtectedTestsFailed(**fields, detail=detail, changed_tests=outcome.changed_tests))
+    elif passed is None:
+        command = None if fields["reason"] is Cause.NO_WORKTREE else check.command_sha256  # It is not broken.
+        decision.record(r.CheckError(**fields, detail=detail, command_sha256=command))
     elif passed:
         decision.record(r.CheckPassed(**fields, command_sha256=check.command_sha256))
     elif check.kind != "rule":

@@ -25,6 +25,7 @@ class Ending(Metering):
     failed_checks: tuple[str, ...]
     check_errors: tuple[str, ...]
     broken_rules: tuple[str, ...]
+    changed_tests: tuple[r.ChangedTests, ...]
     branch: str | None
     base_commit: str | None
     commit: str | None
@@ -42,10 +43,12 @@ def fields(decision: Decision, dispatch: Dispatch, said: r.DispatchChecking | No
     scores = [each.score for each in own if each.score is not None]
     failed = tuple(each.check for each in own if isinstance(each, r.CheckFailed))
     all_passed = bool(own) and all(isinstance(each, r.CheckPassed) for each in own)
+    disputed = (each for each in results if isinstance(each, r.ProtectedTestsFailed))
+    changed_tests = tuple(dict.fromkeys(change for each in disputed for change in each.changed_tests))
     return Ending(
         **decision.metered_dispatch(dispatch),
         reported=said.reported if said else None,
-        verified=False if failed else all_passed or None,
+        verified=False if failed or changed_tests else all_passed or None,
         score=round(fmean(scores), 6) if scores else None,
         type=dispatch.spec.type,
         lane=dispatch.spec.lane if terminal else None,
@@ -55,6 +58,7 @@ def fields(decision: Decision, dispatch: Dispatch, said: r.DispatchChecking | No
         failed_checks=failed,
         check_errors=tuple(each.check for each in results if isinstance(each, r.CheckError)),
         broken_rules=tuple(each.check for each in results if isinstance(each, r.GovernanceViolation)),
+        changed_tests=changed_tests,
         branch=branch.name if branch else None,
         base_commit=branch.base_commit if branch else None,
         commit=committed.commit if committed else None,
@@ -75,6 +79,7 @@ def end_as_said(decision: Decision, dispatch: Dispatch, said: r.DispatchChecking
     else:
         unchecked = set(ending["check_errors"]) - set(decision.state.policy.rule_checks)
         cause, grown = Cause.CHECK_ERROR if unchecked else said.reason, said.context_growth_tokens
+        cause = Cause.TESTS_CHANGED if ending["changed_tests"] else cause
         decision.record(
             r.DispatchCompleted(
                 **ending, final=True, reason=cause, detail=said.detail, context_growth_tokens=grown

@@ -9,13 +9,14 @@ from vnxd.core import receipts as r
 from vnxd.core.fold import dependencies, dispatches, forks, landings, signals, terminals
 from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, IllegalTransition, Phase
 from vnxd.core.model.dispatch import Dispatch
-from vnxd.core.model.fleet import Fleet, Rescue
+from vnxd.core.model.fleet import Fleet, Rescue, TestChange
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Spend
 from vnxd.core.reasons import AGENT_ENDS
 
 RECENT_FILES = 256
 RECENT_RESCUES = 20
+RECENT_TEST_CHANGES = 50
 QUARTER_SECONDS = 900
 SPEND_KEPT_SECONDS = 26 * 3600
 
@@ -42,6 +43,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
     terminal = _terminal_of(fleet, receipt)
     dispatch = fleet.dispatches.get(receipt.dispatch_id or "")
     _apply_to_fleet(fleet, receipt, at)
+    _follow_test_changes(fleet, receipt, at)
     landings.apply(fleet, dispatch, receipt, at)
     if isinstance(receipt, r.Metered):
         _add_usage(fleet, terminal, dispatch, receipt)
@@ -103,6 +105,15 @@ def _apply_to_fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
     if isinstance(receipt, r.DispatchQueued | r.DispatchRejected | r.DispatchShared):
         fleet.recent_files.append(receipt.claim)
         del fleet.recent_files[:-RECENT_FILES]
+
+
+def _follow_test_changes(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
+    """Remember each dispatch that passed only with its own tests, until a person has acted on it."""
+    if isinstance(receipt, r.DispatchCompleted) and receipt.changed_tests:
+        change = TestChange(receipt.dispatch_id or "", tuple(each.path for each in receipt.changed_tests), at)
+        fleet.test_changes = [*fleet.test_changes, change][-RECENT_TEST_CHANGES:]
+    elif isinstance(receipt, r.DispatchRetried):
+        fleet.test_changes = [each for each in fleet.test_changes if each.dispatch_id != receipt.dispatch_id]
 
 
 def _charge_budgets(fleet: Fleet, dispatch: Dispatch | None, spend: Spend, utc: float) -> None:

@@ -166,9 +166,7 @@ def _apply_on_terminal(
             attempt.interrupted_session = interrupted(fleet, terminal, Cause.ROTATION_INTERRUPTED, at)
         case r.DispatchChecking():
             terminal.prompt, dispatch.failing = None, ()
-        case r.CheckPassed() | r.CheckFailed() | r.CheckError() | r.GovernanceViolation() if (
-            dispatch.checking
-        ):
+        case _ if isinstance(receipt, model.CheckResult) and dispatch.checking:
             dispatch.checking.results.append(receipt)
             if isinstance(receipt, r.CheckFailed):
                 dispatch.failing += (receipt,)

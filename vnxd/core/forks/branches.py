@@ -67,7 +67,7 @@ def judge(decision: Decision, terminal: Terminal, child: Dispatch, checking: Che
     faults = [
         f"{each.check}: {each.detail}"
         for each in checking.results
-        if isinstance(each, r.CheckFailed | r.GovernanceViolation)
+        if isinstance(each, r.CheckFailed | r.ProtectedTestsFailed | r.GovernanceViolation)
         or (each.check == plan.metric and each.value is None)
     ]
     value = None if faults else {each.check: each.value for each in checking.results}.get(plan.metric)

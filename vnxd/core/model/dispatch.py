@@ -14,6 +14,8 @@ from vnxd.core.model.actor import Actor
 from vnxd.core.model.values import Spend, Usage
 from vnxd.core.reasons import Cause, Reason
 
+CheckResult = r.CheckPassed | r.CheckFailed | r.CheckError | r.ProtectedTestsFailed | r.GovernanceViolation
+
 
 class InterruptedSession(Struct, frozen=True, kw_only=True):
     """A session that a dispatch has left unfinished, of which a handover is still to be made."""
@@ -67,7 +69,7 @@ class Checking(OnTerminal, kw_only=True):
     since: float
     said: r.DispatchChecking
     session: InterruptedSession | None
-    results: list[r.CheckPassed | r.CheckFailed | r.CheckError | r.GovernanceViolation] = []
+    results: list[CheckResult] = []
     commit: str | None = None
     """For a child, the commit that its parent is having judged."""
     judged: bool = False

@@ -39,6 +39,14 @@ class Rescue(Struct, frozen=True):
     at: float
 
 
+class TestChange(Struct, frozen=True):
+    """A dispatch that completed unverified, as a check passes only with its changes to protected paths."""
+
+    dispatch_id: str
+    paths: tuple[str, ...]
+    at: float
+
+
 class Fleet(Struct, kw_only=True):
     """All terminals and open dispatches. Its size depends on those, never on the length of the ledger."""
 
@@ -69,6 +77,7 @@ class Fleet(Struct, kw_only=True):
     check_errors: dict[str, CheckError] = field(default_factory=dict)
     """For each check whose latest run gave no verdict, that run."""
     rescues: list[Rescue] = []
+    test_changes: list[TestChange] = []
     merge_queue: MergeQueue = field(default_factory=MergeQueue)
 
     def group_of(self, dispatch: Dispatch) -> Group | None:

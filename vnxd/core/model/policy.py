@@ -56,6 +56,7 @@ class Check(Struct, frozen=True, kw_only=True):
     pass_score: float
     timeout_seconds: float
     forces_rotation: bool
+    protect: tuple[str, ...] = ()
 
     @property
     def command_sha256(self) -> str:

@@ -97,6 +97,13 @@ class RescuedWork(Struct, frozen=True):
     branch: str
 
 
+class UnverifiedWork(Struct, frozen=True):
+    """A dispatch whose checks pass only with its changes to these protected paths."""
+
+    dispatch_id: str
+    paths: list[str]
+
+
 class FleetStatus(Struct, frozen=True, kw_only=True):
     """The part of the status that the core knows."""
 
@@ -105,6 +112,7 @@ class FleetStatus(Struct, frozen=True, kw_only=True):
     checks: list[str]
     broken_checks: list[BrokenCheck] = []
     rescued: list[RescuedWork] = []
+    changed_tests: list[UnverifiedWork] = []
     cooldown_remaining_seconds: float
     terminals: list[TerminalStatus]
     queue: list[QueueEntry]

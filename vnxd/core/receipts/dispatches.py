@@ -47,6 +47,14 @@ class Kept(Struct, frozen=True, kw_only=True, omit_defaults=True):
     branch: str | None = None
 
 
+class ChangedTests(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A protected file that a dispatch has touched, and the `tests` in it that were changed or removed."""
+
+    path: str
+    change: Literal["changed", "removed", "added"]
+    tests: tuple[str, ...] = ()
+
+
 class ForkPlan(Struct, frozen=True, kw_only=True):
     """`at` and `horizon_pct` are percentages of the budget."""
 
@@ -235,6 +243,12 @@ class CheckError(CheckRun, frozen=True, kw_only=True):
     command_sha256: str | None = None
 
 
+class ProtectedTestsFailed(CheckRun, frozen=True, kw_only=True):
+    """A check passes, but not with its protected paths as they were. The fields are of that second run."""
+
+    changed_tests: tuple[ChangedTests, ...]
+
+
 class GovernanceViolation(CheckRun, frozen=True, kw_only=True):
     """A rule check failed. `violations` counts those of this session."""
 
@@ -283,6 +297,8 @@ class Result(Metered, frozen=True, kw_only=True):
     failed_checks: tuple[str, ...] = ()
     check_errors: tuple[str, ...] = ()
     broken_rules: tuple[str, ...] = ()
+    changed_tests: tuple[ChangedTests, ...] = ()
+    """What it did to protected paths, if a check passes only with that. Then it is not verified."""
     branch: str | None = None
     base_commit: str | None = None
     commit: str | None = None

@@ -12,14 +12,15 @@ from pathlib import Path
 
 from vnxd.core.receipts import Kept
 from vnxd.host import git
-from vnxd.host.worktrees import inventory, staging
+from vnxd.host.worktrees import inventory, protected, staging
 from vnxd.host.worktrees.inventory import Inventory
 from vnxd.host.worktrees.set_aside import Folder, some_of
 
 _INDEX = "vnxd-before"
 
 
-def _index(directory: Path) -> Path:
+def staged_work(directory: Path) -> Path:
+    """Return the index that has the agent's work, from `begin` to `end`."""
     return git.directory_of(directory) / _INDEX
 
 
@@ -34,7 +35,7 @@ def begin(listed: Inventory, *, setting_up: bool) -> None:
     for prefix in listed.repositories():
         directory = listed.root / prefix
         is_foreign = functools.partial(listed.is_foreign, prefix=prefix)
-        staging.stage(directory, is_foreign, staging.copy_index(directory, _index(directory)))
+        staging.stage(directory, is_foreign, staging.copy_index(directory, staged_work(directory)))
     own = [path for path in listed.untracked(index=_INDEX) if not listed.is_foreign(path)]
     links = _links(listed)
     shutil.rmtree(links, ignore_errors=True)
@@ -53,11 +54,12 @@ def _link(source: Path, target: Path) -> None:
 
 def end(listed: Inventory) -> None:
     """Undo the command's changes to the agent's work, and list its new files as foreign. Those stay."""
+    protected.restore(listed)
     record = listed.record
     if record.before_command is None:
         return
     for prefix in listed.repositories():
-        if _index(listed.root / prefix).exists():
+        if staged_work(listed.root / prefix).exists():
             _undo(listed, prefix)
     own, links = set(record.before_command), _links(listed)
     for path in own:
@@ -73,11 +75,11 @@ def end(listed: Inventory) -> None:
     listed.save()
     shutil.rmtree(links, ignore_errors=True)
     for prefix in listed.repositories():
-        _index(listed.root / prefix).unlink(missing_ok=True)
+        staged_work(listed.root / prefix).unlink(missing_ok=True)
 
 
 def _undo(listed: Inventory, prefix: str) -> None:
-    directory, index = listed.root / prefix, _index(listed.root / prefix)
+    directory, index = listed.root / prefix, staged_work(listed.root / prefix)
     index.with_suffix(".lock").unlink(missing_ok=True)
     changed = git.paths(directory, "diff", "--name-only", "--no-renames", "--ignore-submodules", index=index)
     # A set-up may have narrowed a sparse checkout.

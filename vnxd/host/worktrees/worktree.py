@@ -30,7 +30,16 @@ from vnxd.core.effects import (
 from vnxd.core.reasons import Reason
 from vnxd.core.receipts import Kept
 from vnxd.host import files, git
-from vnxd.host.worktrees import bases, placeholders, reflog, saving, side_effects, staging, untracked
+from vnxd.host.worktrees import (
+    bases,
+    placeholders,
+    protected,
+    reflog,
+    saving,
+    side_effects,
+    staging,
+    untracked,
+)
 from vnxd.host.worktrees.branches import Branches
 from vnxd.host.worktrees.branches import branch_name as branch_name
 from vnxd.host.worktrees.checkout import Checkout
@@ -191,7 +200,10 @@ class Worktree:
         """Commit the work as it lies, through `index`. The agent's branch and index stay as they are."""
         listed = Inventory(self.path)
         listed.record.foreign |= listed.stamps(listed.placeholders())
-        staging.stage(self.path, listed.is_foreign, staging.copy_index(self.path, index))
+        if protected.is_swapped(listed):
+            shutil.copy2(side_effects.staged_work(self.path), index)
+        else:
+            staging.stage(self.path, listed.is_foreign, staging.copy_index(self.path, index))
         head = git.commit_of(self.path, "HEAD") or listed.record.start or "HEAD"
         start = listed.record.start or head
         if paths := staging.foreign_in_commits(self.path, listed.is_foreign, start, head):
