@@ -8,8 +8,6 @@ from msgspec import Struct
 from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model import backlog
-from vnxd.core.model.dispatch import Dispatch
-from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.state import State
 from vnxd.core.reasons import Cause, Recovery
 
@@ -38,16 +36,6 @@ class Alert(Struct, frozen=True):
     dispatch_id: str | None = None
 
 
-def _stands_still(fleet: Fleet) -> bool:
-    """Return whether every open dispatch is held, or waits for one that is."""
-
-    def waits(dispatch: Dispatch) -> bool:
-        behind = dispatch.state is DispatchState.QUEUED and not backlog.in_turn(fleet, dispatch)
-        return behind or fleet.held_child(dispatch) is not None
-
-    return all(each.state is DispatchState.HELD or waits(each) for each in fleet.dispatches.values())
-
-
 class AlertTracker:
     """Turns receipts into alerts, and remembers lasting troubles so that each is told once."""
 
@@ -65,7 +53,7 @@ class AlertTracker:
             if called := self._headline(receipt, state):
                 yield Alert(*called, receipt.detail or "", receipt.terminal, receipt.dispatch_id)
         ended = any(isinstance(each, r.DispatchEnded | r.DispatchHeld) for each in receipts)
-        if ended and not more_to_come and _stands_still(fleet):
+        if ended and not more_to_come and backlog.stands_still(fleet):
             held = sum(each.state is DispatchState.HELD for each in fleet.dispatches.values())
             behind = len(fleet.dispatches) - held
             rest = f", but for {held} held" * bool(held) + f" and {behind} behind that" * bool(behind)

@@ -6,6 +6,7 @@ from typing import Generic, Literal, TypeVar
 from msgspec import Struct
 
 from vnxd.core.model.fleet import Finished
+from vnxd.core.model.night_shift import NightTurn
 from vnxd.core.model.policy import Check
 from vnxd.core.model.requests import Answer, Settlement
 from vnxd.core.model.terminal import Purpose
@@ -109,6 +110,7 @@ class Deliver(Struct, frozen=True, kw_only=True):
     failing: tuple[CheckFailed, ...] = ()
     notice: ForkNotice | None = None
     from_host: str | None = None
+    night_turn: NightTurn | None = None
 
 
 R = TypeVar("R")

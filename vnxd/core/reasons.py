@@ -215,6 +215,7 @@ class RotationCause(Code):
     QUALITY_DECLINING = auto()
     RESPONSES_SLOW = auto()
     ROT = auto()
+    QUOTA = auto()
     TURNS = auto()
     SIZE = auto()
 
@@ -325,6 +326,7 @@ class WaitCode(Code):
     GROUP = auto()
     PAUSED = auto()
     BUDGET = auto()
+    QUOTA = auto()
 
 
 class Wait(Struct, frozen=True):

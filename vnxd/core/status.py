@@ -17,6 +17,7 @@ from vnxd.core.model.status import (
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Instant
 from vnxd.core.notation import format_duration, terminal_order
+from vnxd.core.quota import status as quota
 from vnxd.core.reasons import Cause, Reason
 from vnxd.core.rotation import handover, timing
 from vnxd.core.rotation.signals import context
@@ -50,6 +51,8 @@ def view(state: State, now: Instant) -> FleetStatus:
     return FleetStatus(
         paused=state.fleet.paused,
         budget=_budget(state, now),
+        quota=quota.windows(state, now),
+        reserve_pct=state.policy.quota.reserve_pct,
         checks=list(state.policy.checks),
         broken_checks=[
             BrokenCheck(name, error.dispatch_id, error.detail)

@@ -7,7 +7,7 @@ any two.
 
 from typing import assert_never
 
-from vnxd.core import commands, inputs
+from vnxd.core import commands, inputs, night_shift
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import claims, endings, finishing, results, running, workspace
@@ -17,6 +17,7 @@ from vnxd.core.model.readings import Activity
 from vnxd.core.model.state import JobProgress, State
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Instant
+from vnxd.core.quota import early_handover, figures
 from vnxd.core.reasons import Cause, Reason
 from vnxd.core.rotation import handover, timing, validation, warnings
 from vnxd.core.scheduling import scheduler
@@ -40,11 +41,14 @@ TERMINAL_RULES = (
     process.follow_session,
     process.follow_transcript,
     running.acknowledge,
+    figures.record,
+    night_shift.follow,
     refused_prompts.follow,
     accounting.record_context,
     handover.suspend,
     results.conclude,
     finishing.proceed,
+    early_handover.call_for,
     warnings.record_trends,
     warnings.nudge,
     warnings.gate,
@@ -87,12 +91,14 @@ FLEET_RULES = (
     scheduler.place,
     timing.request_handovers,
     timing.grant_slot,
+    night_shift.prompt,
+    figures.wake_for_room,
 )
 
 
 def step(state: State, event: inputs.Input, now: Instant) -> Decision:
     """Update `state` in place, and return the receipts to write and the effects to run after them."""
-    decision = Decision(state, now)
+    decision, state.clock = Decision(state, now), now
     if state.stopped:
         decision.refusal = "the daemon is stopping"
         return decision
@@ -105,6 +111,7 @@ def step(state: State, event: inputs.Input, now: Instant) -> Decision:
     elif not isinstance(event, inputs.Arrived):
         decision.touched.update(state.fleet.terminals)
     if state.started_seq:
+        night_shift.switch(decision)
         _run_rules(decision)
     return decision
 
@@ -155,6 +162,7 @@ def _observe(decision: Decision, event: inputs.Observed) -> None:
         return  # A late word from a process that has been replaced.
     live, proven = decision.state.live(terminal), decision.state.proven_providers
     old, live.reading = live.reading, new
+    figures.note(decision, terminal, new)
     if not old or (old.launch, old.activity, old.progress) != (new.launch, new.activity, new.progress):
         live.progress_at = decision.now.steady
     if new.activity in (Activity.IDLE, Activity.BUSY) and terminal.provider not in proven:

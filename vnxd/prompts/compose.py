@@ -1,6 +1,8 @@
 """The text of each prompt and each hook reply."""
 
+import json
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +12,7 @@ from vnxd.agents.live.verdicts import HookTexts
 from vnxd.core.effects import ContextNote, Deliver, HandoverRequest, HookPolicy, Tools
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.fleet import Finished
+from vnxd.core.model.night_shift import NightTurn
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.receipts import CheckFailed, Predecessor
 from vnxd.core.terminal.opening import opening_line
@@ -59,6 +62,9 @@ def prompt(
                 "bootstrap",
                 library.render("bootstrap.md", order=delivery, **_inheritance(delivery, library)),
             )
+        case Purpose.NIGHT_SHIFT:
+            assert delivery.night_turn
+            subject, body = "night shift", _night_turn(delivery.night_turn, library)
         case Purpose.FIX:
             subject, body = f"fix {delivery.dispatch_id}", library.render("fix.md", failures=failures)
         case Purpose.MORE:
@@ -97,6 +103,13 @@ def _dispatch(
         predecessors=[(each, _final_message(spec.home, each, secrets)) for each in delivery.predecessors],
         **_inheritance(delivery, library),
     )
+
+
+def _night_turn(turn: NightTurn, library: Library) -> str:
+    """Render the turn with others' words as JSON strings, so that none can pass for a line of vnxd's."""
+    quoted = partial(json.dumps, ensure_ascii=False)
+    troubles = [replace(each, title=quoted(each.title), detail=quoted(each.detail)) for each in turn.troubles]
+    return library.render("night_shift.md", troubles=troubles, drained=turn.drained)
 
 
 def _unmasked(news: tuple[Finished, ...], home: Home, secrets: Secrets) -> tuple[Finished, ...]:

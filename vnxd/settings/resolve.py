@@ -65,6 +65,12 @@ def policy(
         land=_land(tables),
         dispatch_budget=_budget(tables.budget.dispatch_tokens, tables.budget.dispatch_usd),
         daily_budget=_budget(tables.budget.daily_tokens, tables.budget.daily_usd),
+        quota=core.QuotaPolicy(**dict(tables.quota)),
+        night_shift=core.NightShiftPolicy(
+            enabled=tables.night_shift.enabled,
+            max_turns=tables.night_shift.max_turns,
+            gather_seconds=tables.night_shift.gather,
+        ),
         has_rules=bool(tables.rules.files),
         completes_without_result=tables.dispatch.without_result == "complete",
         handover_dir=handover_dir,

@@ -269,6 +269,17 @@ class BudgetSettings(Table):
     daily_usd: Annotated[Dollars, Field(gt=0)] | None = None
 
 
+class QuotaSettings(Table):
+    reserve_pct: float = Field(default=0, ge=0, le=99)
+    handover_pct: float = Field(default=95, ge=50, le=100)
+
+
+class NightShiftSettings(Table):
+    enabled: bool = False
+    max_turns: Count = 10
+    gather: Duration = 10
+
+
 class PriceSettings(Table):
     input: Dollars
     output: Dollars
@@ -332,6 +343,8 @@ class Tables(Table):
     land: LandSettings = LandSettings()
     limits: LimitSettings = LimitSettings()
     budget: BudgetSettings = BudgetSettings()
+    quota: QuotaSettings = QuotaSettings()
+    night_shift: NightShiftSettings = NightShiftSettings()
     prices: dict[Annotated[str, Lowered, Field(min_length=1)], PriceSettings] = {}
     alerts: AlertSettings = AlertSettings()
     cluster: ClusterSettings = ClusterSettings()

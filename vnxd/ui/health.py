@@ -10,7 +10,7 @@ from rich.text import Text
 from vnxd.client.status import StatusReport
 from vnxd.core.model.status import BudgetStatus, TerminalStatus
 from vnxd.core.notation import format_duration
-from vnxd.core.reasons import FOR_A_PERSON
+from vnxd.core.reasons import FOR_A_PERSON, WaitCode
 from vnxd.host.text import one_line
 from vnxd.ui import figures
 
@@ -69,6 +69,8 @@ def _hindrances(status: StatusReport) -> Iterator[str]:
     if (cluster := status.cluster) and (cluster.problem or cluster.troubles):
         yield f"the shared queue is {'out of reach' if cluster.problem else 'in trouble'}"
     yield from _are([each.name for each in terminals if each.paused], "paused")
+    reserved = [each.dispatch_id for each in status.queue if each.waiting_for.code == WaitCode.QUOTA]
+    yield from _are(reserved, "waiting for quota")
     limited = [each for each in terminals if each.state == "limited"]
     yield from _are([each.name for each in limited], "limited")
     yield from _are([each.name for each in terminals if reason_code(each) == "backoff"], "restarting")

@@ -12,7 +12,7 @@ from vnxd.client.status import StatusReport
 from vnxd.core.model.status import QueueEntry, TerminalStatus
 from vnxd.host.replies import SharedDispatch
 from vnxd.host.text import visible
-from vnxd.ui import cells, cluster, health, notes
+from vnxd.ui import cells, cluster, health, notes, quota
 
 QUEUE_ROWS = 15
 DIALOG_LINES = 6
@@ -21,6 +21,7 @@ DIALOG_LINES = 6
 
 def render(status: StatusReport, width: int) -> RenderableType:
     parts: list[RenderableType] = list(filter(None, (health.verdict(status), health.facts(status))))
+    parts += quota.lines(status)
     if status.terminals:
         parts += ["", _terminals(status.terminals, bar_cells=20 if width >= 100 else 12)]
     if remarks := list(_notes(chain(notes.of_fleet(status), *map(notes.of_terminal, status.terminals)))):

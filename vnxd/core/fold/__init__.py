@@ -6,7 +6,7 @@ strict half, for receipts that are about to be written.
 """
 
 from vnxd.core import receipts as r
-from vnxd.core.fold import dependencies, dispatches, forks, landings, signals, terminals
+from vnxd.core.fold import dependencies, dispatches, forks, landings, night_shift, quota, signals, terminals
 from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, IllegalTransition, Phase
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet, Rescue, TestChange
@@ -43,6 +43,8 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
     terminal = _terminal_of(fleet, receipt)
     dispatch = fleet.dispatches.get(receipt.dispatch_id or "")
     _apply_to_fleet(fleet, receipt, at)
+    quota.apply(fleet, receipt, at)
+    night_shift.apply(fleet, dispatch, terminal, receipt, at)
     _follow_test_changes(fleet, receipt, at)
     landings.apply(fleet, dispatch, receipt, at)
     if isinstance(receipt, r.Metered):

@@ -26,6 +26,16 @@ def in_turn(fleet: Fleet, dispatch: Dispatch) -> bool:
     return first and all(each.state == "completed" for each in dispatch.after)
 
 
+def stands_still(fleet: Fleet) -> bool:
+    """Return whether every open dispatch is held, or waits for one that is."""
+
+    def waits(dispatch: Dispatch) -> bool:
+        behind = dispatch.state is DispatchState.QUEUED and not in_turn(fleet, dispatch)
+        return behind or fleet.held_child(dispatch) is not None
+
+    return all(each.state is DispatchState.HELD or waits(each) for each in fleet.dispatches.values())
+
+
 def _placeable(fleet: Fleet, dispatch: Dispatch) -> bool:
     """Return whether the scheduler may place it now. A parent places its own children."""
     ordinary = not (dispatch.is_parent or dispatch.parent_id)

@@ -5,6 +5,8 @@ from msgspec import Struct, field
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.landing import MergeQueue
+from vnxd.core.model.night_shift import NightShift
+from vnxd.core.model.quota import Account
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Spend
 from vnxd.core.reasons import Reason
@@ -77,6 +79,9 @@ class Fleet(Struct, kw_only=True):
     check_errors: dict[str, CheckError] = field(default_factory=dict)
     """For each check whose latest run gave no verdict, that run."""
     rescues: list[Rescue] = []
+    accounts: dict[str, Account] = field(default_factory=dict)
+    """The subscription behind each provider that has reported one."""
+    night_shift: NightShift = field(default_factory=NightShift)
     test_changes: list[TestChange] = []
     merge_queue: MergeQueue = field(default_factory=MergeQueue)
 

@@ -134,6 +134,17 @@ class Budget(Struct, frozen=True):
     usd: float | None
 
 
+class QuotaPolicy(Struct, frozen=True, kw_only=True):
+    reserve_pct: float
+    handover_pct: float
+
+
+class NightShiftPolicy(Struct, frozen=True, kw_only=True):
+    enabled: bool
+    max_turns: int
+    gather_seconds: float
+
+
 class Provider(Struct, frozen=True):
     model: str | None
     context_window: int | None
@@ -157,6 +168,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     land: LandPolicy
     dispatch_budget: Budget | None
     daily_budget: Budget | None
+    quota: QuotaPolicy
+    night_shift: NightShiftPolicy
     has_rules: bool
     completes_without_result: bool
     handover_dir: str

@@ -114,6 +114,8 @@ class Reading(Struct, frozen=True, kw_only=True):
     """A model that it uses or is about to, for which neither a price list nor the CLI gives a cost."""
     usage_windows: tuple[UsageWindow, ...] = ()
     """Those that had not reset by its latest response. An API key has none."""
+    usage_windows_at_utc: float = 0.0
+    """The time of the request that gave them."""
     compactions: tuple[Compaction, ...] = ()
     turns: int = 0
     """Responses with something to say: not those that only think or call a tool."""

@@ -11,8 +11,10 @@ from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.need import Need
 from vnxd.core.model.policy import Policy, TerminalPolicy
+from vnxd.core.model.quota import Figure
 from vnxd.core.model.readings import Activity, Reading, Turn
 from vnxd.core.model.terminal import Terminal
+from vnxd.core.model.values import Instant
 
 
 class Delivery(Struct, kw_only=True):
@@ -73,16 +75,26 @@ class State(Struct, kw_only=True):
     """When each dispatch was first kept back from a session that had done no work."""
     needs_handover: set[str] = field(default_factory=set)
     """Dispatches that have, or lately had, an interrupted session."""
+    figures: dict[str, Figure] = field(default_factory=dict)
+    """The latest usage windows of each provider. The ledger's may trail them."""
+    without_windows: set[str] = field(default_factory=set)
+    """The providers that have answered without any, as with an API key."""
+    clock: Instant = Instant(0, 0)
+    """The time of the latest step."""
     backlog: Backlog = field(default_factory=lambda: Backlog(Fleet()))
 
     def __post_init__(self) -> None:
         self.backlog = Backlog(self.fleet)
+        self.figures = {provider: each.figure for provider, each in self.fleet.accounts.items()}
         dispatches = self.fleet.dispatches.values()
         self.needs_handover = {each.id for each in dispatches if each.attempt.interrupted_session}
 
     @property
     def may_start_work(self) -> bool:
         return not (self.fleet.paused or self.fleet.over_budget or self.stopping)
+
+    def utc(self, steady: float) -> float:
+        return steady + (self.clock.utc - self.clock.steady)
 
     def policy_of(self, terminal: Terminal) -> TerminalPolicy:
         return self.policy.of(terminal.name)

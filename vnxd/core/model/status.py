@@ -86,6 +86,19 @@ class BudgetStatus(Struct, frozen=True, kw_only=True):
     exceeded: Reason | None
 
 
+class WindowStatus(Struct, frozen=True, kw_only=True):
+    """One usage window of a subscription. From a reset to the next request its figures are unknown."""
+
+    provider: str
+    window: str
+    used_pct: float | None
+    resets_at_utc: float | None
+    resets_in_seconds: float | None
+    age_seconds: float
+    forecast_pct: float | None
+    """How much of it a dispatch is expected to use."""
+
+
 class BrokenCheck(Struct, frozen=True):
     check: str
     dispatch_id: str | None
@@ -109,6 +122,8 @@ class FleetStatus(Struct, frozen=True, kw_only=True):
 
     paused: bool
     budget: BudgetStatus | None
+    quota: list[WindowStatus] = []
+    reserve_pct: float = 0
     checks: list[str]
     broken_checks: list[BrokenCheck] = []
     rescued: list[RescuedWork] = []

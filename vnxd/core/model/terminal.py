@@ -23,6 +23,7 @@ class Purpose(StrEnum):
     MORE = "more"
     HANDOVER = "handover"
     BOOTSTRAP = "bootstrap"
+    NIGHT_SHIFT = "night_shift"
     CLEAR = "clear"
 
 
@@ -165,6 +166,7 @@ class Terminal(Struct, kw_only=True):
     """The path of a handover from finished work that no session has been given yet."""
     paused: bool = False
     assigned_seq: int = 0
+    assigned_at: float = 0.0
     group: str | None = None
     """The group whose dispatches it is working through."""
     parent_id: str | None = None

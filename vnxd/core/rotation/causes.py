@@ -5,10 +5,21 @@ from vnxd.core.model.need import RANK, Need
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import RotationCause
-from vnxd.core.rotation.signals import age, context, forecast, governance, latency, quality, request, rot
+from vnxd.core.rotation.signals import (
+    age,
+    context,
+    forecast,
+    governance,
+    latency,
+    quality,
+    quota,
+    request,
+    rot,
+)
 
 SIGNALS = (
     context.need,
+    quota.need,
     forecast.need,
     request.need,
     governance.need,

@@ -11,6 +11,7 @@ from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Rotation, Terminal
 from vnxd.core.model.values import Instant
 from vnxd.core.notation import format_duration
+from vnxd.core.quota import pacing
 from vnxd.core.reasons import Cause, Reason, RotationCause, Wait, WaitCode
 from vnxd.core.rotation import causes, handover, validation
 from vnxd.core.rotation.signals import age, context
@@ -56,6 +57,8 @@ def _obstacle(state: State, terminal: Terminal, need: Need, now: Instant) -> Wai
         and not state.policy_of(terminal).is_personal
     ):
         return Wait(WaitCode.BUDGET, "today's budget is spent")
+    if need.optional and (reserved := pacing.reserve_wait(state, terminal.provider, None, now.steady)):
+        return reserved
     if _attended_seconds(state, terminal, need, now):
         return Wait(WaitCode.ATTENDED, "a person is using the terminal")
     if need.overrides_cooldown:

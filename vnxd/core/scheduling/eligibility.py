@@ -7,6 +7,7 @@ from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Lane
+from vnxd.core.quota import pacing
 from vnxd.core.reasons import Cause, Wait, WaitCode
 from vnxd.core.scheduling import availability
 
@@ -55,7 +56,7 @@ class Eligibility:
             )
         if begun_on and not policy.scheduler.failover and spec.lane == "session":
             names = [name for name in names if policy.of(name).provider == begun_on] or names
-        if preferred in names:
+        if preferred and preferred in names and not self.reserve_wait(preferred, dispatch):
             unavailable, group = self.unavailable_reason(preferred), self.state.fleet.group_of(dispatch)
             if not unavailable or (
                 group and group.terminal == preferred and unavailable.code not in _GROUP_MOVES
@@ -102,10 +103,24 @@ class Eligibility:
             return next(chain(named, running), choices[0])
         if begun_on and not policy.scheduler.failover:
             return choices[0]
-        return next((each for each in choices if each not in self.exhausted), choices[0])
+        return min(choices, key=lambda each: self.quota_rank(each, dispatch))
+
+    def quota_rank(self, provider: str, dispatch: Dispatch) -> tuple[bool, float]:
+        """Return a key that is least, and equal, for the providers that have room for the dispatch."""
+        return provider in self.exhausted, pacing.lack_pct(self.state, provider, dispatch, self.now)
+
+    def reserve_wait(self, name: str, dispatch: Dispatch) -> Wait | None:
+        """Say why the quota's reserve keeps the dispatch from this terminal, if it does."""
+        if not self.state.policy.quota.reserve_pct:
+            return None
+        policy = self.state.policy.of(name)
+        provider = policy.provider if policy.is_permanent else self.provider_for(dispatch)
+        return pacing.reserve_wait(self.state, provider, dispatch, self.now)
 
     def serves(self, name: str, dispatch: Dispatch) -> bool:
-        """Return whether it is in service. A limited on-demand one can launch another provider."""
+        """Return whether it is in service and has quota. An on-demand one can launch another provider."""
+        if self.reserve_wait(name, dispatch):
+            return False
         unavailable = self.unavailable_reason(name)
         if unavailable and unavailable.code is WaitCode.TERMINAL_LIMITED and dispatch.spec.lane != "session":
             return self.provider_for(dispatch) not in {
@@ -135,8 +150,10 @@ class Eligibility:
         return at_work >= sum(each.lane == lane for each in state.policy.terminals.values())
 
     def provider_refuses(self, dispatch: Dispatch) -> bool:
-        """Return whether the provider that it would be launched on has just limited a terminal."""
+        """Return whether the provider that it would launch has just limited a terminal, or lacks room."""
         provider, terminals = self.provider_for(dispatch), self.state.fleet.terminals.values()
+        if pacing.reserve_wait(self.state, provider, dispatch, self.now):
+            return True
         return any(
             each.provider == provider and each.block and each.block.state == "limited" for each in terminals
         )

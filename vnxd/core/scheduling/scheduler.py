@@ -120,10 +120,9 @@ class _Placement:
             options = [
                 self._free[name] for name in self._eligibility.candidates(dispatch) if name in self._free
             ]
+            options = [each for each in options if not self._eligibility.reserve_wait(each.name, dispatch)]
             if options and dispatch.spec.lane == "session":
-                options = [
-                    each for each in options if each.provider not in self._eligibility.exhausted
-                ] or options
+                options = self._with_quota(dispatch, options)
                 options = self._by_stakes(dispatch, self._with_room(dispatch, options))
             elif self._state.fleet.parents and self._eligibility.lane_full(dispatch.spec.lane):
                 continue
@@ -154,6 +153,12 @@ class _Placement:
         group = self._state.fleet.group_of(dispatch)
         terminal = self._free.get(group.terminal or "") if group else None
         return terminal is not None and terminal.group == dispatch.spec.group
+
+    def _with_quota(self, dispatch: Dispatch, options: list[Terminal]) -> list[Terminal]:
+        """Keep the terminals whose provider has room for it, or else comes nearest to that."""
+        providers = {each.provider for each in options}
+        ranks = {each: self._eligibility.quota_rank(each, dispatch) for each in providers}
+        return [each for each in options if ranks[each.provider] == min(ranks.values())]
 
     def _with_room(self, dispatch: Dispatch, options: list[Terminal]) -> list[Terminal]:
         """Keep the terminals that it is not forecast to overfill. If there is none, have one rotate first."""

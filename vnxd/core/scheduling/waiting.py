@@ -51,8 +51,17 @@ class Waiting:
     def _a_terminal(self, dispatch: Dispatch, names: list[str]) -> Wait:
         in_service = [name for name in names if self._eligibility.serves(name, dispatch)]
         if names and not in_service:
-            reasons = [reason for name in names if (reason := self._eligibility.unavailable_reason(name))]
-            code = reasons[0].code if len(reasons) == 1 else WaitCode.NO_TERMINAL_IN_SERVICE
+            eligibility = self._eligibility
+            found = (
+                eligibility.unavailable_reason(name) or eligibility.reserve_wait(name, dispatch)
+                for name in names
+            )
+            reasons = list(dict.fromkeys(filter(None, found)))
+            code = (
+                reasons[0].code
+                if len(reasons) == 1 or all(each.code is WaitCode.QUOTA for each in reasons)
+                else WaitCode.NO_TERMINAL_IN_SERVICE
+            )
             return Wait(code, ", ".join(reason.detail for reason in reasons))
         if dispatch.spec.lane != "session":
             return Wait(WaitCode.LANE_FULL, f"the {dispatch.spec.lane} lane runs {len(names)} at a time")

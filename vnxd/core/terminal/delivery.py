@@ -143,5 +143,6 @@ def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -
         branch=terminal.checked_out.branch if terminal.checked_out else None,
         failing=dispatch.failing if dispatch else (),
         notice=child.notice(state, dispatch) if child and dispatch else None,
+        night_turn=state.fleet.night_shift.turn if prompt.purpose is Purpose.NIGHT_SHIFT else None,
         request=handover.request(state, terminal, rotation) if rotation else None,
     )

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from vnxd.client.status import StatusReport
 from vnxd.host.text import one_line
-from vnxd.ui import health, notes, receipts
+from vnxd.ui import health, notes, quota, receipts
 from vnxd.ui.top import keys, preview, tables
 from vnxd.ui.top.history import History
 from vnxd.ui.top.selection import Selection
@@ -56,8 +56,12 @@ class Page:
     def _body(self, status: StatusReport, width: int, height: int) -> list[Text]:
         terminals, queue, remarks = status.terminals, status.queue, self._notes(status)
         gap = [Text()] if height - len(terminals) >= _ROOMY_ROWS else []
+        windows = [Text.assemble(" ", each) for each in quota.lines(status)]
         rows = _share(
-            height - _FIXED_ROWS - 5 * len(gap), len(terminals), min(len(remarks), _NOTE_ROWS), len(queue)
+            height - _FIXED_ROWS - len(windows) - 5 * len(gap),
+            len(terminals),
+            min(len(remarks), _NOTE_ROWS),
+            len(queue),
         )
         chosen = self.selection
         shown, part = self._window("terminals", terminals, rows, chosen.row if chosen.terminal else None)
@@ -69,6 +73,7 @@ class Page:
         facts = Text("What follows is the last answer") if self.trouble else health.facts(status)
         return [
             Text.assemble(" ", facts, (part and f" · terminals {part}", "dim")),
+            *windows,
             *gap,
             *tables.terminals(status, shown, self.history, chosen.terminal, width),
             *remarks[: rows["notes"]],

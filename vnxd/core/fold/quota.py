@@ -1,0 +1,50 @@
+"""How receipts change an account's figure, and what they teach about the use of a dispatch."""
+
+from vnxd.core import receipts as r
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.quota import FRESH_SECONDS, Account, Figure
+
+SAMPLES = 20
+
+
+def apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
+    match receipt:
+        case r.DispatchAssigned(terminal=str(name)) if name in fleet.terminals:
+            fleet.terminals[name].assigned_at = at
+        case r.QuotaObserved():
+            figure = Figure(receipt.windows, receipt.as_of_utc)
+            if account := fleet.accounts.get(receipt.provider):
+                _share_out(fleet, receipt.provider, figure)
+                account.figure = figure
+            else:
+                fleet.accounts[receipt.provider] = Account(figure=figure)
+        case r.QuotaLow(terminal=str(name)) if account := fleet.accounts.get(receipt.provider):
+            account.handovers_due[name] = receipt
+            account.asked_until_utc.setdefault(name, {})[receipt.window] = receipt.resets_at_utc
+        case r.HandoverRequested(terminal=str(name)) | r.TerminalLimited(terminal=str(name)):
+            for account in fleet.accounts.values():
+                account.handovers_due.pop(name, None)
+        case r.DispatchStarted(dispatch_id=str(name)) if account := fleet.accounts.get(receipt.provider):
+            account.in_progress[name] = {each.name: 0.0 for each in account.figure.windows}
+        case r.DispatchEnded(dispatch_id=str(name)) | r.ForkBranchClosed(dispatch_id=str(name)):
+            for account in fleet.accounts.values():
+                used = account.in_progress.pop(name, {})
+                for window, points in used.items() if isinstance(receipt, r.DispatchCompleted) else ():
+                    account.samples[window] = [*account.samples.get(window, ()), points][-SAMPLES:]
+
+
+def _share_out(fleet: Fleet, provider: str, new: Figure) -> None:
+    """Share each window's rise among the dispatches at work. A rise over a long gap may be anyone's."""
+    account = fleet.accounts[provider]
+    if new.as_of_utc - account.figure.as_of_utc > FRESH_SECONDS:
+        return
+    terminals = (each for each in fleet.terminals.values() if each.provider == provider and each.ready)
+    dispatches = (fleet.dispatches.get(each.dispatch_id or "") for each in terminals)
+    at_work = [each.id for each in dispatches if each and each.attempt.started and not each.checking]
+    for window in new.windows:
+        if not (old := account.figure.window(window.name)):
+            continue
+        before = old.used_pct if old.resets_at_utc > new.as_of_utc else 0.0
+        for name in at_work:
+            used = account.in_progress.setdefault(name, {})
+            used[window.name] = used.get(window.name, 0.0) + max(0.0, window.used_pct - before) / len(at_work)

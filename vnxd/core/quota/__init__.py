@@ -1,0 +1,1 @@
+"""Following a subscription's usage windows, and pacing work by them."""
