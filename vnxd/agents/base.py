@@ -39,6 +39,8 @@ class LaunchSpec:
     """Its session is a person's, so its shell stays where they leave it."""
     leads_fleet: bool = False
     """It hands out work, so it may run vnxd's commands for that without asking."""
+    night_shift: bool = False
+    """It is given turns while nobody is there, so it may also steer dispatches without asking."""
 
     def folder(self, variable: str, name: str = "") -> Path:
         """Return the directory that this variable names, else `name` in the user's home."""

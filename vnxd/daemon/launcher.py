@@ -63,6 +63,7 @@ def launch_spec(
         has_dollar_budget=bool(settings.budget.dispatch_usd or settings.budget.daily_usd),
         is_personal=terminal == ORCHESTRATOR,
         leads_fleet=terminal == ORCHESTRATOR,
+        night_shift=terminal == ORCHESTRATOR and settings.night_shift.enabled,
     )
 
 

@@ -46,6 +46,8 @@ _STYLES = (
             "_superseded",
             "claim_lost",
             "_unenforced",
+            "quota_low",
+            "shift_skipped",
         ),
         "yellow",
     ),
@@ -135,6 +137,8 @@ def _story(row: Row) -> list[str | None]:
             return [detail, row.get("outcome") and f"it was {row['outcome']} here, but too late", spent]
         case "predecessor_reported":
             return [row["predecessor"]["state"]]
+        case "night_shift_switched":
+            return ["on" if row["enabled"] else "off"]
         case "nudge_issued":
             return [row["tier"], detail]
         case "dispatch_rejected":

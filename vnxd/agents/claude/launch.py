@@ -20,6 +20,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.host import files
 
 _ORCHESTRATOR_COMMANDS = ("add", "status", "show", "wait")
+_NIGHT_SHIFT_COMMANDS = ("retry", "tell", "cancel")
 _NOT_FOR_WORKERS = ("EnterWorktree", "Agent(isolation:worktree)", "CronCreate(durable:true)")
 """Two would put edits on a branch that is no dispatch's, and a durable timer outlives even its process."""
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
@@ -246,6 +247,8 @@ def _allowed(spec: LaunchSpec) -> list[str]:
     ]
     if spec.leads_fleet:
         rules += [f"Bash(vnxd {verb}:*)" for verb in _ORCHESTRATOR_COMMANDS]
+    if spec.night_shift:
+        rules += [f"Bash(vnxd {verb}:*)" for verb in _NIGHT_SHIFT_COMMANDS]
     return rules
 
 

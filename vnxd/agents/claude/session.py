@@ -101,6 +101,12 @@ class ClaudeSession(Session):
         """The status line does not run while the limit's menu is up, so a refusal's own words come last."""
         return self._windows | (self.log.refused_by if self.log.error else {})
 
+    @property
+    def usage_windows_at(self) -> float:
+        """The status line trails a request, and repeats old figures when it runs for another reason."""
+        refused_at = self.log.ended_at if self.log.error and self.log.refused_by else None
+        return refused_at or min(self.log.measured_at, self._status_at)
+
     def _failed_turn(self, error: str, message: str, at: float) -> Turn:
         return errors.failed_turn(error, message, at, full_until(self.usage_windows.values(), at))
 

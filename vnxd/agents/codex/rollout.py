@@ -27,6 +27,7 @@ class Rollout(Log):
         """Each one's rollout, and whether it is at work."""
         self.background: dict[str, str] = {}
         self.usage_windows: usage_windows.Windows = {}
+        self.usage_windows_at = 0.0
         self._models: dict[Path, str | None] = {}
         self._commands: dict[str, str] = {}
         self._started_at = 0.0
@@ -63,7 +64,9 @@ class Rollout(Log):
             self._time_response(row.at)
             self._asked_at = row.at
         elif row.kind == "token_count":
-            self.usage_windows = usage_windows.from_rollout(payload.rate_limits) or self.usage_windows
+            if windows := usage_windows.from_rollout(payload.rate_limits):
+                self.usage_windows = windows  # A refused request has no measure to give its time.
+                self.usage_windows_at = row.at if full_until(windows.values()) else self.measured_at
             if payload.info:
                 self.context_tokens = self._context(payload.info)
         elif row.kind == "compacted":  # The last request was for the summary, and may have been cut to fit.

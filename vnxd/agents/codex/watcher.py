@@ -63,6 +63,10 @@ class CodexSession(ScreenSession):
         return self.log.usage_windows
 
     @property
+    def usage_windows_at(self) -> float:
+        return self.log.usage_windows_at
+
+    @property
     def _written(self) -> bool:
         return not self.log.running and (self.log.ended_at or 0) >= self._prompted_at
 

@@ -104,6 +104,11 @@ class Session(ABC):
         return False
 
     @property
+    def usage_windows_at(self) -> float:
+        """The time of the request that gave `usage_windows`, whether it was answered or refused."""
+        return self.log.measured_at
+
+    @property
     def usage_windows(self) -> dict[str, UsageWindow]:
         return {}
 

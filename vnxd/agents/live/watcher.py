@@ -190,8 +190,7 @@ class HookWatcher(Watcher):
                 self._model = model
 
     def _cost(self, session: Session, activity: Activity) -> float | None:
-        """Return the session's cost: by the user's own price, else the CLI's figure, else the listed price.
-        """
+        """Return the session's cost: by the user's own price, else the CLI's figure, else the listed price."""
         costs = session.log.costs
         costs.prices = self._prices
         reporting = (
@@ -243,6 +242,7 @@ class HookWatcher(Watcher):
             usage_windows=tuple(
                 each for each in session.usage_windows.values() if each.resets_at_utc > log.measured_at
             ),
+            usage_windows_at_utc=session.usage_windows_at,
             compactions=log.compactions,
             turns=log.turns,
             transcript_bytes=log.own_bytes,
