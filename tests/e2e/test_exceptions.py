@@ -38,11 +38,11 @@ def only_injected_tracebacks(simulated):
     simulated.log = lambda: "\n".join(line for line in whole().splitlines() if ": injected" not in line)
 
 
-def start_with_fault(project, place, **limits):
+def start_with_fault(project, place, **tables):
     """Start two workers. The function at `place` raises for T1 while the returned file exists."""
     flag, command = project.scratch / "failing", project.command
     project.command = [sys.executable, "-c", INJECTING, f"vnxd.{place}", str(flag)]
-    project.start(2, limits=limits)
+    project.start(2, **tables)
     project.command = command
     return flag
 
@@ -84,7 +84,7 @@ def test_an_exception_ends_that_agent_and_its_dispatch_is_still_done(simulated, 
     [("daemon.launcher.prepare", "launch_failed"), ("daemon.executor.AgentProcess", "supervision_failed")],
 )
 def test_an_exception_in_every_launch_takes_that_terminal_down(simulated, place, reason):
-    start_with_fault(simulated, place, crashes=2).touch()
+    start_with_fault(simulated, place, limits={"crashes": 2}).touch()
     simulated.run("restart", "T1")
     assert "injected" in simulated.receipt("terminal_down", terminal="T1")["detail"]
     assert [each["reason"] for each in simulated.receipts("terminal_crashed")] == [reason] * 2
@@ -124,8 +124,8 @@ def test_settings_of_the_wrong_shape_are_refused_by_reload_and_start(simulated):
 )
 def test_an_exception_in_git_work_or_a_check_costs_that_dispatch(simulated, place, event, reason):
     repository(simulated.root)
-    start_with_fault(simulated, place).touch()
-    simulated.drop("job", "sim: steps=1 log=steps", terminal="T1", checks='[{command: "true"}]')
+    start_with_fault(simulated, place, checks={"tests": {"command": "true"}}).touch()
+    simulated.drop("job", "sim: steps=1 log=steps", terminal="T1", checks="tests")
     failure = simulated.receipt(event, dispatch_id="job")
     assert (failure["reason"], "injected" in failure["detail"]) == (reason, True)
     assert simulated.finish("other", "sim: steps=0", terminal="T2")["event_type"] == "dispatch_completed"
