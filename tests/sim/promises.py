@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from tests.sim import quota_and_nights
 from vnxd.core import fold
 from vnxd.core import receipts as r
 from vnxd.core.model.fleet import Fleet
@@ -21,6 +22,7 @@ def violations(world):
         dispatches_run_in_order,
         forks_choose_their_best,
         forks_keep_to_their_limits,
+        *quota_and_nights.PROMISES,
     ):
         yield from promise(world)
     if world.uncommitted:

@@ -9,6 +9,7 @@ from typing import get_args
 
 import msgspec
 
+from tests.sim import quota_and_nights
 from tests.sim.promises import receipts, violations
 from tests.sim.stored_world import StoredWorld
 from tests.support.work import Manner, Mishap, Work, outcome
@@ -76,12 +77,14 @@ def build(seed):
             "lanes": {"spawn": rng.randint(1, 2), "headless": 1},
             "terminals": {"T2": {"agent": {"provider": rng.choice(("one", "other"))}}},
             "agent": {"provider": "one"},
+            **quota_and_nights.settings(seed),
             "scheduler": {"failover": rng.random() < 0.8, "failover_after": rng.choice((0, 120))},
             "budget": {3: {"dispatch_tokens": "600k"}, 7: {"daily_tokens": "4M"}}.get(seed % 11, {}),
         }
     )
     world = StoredWorld(settings.policy(Path("/handovers"), worktrees=rng.random() < 0.5))
     world.happens = lambda fault: rng.random() < CHANCES[fault]
+    quota_and_nights.equip(world, seed)
     world.audits = seed % 10 == 0
     world.utc_offset = rng.choice((0, 19_800, -28_800))
     for _ in range(rng.randint(0, 2)):

@@ -51,6 +51,7 @@ class StoredWorld(FaultyWorld):
     def step_clock(self, seconds):
         """Move UTC alone, as a suspend or a correction does, and take a snapshot soon after."""
         self._utc_ahead += seconds
+        self.clock_stepped = True
         if self.submit(inputs.Tick()):
             self._later_in_daemon(20, self._snapshot)
 

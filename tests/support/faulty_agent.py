@@ -28,9 +28,15 @@ class FaultyAgent(VirtualAgent):
     blind = False
     refusal = None
     usage_windows = ()
+    usage_windows_at = 0.0
+    night_turn = None
     logins_to_fail = 0
     on_answer = None
     """Call it to answer the dialog that is open."""
+
+    def __init__(self, world, terminal, launch):
+        super().__init__(world, terminal, launch)
+        self.account = world.accounts.get(world.state.fleet.terminals[terminal].provider)
 
     def reading(self, activity=None):
         reading = super().reading(activity)
@@ -42,6 +48,7 @@ class FaultyAgent(VirtualAgent):
             response_seconds=self._work().response_seconds,
             refusal=self.refusal,
             usage_windows=self.usage_windows,
+            usage_windows_at_utc=self.usage_windows_at,
             background=self.background,
             background_is_new=self.background_is_new and bool(self.background),
             attended_at_utc=self.attended_at_utc,
@@ -75,6 +82,7 @@ class FaultyAgent(VirtualAgent):
         if order.purpose is Purpose.RESULT and self.waiting_since is not None:
             waited = world.now - self.waiting_since
             assert waited >= world.policy.limits.background_seconds, "its background command got no time"
+        self.night_turn = order.night_turn
         self.background_is_new &= order.purpose is not Purpose.DISPATCH
         self.waiting_since = None
         if order.purpose is not Purpose.CLEAR:
@@ -86,6 +94,21 @@ class FaultyAgent(VirtualAgent):
         before, self.usage_windows = self.session.usage, ()
         super().request(growth_tokens)
         self.world.spent += self.session.usage - before
+        self._hear_of_quota()
+
+    def _hear_of_quota(self):
+        self.usage_windows_at = utc = self.world.instant().utc
+        self.usage_windows = (self.account.window(utc),) if self.account else ()
+
+    def _take_night_turn(self):
+        self.request(0)
+        self.world.on_night_turn(self.night_turn)
+        self._later(20, partial(self._end_turn, Outcome.ANSWERED, "I have looked."))
+
+    def _refused_for_quota(self):
+        self._hear_of_quota()
+        self._end_turn(Outcome.USAGE_LIMIT, "the limit is reached")
+        self.session.turn = replace(self.session.turn, resets_at_utc=self.account.resets_at)
 
     def _end_turn(self, outcome, message=""):
         super()._end_turn(outcome, message)
@@ -98,10 +121,15 @@ class FaultyAgent(VirtualAgent):
             super()._validate(replace(order, token="Eh?") if self.world.happens("forgetful") else order)
 
     def _step(self):
+        if self.night_turn:
+            self._take_night_turn()
+            return
         session, work = self.session, self._work()
         done = session.inherited[session.task]
         if (session.context_tokens or 0) >= self.world.window:
             self._end_turn(Outcome.CONTEXT_FULL)
+        elif self.account and self.account.window(self.world.instant().utc).used_pct >= 100:
+            self._refused_for_quota()
         elif self.logins_to_fail:
             self.logins_to_fail -= 1
             self._end_turn(Outcome.LOGIN, "logged out")
@@ -123,6 +151,8 @@ class FaultyAgent(VirtualAgent):
         task = self.session.task
         self.session.inherited[task] += 1
         self.world.steps.setdefault(task, []).append(self.session.inherited[task])
+        if self.account:
+            self.account.charge(self.world.instant().utc)
         self.request(self._work().tokens_per_step)
         self._later(0.01, self._step)
 

@@ -22,6 +22,7 @@ class FaultyWorld(World):
     agent_type = FaultyAgent
     work_type = Work
     resets_at_utc = None
+    clock_stepped = False
     audits = False
     """After each step, prove that tending every terminal would have changed nothing."""
 
@@ -31,6 +32,9 @@ class FaultyWorld(World):
         """Asked at each point where a fault could strike, with the fault's name."""
         self.downtime = lambda: 2.0
         self.work_for = {}
+        self.accounts = {}
+        """The subscription of each provider that has one."""
+        self.on_night_turn = lambda turn: None
 
         # What really happened, to hold the ledger against.
         self.steps = {}
