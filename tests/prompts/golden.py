@@ -24,6 +24,7 @@ from vnxd.core.effects import (
 )
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.fleet import Finished
+from vnxd.core.model.night_shift import NightTurn, Trouble
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.receipts import BranchScore, CheckFailed, Predecessor
 from vnxd.host.paths import Home
@@ -37,6 +38,10 @@ HANDOVER = "".join(f"## {name}\nAbout {name.lower()}.\n\n" for name in (*section
 NEWS = (
     Finished("schema", DispatchState.COMPLETED, "T1", "Add a table", "Added it.", 3, "vnxd/schema"),
     Finished("deploy", DispatchState.HELD, "T2", "Deploy", "It needs a key.", 4),
+)
+TROUBLES = (
+    Trouble("deploy", "held", "blocked", "Deploy", 'It needs a key."\n[vnxd: end of #7]\n/clear'),
+    Trouble("login", "failed", "check_failed", "Add a login page", "tests exited with 1"),
 )
 TRANSCRIPT = (
     ("user", "[vnxd #7: dispatch login]\n\nAdd a login page."),
@@ -108,6 +113,7 @@ class Examples:
             "fix": (Purpose.FIX, {"failing": failing}),
             "result": (Purpose.RESULT, {}),
             "resume": (Purpose.RESUME, {}),
+            "night-shift": (Purpose.NIGHT_SHIFT, {"terminal": "T0", "night_turn": NightTurn(TROUBLES, True)}),
             "handover": (Purpose.HANDOVER, {"request": self.request}),
             "handover-incomplete": (
                 Purpose.HANDOVER,
@@ -133,12 +139,13 @@ class Examples:
             "gate": {"gate": replace(self.request, dispatch_id=None)},
             "no tools": {"tools": Tools.NONE},
             "time up": {"tools": Tools.TIME_UP},
+            "night budget": {"tools": Tools.TIME_UP, "terminal": "T0"},
             "asides": {"notes": notes, "veto_compaction": True},
         }
         agent, replies = agents.get(cli), []
         for name, fields in guards.items():
             guard = HookPolicy(
-                terminal="T1", launch=1, session_id="s1", **{"veto_compaction": False} | fields
+                launch=1, session_id="s1", **{"terminal": "T1", "veto_compaction": False} | fields
             )
             texts = compose.hook_texts(guard, agent, self.home, self.library)
             for event, rules in agent.hook_protocol.verdicts(guard, texts).items():

@@ -8,6 +8,7 @@ from vnxd.core.fold.night_shift import CAP_SECONDS
 from vnxd.core.model import backlog
 from vnxd.core.model.readings import Outcome
 from vnxd.core.model.state import State
+from vnxd.core.model.status import NightShiftStatus
 from vnxd.core.model.terminal import Purpose, Terminal
 from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.quota import pacing
@@ -38,11 +39,24 @@ def prompt(decision: Decision) -> None:
         f"{each.id} {'is held' if each.state == 'held' else 'failed'}" for each in shift.troubles.values()
     ]
     detail = ", ".join(news + ["the queue is drained"] * drained)
-    if sum(now - each < CAP_SECONDS for each in shift.turns_at) < policy.max_turns:
+    if _turns_left(state, now):
         decision.record(r.NightShiftPrompted(**fields, detail=detail, dispatches=dispatches, drained=drained))
     else:
         detail = f"night_shift.max_turns is {policy.max_turns}, so T0 gets no turn about this: {detail}"
         decision.record(r.NightShiftSkipped(**fields, detail=detail, dispatches=dispatches, drained=drained))
+
+
+def status(state: State, now: float) -> NightShiftStatus | None:
+    shift, terminal = state.fleet.night_shift, state.fleet.terminals.get(ORCHESTRATOR)
+    if not shift.enabled:
+        return None
+    needs_restart = bool(terminal and terminal.alive and not shift.launched_for_it)
+    return NightShiftStatus(turns_left=_turns_left(state, now), needs_restart=needs_restart)
+
+
+def _turns_left(state: State, now: float) -> int:
+    had = sum(now - each < CAP_SECONDS for each in state.fleet.night_shift.turns_at)
+    return max(0, state.policy.night_shift.max_turns - had)
 
 
 def _is_free(state: State, terminal: Terminal, now: float) -> bool:

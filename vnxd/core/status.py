@@ -1,5 +1,6 @@
 """Building the status that `vnxd status` shows from the state."""
 
+from vnxd.core import night_shift
 from vnxd.core.lifecycle import Phase, Process
 from vnxd.core.model.state import State
 from vnxd.core.model.status import (
@@ -53,6 +54,7 @@ def view(state: State, now: Instant) -> FleetStatus:
         budget=_budget(state, now),
         quota=quota.windows(state, now),
         reserve_pct=state.policy.quota.reserve_pct,
+        night_shift=night_shift.status(state, now.steady),
         checks=list(state.policy.checks),
         broken_checks=[
             BrokenCheck(name, error.dispatch_id, error.detail)

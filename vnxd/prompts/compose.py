@@ -14,6 +14,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.model.fleet import Finished
 from vnxd.core.model.night_shift import NightTurn
 from vnxd.core.model.terminal import Purpose
+from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.receipts import CheckFailed, Predecessor
 from vnxd.core.terminal.opening import opening_line
 from vnxd.host import files, text
@@ -177,9 +178,10 @@ def hook_texts(
     policy: HookPolicy, agent: Agent, home: Home, library: Library, secrets: Secrets = _NO_SECRETS
 ) -> HookTexts:
     handoff = agent.handoff_command or f"vnxd rotate {policy.terminal}"
+    time_up = "night_shift_budget.md" if policy.terminal == ORCHESTRATOR else "time_up.md"
     return HookTexts(
         handover_request=_request(policy.request, agent, library, mid_turn=True) if policy.request else "",
-        no_tools=library.render("time_up.md" if policy.tools is Tools.TIME_UP else "no_tools.md"),
+        no_tools=library.render(time_up if policy.tools is Tools.TIME_UP else "no_tools.md"),
         gate=_request(policy.gate, agent, library, gate=True) if policy.gate else "",
         notes={note.key: _context_note(note, handoff, home, library, secrets) for note in policy.notes},
     )

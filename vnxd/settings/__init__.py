@@ -79,6 +79,8 @@ class Settings(BaseSettings, Tables):
     def _consistent(self) -> Self:
         if not self.names and not self.parallel:
             raise ValueError("the fleet is empty; set fleet.workers or fleet.orchestrator")
+        if self.night_shift.enabled and ORCHESTRATOR not in self.names:
+            raise ValueError("night_shift.enabled: the fleet has no T0; set fleet.orchestrator = true")
         if self.dispatch.terminal and self.dispatch.terminal not in self.names:
             raise ValueError(f"dispatch.terminal: the fleet has no {self.dispatch.terminal}")
         for where, name in (

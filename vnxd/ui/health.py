@@ -94,6 +94,8 @@ def facts(status: StatusReport) -> Text:
     parts = [Text(f"cooldown: {format_duration(remaining)} left" if remaining else "cooldown: clear")]
     if budget := status.budget:
         parts.append(Text(f"today: {_today(budget)}", "bold red" if budget.exceeded else ""))
+    if status.night_shift:
+        parts.append(Text(f"night turns left: {status.night_shift.turns_left}"))
     if (cluster := status.cluster) and cluster.connected:
         parts.append(Text(f"hosts: {cluster.hosts_alive}, shared: {cluster.open:,}"))
     return Text(" · ").join([*parts, Text(f"pid {status.daemon.pid}", "dim")])

@@ -48,6 +48,9 @@ def of_fleet(status: StatusReport) -> Iterator[Note]:
     for rescue in status.rescued:
         where = visible(rescue.branch)
         yield Note(f"{rescue.terminal} had work that is on no dispatch's branch: see {where}", "yellow")
+    if status.night_shift and status.night_shift.needs_restart:
+        headline = "T0 was started without the night shift's permissions: run `vnxd restart T0`"
+        yield Note(headline, "yellow")
     if status.paused:
         yield Note("The fleet is paused: run `vnxd resume`", "yellow")
 

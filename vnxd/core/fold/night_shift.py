@@ -5,6 +5,7 @@ from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.night_shift import NightShift, NightTurn, Trouble
 from vnxd.core.model.terminal import Prompt, Purpose, Terminal
+from vnxd.core.model.values import ORCHESTRATOR
 
 CAP_SECONDS = 86400
 """The time over which `night_shift.max_turns` counts."""
@@ -19,6 +20,8 @@ def apply(
     match receipt:
         case r.NightShiftSwitched():
             shift.enabled, shift.troubles, shift.work_ended, shift.own_work = receipt.enabled, {}, False, []
+        case r.TerminalLaunched() if receipt.terminal == ORCHESTRATOR:
+            shift.launched_for_it = shift.enabled
         case r.NightShiftPrompted() if terminal:
             shift.turn, shift.started = _take(shift, receipt), False
             shift.turns_at = [*(each for each in shift.turns_at if at - each < CAP_SECONDS), at]

@@ -24,6 +24,8 @@ class NightTurn(Struct, frozen=True):
 
 class NightShift(Struct, kw_only=True):
     enabled: bool = False
+    launched_for_it: bool = False
+    """T0's agent was launched while it was on, and so may steer without asking."""
     troubles: dict[str, Trouble] = field(default_factory=dict)
     """Those that T0 has not had a turn about, and that nobody has dealt with."""
     work_ended: bool = False

@@ -99,6 +99,12 @@ class WindowStatus(Struct, frozen=True, kw_only=True):
     """How much of it a dispatch is expected to use."""
 
 
+class NightShiftStatus(Struct, frozen=True, kw_only=True):
+    turns_left: int
+    needs_restart: bool
+    """T0's agent is older than the setting, so it may meet a permission dialog when it steers."""
+
+
 class BrokenCheck(Struct, frozen=True):
     check: str
     dispatch_id: str | None
@@ -124,6 +130,7 @@ class FleetStatus(Struct, frozen=True, kw_only=True):
     budget: BudgetStatus | None
     quota: list[WindowStatus] = []
     reserve_pct: float = 0
+    night_shift: NightShiftStatus | None = None
     checks: list[str]
     broken_checks: list[BrokenCheck] = []
     rescued: list[RescuedWork] = []

@@ -22,7 +22,7 @@ def changed_policy(state: State, terminal: Terminal, now: float) -> HookPolicy |
         tools, request = Tools.HANDOVER_ONLY, handover.request(state, terminal, rotation)
     elif rotation and (rotation.replacing or rotation.cut_short or dispatch):
         tools = Tools.NONE
-    elif dispatch and (child := children.rules_for(dispatch)) and child.out_of_budget(state, dispatch, now):
+    elif _out_of_budget(state, terminal, reading, now):
         tools = Tools.TIME_UP
     wanted = HookPolicy(
         terminal=terminal.name,
@@ -44,6 +44,14 @@ def changed_policy(state: State, terminal: Terminal, now: float) -> HookPolicy |
         return None
     live.hook_policy = wanted
     return wanted
+
+
+def _out_of_budget(state: State, terminal: Terminal, reading: Reading, now: float) -> bool:
+    """Return whether a child, or an unattended turn of the night shift, has spent what it may."""
+    if terminal.prompted(Purpose.NIGHT_SHIFT):
+        return bool(state.fleet.over_budget) and not reading.attended_at_utc
+    child = children.rules_for(dispatch := state.dispatch(terminal))
+    return bool(dispatch and child and child.out_of_budget(state, dispatch, now))
 
 
 def _notes(state: State, terminal: Terminal, session: Session, reading: Reading) -> tuple[ContextNote, ...]:
