@@ -23,9 +23,10 @@ def note(decision: Decision, terminal: Terminal, reading: Reading) -> None:
     known, as_of = state.figures.get(provider), reading.usage_windows_at_utc
     clock_set_back = known and known.as_of_utc > decision.now.utc + RESET_SLACK_SECONDS
     if not known or as_of >= known.as_of_utc or clock_set_back:
-        # A refusal names only the window that is full.
-        windows = {each.name: each for each in (*(known.windows if known else ()), *reading.usage_windows)}
-        state.figures[provider] = Figure(tuple(windows.values()), as_of)
+        # A refusal names only the window that is full, so the others are kept until they reset.
+        kept = (each for each in (known.windows if known else ()) if each.resets_at_utc > as_of)
+        windows = {each.name: each for each in (*kept, *reading.usage_windows)}
+        state.figures[provider] = Figure(tuple(windows[name] for name in sorted(windows)), as_of)
         if not known or known.windows != state.figures[provider].windows:
             decision.touched.update(decision.fleet.terminals)
 
