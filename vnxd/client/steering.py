@@ -6,6 +6,7 @@ from vnxd.client.connection import ask
 from vnxd.client.intake import await_intake
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.status import TerminalStatus
+from vnxd.core.model.words import MAX_TELL_CHARACTERS
 from vnxd.host.paths import Home
 from vnxd.host.requests import (
     Accept,
@@ -18,6 +19,7 @@ from vnxd.host.requests import (
     Resume,
     Retry,
     Rotate,
+    Tell,
 )
 from vnxd.host.text import visible
 
@@ -74,6 +76,14 @@ def release(home: Home, dispatch_id: str, message: str | None, *, done: bool) ->
             f"keep the message to {MAX_MESSAGE_CHARACTERS:,} characters, or name a file in it"
         )
     ask(home, (Accept if done else Release)(dispatch_id, message and visible(message)))
+
+
+def tell(home: Home, dispatch_id: str, text: str) -> None:
+    """Add to an unfinished dispatch's instruction."""
+    if len(text := visible(text.replace("\r\n", "\n"))) > MAX_TELL_CHARACTERS:
+        raise MessageTooLong(f"keep the message to {MAX_TELL_CHARACTERS:,} characters, or name a file in it")
+    await_intake(home, dispatch_id)
+    ask(home, Tell(dispatch_id, text))
 
 
 def retry(home: Home, dispatch_id: str) -> list[str]:

@@ -4,7 +4,7 @@ from typing import assert_never
 
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision, subject
-from vnxd.core.dispatch import endings, results
+from vnxd.core.dispatch import endings, results, words
 from vnxd.core.forks import rounds
 from vnxd.core.inputs import Command, DispatchVerb, TerminalVerb
 from vnxd.core.lifecycle import Process
@@ -17,7 +17,7 @@ from vnxd.core.terminal import blocks
 def obey(decision: Decision, command: Command) -> str | None:
     fleet, target = decision.fleet, command.target
     match verb := command.verb:
-        case "cancel" | "release" | "accept":
+        case "cancel" | "release" | "accept" | "tell":
             if dispatch := fleet.dispatches.get(target or ""):
                 return _on_dispatch(decision, verb, dispatch, command.message)
             return f"cannot {verb} {target}: no unfinished dispatch has that id; see `vnxd status`"
@@ -41,6 +41,8 @@ def _on_dispatch(
             return _cancel(decision, dispatch)
         case "release":
             return _release(decision, dispatch, message)
+        case "tell":
+            return words.tell(decision, dispatch, message or "")
         case "accept":
             return _accept(decision, dispatch, message)
         case _:
@@ -73,7 +75,11 @@ def _release(decision: Decision, dispatch: Dispatch, message: str | None) -> str
     held = dispatch if dispatch.held else decision.fleet.held_child(dispatch)
     if not held:
         return f"cannot release {dispatch.id}: it is {dispatch.state}, not held"
-    decision.record(r.DispatchReleased(**subject(held), detail=message))
+    decision.record(
+        r.DispatchReleased(
+            **subject(held), detail=message, question=words.question(held) if message else None
+        )
+    )
     return None
 
 

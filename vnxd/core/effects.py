@@ -11,6 +11,7 @@ from vnxd.core.model.policy import Check
 from vnxd.core.model.requests import Answer, Settlement
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.values import Coverage, HandoverSource
+from vnxd.core.model.words import Words
 from vnxd.core.reasons import Reason
 from vnxd.core.receipts import BranchScore, ChangedTests, CheckFailed, Diff, Kept, Predecessor
 
@@ -52,6 +53,16 @@ class ContextNote(Struct, frozen=True, kw_only=True):
     detail: str = ""
     news: tuple[Finished, ...] = ()
     terminals: tuple[str, ...] = ()
+    urgent: bool = False
+    """It goes with the next tool call, and does not wait for a prompt."""
+
+
+class WordsOffer(Struct, frozen=True):
+    """Additions that the agent's next tool call is to bring. A hook gives each once in a round."""
+
+    dispatch_id: str
+    words: tuple[Words, ...]
+    round: str
 
 
 class HookPolicy(Struct, frozen=True, kw_only=True):
@@ -67,6 +78,7 @@ class HookPolicy(Struct, frozen=True, kw_only=True):
     gate: HandoverRequest | None = None
     """Queueing work is denied until this handover is written."""
     notes: tuple[ContextNote, ...] = ()
+    offer: WordsOffer | None = None
 
 
 class ForkNotice(Struct, frozen=True, kw_only=True):
@@ -105,7 +117,9 @@ class Deliver(Struct, frozen=True, kw_only=True):
     request: HandoverRequest | None = None
     predecessors: tuple[Predecessor, ...] = ()
     references: str = ""
+    words: tuple[Words, ...] = ()
     message: str | None = None
+    """The release messages among `words`, for a user's template that gives them."""
     branch: str | None = None
     failing: tuple[CheckFailed, ...] = ()
     notice: ForkNotice | None = None

@@ -86,7 +86,7 @@ class JobFailed(Struct, frozen=True):
 
 
 TerminalVerb = Literal["rotate", "restart", "pause", "resume"]
-DispatchVerb = Literal["cancel", "release", "accept"]
+DispatchVerb = Literal["cancel", "release", "accept", "tell"]
 Verb = Literal[TerminalVerb, DispatchVerb]
 
 

@@ -139,6 +139,7 @@ DISPATCH = Lifecycle[DispatchState](
     Edge(r.DispatchContinued, {_D.DELIVERING, _D.SUSPENDED}, _D.RUNNING),
     Edge(r.DispatchChecking, {_D.RUNNING, _D.DELIVERING}, _D.CHECKING),
     Edge(r.FixRequested, {_D.CHECKING}, _D.RUNNING),
+    Edge(r.InstructionSent, {_D.RUNNING, _D.CHECKING}, _D.RUNNING),
     Edge(r.ForkStarted, {_D.QUEUED}, _D.RUNNING),
     Edge(r.ForkBaseline, {_D.CHECKING}, _D.DELIVERING),
     Edge(r.ForkResumed, {_D.RUNNING, _D.CHECKING}, _D.RUNNING),

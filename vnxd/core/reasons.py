@@ -78,6 +78,7 @@ class Cause(Code):
     REPORTED_FAILED = auto()
     CHECK_FAILED = auto()
     CHECKS_FAILED = auto()
+    TOLD = auto()
     CHECK_ERROR = auto()
     DEPENDENCY_FAILED = auto()
     INSTRUCTION_MISSING = auto()

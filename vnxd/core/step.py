@@ -10,7 +10,7 @@ from typing import assert_never
 from vnxd.core import commands, inputs, night_shift
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.dispatch import claims, endings, finishing, results, running, workspace
+from vnxd.core.dispatch import claims, endings, finishing, results, running, words, workspace
 from vnxd.core.effects import Abort, RunCheck
 from vnxd.core.forks import branches, rounds
 from vnxd.core.model.readings import Activity
@@ -45,6 +45,7 @@ TERMINAL_RULES = (
     night_shift.follow,
     refused_prompts.follow,
     accounting.record_context,
+    words.follow,
     handover.suspend,
     results.conclude,
     finishing.proceed,

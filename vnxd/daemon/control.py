@@ -40,6 +40,7 @@ from vnxd.host.requests import (
     Rotate,
     Stop,
     StopTerminals,
+    Tell,
 )
 from vnxd.ledger import limits
 
@@ -151,6 +152,8 @@ class Handler:
                 return await self._submit(inputs.Command("release", dispatch_id, message, actor=actor))
             case Accept(dispatch_id, message):
                 return await self._submit(inputs.Command("accept", dispatch_id, message, actor=actor))
+            case Tell(dispatch_id, message):
+                return await self._submit(inputs.Command("tell", dispatch_id, message, actor=actor))
             case Retry(dispatch_id):
                 return await self._retry(dispatch_id, actor)
             case _:
@@ -179,7 +182,7 @@ def _action(request: AnyRequest, actor: Actor) -> Action:
             return Action.ROTATE_ITSELF
         case Pause() | Resume() | Rotate() | Restart():
             return Action.STEER_TERMINAL
-        case Cancel() | Release() | Accept() | Retry():
+        case Cancel() | Release() | Accept() | Tell() | Retry():
             return Action.STEER_DISPATCH
         case Reload():
             return Action.RELOAD

@@ -78,12 +78,17 @@ class Accept(Request[Outcome], frozen=True, tag="accept"):
     message: str | None = None
 
 
+class Tell(Request[Outcome], frozen=True, tag="tell"):
+    dispatch_id: str = field(name="target")
+    message: str
+
+
 class Retry(Request[Retried], frozen=True, tag="retry"):
     dispatch_id: str = field(name="target")
 
 
 ClusterQuery = GetSharedQueue | LookUp | ReadMirror
-DispatchCommand = Cancel | Release | Accept | Retry
+DispatchCommand = Cancel | Release | Accept | Tell | Retry
 TerminalCommand = Pause | Resume | Rotate | Restart
 AnyRequest = (
     GetStatus | GetCluster | ClusterQuery | DispatchCommand | TerminalCommand | Reload | Stop | StopTerminals

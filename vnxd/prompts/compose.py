@@ -20,7 +20,7 @@ from vnxd.core.terminal.opening import opening_line
 from vnxd.host import files, text
 from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
-from vnxd.prompts import sections
+from vnxd.prompts import sections, words
 from vnxd.prompts.library import Library
 
 MAX_PASTED_CHARACTERS = 90_000
@@ -71,11 +71,13 @@ def prompt(
         case Purpose.MORE:
             subject = f"more {delivery.dispatch_id}"
             body = library.render("more.md", order=delivery, failures=failures)
-        case Purpose.RESULT | Purpose.RESUME:
+        case Purpose.RESULT | Purpose.RESUME | Purpose.TELL:
             subject = f"{delivery.purpose} {delivery.dispatch_id}"
             body = library.render(
                 f"{delivery.purpose}.md", instruction_path=_instruction(delivery, spec.home)
             )
+    if delivery.words:
+        body += f"\n\n{words.for_prompt(delivery.dispatch_id or '', delivery.words, agent, spec, library)}"
     framed = f"{opening_line(delivery.ref, subject)}\n\n{body}\n\n[vnxd: end of #{delivery.ref}]"
     return Paste(lead, agent.inert(spec, text.visible(framed)))
 
@@ -183,5 +185,7 @@ def hook_texts(
         handover_request=_request(policy.request, agent, library, mid_turn=True) if policy.request else "",
         no_tools=library.render(time_up if policy.tools is Tools.TIME_UP else "no_tools.md"),
         gate=_request(policy.gate, agent, library, gate=True) if policy.gate else "",
+        additions=words.for_hook(policy.offer, agent, home, library) if policy.offer else {},
+        call_again=library.render("call_again.md") if policy.offer else "",
         notes={note.key: _context_note(note, handoff, home, library, secrets) for note in policy.notes},
     )

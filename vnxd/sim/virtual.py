@@ -36,6 +36,7 @@ class Session:
     denials: int = 0
     turns: int = 0
     heard: frozenset[str] = frozenset()
+    words: frozenset[str] = frozenset()
     inherited: dict[tuple[str, int], int] = field(default_factory=dict)
     """The number of steps of each attempt that this session knows to be done."""
     task: tuple[str, int] | None = None
@@ -123,6 +124,7 @@ class VirtualAgent(ABC):
             usage=session.usage,
             turns=session.turns,
             heard=session.heard,
+            words=session.words,
             acknowledged=session.acknowledged,
             turn=session.turn,
             told=session.told,
@@ -152,6 +154,7 @@ class VirtualAgent(ABC):
         self.activity = Activity.BUSY
         if (guard := self._current_guard()) and guard.notes:
             session.heard |= {note.key for note in guard.notes}
+        session.words |= {each.id for each in delivery.words}
         if delivery.handover_path:
             session.inherited |= self.world.handovers[delivery.handover_path]
         if delivery.purpose is Purpose.DISPATCH:

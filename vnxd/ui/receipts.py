@@ -111,6 +111,10 @@ def _story(row: Row) -> list[str | None]:
             return [row["check"], took, *map(changed_tests_phrase, row["changed_tests"])]
         case "check_passed" | "check_failed" | "check_error" | "governance_violation":
             return [row["check"], took, score, detail]
+        case "instruction_added":
+            return [row.get("kind"), detail]
+        case "instruction_sent" | "instruction_delivered":
+            return [f"{len(row['words_ids'])} addition{'s' * (len(row['words_ids']) != 1)}"]
         case "fix_requested":
             return [f"fix {row['fix']}", ", ".join(row["failed_checks"])]
         case "workspace_prepared" | "workspace_committed":

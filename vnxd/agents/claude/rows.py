@@ -1,5 +1,6 @@
 """The lines of a Claude Code transcript, as far as vnxd reads them."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -11,6 +12,8 @@ from vnxd.core.model.values import Usage
 
 SYNTHETIC = "<synthetic>"
 """The model of a message that the CLI made up itself."""
+_PASTE = re.compile(r'\n{0,2}<pasted_content id="(\w+)">\n(.*?)\n</pasted_content id="\1">\n?', re.S)
+_COMMANDS = ("<command-", "<bash-", "[Request interrupted by user")
 
 
 class Tokens(Struct):
@@ -80,6 +83,7 @@ class Attachment(Struct, rename="camel"):
     is_initial: Any = None
     came: Came | None = None
     prompt: Any = None
+    origin: Any = None
 
 
 class CompactMetadata(Struct, rename="camel"):
@@ -114,6 +118,7 @@ class Row(Struct, rename="camel"):
     is_api_error_message: bool | None = None
     row_source: str | None = None
     prompt_source: Any = None
+    origin: Any = None
     error: Any = None
     quota_limits: Any = None
     message: Message | None = None
@@ -134,6 +139,14 @@ class Row(Struct, rename="camel"):
             return None
         text = self.message.text
         return None if not text or self.row_source == "local" or text.startswith("<local-command-") else text
+
+    @property
+    def typed(self) -> str:
+        """The prompt without the wrapping of its pastes, if it came from the keyboard and is no command."""
+        origin, prompt = self.attachment.origin if self.attachment else self.origin, self.prompt or ""
+        if not isinstance(origin, dict) or origin.get("kind") != "human" or prompt.startswith(_COMMANDS):
+            return ""
+        return _PASTE.sub(r"\n\2\n", prompt).strip("\n")
 
 
 decode = log.decoder(Row)

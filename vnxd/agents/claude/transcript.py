@@ -8,6 +8,7 @@ from vnxd.agents.claude.rows import Message, Row
 from vnxd.agents.transcripts import usage_windows
 from vnxd.agents.transcripts.log import NOWHERE, Log
 from vnxd.core.model.readings import Compaction
+from vnxd.core.model.words import find_closed
 from vnxd.core.terminal.opening import find_opening
 
 _INTERRUPTED = "[Request interrupted by user"
@@ -78,6 +79,8 @@ class Transcript(Log):
             # The CLI's own estimate leaves out the system prompt and the tools, so the size is unknown.
             metadata = row.compact_metadata or rows.CompactMetadata()
             self._compact(row.at, Compaction(metadata.trigger, metadata.pre_tokens))
+        elif row.attachment and row.attachment.type == "hook_additional_context":
+            self.words |= find_closed(bytes(row.attachment.content).decode(errors="replace"))
         elif (prompt := row.prompt) is not None:
             self.steps += 1
             self.interrupted = prompt.startswith(_INTERRUPTED)
@@ -86,6 +89,7 @@ class Transcript(Log):
             else:
                 self.error = None
                 self._prompt(row.at, prompt)
+                self._note_typed(row.typed)
 
     def _note_speaker(self, row: Row) -> None:
         self.answered_at, self.spoken_to_at = None, row.at

@@ -9,6 +9,7 @@ from vnxd.agents.transcripts import usage_windows
 from vnxd.agents.transcripts.log import NOWHERE, Log
 from vnxd.agents.transcripts.resets import reset_time
 from vnxd.core.model.readings import Compaction, Outcome, Turn, full_until
+from vnxd.core.model.words import find_closed
 
 _OUTCOMES = {
     "context_window": Outcome.CONTEXT_FULL,
@@ -16,6 +17,8 @@ _OUTCOMES = {
     r"unauthorized|\b401\b": Outcome.LOGIN,
 }
 _LEFT_RUNNING = re.compile(r"^Process running with session ID (\d+)$", re.M)
+_CUT = "Warning: truncated output"
+"""So begins what a hook has added, if Codex has taken out its middle."""
 
 
 class Rollout(Log):
@@ -95,6 +98,10 @@ class Rollout(Log):
         elif kind == "UserMessage" and payload.item:
             self._prompt(row.at, payload.item.text)
             self.end, self._asked_at = None, row.at
+            self._note_typed(payload.item.text)
+        elif kind == "message" and payload.role == "developer":
+            for part in payload.content or ():
+                self.words |= set() if part.text.startswith(_CUT) else find_closed(part.text)
         elif kind == "HookPrompt":
             self._end_reply()
         elif kind == "AgentMessage":

@@ -8,6 +8,7 @@ from vnxd.agents.gemini.rows import Row
 from vnxd.agents.transcripts.log import NOWHERE, Log
 from vnxd.agents.transcripts.resets import reset_time
 from vnxd.core.model.readings import Compaction, Outcome, Turn
+from vnxd.core.model.words import find_closed
 
 _OUTCOMES = {
     "exceed.{1,20}(context window|maximum number of tokens)": Outcome.CONTEXT_FULL,
@@ -41,6 +42,12 @@ class Chat(Log):
         self._contexts: dict[str, int | None] = {}
         """The messages that stand, in order."""
         self._compression = rows.Compression()
+        self._subagent_at = 0.0
+
+    @property
+    def delegating(self) -> bool:
+        """The agent waits for its subagent, and the next thing in its own log is the call's result."""
+        return self._subagent_at > self._asked_at
 
     def advance(self) -> None:
         for row in filter(None, map(rows.decode, self.main.lines())):
@@ -57,6 +64,8 @@ class Chat(Log):
         for path in (self.main.path.parent / self._session_id).glob("*.jsonl") if self._session_id else ():
             for row in filter(None, map(rows.decode, self._lines_of(path))):
                 self._account(row)
+                self._subagent_at = max(self._subagent_at, row.at)
+                self.swallowed += bool(find_closed(row.results))
 
     def _account(self, row: Row) -> None:
         if row.tokens:
@@ -70,10 +79,13 @@ class Chat(Log):
             self._response(row, new)
         elif new and row.type == "user":
             self._asked_at = row.at
+            self.words |= find_closed(row.results)
             if (prompt := row.prompt) is not None:
                 self.failure = None
                 self._end_reply()  # A hook that sends the agent back does so with a prompt.
                 self._prompt(row.at, prompt)
+                if all(each.reason != row.typed.strip() for each in self.refusals):  # Else it is a hook's.
+                    self._note_typed(row.typed)
         elif new and (refusal := _HOOK_REFUSAL.match(row.text)):
             self._refuse_prompt(row.at, refusal[2], kept=refusal[1] == "stopped")
         elif new and not self.failure and (failure := _failure(row)):

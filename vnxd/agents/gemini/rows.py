@@ -46,6 +46,7 @@ class Row(Struct, rename="camel"):
     type: str = ""
     timestamp: datetime | None = None
     content: str | list[Part] = ""
+    display_content: str | list[Part] = ""
     tokens: Tokens | None = None
     model: str | None = None
     tool_calls: list[Call] = []
@@ -70,6 +71,18 @@ class Row(Struct, rename="camel"):
         """The text, if this is something said to the model and not the CLI's own bookkeeping."""
         own = self.text.lstrip().startswith(("<session_context>", "System: ")) or self.is_summary
         return self.text if self.type == "user" and self.text and not own else None
+
+    @property
+    def typed(self) -> str:
+        """The prompt as it stood in the input box. Files and what hooks add come as further parts."""
+        content = self.display_content or self.content
+        return content if isinstance(content, str) else content[0].text if content else ""
+
+    @property
+    def results(self) -> str:
+        """The results of tool calls that it gives the model, with what hooks have added to them."""
+        parts = () if isinstance(self.content, str) else self.content
+        return "".join(str(each.function_response) for each in parts if each.function_response)
 
     @property
     def is_summary(self) -> bool:

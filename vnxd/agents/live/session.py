@@ -10,6 +10,7 @@ from vnxd.agents.live.launch_directory import Event
 from vnxd.agents.live.submissions import Submissions
 from vnxd.agents.transcripts.log import Log
 from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn, UsageWindow
+from vnxd.core.model.words import find_closed
 from vnxd.core.terminal.opening import find_opening
 from vnxd.host.files import Tail
 
@@ -58,6 +59,7 @@ class Session(ABC):
         self._since = started_at if resumed else 0.0
         self._prompted_at = self._answered_prompt_at = 0.0
         self._older_background: set[str] = set()
+        self._prompted_words: tuple[int, float, set[str]] = (0, 0.0, set())
         self._signs: object = None
         self._quiet_since = started_at
 
@@ -135,6 +137,13 @@ class Session(ABC):
         """
         self.heard = [*(each for each in self.heard if each.rstrip(digits) != key.rstrip(digits)), key]
 
+    def words(self, acknowledged: tuple[int, ...]) -> frozenset[str]:
+        """Return the additions that the model has had. A hook can prove a prompt before the log shows it."""
+        ref, at, ids = self._prompted_words
+        return frozenset(
+            self.log.words | ids if ref in acknowledged and at > self.log.compacted_at else self.log.words
+        )
+
     def unreadable(self, turn: Turn | None) -> bool:
         """Return whether the log is gone, or the model has answered since it last gave a figure."""
         if turn and turn.outcome is Outcome.ANSWERED:
@@ -152,5 +161,7 @@ class Session(ABC):
         self._prompted_at = at
         opening = find_opening(str(payload.get("prompt")))
         self.submissions.add(at, opening[0] if opening else None)
+        if opening:
+            self._prompted_words = opening[0], at, find_closed(str(payload.get("prompt")))
         if opening and opening[1].startswith("dispatch "):
             self._older_background = set(self.background)

@@ -35,6 +35,8 @@ class HookTexts:
     no_tools: str
     gate: str = ""
     notes: dict[str, str] = field(default_factory=dict)
+    additions: dict[str, str] = field(default_factory=dict)
+    call_again: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,8 @@ class HookProtocol:
     """A pattern for a call that writes a file, up to some point in the file's path."""
     reading_tools: str = ""
     """Those that it may use while it writes a handover. None, if it gives the handover as a reply."""
+    escaped_in_notes: str = ""
+    """The characters that `note_event` does not pass on as they are."""
     compaction_veto: Reply | None = None
     permission_denial: Callable[[str], Reply] | None = None
     """Answers a permission dialog, on a CLI whose agent may be asked to write a handover or notes."""
@@ -66,7 +70,18 @@ class HookProtocol:
             denial, path = self.denial(texts.gate), policy.gate.path
             found[self.tool_event] += [Rule(each, reply=denial, unless=path) for each in self._queueing(path)]
         # A person's prompt is the place for news. Only a nudge cannot wait for the end of a long turn.
-        if urgent := [notes[each.key] for each in policy.notes if each.topic in ("gentle", "strong")]:
+        urgent = [
+            notes[each.key] for each in policy.notes if each.urgent or each.topic in ("gentle", "strong")
+        ]
+        for key, words in texts.additions.items():
+            if set(words) & set(self.escaped_in_notes):  # A denial's reason arrives exactly.
+                denial = self.denial(f"{texts.call_again}\n\n{words}")
+                found[self.tool_event] += [Rule(_ANY, f"once {key}", denial)] * (
+                    key == next(iter(texts.additions))
+                )
+                break
+            urgent.append(ContextNoteRule(key, words))
+        if urgent:
             found[self.note_event] += [Rule(_IN_SUBAGENT), *urgent]
         if self.permission_denial:
             # A policy from a server, an `ask` rule or a change to plan mode cannot be known at the launch.

@@ -190,7 +190,7 @@ class HookWatcher(Watcher):
                 self._model = model
 
     def _cost(self, session: Session, activity: Activity) -> float | None:
-        """Return the session's cost: by the user's own price, else the CLI's figure, else the listed price."""
+        """Return the session's cost: by the user's own price, else the CLI's figure, else the list price."""
         costs = session.log.costs
         costs.prices = self._prices
         reporting = (
@@ -248,7 +248,11 @@ class HookWatcher(Watcher):
             transcript_bytes=log.own_bytes,
             response_seconds=log.response_seconds,
             heard=frozenset(session.heard),
-            acknowledged=session.submissions.acknowledged(log, turn_over=over),
+            acknowledged=(acknowledged := session.submissions.acknowledged(log, turn_over=over)),
+            words=session.words(acknowledged),
+            typed=log.typed,
+            delegating=log.delegating,
+            swallowed=log.swallowed,
             refused_prompt=session.refused_prompt() if over else None,
             sent_back=None if over else log.sent_back(),
             turn=turn and replace(turn, earlier=log.remarks_before(turn.message)),

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from vnxd.agents.transcripts.costs import CostTally
 from vnxd.core.model.readings import Compaction, Outcome, Remark, Turn
 from vnxd.core.model.values import Usage
+from vnxd.core.model.words import Typed, find_closed
 from vnxd.core.terminal.opening import find_opening
 from vnxd.host.files import Tail
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 NOWHERE = Path("/nonexistent/log")
 _TIMED_RESPONSES = 200
 _KEPT_REMARKS = 30
+_KEPT_TYPED = 100
 # JavaScript cuts strings in the middle of a surrogate pair, and strict decoders refuse the half.
 _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.I)
 
@@ -64,6 +66,11 @@ class Log(ABC):
         self.compactions: tuple[Compaction, ...] = ()
         self.acknowledged: list[int] = []
         self.refusals: list[HookRefusal] = []
+        self.words: set[str] = set()
+        """The ids of the additions to a dispatch that the model has had since `compacted_at`."""
+        self.compacted_at = 0.0
+        self.typed: tuple[Typed, ...] = ()
+        self.swallowed = 0
         self.turns = 0
         self.steps = 0
         self.prompted_at = 0.0
@@ -100,6 +107,11 @@ class Log(ABC):
     @property
     def found(self) -> bool:
         return self.main.found
+
+    @property
+    def delegating(self) -> bool:
+        """Whether a subagent is at work whose hooks cannot be told from the agent's own."""
+        return False
 
     @property
     def bytes_read(self) -> int:
@@ -153,6 +165,7 @@ class Log(ABC):
 
     def _prompt(self, at: float, prompt: str) -> None:
         self.prompted_at, self.ended_at, self.text = at, None, ""
+        self.words |= find_closed(prompt)
         if opening := find_opening(prompt):
             self.acknowledged = [*self.acknowledged[-7:], opening[0]]
             # What it said before it was asked for its result is its report, and must not be lost.
@@ -160,6 +173,12 @@ class Log(ABC):
             self._remarks = [*report[:-1], *(Remark(each.text, then_asked=True) for each in report[-1:])]
             if opening[1].startswith("dispatch "):
                 self._timings = []
+
+    def _note_typed(self, prompt: str) -> None:
+        """Keep a prompt that came from the keyboard, unless it is a paste of vnxd's."""
+        if prompt.strip() and self.acknowledged and not find_opening(prompt):
+            number = self.typed[-1].number + 1 if self.typed else 1
+            self.typed = (*self.typed[-_KEPT_TYPED:], Typed(number, self.acknowledged[-1], prompt))
 
     def _measure(self, at: float, context_tokens: int | None) -> None:
         self.context_tokens = context_tokens
@@ -171,5 +190,6 @@ class Log(ABC):
 
     def _compact(self, at: float, compaction: Compaction) -> None:
         self.context_tokens, self.turns, self._compacted_at_byte = None, 0, self.main.offset
+        self.words, self.compacted_at = set(), at
         if at >= self._since:
             self.compactions += (compaction,)

@@ -3,7 +3,7 @@
 from vnxd.core import children
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.dispatch import endings, result_line, running, workspace
+from vnxd.core.dispatch import endings, result_line, running, words, workspace
 from vnxd.core.dispatch.result_line import Account
 from vnxd.core.effects import FinalMessage
 from vnxd.core.model.dispatch import Delivering, Dispatch, Running
@@ -32,6 +32,8 @@ def conclude(decision: Decision, terminal: Terminal) -> None:
     if (child := children.rules_for(dispatch)) and child.take_turn(
         decision, terminal, dispatch, account.word
     ):
+        return
+    if words.send_unheard(decision, terminal, dispatch):
         return
     if account.word:
         _take_word(decision, terminal, dispatch, reading, account)

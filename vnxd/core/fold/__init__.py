@@ -6,7 +6,17 @@ strict half, for receipts that are about to be written.
 """
 
 from vnxd.core import receipts as r
-from vnxd.core.fold import dependencies, dispatches, forks, landings, night_shift, quota, signals, terminals
+from vnxd.core.fold import (
+    dependencies,
+    dispatches,
+    forks,
+    landings,
+    night_shift,
+    quota,
+    signals,
+    terminals,
+    words,
+)
 from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, IllegalTransition, Phase
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet, Rescue, TestChange
@@ -55,6 +65,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
         terminals.apply(fleet, terminal, receipt, at)
         signals.apply(terminal, receipt)
     if dispatch and not isinstance(receipt, r.DispatchSpec):
+        words.apply(fleet, dispatch, terminal, receipt)
         dispatches.apply(fleet, dispatch, terminal, receipt, at)
         forks.apply(fleet, dispatch, terminal, receipt, at)
 

@@ -27,6 +27,7 @@ def create(
         status=model.Queued(),
         attempt=Attempt(number=spec.attempt or 1, handover_path=spec.handover_path),
         after=list(spec.predecessors),
+        words=list(spec.words),
     )
     change_state(fleet, dispatch, None, spec, at)
     if isinstance(spec, r.DispatchRetried) and spec.branch and spec.base_commit:
@@ -54,7 +55,7 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
         case r.DispatchReleased():
             if dispatch.held and dispatch.held.code is Cause.DISPATCH_BUDGET:
                 dispatch.budget_spent, attempt.over_budget = Spend(), False
-            dispatch.message, attempt.interruptions = receipt.detail or dispatch.message, 0
+            attempt.interruptions = 0
         case r.DispatchFailed(final=False):
             dispatch.attempt, dispatch.queued_at = Attempt(number=attempt.number + 1), at
         case r.ClaimLost():
@@ -185,7 +186,7 @@ def _set_aside(
     attempt, dispatch.queued_at = dispatch.attempt, at
     if dispatch.checking:  # Its session is gone, so the fix is another's to make.
         attempt.interrupted_session, attempt.growth_tokens = dispatch.checking.session, None
-        attempt.fixes += 1
+        attempt.fixes += receipt.reason is not Cause.TOLD
     elif terminal and dispatch.state is DispatchState.RUNNING:
         attempt.interrupted_session, attempt.growth_tokens = (
             interrupted(fleet, terminal, receipt.reason, at),

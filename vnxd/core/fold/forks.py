@@ -20,7 +20,7 @@ def open_branch(fleet: Fleet, receipt: r.ForkBranchOpened, at: float) -> None:
     parent = fleet.dispatches.get(receipt.fork_id)
     if parent and (fork := parent.fork):
         branch = dispatches.create(fleet, receipt, at)
-        branch.message = parent.message
+        branch.words = list(parent.words)
         fork.branches.append(branch.id)
         if branch.id in fork.unopened:
             fork.unopened.remove(branch.id)

@@ -121,7 +121,7 @@ def _apply_to_session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
 def _prompt_again(fleet: Fleet, terminal: Terminal) -> None:
     if terminal.prompt:
         purpose = terminal.prompt.purpose
-        at_work = purpose in (Purpose.DISPATCH, Purpose.FIX, Purpose.MORE)
+        at_work = purpose in (Purpose.DISPATCH, Purpose.FIX, Purpose.MORE, Purpose.TELL)
         terminal.prompt = Prompt(Purpose.RESUME if at_work else purpose, fleet.seq)
 
 

@@ -12,6 +12,7 @@ from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.values import Spend, Usage
+from vnxd.core.model.words import Words
 from vnxd.core.reasons import Cause, Reason
 
 CheckResult = r.CheckPassed | r.CheckFailed | r.CheckError | r.ProtectedTestsFailed | r.GovernanceViolation
@@ -154,8 +155,10 @@ class Dispatch(Struct, kw_only=True):
     attempt: Attempt
     after: list[r.Predecessor] = []
     branch: Branch | None = None
-    message: str | None = None
-    """What a person said as they released it."""
+    words: list[Words] = []
+    """All that has been added to its instruction, in order."""
+    heard: dict[str, int] = field(default_factory=dict)
+    """The ids of those that its latest session has had, each with that session's compactions until then."""
     failing: tuple[r.CheckFailed, ...] = ()
     """The checks that failed when they last ran, whose output the agent is shown."""
     usage: Usage = Usage()
@@ -187,6 +190,11 @@ class Dispatch(Struct, kw_only=True):
     @property
     def report(self) -> r.DispatchReporting | None:
         return self.status.report if isinstance(self.status, Reporting) else None
+
+    @property
+    def unheard(self) -> tuple[str, ...]:
+        """The ids of the additions that its latest session has not had."""
+        return tuple(each.id for each in self.words if each.id not in self.heard)
 
     @property
     def is_parent(self) -> bool:

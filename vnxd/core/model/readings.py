@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from vnxd.core.model.requests import RefusedCall, Request, Settlement
 from vnxd.core.model.values import Usage
+from vnxd.core.model.words import Typed
 from vnxd.core.reasons import Reason
 
 
@@ -126,6 +127,14 @@ class Reading(Struct, frozen=True, kw_only=True):
     """The share of the conversation that is dead weight. It trails the other figures."""
     heard: frozenset[str] = frozenset()
     """The keys of the context notes that a hook has put before the model."""
+    words: frozenset[str] = frozenset()
+    """The ids of the additions to a dispatch that the model has had since its context was last compacted."""
+    typed: tuple[Typed, ...] = ()
+    """The latest prompts that a person has typed."""
+    delegating: bool = False
+    """A subagent is at work whose hooks cannot be told from the agent's own."""
+    swallowed: int = 0
+    """How often such a subagent has been given an addition all the same."""
     acknowledged: tuple[int, ...] = ()
     """The references of the latest of vnxd's prompts that this session took."""
     refused_prompt: RefusedPrompt | None = None

@@ -21,6 +21,7 @@ class Purpose(StrEnum):
     RESULT = "result"
     FIX = "fix"
     MORE = "more"
+    TELL = "tell"
     HANDOVER = "handover"
     BOOTSTRAP = "bootstrap"
     NIGHT_SHIFT = "night_shift"
@@ -60,6 +61,8 @@ class Session(Struct, kw_only=True):
     """It has done work, as opposed to having only been bootstrapped."""
     prompted_by_person: bool = False
     """It has worked outside any dispatch since its latest one."""
+    typed: int = 0
+    """The number of the latest typed prompt that was added to a dispatch's instruction."""
     unconfirmed_turns: int = 0
     """Turns since its latest dispatch began of which nothing showed the end."""
     type: str | None = None

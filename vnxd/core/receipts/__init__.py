@@ -16,6 +16,7 @@ from vnxd.core.receipts.night_shift import *  # noqa: F403
 from vnxd.core.receipts.quota import *  # noqa: F403
 from vnxd.core.receipts.rotations import *  # noqa: F403
 from vnxd.core.receipts.signals import *  # noqa: F403
+from vnxd.core.receipts.words import *  # noqa: F403
 
 
 def _leaves(base: type[Receipt]) -> list[type[Receipt]]:

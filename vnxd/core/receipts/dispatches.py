@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from vnxd.core.model.values import CheckKind, Lane, Priority, Reported, Stakes
+from vnxd.core.model.words import Words
 from vnxd.core.reasons import Cause, Placing, Reason, Rejection, RotationCause, WaitCode
 from vnxd.core.receipts.base import Metered, Receipt
 
@@ -106,6 +107,8 @@ class DispatchSpec(Receipt, frozen=True, kw_only=True):
     handover_path: str | None = None
     """These two are of the earlier holder of a shared dispatch, if one began it."""
     metadata: dict[str, Any] = {}
+    words: tuple[Words, ...] = ()
+    """What was added to its instruction before it was retried, or before this host claimed it."""
 
     @property
     def why(self) -> Reason:
@@ -282,6 +285,8 @@ class DispatchReleased(Receipt, frozen=True, kw_only=True):
 
     done: bool = False
     """The work is accepted as it is, so that only its checks are left to run."""
+    question: str | None = None
+    """What its agent had asked, which the message answers."""
 
 
 class Result(Metered, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ import re
 from vnxd.core import children
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.dispatch import endings, workspace
+from vnxd.core.dispatch import endings, words, workspace
 from vnxd.core.effects import Deliver
 from vnxd.core.inputs import Delivered
 from vnxd.core.lifecycle import DispatchState
@@ -119,7 +119,7 @@ def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -
     if not opens or (session and path == session.handover_path):
         path = None
     asks_question = rotation and not rotation.token and prompt.purpose is Purpose.BOOTSTRAP
-    child = children.rules_for(dispatch)
+    child, added = children.rules_for(dispatch), words.for_prompt(dispatch, terminal, prompt.purpose)
     return Deliver(
         terminal=terminal.name,
         launch=terminal.launch,
@@ -139,7 +139,8 @@ def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -
         question=state.policy.validation.prompt if asks_question else None,
         predecessors=tuple(dispatch.after) if dispatch else (),
         references=_references(dispatch) if dispatch else "",
-        message=dispatch.message if dispatch else None,
+        words=added,
+        message="\n\n".join(each.text for each in added if each.kind == "release") or None,
         branch=terminal.checked_out.branch if terminal.checked_out else None,
         failing=dispatch.failing if dispatch else (),
         notice=child.notice(state, dispatch) if child and dispatch else None,

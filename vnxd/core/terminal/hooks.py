@@ -1,6 +1,7 @@
 """What each terminal's hooks should answer."""
 
 from vnxd.core import children
+from vnxd.core.dispatch import words
 from vnxd.core.effects import ContextNote, HookPolicy, Tools
 from vnxd.core.lifecycle import Phase
 from vnxd.core.model.readings import Reading
@@ -36,6 +37,7 @@ def changed_policy(state: State, terminal: Terminal, now: float) -> HookPolicy |
         tools=tools,
         request=request,
         told=bool(request and (reading.told == request.rotation_id or terminal.prompted(Purpose.HANDOVER))),
+        offer=words.for_hooks(state, terminal) if tools is Tools.FREE else None,
         gate=None if rotation else handover.gate_request(state, terminal),
         notes=() if rotation or terminal.rotation_requested else _notes(state, terminal, session, reading),
     )

@@ -1,0 +1,49 @@
+"""The `vnxd tell` command."""
+
+import sys
+
+import click
+
+from vnxd.cli import suggestions
+from vnxd.cli.options import find_home, locating, say
+from vnxd.client import steering
+from vnxd.core.model.words import MAX_TELL_CHARACTERS
+from vnxd.host.text import decode
+
+_MOST_BYTES = 8 * MAX_TELL_CHARACTERS + 4
+"""That many characters in the widest encoding, with CRLF."""
+
+
+@click.command()
+@click.argument("dispatch_id", metavar="ID", shell_complete=suggestions.dispatches(*suggestions.UNFINISHED))
+@click.argument("text", nargs=-1)
+@locating
+def tell(dispatch_id: str, text: tuple[str, ...]) -> None:
+    """Add to an unfinished dispatch's instruction.
+
+    A running agent gets TEXT at its next tool call, and every later session gets it word for word.
+    It may have 8,000 characters. With `-`, or piped in, it is read from standard input.
+
+    \b
+    Example:
+      vnxd tell login-fix "Leave the session cookie's name as it is"
+    """
+    try:
+        steering.tell(find_home(), dispatch_id, _read(text) if text in ((), ("-",)) else " ".join(text))
+    except steering.MessageTooLong as error:
+        raise click.UsageError(str(error)) from None
+    say(f"Added to {dispatch_id}. `vnxd show {dispatch_id}` says when its agent has had it.")
+
+
+def _read(given: tuple[str, ...]) -> str:
+    stdin = sys.stdin.buffer
+    if not given and stdin.isatty():
+        raise click.UsageError("give the TEXT, or `-` to type it")
+    if len(data := stdin.read(_MOST_BYTES + 1)) > _MOST_BYTES:
+        raise click.UsageError(
+            f"keep the message to {MAX_TELL_CHARACTERS:,} characters, or name a file in it"
+        )
+    try:
+        return decode(data).removesuffix("\n") if data else ""
+    except ValueError as error:
+        raise click.UsageError(f"cannot read standard input: {error}") from None
