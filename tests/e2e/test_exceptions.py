@@ -118,14 +118,16 @@ def test_settings_of_the_wrong_shape_are_refused_by_reload_and_start(simulated):
 @pytest.mark.parametrize(
     ("place", "event", "reason"),
     [
-        ("host.worktrees.worktree.Worktree.commit", "dispatch_held", "workspace_error"),
+        ("host.worktrees.worktree.Worktree.commit", "terminal_down", "workspace_error"),
         ("daemon.checks.run", "check_error", "cannot_run"),
     ],
 )
-def test_an_exception_in_git_work_or_a_check_costs_that_dispatch(simulated, place, event, reason):
+def test_an_exception_in_git_work_or_a_check_leaves_the_other_terminals_working(
+    simulated, place, event, reason
+):
     repository(simulated.root)
     start_with_fault(simulated, place, checks={"tests": {"command": "true"}}).touch()
     simulated.drop("job", "sim: steps=1 log=steps", terminal="T1", checks="tests")
-    failure = simulated.receipt(event, dispatch_id="job")
+    failure = simulated.receipt(event, terminal="T1")
     assert (failure["reason"], "injected" in failure["detail"]) == (reason, True)
     assert simulated.finish("other", "sim: steps=0", terminal="T2")["event_type"] == "dispatch_completed"
