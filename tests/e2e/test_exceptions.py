@@ -122,9 +122,7 @@ def test_settings_of_the_wrong_shape_are_refused_by_reload_and_start(simulated):
         ("daemon.checks.run", "check_error", "cannot_run"),
     ],
 )
-def test_an_exception_in_git_work_or_a_check_leaves_the_other_terminals_working(
-    simulated, place, event, reason
-):
+def test_an_exception_in_git_work_or_a_check_spares_other_terminals(simulated, place, event, reason):
     repository(simulated.root)
     start_with_fault(simulated, place, checks={"tests": {"command": "true"}}).touch()
     simulated.drop("job", "sim: steps=1 log=steps", terminal="T1", checks="tests")
