@@ -13,7 +13,18 @@ from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.values import Coverage, HandoverSource
 from vnxd.core.model.words import Words
 from vnxd.core.reasons import Reason
-from vnxd.core.receipts import BranchScore, ChangedTests, CheckFailed, Diff, Kept, Predecessor
+from vnxd.core.receipts import (
+    BranchScore,
+    ChangedTests,
+    CheckFailed,
+    Diff,
+    Dropped,
+    Kept,
+    Merge,
+    MergeRefused,
+    Predecessor,
+    Side,
+)
 
 
 class FinalMessage(Struct, frozen=True):
@@ -124,6 +135,8 @@ class Deliver(Struct, frozen=True, kw_only=True):
     failing: tuple[CheckFailed, ...] = ()
     notice: ForkNotice | None = None
     from_host: str | None = None
+    merge: Merge | None = None
+    merge_refusal: MergeRefused | None = None
     night_turn: NightTurn | None = None
 
 
@@ -233,6 +246,7 @@ class Prepared(Struct, frozen=True):
     rescued_branch: str | None = None
     base_branch: str | None = None
     set_aside: str | None = None
+    merge: Merge | None = None
 
 
 class PrepareWorkspace(Job[Prepared | Reason], frozen=True, kw_only=True):
@@ -250,6 +264,25 @@ class PrepareWorkspace(Job[Prepared | Reason], frozen=True, kw_only=True):
     start: str | None = None
     """What a new branch starts from, in place of the user's commit or the predecessors."""
     base: str | None = None
+    resolves_conflicts: bool = False
+    """If its predecessors conflict, the merge is left to its agent."""
+    sides: tuple[Side, ...] = ()
+    """What a new branch's agent is to merge, in place of any other start."""
+
+
+class Examined(Struct, frozen=True):
+    """The files that still have conflict markers, and the sides whose change is lost."""
+
+    unresolved: tuple[str, ...] = ()
+    dropped: tuple[Dropped, ...] = ()
+
+
+class ExamineMerge(Job[Examined | Reason], frozen=True):
+    """Examine the resolution of the merge in the terminal's worktree."""
+
+    terminal: str
+    ref: int
+    merge: Merge
 
 
 class Committed(Struct, frozen=True):
@@ -270,6 +303,8 @@ class CommitWorkspace(Job[Committed | Reason], frozen=True, kw_only=True):
     snapshot: int | None = None
     """With a number the branch stays checked out, and the commit gets a ref that nothing moves."""
     title: str = ""
+    merge_resolved: bool = False
+    """Its merge has been examined, and may be concluded."""
 
 
 class Removed(Struct, frozen=True):
@@ -312,6 +347,7 @@ Effect = (
     | RunCheck
     | Abort
     | PrepareWorkspace
+    | ExamineMerge
     | CommitWorkspace
     | RemoveWorkspace
     | PublishResult

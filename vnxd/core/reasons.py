@@ -85,6 +85,8 @@ class Cause(Code):
     INTERRUPTED_TOO_OFTEN = auto()
     SESSION_CLEARED = auto()
     MERGE_CONFLICT = auto()
+    MERGE_UNRESOLVED = auto()
+    SIDE_DROPPED = auto()
     BRANCH_IN_USE = auto()
     NO_SUCH_BASE = auto()
     SUBMODULE_MISSING = auto()

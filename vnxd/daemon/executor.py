@@ -144,6 +144,8 @@ class Executor:
                 self._tasks.start_soon(self._job, effect, self._collect)
             case effects.PrepareWorkspace():
                 self._tasks.start_soon(self._job, effect, self._prepare)
+            case effects.ExamineMerge():
+                self._tasks.start_soon(self._job, effect, self._workspaces.examine)
             case effects.CommitWorkspace():
                 self._tasks.start_soon(self._job, effect, self._commit)
             case effects.RemoveWorkspace():

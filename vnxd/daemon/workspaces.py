@@ -88,6 +88,9 @@ class Workspaces:
                 return Reason(Cause.WORKSPACE_ERROR, str(error))
         return prepared
 
+    async def examine(self, job: effects.ExamineMerge) -> effects.Examined | Reason:
+        return await self._git(job.terminal, lambda worktree: worktree.examine(job.merge))
+
     async def commit(self, job: effects.CommitWorkspace) -> effects.Committed | Reason:
         return await self._git(job.terminal, lambda worktree: worktree.commit(job))
 

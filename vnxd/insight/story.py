@@ -39,6 +39,7 @@ _KEPT = {
     "files": "Its work in {path} is on no branch, as git cannot commit it. It is kept in {place}",
     "commits": 'It left work ("{path}") away from its branch. All of that is kept on the branch {branch}.',
     "ignored": "It wrote {path}, which git ignores. Its checks had that; its branch does not. See {place}",
+    "merge": "Its merge of {path} is unfinished, and so not on its branch. Its work is kept at {branch}.",
     "check": "A check changed {path}. That was undone, and is not on its branch.",
     "foreign": "It committed {path}, which it had not written. That was taken out of its commits.",
 }

@@ -20,7 +20,7 @@ from vnxd.core.terminal.opening import opening_line
 from vnxd.host import files, text
 from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
-from vnxd.prompts import sections, words
+from vnxd.prompts import merges, sections, words
 from vnxd.prompts.library import Library
 
 MAX_PASTED_CHARACTERS = 90_000
@@ -53,7 +53,8 @@ def prompt(
             lead = (delivery.role and agent.role_command(spec, delivery.role)) or ""
             subject, body = (
                 f"dispatch {delivery.dispatch_id}",
-                _dispatch(delivery, agent, spec, library, bool(lead), secrets),
+                merges.introduction(delivery, spec.home, library)
+                + _dispatch(delivery, agent, spec, library, bool(lead), secrets),
             )
         case Purpose.HANDOVER:
             assert delivery.request
@@ -66,6 +67,9 @@ def prompt(
         case Purpose.NIGHT_SHIFT:
             assert delivery.night_turn
             subject, body = "night shift", _night_turn(delivery.night_turn, library)
+        case Purpose.FIX if delivery.merge_refusal:
+            subject = f"fix {delivery.dispatch_id}"
+            body = library.render("unresolved.md", refusal=delivery.merge_refusal)
         case Purpose.FIX:
             subject, body = f"fix {delivery.dispatch_id}", library.render("fix.md", failures=failures)
         case Purpose.MORE:

@@ -145,6 +145,7 @@ class World(Environment):
                 pass  # The check runs to its end, and the core drops its result.
             case (
                 effects.PrepareWorkspace()
+                | effects.ExamineMerge()
                 | effects.CommitWorkspace()
                 | effects.RemoveWorkspace()
                 | effects.PublishResult()

@@ -92,6 +92,10 @@ def _off_branch(row: Row) -> Iterator[str]:
     yield from map(kept_sentence, row.get("kept", ()))
 
 
+def _sides(row: Row) -> list[str]:
+    return [side["name"] for side in row["merge"]["sides"]]
+
+
 def _story(row: Row) -> list[str | None]:
     reason, detail = row.get("reason"), row.get("detail")
     why = ": ".join(filter(None, (reason, detail)))
@@ -122,6 +126,11 @@ def _story(row: Row) -> list[str | None]:
                 row["branch"],
                 (row.get("commit") or row["base_commit"])[:10],
                 row.get("base_branch") and f"from {row['base_branch']}",
+                (
+                    "merge" in row
+                    and f"to merge {' and '.join(each['name'] for each in row['merge']['sides'])}"
+                )
+                or None,
             ]
         case "fork_baseline" | "fork_scored":
             value = "no score" if row["value"] is None else f"{row['value']:.10g}"

@@ -7,7 +7,7 @@ the stages are asked again from the first, so none needs to remember where it wa
 from vnxd.core import children
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.dispatch import checks, endings, words, workspace
+from vnxd.core.dispatch import checks, endings, merges, words, workspace
 from vnxd.core.model.dispatch import Checking, Dispatch
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import Cause, Reason
@@ -70,11 +70,13 @@ def _commit(decision: Decision, terminal: Terminal, dispatch: Dispatch, checking
 
 STAGES = (
     _await_parent,
+    merges.examine,
     _run_checks,
     _ask_for_fix,
     _run_rule_checks,
     words.back_to_agent,
     _have_parent_judge,
     _commit,
+    merges.require_concluded,
     words.back_to_queue,
 )

@@ -38,6 +38,7 @@ def prepare(decision: Decision, terminal: Terminal) -> None:
             catch_up=spec.is_retry and not dispatch.attempt.started,
             start=spec.start,
             base=spec.base,
+            resolves_conflicts=not dispatch.parent_id,  # A fork scores its start before any agent works.
         )
     )
     if isinstance(result, Reason) and result.code is Cause.WORKSPACE_ERROR:
@@ -54,6 +55,7 @@ def prepare(decision: Decision, terminal: Terminal) -> None:
                 rescued_branch=result.rescued_branch,
                 base_branch=result.base_branch,
                 set_aside=result.set_aside,
+                merge=result.merge,
             )
         )
 
@@ -71,6 +73,7 @@ def commit_job(state: State, terminal: Terminal, snapshot: int | None = None) ->
         base_commit=out.base_commit,
         snapshot=snapshot,
         title=owner.spec.title if owner else "",
+        merge_resolved=bool(owner and owner.checking and isinstance(owner.checking.merge, r.MergeResolved)),
     )
 
 

@@ -146,6 +146,7 @@ def _apply_on_terminal(
             dispatch.branch = Branch(
                 name=receipt.branch,
                 base_commit=receipt.base_commit,
+                merge=receipt.merge,
                 base_branch=receipt.base_branch,
                 terminal=terminal.name,
             )
@@ -171,6 +172,9 @@ def _apply_on_terminal(
             dispatch.checking.results.append(receipt)
             if isinstance(receipt, r.CheckFailed):
                 dispatch.failing += (receipt,)
+        case r.MergeResolved() | r.MergeRefused() if dispatch.checking:
+            dispatch.checking.merge = receipt
+            dispatch.merge_refusal = receipt if isinstance(receipt, r.MergeRefused) else None
         case r.FixRequested():
             attempt.fixes, terminal.prompt = receipt.fix, Prompt(Purpose.FIX, fleet.seq)
 

@@ -75,6 +75,8 @@ class Checking(OnTerminal, kw_only=True):
     """For a child, the commit that its parent is having judged."""
     judged: bool = False
     """The parent has its verdict on that commit. The child waits here until it is wanted again."""
+    merge: r.MergeResolved | r.MergeRefused | None = None
+    """What was found of the merge that its agent was to resolve."""
 
 
 class Reporting(Struct, tag=True):
@@ -103,7 +105,7 @@ class Attempt(Struct, kw_only=True):
     handover_path: str | None = None
     interrupted_session: InterruptedSession | None = None
     conflicted: bool = False
-    """A person was asked to make its branch, as its predecessors' do not merge."""
+    """A person was asked to make its branch, as its predecessors' do not merge and it is a fork's."""
     over_budget: bool = False
 
     @property
@@ -122,6 +124,8 @@ class Branch(Struct, kw_only=True):
     commit: str | None = None
     diff: r.Diff | None = None
     kept: tuple[r.Kept, ...] = ()
+    merge: r.Merge | None = None
+    """The merge that its agent is to resolve."""
 
 
 class Fork(Struct, kw_only=True):
@@ -161,6 +165,8 @@ class Dispatch(Struct, kw_only=True):
     """The ids of those that its latest session has had, each with that session's compactions until then."""
     failing: tuple[r.CheckFailed, ...] = ()
     """The checks that failed when they last ran, whose output the agent is shown."""
+    merge_refusal: r.MergeRefused | None = None
+    """What was wrong with its merge when that was last examined."""
     usage: Usage = Usage()
     budget_spent: Spend = Spend()
     """Its spend since it was queued, or was last given another budget."""

@@ -9,6 +9,7 @@ from vnxd.core.model.values import CheckKind, Lane, Priority, Reported, Stakes
 from vnxd.core.model.words import Words
 from vnxd.core.reasons import Cause, Placing, Reason, Rejection, RotationCause, WaitCode
 from vnxd.core.receipts.base import Metered, Receipt
+from vnxd.core.receipts.merges import Merge
 
 QUEUED_ON_HOLD = Reason(Cause.HOLD, "it was queued with `hold: true`")
 
@@ -40,9 +41,10 @@ class Kept(Struct, frozen=True, kw_only=True, omit_defaults=True):
     `foreign`: files that the agent committed but had not written, which were taken out of its commits.
     `commits`: a stash or commits that it made away from its branch, now on `branch`. `path` is their subject.
     `ignored`: files that it wrote and git ignores.
+    `merge`: its unfinished merge of the sides in `path`. `branch` is the ref that has it.
     """
 
-    kind: Literal["submodule", "history", "files", "check", "foreign", "commits", "ignored"]
+    kind: Literal["submodule", "history", "files", "check", "foreign", "commits", "ignored", "merge"]
     path: str
     place: str | None = None
     branch: str | None = None
@@ -166,6 +168,8 @@ class WorkspacePrepared(Receipt, frozen=True, kw_only=True):
     """The branch that the work is meant for. None if the user's checkout is on no branch."""
     set_aside: str | None = None
     """The directory to which files of earlier work were moved, to make way."""
+    merge: Merge | None = None
+    """The merge that is left to its agent. Then `base_commit` is that merge as git left it."""
 
 
 class WorkspaceCommitted(Receipt, frozen=True, kw_only=True):

@@ -11,6 +11,11 @@ from vnxd.core.model.state import State
 from vnxd.core.reasons import Cause, Wait, WaitCode
 from vnxd.core.scheduling.eligibility import Eligibility
 
+_CHOICES = {
+    Cause.NO_RESULT: ", with `--done` if its work is finished",
+    Cause.SIDE_DROPPED: ", with `--done` if that change is meant to go",
+}
+
 
 class Waiting:
     """The queue at one moment."""
@@ -22,7 +27,7 @@ class Waiting:
     def reason(self, dispatch: Dispatch) -> Wait:
         fleet, names = self._state.fleet, self._eligibility.candidates(dispatch)
         if dispatch.held:
-            choice = ", with `--done` if its work is finished" * (dispatch.held.code is Cause.NO_RESULT)
+            choice = _CHOICES.get(dispatch.held.code, "")
             return Wait(WaitCode.HELD, f"{dispatch.held.detail}; run `vnxd release {dispatch.id}`{choice}")
         if dispatch.report:
             return Wait(

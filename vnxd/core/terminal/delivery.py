@@ -143,6 +143,8 @@ def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -
         message="\n\n".join(each.text for each in added if each.kind == "release") or None,
         branch=terminal.checked_out.branch if terminal.checked_out else None,
         failing=dispatch.failing if dispatch else (),
+        merge=terminal.checked_out.merge if terminal.checked_out else None,
+        merge_refusal=dispatch.merge_refusal if dispatch else None,
         notice=child.notice(state, dispatch) if child and dispatch else None,
         night_turn=state.fleet.night_shift.turn if prompt.purpose is Purpose.NIGHT_SHIFT else None,
         request=handover.request(state, terminal, rotation) if rotation else None,

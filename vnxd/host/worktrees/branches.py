@@ -11,6 +11,8 @@ from vnxd.host import git
 from vnxd.host.git import GitError
 from vnxd.host.worktrees import bases
 
+TRAILER = "Vnxd-Dispatch"
+
 
 def branch_name(dispatch_id: str) -> str:
     return "vnxd/" + re.sub(r"~|\.(?=\.|$|lock$)", "-", dispatch_id)

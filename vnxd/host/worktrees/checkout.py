@@ -2,16 +2,28 @@
 
 import shlex
 from pathlib import Path
+from typing import NamedTuple
 
 from vnxd.core.effects import Prepared, PrepareWorkspace
 from vnxd.core.reasons import Cause, Reason
+from vnxd.core.receipts import Side
 from vnxd.host import git
 from vnxd.host.git import GitError
 from vnxd.host.worktrees import bases, untracked
 from vnxd.host.worktrees.bases import Base
 from vnxd.host.worktrees.branches import Branches, branch_name
 from vnxd.host.worktrees.inventory import Inventory
+from vnxd.host.worktrees.merging import Merging
 from vnxd.host.worktrees.set_aside import Folder
+
+
+class Start(NamedTuple):
+    """The commit at which a new branch begins, and the branch that its work is meant for."""
+
+    branch: str | None
+    commit: str
+    sides: tuple[Side, ...] = ()
+    """What its agent is to merge. The first is at `commit`."""
 
 
 class Checkout:
@@ -22,23 +34,42 @@ class Checkout:
     def run(self) -> Prepared | Reason:
         job, branches = self._job, self._branches
         branch, base_commit = job.branch or branch_name(job.dispatch_id), job.base_commit
+        sides: tuple[Side, ...] = ()
         if branches.tip(branch) and (job.branch or job.conflicted):
             if trouble := branches.release(branch):
                 return trouble
             catch_up, base_branch = job.catch_up, self._recorded_base(branch) or self._base_name()
         else:
-            given = job.start and git.commit_of(self._path, job.start)
-            start = Base(self._base_name(), given) if given else self._start(branch, job.base)
+            start = self._new_start(branch)
             if isinstance(start, Reason):
                 return start
             branch, base_commit = branches.create(branch, start.commit)
-            catch_up, base_branch = job.catch_up and bool(job.start), start.branch
+            base_branch, sides = start.branch, start.sides
+            catch_up = job.catch_up and bool(job.start) and not sides
             Folder(self._path, branch).begin(base_branch)
-        if catch_up:
-            base_commit = self._catch_up(branch, base_branch) or base_commit
+        merging, merge = Merging(self._listed, branch), Folder(self._path, branch).facts.merge
+        if catch_up and (caught_up := self._catch_up(branch, base_branch)):
+            base_commit = caught_up
+            if merge and not merging.missing(merge.sides):
+                merging.give_up()
+                merge = None
         self._switch(branch)
-        base_commit = base_commit or git.run(self._path, "rev-parse", "HEAD")
-        return Prepared(str(self._path), branch, base_commit, base_branch=base_branch)
+        if sides:
+            merge = merging.begin(sides, self._aside)
+        elif merge:
+            merging.resume(merge, self._aside)
+        base_commit = merge.commit if merge else base_commit or git.run(self._path, "rev-parse", "HEAD")
+        return Prepared(str(self._path), branch, base_commit, base_branch=base_branch, merge=merge)
+
+    def _new_start(self, branch: str) -> Start | Reason:
+        job = self._job
+        if job.sides:
+            return Start(job.base, job.sides[0].commit, job.sides)
+        if not (given := job.start and git.commit_of(self._path, job.start)):
+            return self._start(branch, job.base)
+        if job.resolves_conflicts and any(side.commit == given for side in self._predecessors()):
+            return self._start(branch, job.base)  # Another host left it in mid-merge.
+        return Start(self._base_name(), given)
 
     def _recorded_base(self, branch: str) -> str | None:
         """Return the base that a branch was made from, if it still exists. The user may have left it."""
@@ -53,35 +84,51 @@ class Checkout:
         untracked.make_room(self._listed, "", name if options else f"refs/heads/{name}", self._aside)
         git.run(self._path, "checkout", "--quiet", *options, name, "--")
 
-    def _start(self, branch: str, base_branch: str | None) -> Base | Reason:
+    def _predecessors(self) -> list[Side]:
+        """List the predecessors' branches. One that the user has deleted is merged already, or not wanted."""
+        named = {each.branch: each.dispatch_id for each in self._job.predecessors if each.branch}
+        return [
+            Side(name=name, commit=tip, dispatch_ids=(dispatch_id,) if dispatch_id else ())
+            for name, dispatch_id in named.items()
+            if (tip := self._branches.tip(name))
+        ]
+
+    def _start(self, branch: str, base_branch: str | None) -> Start | Reason:
         """Return the base, or else the predecessors' work, merged with any base that the dispatch names."""
         job, base = self._job, bases.resolve(self._project, base_branch)
         if isinstance(base, Reason):
             return base
-        # A branch that the user has deleted is one that they have merged, perhaps squashed, or do not want.
-        names = filter(None, (each.branch for each in job.predecessors))
-        tips = {name: tip for name in names if (tip := self._branches.tip(name))}
-        if all(self._branches.holds(base.commit, tip) for tip in tips.values()):
-            return base
+        sides = self._predecessors()
+        if all(self._branches.holds(base.commit, side.commit) for side in sides):
+            return Start(*base)
+        meant_for = job.base or self._recorded_base(sides[0].name) or base.branch
         if job.base:
-            tips[job.base] = base.commit
-        (first_name, first), *others = tips.items()
-        self._switch(first, "--detach")
-        for name, tip in others:
-            if clashing := self._merge(tip, f"Merge {name} for {job.dispatch_id}"):
-                self._switch(first, "--detach")
-                detail = f"{' and '.join(tips)} conflict in {', '.join(clashing[:5])}"
+            sides.append(Side(name=job.base, commit=base.commit))
+        # One that has resolved the others' conflict holds them, and they are not merged again.
+        first, *others = sides = self._independent(sides)
+        self._switch(first.commit, "--detach")
+        for side in others:
+            if clashing := self._merge(side.commit, f"Merge {side.name} for {job.dispatch_id}"):
+                self._switch(first.commit, "--detach")
+                if job.resolves_conflicts:
+                    return Start(meant_for, first.commit, tuple(sides))
+                detail = f"{' and '.join(each.name for each in sides)} conflict in {', '.join(clashing[:5])}"
                 return Reason(
                     Cause.MERGE_CONFLICT,
                     f"{detail}; merge them yourself on a new branch {shlex.quote(branch)}",
                 )
-        meant_for = job.base or self._recorded_base(first_name) or base.branch
-        return Base(meant_for, git.run(self._path, "rev-parse", "HEAD"))
+        return Start(meant_for, git.run(self._path, "rev-parse", "HEAD"))
+
+    def _independent(self, sides: list[Side]) -> list[Side]:
+        """Leave out each side that another holds."""
+        by_commit = {side.commit: side for side in sides}
+        needed = git.run(self._path, "merge-base", "--independent", *by_commit).split()
+        return [side for commit, side in by_commit.items() if commit in needed]
 
     def _catch_up(self, branch: str, base_branch: str | None) -> str | None:
         """Merge in what a new dispatch would start from, and return that, unless it conflicts."""
         start = self._start(branch, base_branch)
-        if isinstance(start, Reason):
+        if isinstance(start, Reason) or start.sides:
             return None
         self._switch(branch)
         message = f"Catch up for another try at {self._job.dispatch_id}"

@@ -52,6 +52,10 @@ class Record:
     before_command: list[str] | None = None
     """The dispatch's own untracked files, while a check or the set-up runs."""
     setting_up: bool = False
+    merge_onto: str | None = None
+    """The commit on which vnxd has laid out a merge for an agent."""
+    merge_tree: str | None = None
+    """The tree that it laid out. None while it does so, and once the merge is put away."""
 
 
 class Inventory:

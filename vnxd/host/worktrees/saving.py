@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from vnxd.core.receipts import Kept
@@ -59,8 +60,8 @@ class Saver:
             listed.untracked() if listed.record.switching else listed.placeholders()
         )
 
-    def save(self, prefix: str = "") -> str:
-        """Commit the agent's changes onto a detached HEAD, so that no branch moves, and return that."""
+    def stage(self, prefix: str = "") -> None:
+        """Stage the agent's changes. Those in a submodule are committed there, and staged as its pointer."""
         directory, is_foreign = self._root / prefix, functools.partial(self._listed.is_foreign, prefix=prefix)
         staging.stage(directory, is_foreign)
         staging.unstage_foreign(directory, is_foreign, "HEAD")
@@ -70,7 +71,15 @@ class Saver:
                 staging.point(directory, name, pointer := head)
             if kept := self._submodules.keep(prefix + name, pointer, self._branch):
                 self._folder.note(kept)
-        head = staging.commit_index(directory, self._message)
+
+    def save(self, prefix: str = "", merged: Sequence[str] = ()) -> str:
+        """Commit the agent's changes onto a detached HEAD, so that no branch moves, and return that.
+
+        `merged` are the commit's further parents.
+        """
+        directory = self._root / prefix
+        self.stage(prefix)
+        head = staging.commit_index(directory, self._message, merged)
         for marker, operation in _OPERATIONS.items():
             if (git.directory_of(directory) / marker).exists() and not git.succeeds(
                 directory, operation, "--quit"

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import msgspec
 
-from vnxd.core.receipts import Kept
+from vnxd.core.receipts import Kept, Merge
 from vnxd.host import files, git, text
 
 
 class _Facts(msgspec.Struct):
     base_branch: str | None = None
     kept: list[Kept] = []
+    merge: Merge | None = None
+    """The merge that the branch's agent is to resolve, until its resolution has been accepted."""
 
 
 class Folder:
@@ -62,11 +64,14 @@ class Folder:
         """Start the facts of a new branch, in place of those of a deleted one of its name."""
         self._write(_Facts(base_branch))
 
+    def set_merge(self, merge: Merge | None) -> None:
+        self._write(msgspec.structs.replace(self.facts, merge=merge))
+
     def forget(self, kind: str) -> None:
         """Drop the notes of one kind, which an earlier try may have left."""
         facts = self.facts
         if (rest := [each for each in facts.kept if each.kind != kind]) != facts.kept:
-            self._write(_Facts(facts.base_branch, rest))
+            self._write(msgspec.structs.replace(facts, kept=rest))
 
     def note(self, kept: Kept) -> None:
         """Remember what the branch lacks. It is noted before it is moved, so that a crash cannot hide it."""

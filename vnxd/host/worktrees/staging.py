@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from vnxd.host import git
@@ -121,11 +121,12 @@ def rewrite_without(directory: Path, paths: list[str], start: str, head: str) ->
     return rewritten.get(head, head)
 
 
-def commit_index(directory: Path, message: str) -> str:
+def commit_index(directory: Path, message: str, merged: Sequence[str] = ()) -> str:
     """Commit what is staged onto a detached HEAD, so that no branch moves, and return HEAD."""
     head, old_tree = git.run(directory, "rev-parse", "HEAD", "HEAD^{tree}").split()
-    if (tree := git.run(directory, "write-tree")) != old_tree:
-        head = git.run(directory, "commit-tree", tree, "-p", head, identity=True, given=f"{message}\n")
+    if (tree := git.run(directory, "write-tree")) != old_tree or merged:
+        parents = (word for parent in (head, *merged) for word in ("-p", parent))
+        head = git.run(directory, "commit-tree", tree, *parents, identity=True, given=f"{message}\n")
     git.run(directory, "update-ref", "--no-deref", "HEAD", head)
     return head
 

@@ -7,6 +7,7 @@ A dispatch's branch holds that dispatch's changes, all of them and nothing else.
 - What a check or the set-up writes joins that list (see `side_effects`).
 - `commit` commits all that is neither ignored nor foreign, and names the place of what git cannot take.
   Work that the agent left elsewhere in git gets a branch of its own (see `stray_commits`).
+- A merge that is left to the agent goes on the branch only once it is resolved (see `merging`).
 
 Every step can be run again after a crash. None discards a commit or a file that an agent wrote,
 or moves a branch or a file of the user's. Between dispatches the worktree is clean and its HEAD detached.
@@ -21,6 +22,7 @@ from msgspec.structs import replace
 from vnxd.core.effects import (
     Committed,
     CommitWorkspace,
+    Examined,
     Prepared,
     PrepareWorkspace,
     Published,
@@ -28,10 +30,12 @@ from vnxd.core.effects import (
     Removed,
 )
 from vnxd.core.reasons import Reason
-from vnxd.core.receipts import Kept
+from vnxd.core.receipts import Kept, Merge
 from vnxd.host import files, git
 from vnxd.host.worktrees import (
     bases,
+    merge_guard,
+    merging,
     placeholders,
     protected,
     reflog,
@@ -40,16 +44,16 @@ from vnxd.host.worktrees import (
     staging,
     untracked,
 )
+from vnxd.host.worktrees.branches import TRAILER as TRAILER
 from vnxd.host.worktrees.branches import Branches
 from vnxd.host.worktrees.branches import branch_name as branch_name
 from vnxd.host.worktrees.checkout import Checkout
 from vnxd.host.worktrees.inventory import Inventory
+from vnxd.host.worktrees.merging import Merging
 from vnxd.host.worktrees.saving import Saver
 from vnxd.host.worktrees.set_aside import Folder
 from vnxd.host.worktrees.stray_commits import StrayCommits
 from vnxd.host.worktrees.submodules import Submodules
-
-TRAILER = "Vnxd-Dispatch"
 
 
 class Worktree:
@@ -142,7 +146,7 @@ class Worktree:
         record = listed.record
         record.rescued = rescued or record.rescued
         record.switching, record.branch, record.start = True, None, None
-        record.submodules, record.restored = submodules.heads(), []
+        record.submodules, record.restored, record.merge_onto = submodules.heads(), [], None
         listed.save()
         found = Checkout(listed, self._repository, job, aside).run()
         trouble = submodules.follow(aside)
@@ -163,6 +167,7 @@ class Worktree:
         record.submodules, record.switching = submodules.heads(), False
         listed.save()
         if trouble:
+            merging.withdraw(listed, untouched_too=True)
             self._git("checkout", "--quiet", "--detach")
         if isinstance(found, Reason):
             return found
@@ -176,9 +181,11 @@ class Worktree:
         saver = Saver(listed, self._repository, job.branch, folder, message)
         saver.settle()
         left_at, rescued = self._branches.tip(job.branch), None
-        tip, head = saver.drop_foreign_commits(left_at), saver.save()
-        strays = StrayCommits(self.path, job.branch, folder)
-        head = strays.ending(head, tip or listed.record.start or head, message)
+        tip = saver.drop_foreign_commits(left_at)
+        strays, merge = StrayCommits(self.path, job.branch, folder), folder.facts.merge
+        head, merged = self._save_merge(listed, saver, merge, job) if merge else (saver.save(), False)
+        if not merged:
+            head = strays.ending(head, tip or listed.record.start or head, message)
         strays.keep_the_rest(head, left_at)
         if tip and not self._branches.holds(head, tip):
             rescued, _ = self._branches.create(f"{job.branch}-before", tip)
@@ -194,7 +201,35 @@ class Worktree:
             record.branch, record.start, record.rescued = None, None, None
             record.submodules = Submodules(listed, self._repository).heads()
             listed.save()
-        return Committed(head, self._branches.diff(job.base_commit, head), rescued, tuple(folder.facts.kept))
+        merging.withdraw(listed)
+        if merged and job.merge_resolved:
+            folder.set_merge(None)
+        # What an unfinished merge would bring is no change of the dispatch's, and nor is the lack of it.
+        base = merge.sides[0].commit if merge and not merged else job.base_commit
+        return Committed(head, self._branches.diff(base, head), rescued, tuple(folder.facts.kept))
+
+    def _save_merge(
+        self, listed: Inventory, saver: Saver, merge: Merge, job: CommitWorkspace
+    ) -> tuple[str, bool]:
+        """Conclude the merge if it is resolved, or else put it away. Return HEAD, and if it is merged."""
+        merging.withdraw(listed)
+        ongoing = Merging(listed, job.branch)
+        if missing := ongoing.missing(merge.sides):
+            saver.stage()
+            found = merge_guard.examine(self.path, merge, tree := self._git("write-tree"))
+            if found.unresolved or (found.dropped and not job.merge_resolved):
+                ongoing.put_away(merge, tree)
+                return self._git("rev-parse", "HEAD"), False
+        head = saver.save(merged=[side.commit for side in missing])
+        ongoing.forget_unfinished()
+        return head, True
+
+    def examine(self, merge: Merge) -> Examined:
+        """Examine the agent's resolution of the merge, as it lies in the worktree."""
+        self.ensure()
+        listed = Inventory(self.path)
+        side_effects.end(listed)
+        return merge_guard.examine(self.path, merge, merging.working_tree(listed))
 
     def snapshot(self, message: str, index: Path) -> str:
         """Commit the work as it lies, through `index`. The agent's branch and index stay as they are."""
@@ -209,8 +244,15 @@ class Worktree:
         if paths := staging.foreign_in_commits(self.path, listed.is_foreign, start, head):
             head = staging.rewrite_without(self.path, paths, start, head)
         staging.unstage_foreign(self.path, listed.is_foreign, head, index)
-        tree = git.run(self.path, "write-tree", index=index)
-        return self._git("commit-tree", tree, "-p", head, "-m", message, identity=True)
+        tree, parents = git.run(self.path, "write-tree", index=index), ["-p", head]
+        branch = listed.record.branch
+        if branch and (merge := Folder(self.path, branch).facts.merge):
+            found = merge_guard.examine(self.path, merge, tree)
+            if found.unresolved or found.dropped:  # Whoever takes it over begins the merge again.
+                return start
+            missing = Merging(listed, branch).missing(merge.sides)
+            parents += [word for side in missing for word in ("-p", side.commit)]
+        return self._git("commit-tree", tree, *parents, "-m", message, identity=True)
 
     def publish(self, job: PublishResult) -> Published:
         """Give a fork's result its dispatch's branch. Only refs change, so the worktree need not exist."""
@@ -248,6 +290,7 @@ class Worktree:
         message = f"Commit what was done on {self.path.name} between dispatches"
         saver = Saver(listed, self._repository, branch, aside, message)
         saver.settle()
+        merging.withdraw(listed, untouched_too=True)
         head = saver.save()
         saver.set_aside_the_rest()
         if self._branches.reachable(head) or head == git.commit_of(self._repository, "HEAD"):
