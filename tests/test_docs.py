@@ -84,3 +84,15 @@ def test_the_diagrams_are_those_of_the_tables():
     page = PAGES[REPOSITORY / "docs/architecture.md"]
     assert "queued -->|assigned| delivering" in page
     assert diagrams.redrawn(page.replace("|assigned|", "|stale|")) == page, "run `make diagrams`"
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([\w/]+(?:\.py|\.sh|/))`", PAGES[REPOSITORY / "docs/architecture.md"])
+    assert len(named) > 50
+    paths = [
+        str(path) + "/" * path.is_dir()
+        for top in ("vnxd", "tests", "docs")
+        for path in (REPOSITORY / top).rglob("*")
+    ]
+    paths += [f"{REPOSITORY}/{top}/" for top in ("tests", "docs", "vnxd")]
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
