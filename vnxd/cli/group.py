@@ -13,6 +13,7 @@ SECTIONS = {
     "Run": ("start", "stop", "reload", "demo", "init", "doctor", "config", "alert", "service", "completion"),
     "Look": ("status", "top", "show", "attach", "peek", "ledger", "usage", "rot", "report", "simulate"),
     "Queue": ("add", "parse", "wait", "tell", "cancel", "retry", "release", "pause", "resume"),
+    "Answer": ("asks", "answer"),
     "Terminals": ("rotate", "restart", "handover"),
 }
 _NAMES = [name for section in SECTIONS.values() for name in section]

@@ -31,6 +31,10 @@ def terminals(ctx: click.Context, begun: str) -> list[str]:
     return _offer(ctx, lambda status: (each.name for each in status.terminals), begun.upper())
 
 
+def asks(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
+    return _offer(ctx, lambda status: (each.ask_id for each in status.asks if each.meanings), begun)
+
+
 def dispatches(*states: str) -> Completer:
     """Return a completer of the dispatches in one of these states, or with none in any."""
 

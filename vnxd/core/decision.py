@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from vnxd.core import fold
 from vnxd.core import receipts as r
 from vnxd.core.dispatch import fencing
-from vnxd.core.effects import Effect, FinalMessage, Job
+from vnxd.core.effects import Effect, FinalMessage, Job, LongText
 from vnxd.core.lifecycle import Process
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.dispatch import Dispatch
@@ -62,6 +62,7 @@ class Decision:
         self.fleet = state.fleet
         self.now = now
         self.messages: list[FinalMessage] = []
+        self.long_texts: list[LongText] = []
         self.receipts: list[r.Receipt] = []
         self.effects: list[Effect] = []
         self.wake_at: float | None = None
@@ -107,10 +108,18 @@ class Decision:
         """Have the terminal's process ended. `reasons.AGENT_ENDS` says what follows."""
         self.record(r.TerminalEnding(**self.about(terminal), reason=cause, detail=detail, actor=actor))
 
-    def hold(self, terminal: Terminal, why: Reason, reported: Reported | None = None) -> None:
+    def hold(
+        self, terminal: Terminal, why: Reason, reported: Reported | None = None, question: str | None = None
+    ) -> None:
         """Take the terminal's dispatch off it, to wait for a person."""
         self.record(
-            r.DispatchHeld(**self.metered(terminal), reason=why.code, detail=why.detail, reported=reported)
+            r.DispatchHeld(
+                **self.metered(terminal),
+                reason=why.code,
+                detail=why.detail,
+                reported=reported,
+                question=question,
+            )
         )
 
     def requeue(self, terminal: Terminal, why: Reason, *, interrupted: bool = False) -> None:

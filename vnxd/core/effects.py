@@ -34,6 +34,13 @@ class FinalMessage(Struct, frozen=True):
     text: str
 
 
+class LongText(Struct, frozen=True):
+    """The whole text of an ask that is too long for its receipt. It too is stored before the receipts."""
+
+    ask_id: str
+    text: str
+
+
 class Launch(Struct, frozen=True):
     """Start the agent that the ledger has just recorded. Whether that worked shows in the readings."""
 

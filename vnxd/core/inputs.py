@@ -99,6 +99,16 @@ class Command(Struct, frozen=True):
     actor: Actor = UNKNOWN
 
 
+class Answered(Struct, frozen=True):
+    """A person's `vnxd answer`. The target is an ask, or a dispatch or terminal that has one."""
+
+    target: str
+    choice: str | None = None
+    """`yes`, `no`, or the numbers of options with commas between them."""
+    message: str | None = None
+    actor: Actor = UNKNOWN
+
+
 Input = (
     Started
     | Noted
@@ -113,4 +123,5 @@ Input = (
     | JobDone
     | JobFailed
     | Command
+    | Answered
 )

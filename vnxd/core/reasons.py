@@ -38,6 +38,7 @@ class Cause(Code):
     OVERRUN = auto()
     DISPATCH_BUDGET = auto()
     DAILY_BUDGET = auto()
+    UNANSWERED = auto()
     MODEL_UNPRICED = auto()
     DISPATCH_UNPRICED = auto()
     FAILOVER = auto()
@@ -174,6 +175,7 @@ AGENT_ENDS: dict[Cause, Aftermath] = {
     Cause.RESTART: Aftermath(Fate.REQUEUED),
     Cause.DAILY_BUDGET: Aftermath(Fate.REQUEUED),
     Cause.DISPATCH_BUDGET: Aftermath(Fate.HELD),
+    Cause.UNANSWERED: Aftermath(Fate.HELD),
     Cause.PROMPT_REFUSED: Aftermath(Fate.HELD),
     Cause.DISPATCH_UNPRICED: Aftermath(Fate.HELD),
     Cause.MODEL_UNPRICED: Aftermath(Fate.REQUEUED, trips_breaker=True),
@@ -221,6 +223,7 @@ class RotationCause(Code):
     QUOTA = auto()
     TURNS = auto()
     SIZE = auto()
+    UNANSWERED = auto()
 
 
 class Placing(Code):
@@ -261,6 +264,16 @@ class Recovery(Code):
     RETRY = auto()
     BREAKER_EXPIRED = auto()
     CLI_BACK = auto()
+    ANSWERED = auto()
+
+
+class AskEnd(Code):
+    """Why an agent no longer waits for an ask."""
+
+    DELIVERED = auto()
+    OVERTAKEN = auto()
+    """A person at the terminal was quicker than the recorded answer."""
+    WITHDRAWN = auto()
 
 
 class Rejection(Code):

@@ -1,7 +1,11 @@
 """Building the status that `vnxd status` shows from the state."""
 
+from msgspec.structs import replace
+
 from vnxd.core import night_shift
+from vnxd.core.asks import inbox
 from vnxd.core.lifecycle import Phase, Process
+from vnxd.core.model.inbox import end_of
 from vnxd.core.model.state import State
 from vnxd.core.model.status import (
     BrokenCheck,
@@ -27,6 +31,7 @@ from vnxd.core.scheduling.waiting import Waiting
 from vnxd.core.terminal import spending
 
 RESCUE_SHOWN_SECONDS = 86400
+ASK_CHARACTERS = 600
 TEST_CHANGE_SHOWN_SECONDS = 86400
 _PHASES = {
     Phase.ASKING: "writing its handover",
@@ -70,6 +75,10 @@ def view(state: State, now: Instant) -> FleetStatus:
             UnverifiedWork(each.dispatch_id, list(each.paths))
             for each in state.fleet.test_changes
             if now.steady - each.at < TEST_CHANGE_SHOWN_SECONDS
+        ],
+        asks=[
+            replace(ask, text=end_of(ask.text.rstrip(), ASK_CHARACTERS))
+            for ask in inbox.open_asks(state.fleet, now.steady)
         ],
         cooldown_remaining_seconds=round(state.cooldown_remaining(now.steady), 1),
         terminals=[
@@ -129,6 +138,8 @@ def condition(state: State, terminal: Terminal, now: float) -> tuple[str, Reason
     """Return the terminal's state in one word, and the reason where the word needs one."""
     if terminal.process is Process.DOWN:
         return "down", terminal.ending
+    if terminal.parking_since and terminal.dispatch_id:
+        return "rotating", StateNote("parking", f"nobody answered, so it is parking {terminal.dispatch_id}")
     if terminal.block:
         return terminal.block.state, terminal.block.reason
     if terminal.prompt and terminal.prompt.refusals and not state.acknowledged(terminal):

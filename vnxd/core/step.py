@@ -9,6 +9,7 @@ from typing import assert_never
 
 from vnxd.core import commands, inputs, night_shift
 from vnxd.core import receipts as r
+from vnxd.core.asks import answering, parking, requests
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import claims, endings, finishing, results, running, words, workspace
 from vnxd.core.effects import Abort, RunCheck
@@ -41,6 +42,11 @@ TERMINAL_RULES = (
     process.follow_session,
     process.follow_transcript,
     running.acknowledge,
+    requests.follow,
+    requests.record_refused_calls,
+    requests.go_on_after_refusal,
+    parking.close_if_answered,
+    parking.proceed,
     figures.record,
     night_shift.follow,
     refused_prompts.follow,
@@ -68,6 +74,7 @@ TERMINAL_RULES = (
     cli_outage.recover,
     process.launch,
     running.time_out,
+    parking.begin,
     budget.enforce,
     running.require_fresh_session,
     running.leave_background_behind,
@@ -84,6 +91,7 @@ TERMINAL_RULES = (
 """Once one of these has recorded something, they are run again from the first."""
 
 FLEET_RULES = (
+    answering.end_answered_holds,
     budget.watch_day,
     endings.fail_dependents,
     failover.move,
@@ -103,7 +111,7 @@ def step(state: State, event: inputs.Input, now: Instant) -> Decision:
     if state.stopped:
         decision.refusal = "the daemon is stopping"
         return decision
-    if isinstance(event, inputs.Command | inputs.Reloaded | inputs.Arrived):
+    if isinstance(event, inputs.Command | inputs.Answered | inputs.Reloaded | inputs.Arrived):
         decision.actor = event.actor
     _take(decision, event)
     decision.actor = None
@@ -151,6 +159,8 @@ def _take(decision: Decision, event: inputs.Input) -> None:
             state.jobs[job] = JobProgress(retry_at=now + JOB_RETRY_SECONDS)
         case inputs.Command():
             decision.refusal = commands.obey(decision, event)
+        case inputs.Answered():
+            decision.refusal = answering.answer(decision, event)
         case inputs.Tick():
             pass
         case _:

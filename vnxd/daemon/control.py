@@ -11,21 +11,25 @@ from anyio.abc import SocketAttribute, SocketStream, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from vnxd.core import inputs, permissions
+from vnxd.core.asks.inbox import open_asks
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.actor import Actor
 from vnxd.core.permissions import Action
 from vnxd.core.receipts import DispatchRetried
+from vnxd.daemon import asks
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
 from vnxd.host import actors
 from vnxd.host.paths import Home
-from vnxd.host.replies import Cluster, Outcome, Reply, Retried
+from vnxd.host.replies import Asks, Cluster, Outcome, Reply, Retried
 from vnxd.host.requests import (
     Accept,
+    AnswerAsk,
     AnyRequest,
     Cancel,
     ClusterQuery,
     DispatchCommand,
+    GetAsks,
     GetCluster,
     GetSharedQueue,
     GetStatus,
@@ -120,7 +124,7 @@ class Handler:
         if isinstance(request, DispatchCommand) and (reply := await self._membership.steer(request, actor)):
             return reply
         if (stuck := self._loop.write_error) and not isinstance(
-            request, GetStatus | GetCluster | ClusterQuery
+            request, GetStatus | GetAsks | GetCluster | ClusterQuery
         ):
             return Outcome(f"cannot {request.name} while the ledger cannot be written: {stuck}")
         return await self._handle(request, actor)
@@ -129,6 +133,10 @@ class Handler:
         match request:
             case GetStatus():
                 return await self._loop.status()
+            case GetAsks():
+                return Asks(open_asks(self._loop.state.fleet, self._loop.now().steady))
+            case AnswerAsk():
+                return await asks.answer(self._loop, request, actor)
             case GetCluster():
                 return Cluster(self._membership.summary())
             case GetSharedQueue() | LookUp() | ReadMirror():
@@ -176,7 +184,7 @@ class Handler:
 def _action(request: AnyRequest, actor: Actor) -> Action:
     """Return the row of the permissions table that a request falls under."""
     match request:
-        case GetStatus() | GetCluster() | GetSharedQueue() | LookUp() | ReadMirror():
+        case GetStatus() | GetAsks() | GetCluster() | GetSharedQueue() | LookUp() | ReadMirror():
             return Action.READ
         case Rotate(terminal) if terminal == actor.terminal:
             return Action.ROTATE_ITSELF
@@ -184,6 +192,8 @@ def _action(request: AnyRequest, actor: Actor) -> Action:
             return Action.STEER_TERMINAL
         case Cancel() | Release() | Accept() | Tell() | Retry():
             return Action.STEER_DISPATCH
+        case AnswerAsk():
+            return Action.ANSWER
         case Reload():
             return Action.RELOAD
         case Stop() | StopTerminals():

@@ -149,6 +149,10 @@ class Loop:
             path = self._home.final_message(message.dispatch_id)
             path.parent.mkdir(parents=True, exist_ok=True)
             masking.write(path, self.marked(message.text) + "\n")
+        for long in decision.long_texts:
+            path = self._home.long_ask(long.ask_id)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            files.write(path, long.text.encode(errors="backslashreplace"))
         self._ledger.flush()
 
     async def keep_time(self) -> None:

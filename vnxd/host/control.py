@@ -20,10 +20,12 @@ class NotRunning(VnxdError):
         super().__init__(f"vnxd is not running for {home.root}; {so or 'start it with `vnxd start`'}")
 
 
-def ask(home: Home, verb: str, target: str | None = None, message: str | None = None) -> dict[str, Any]:
+def ask(
+    home: Home, verb: str, target: str | None = None, message: str | None = None, **more: object
+) -> dict[str, Any]:
     """Return the daemon's reply. A sandbox forbids the socket, and then only the status can be had."""
     try:
-        return _exchange(home, verb, target, message)
+        return _exchange(home, {"verb": verb, "target": target, "message": message, **more})
     except PermissionError as error:
         if not (pid := lock.holder(home)):
             raise NotRunning(home) from None
@@ -45,14 +47,12 @@ def _saved_status(home: Home, pid: int) -> dict[str, Any] | None:
     return None
 
 
-def _exchange(home: Home, verb: str, target: str | None, message: str | None) -> dict[str, Any]:
+def _exchange(home: Home, request: dict[str, object]) -> dict[str, Any]:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(TIMEOUT_SECONDS)
         try:
             connection.connect(str(home.control_socket))
-            connection.sendall(
-                json.dumps({"verb": verb, "target": target, "message": message}).encode() + b"\n"
-            )
+            connection.sendall(json.dumps(request).encode() + b"\n")
             with connection.makefile("rb") as stream:
                 reply: dict[str, Any] = json.loads(stream.readline())
         except TimeoutError:

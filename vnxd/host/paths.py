@@ -127,6 +127,9 @@ class Home(NamedTuple):
     def final_message(self, dispatch_id: str) -> Path:
         return self.dispatches / dispatch_id / "final-message.md"
 
+    def long_ask(self, ask_id: str) -> Path:
+        return self.path / "asks" / f"{ask_id}.txt"
+
     def check_output(self, dispatch_id: str | None, ref: int, check: str) -> Path:
         directory = self.dispatches / dispatch_id / "checks" if dispatch_id else self.path / "validations"
         return directory / f"{ref}-{check}.log"

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
+from vnxd.core.model.inbox import Ask
 from vnxd.core.model.status import ClusterStatus, Status
 from vnxd.core.reasons import Wait
 
@@ -16,6 +17,15 @@ class Outcome(Struct, frozen=True):
 
 class Retried(Outcome, frozen=True):
     retried: list[str] = []
+
+
+class Answered(Outcome, frozen=True):
+    ask_id: str = ""
+    effect: str = ""
+
+
+class Asks(Struct, frozen=True):
+    asks: list[Ask]
 
 
 class Cluster(Struct, frozen=True):
@@ -72,4 +82,4 @@ class MirrorPage(Struct, frozen=True):
     lines: list[str]
 
 
-Reply = Outcome | Status | Cluster | SharedQueue | Found | MirrorPage
+Reply = Outcome | Asks | Status | Cluster | SharedQueue | Found | MirrorPage

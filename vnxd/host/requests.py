@@ -1,6 +1,7 @@
 """The requests that the daemon takes on the control socket, each with the type of its reply.
 
 On the wire a request is `verb`, `target` and `message`, which every release understands.
+An answer also has its `choice`.
 """
 
 from typing import Generic, TypeVar
@@ -8,7 +9,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct, field
 
 from vnxd.core.model.status import Status
-from vnxd.host.replies import Cluster, Found, MirrorPage, Outcome, Retried, SharedQueue
+from vnxd.host.replies import Answered, Asks, Cluster, Found, MirrorPage, Outcome, Retried, SharedQueue
 
 R = TypeVar("R")
 
@@ -22,6 +23,9 @@ class Request(Struct, Generic[R], frozen=True, tag_field="verb"):
 
 
 class GetStatus(Request[Status], frozen=True, tag="status"): ...
+
+
+class GetAsks(Request[Asks], frozen=True, tag="asks"): ...
 
 
 class GetCluster(Request[Cluster], frozen=True, tag="cluster"): ...
@@ -87,9 +91,24 @@ class Retry(Request[Retried], frozen=True, tag="retry"):
     dispatch_id: str = field(name="target")
 
 
+class AnswerAsk(Request[Answered], frozen=True, tag="answer"):
+    target: str
+    choice: str | None = None
+    message: str | None = None
+
+
 ClusterQuery = GetSharedQueue | LookUp | ReadMirror
 DispatchCommand = Cancel | Release | Accept | Tell | Retry
 TerminalCommand = Pause | Resume | Rotate | Restart
 AnyRequest = (
-    GetStatus | GetCluster | ClusterQuery | DispatchCommand | TerminalCommand | Reload | Stop | StopTerminals
+    GetStatus
+    | GetAsks
+    | AnswerAsk
+    | GetCluster
+    | ClusterQuery
+    | DispatchCommand
+    | TerminalCommand
+    | Reload
+    | Stop
+    | StopTerminals
 )

@@ -71,6 +71,7 @@ def policy(
             max_turns=tables.night_shift.max_turns,
             gather_seconds=tables.night_shift.gather,
         ),
+        park_after_seconds=tables.asks.park_after or None,
         has_rules=bool(tables.rules.files),
         completes_without_result=tables.dispatch.without_result == "complete",
         handover_dir=handover_dir,

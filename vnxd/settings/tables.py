@@ -262,6 +262,10 @@ class LimitSettings(Table):
     queue_depth: Count = 100_000
 
 
+class AskSettings(Table):
+    park_after: Duration = 900
+
+
 class BudgetSettings(Table):
     dispatch_tokens: Tokens | None = None
     dispatch_usd: Annotated[Dollars, Field(gt=0)] | None = None
@@ -342,6 +346,7 @@ class Tables(Table):
     worktree: WorktreeSettings = WorktreeSettings()
     land: LandSettings = LandSettings()
     limits: LimitSettings = LimitSettings()
+    asks: AskSettings = AskSettings()
     budget: BudgetSettings = BudgetSettings()
     quota: QuotaSettings = QuotaSettings()
     night_shift: NightShiftSettings = NightShiftSettings()

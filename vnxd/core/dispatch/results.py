@@ -2,6 +2,7 @@
 
 from vnxd.core import children
 from vnxd.core import receipts as r
+from vnxd.core.asks import texts
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import endings, result_line, running, words, workspace
 from vnxd.core.dispatch.result_line import Account
@@ -72,7 +73,7 @@ def _lack_word(
         return
     decision.messages.append(FinalMessage(dispatch.id, account.text))
     if asked:
-        decision.hold(terminal, Reason(Cause.NO_RESULT, _told("the agent gave no clear result", account)))
+        _hold(decision, terminal, Cause.NO_RESULT, "the agent gave no clear result", account)
     else:
         reason = (
             Cause.BACKGROUND_TIMEOUT if reading.background_is_new and not account.has_result_line else None
@@ -92,15 +93,18 @@ def _take_word(
         response_seconds=reading.response_seconds,
     )
     if account.word == "blocked":
-        decision.hold(terminal, Reason(Cause.BLOCKED, _told("the agent is blocked", account)), account.word)
+        _hold(decision, terminal, Cause.BLOCKED, "the agent is blocked", account)
     elif has_checks(decision.state, dispatch) or terminal.checked_out:
         decision.record(said)
     else:
         endings.end_as_said(decision, dispatch, said)
 
 
-def _told(what: str, account: Account) -> str:
-    return f"{what}: {account.summary}" if account.summary else what
+def _hold(decision: Decision, terminal: Terminal, cause: Cause, what: str, account: Account) -> None:
+    """Hold the dispatch, with the agent's last message as the question for a person."""
+    why = Reason(cause, f"{what}: {account.summary}" if account.summary else what)
+    question = texts.for_next_receipt(decision, account.text) if account.summary else None
+    decision.hold(terminal, why, account.word, question)
 
 
 def check_accepted(decision: Decision, terminal: Terminal) -> None:

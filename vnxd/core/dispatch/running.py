@@ -106,6 +106,11 @@ def lose_agent(decision: Decision, terminal: Terminal, dispatch: Dispatch, endin
             endings.record_cancellation(decision, dispatch)
         case Fate.FAILED:
             endings.fail(decision, dispatch, ending)
+        case _ if dispatch.unanswered:
+            names = ", ".join(ask.id for ask in dispatch.unanswered)
+            decision.hold(terminal, Reason(Cause.UNANSWERED, f"nobody answered {names} in time"))
+        case Fate.HELD if terminal.parking_since and ending.code is Cause.UNANSWERED:
+            decision.requeue(terminal, Reason(ending.code, "it got its answer while it was being parked"))
         case Fate.HELD:
             decision.hold(terminal, ending)
         case _ if _may_have_been_delivered(state, terminal, dispatch, ending):

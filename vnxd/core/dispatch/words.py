@@ -9,7 +9,7 @@ from vnxd.core.decision import Decision, subject
 from vnxd.core.effects import CommitWorkspace, WordsOffer
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.actor import PERSON
-from vnxd.core.model.dispatch import Checking, Dispatch
+from vnxd.core.model.dispatch import Checking, Dispatch, Held
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Purpose, Terminal
 from vnxd.core.model.words import MAX_TELL_CHARACTERS, MAX_TOTAL_CHARACTERS, Words
@@ -51,6 +51,10 @@ def tell(decision: Decision, dispatch: Dispatch, text: str) -> str | None:
 
 def question(dispatch: Dispatch) -> str | None:
     """Return what a held dispatch's agent has asked. The ledger of an earlier release has only its start."""
+    if dispatch.unanswered:
+        return "\n\n".join(ask.question for ask in dispatch.unanswered)
+    if isinstance(dispatch.status, Held) and dispatch.status.question:
+        return dispatch.status.question
     why = dispatch.held
     return why.detail if why and why.code in (Cause.BLOCKED, Cause.NO_RESULT) else None
 

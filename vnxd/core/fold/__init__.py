@@ -7,6 +7,7 @@ strict half, for receipts that are about to be written.
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import (
+    asks,
     dependencies,
     dispatches,
     forks,
@@ -68,6 +69,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
         words.apply(fleet, dispatch, terminal, receipt)
         dispatches.apply(fleet, dispatch, terminal, receipt, at)
         forks.apply(fleet, dispatch, terminal, receipt, at)
+    asks.apply(fleet, terminal, dispatch, receipt, at)
 
 
 def _terminal_of(fleet: Fleet, receipt: r.Receipt) -> Terminal | None:

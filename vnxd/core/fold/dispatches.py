@@ -8,6 +8,7 @@ from vnxd.core.lifecycle import DISPATCH, DispatchState
 from vnxd.core.model import dispatch as model
 from vnxd.core.model.dispatch import Attempt, Branch, Dispatch, InterruptedSession
 from vnxd.core.model.fleet import Finished, Fleet
+from vnxd.core.model.inbox import ask_id
 from vnxd.core.model.terminal import Prompt, Purpose, Terminal
 from vnxd.core.model.values import Spend
 from vnxd.core.reasons import Cause, Placing
@@ -101,7 +102,8 @@ def _status(
         case DispatchState.QUEUED:
             return model.Queued(receipt.done if isinstance(receipt, r.DispatchReleased) else accepted)
         case DispatchState.HELD:
-            return model.Held(receipt.why)
+            question = receipt.question if isinstance(receipt, r.DispatchHeld) else None
+            return model.Held(receipt.why, ask_id(fleet.seq), name, question)
         case DispatchState.DELIVERING:
             return model.Delivering(name, accepted)
         case DispatchState.RUNNING:

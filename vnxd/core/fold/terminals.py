@@ -5,6 +5,7 @@ from vnxd.core.fold import dispatches
 from vnxd.core.lifecycle import PROCESS, ROTATION, DispatchState, Phase
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.inbox import ask_id
 from vnxd.core.model.need import Need
 from vnxd.core.model.terminal import Block, Prompt, PromptRefusals, Purpose, Rotation, Session, Terminal
 from vnxd.core.reasons import Cause, OtherSpend, Reason, aftermath
@@ -29,6 +30,20 @@ def open_for_child(fleet: Fleet, receipt: r.DispatchAssigned) -> None:
         fleet.terminals.setdefault(name, Terminal(name=name)).parent_id = dispatch.parent_id
 
 
+def _leave_out_of_timeout(fleet: Fleet, terminal: Terminal, since: float, until: float) -> None:
+    """Note a time in which the terminal's dispatch could not run. Time in checks is left out elsewhere."""
+    dispatch = fleet.dispatches.get(terminal.dispatch_id or "")
+    if dispatch and dispatch.attempt.started_at is not None and not dispatch.checking:
+        dispatch.attempt.blocked_seconds += max(0.0, until - max(since, dispatch.attempt.started_at))
+
+
+def _end_wait(fleet: Fleet, terminal: Terminal, at: float) -> None:
+    """Leave out of the timeout what an ending agent has spent waiting for a person, or parking."""
+    waiting = terminal.block.since if terminal.block and terminal.block.state == "waiting" else None
+    if starts := [each for each in (waiting, terminal.parking_since) if each]:
+        _leave_out_of_timeout(fleet, terminal, min(starts), at)
+
+
 def _note_ending(terminal: Terminal, reason: Reason, actor: Actor | None = None) -> None:
     terminal.ending, terminal.ended_by = reason, actor
     if not aftermath(reason).stays_limited:
@@ -36,6 +51,8 @@ def _note_ending(terminal: Terminal, reason: Reason, actor: Actor | None = None)
 
 
 def _apply_to_process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
+    if terminal.alive and isinstance(receipt, r.TerminalEnding | r.TerminalCrashed):
+        _end_wait(fleet, terminal, at)
     match receipt:
         case r.TerminalLaunched():
             terminal.provider, terminal.launch, terminal.launched_at = receipt.provider, fleet.seq, at
@@ -83,15 +100,14 @@ def _apply_to_session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
             if not (untaken and terminal.prompted(Purpose.DISPATCH)):
                 terminal.prompt = None
         case r.TerminalWaiting():
-            terminal.block = Block("waiting", receipt.why, at)
+            terminal.block = Block("waiting", receipt.why, at, ask_id=ask_id(fleet.seq))
         case r.TerminalLimited():
             terminal.block = Block("limited", receipt.why, at, at + receipt.retry_in_seconds)
             terminal.refusals, terminal.refused_for = receipt.refusals, receipt.reason
             terminal.limited_until = at + receipt.retry_in_seconds
         case r.TerminalResumed():
-            if terminal.block and dispatch and not dispatch.checking:  # Time in checks is left out whole.
-                attempt = dispatch.attempt
-                attempt.blocked_seconds += at - max(terminal.block.since, attempt.started_at or at)
+            if terminal.block:
+                _leave_out_of_timeout(fleet, terminal, terminal.block.since, terminal.parking_since or at)
             terminal.block = None
             if receipt.prompted:
                 _prompt_again(fleet, terminal)

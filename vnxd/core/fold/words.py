@@ -16,6 +16,10 @@ def said(receipt: r.Receipt, seq: int) -> Words | None:
             )
         case r.DispatchReleased(detail=str(text), question=question, actor=actor) if text:
             return Words(id=str(seq), kind="release", text=text, question=question, actor=actor)
+        case r.AskAnswered(detail=str(text), question=str(question), actor=actor):
+            return Words(id=str(seq), kind="answer", text=text, question=question, actor=actor)
+        case r.AskClosed(detail=str(text), question=str(question)):
+            return Words(id=str(seq), kind="answer", text=text, question=question)
     return None
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.actor import Actor
+from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.values import Spend, Usage
 from vnxd.core.model.words import Words
 from vnxd.core.reasons import Cause, Reason
@@ -41,6 +42,12 @@ class Queued(Struct, tag=True):
 class Held(Struct, tag=True):
     state: ClassVar = DispatchState.HELD
     reason: Reason
+    ask_id: str = ""
+    terminal: str | None = None
+    """The one that it was taken off."""
+    question: str | None = None
+    answer: r.AskAnswered | None = None
+    """An answer that has yet to release or cancel it."""
 
 
 class OnTerminal(Struct, tag=True):
@@ -171,6 +178,8 @@ class Dispatch(Struct, kw_only=True):
     budget_spent: Spend = Spend()
     """Its spend since it was queued, or was last given another budget."""
     claim_lost: Reason | None = None
+    parked: dict[str, AgentAsk] = field(default_factory=dict)
+    """The asks that were parked. One that is answered stays until its call is made again."""
     fork: Fork | None = None
 
     @property
@@ -188,6 +197,10 @@ class Dispatch(Struct, kw_only=True):
     @property
     def held(self) -> Reason | None:
         return self.status.reason if isinstance(self.status, Held) else None
+
+    @property
+    def unanswered(self) -> list[AgentAsk]:
+        return [ask for ask in self.parked.values() if not ask.answer]
 
     @property
     def checking(self) -> Checking | None:

@@ -10,7 +10,7 @@ from vnxd.core.model.quota import Account
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Spend
 from vnxd.core.reasons import Reason
-from vnxd.core.receipts import CheckError, Predecessor
+from vnxd.core.receipts import AskAnswered, AskClosed, CheckError, Predecessor
 
 
 class Finished(Struct, frozen=True):
@@ -79,6 +79,10 @@ class Fleet(Struct, kw_only=True):
     check_errors: dict[str, CheckError] = field(default_factory=dict)
     """For each check whose latest run gave no verdict, that run."""
     rescues: list[Rescue] = []
+    answered_holds: list[str] = []
+    """Held dispatches whose answer has yet to release or cancel them."""
+    settled_asks: dict[str, AskAnswered | AskClosed] = field(default_factory=dict)
+    """How the latest asks ended, to tell whoever answers one too late."""
     accounts: dict[str, Account] = field(default_factory=dict)
     """The subscription behind each provider that has reported one."""
     night_shift: NightShift = field(default_factory=NightShift)

@@ -171,6 +171,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     quota: QuotaPolicy
     night_shift: NightShiftPolicy
     has_rules: bool
+    park_after_seconds: float | None
     completes_without_result: bool
     handover_dir: str
 

@@ -5,6 +5,7 @@ A field needs a default if an older daemon, or the status that one has saved, ca
 
 from msgspec import Struct
 
+from vnxd.core.model.inbox import Ask
 from vnxd.core.model.values import Usage
 from vnxd.core.reasons import Reason, Wait
 
@@ -134,6 +135,8 @@ class FleetStatus(Struct, frozen=True, kw_only=True):
     checks: list[str]
     broken_checks: list[BrokenCheck] = []
     rescued: list[RescuedWork] = []
+    asks: list[Ask] = []
+    """Each with only the end of its text."""
     changed_tests: list[UnverifiedWork] = []
     cooldown_remaining_seconds: float
     terminals: list[TerminalStatus]

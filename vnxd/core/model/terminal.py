@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from vnxd.core.lifecycle import ALIVE, GONE, Phase, Process
 from vnxd.core.model.actor import Actor
+from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.need import Need
 from vnxd.core.model.values import Band, Coverage, HandoverSource, Method, Tier, Usage
 from vnxd.core.reasons import Cause, Reason, WaitCode
@@ -46,6 +47,13 @@ class Prompt(Struct, frozen=True):
     refusals: PromptRefusals | None = None
 
 
+class Refusal(Struct, frozen=True):
+    """A person's no, which reached the agent in the turn of the prompt `ref`."""
+
+    ref: int
+    at: float
+
+
 class Session(Struct, kw_only=True):
     """One conversation of the terminal's agent."""
 
@@ -82,6 +90,9 @@ class Session(Struct, kw_only=True):
     nudge_detail: str = ""
     gate_path: str | None = None
     """The handover that T0 must write before it may queue more work."""
+    refusal: Refusal | None = None
+    last_refused_call: str | None = None
+    """The id of the latest recorded call that its CLI refused without asking."""
 
 
 class ResponseTimes(Struct):
@@ -98,6 +109,7 @@ class Block(Struct, frozen=True):
     reason: Reason
     since: float
     until: float | None = None
+    ask_id: str = ""
 
 
 class Rotation(Struct, kw_only=True):
@@ -162,6 +174,9 @@ class Terminal(Struct, kw_only=True):
     dispatch_id: str | None = None
     prompt: Prompt | None = None
     block: Block | None = None
+    asks: dict[str, AgentAsk] = field(default_factory=dict)
+    """The permissions and questions that its agent waits for."""
+    parking_since: float | None = None
     rotation: Rotation | None = None
     rotation_requested: bool = False
     rotation_requested_by: Actor | None = None

@@ -4,6 +4,7 @@ Stored ledgers must open in every later release, so a field may be added, with a
 but never renamed or made required, and its values on the wire never narrow.
 """
 
+from vnxd.core.receipts.asks import *  # noqa: F403
 from vnxd.core.receipts.base import Metered as Metered
 from vnxd.core.receipts.base import Receipt as Receipt
 from vnxd.core.receipts.base import event_type as event_type

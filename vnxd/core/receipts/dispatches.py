@@ -282,6 +282,8 @@ class DispatchHeld(Metered, frozen=True, kw_only=True):
 
     reason: Cause
     reported: Reported | None = None
+    question: str | None = None
+    """The agent's last message. If it is very long, its start and its end."""
 
 
 class DispatchReleased(Receipt, frozen=True, kw_only=True):

@@ -26,6 +26,8 @@ class Waiting:
 
     def reason(self, dispatch: Dispatch) -> Wait:
         fleet, names = self._state.fleet, self._eligibility.candidates(dispatch)
+        if dispatch.held and (asks := dispatch.unanswered):
+            return Wait(WaitCode.HELD, f"it is parked until you answer; run `vnxd answer {asks[0].id}`")
         if dispatch.held:
             choice = _CHOICES.get(dispatch.held.code, "")
             return Wait(WaitCode.HELD, f"{dispatch.held.detail}; run `vnxd release {dispatch.id}`{choice}")

@@ -5,6 +5,7 @@ from vnxd.core.decision import Decision
 from vnxd.core.dispatch import result_line
 from vnxd.core.lifecycle import Process
 from vnxd.core.model.dispatch import Running
+from vnxd.core.model.inbox import end_of
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn, full_until
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Purpose, Terminal
@@ -14,6 +15,7 @@ from vnxd.core.terminal import spending
 MAX_BACKOFF_SECONDS = 900
 RESET_MARGIN_SECONDS = 5
 MAX_UNCONFIRMED_TURNS = 3
+REQUEST_CHARACTERS = 600
 _END_UNKNOWN = "no hook or log shows how its turn ended"
 LOGIN_RETRIES = 3
 """Agents that share a login can race to refresh it, so a person is called only after this many more tries."""
@@ -112,6 +114,8 @@ def _may_prompt_again(terminal: Terminal, reading: Reading) -> bool:
 
 def _need_for_a_person(state: State, terminal: Terminal) -> Reason | None:
     reading, answer = state.process_reading(terminal), state.answer(terminal)
+    if reading and reading.requests:  # A subagent's may be open while the agent itself works on.
+        return Reason(Cause.DIALOG, end_of(reading.requests[0].text, REQUEST_CHARACTERS))
     if reading and reading.activity is Activity.DIALOG:
         return reading.obstacle
     carry_on = f"prompt it yourself, or run `vnxd resume {terminal.name}`"
