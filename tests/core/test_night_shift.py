@@ -81,6 +81,22 @@ def test_it_waits_while_a_person_is_there_and_drops_what_they_have_dealt_with(ni
     assert turns(world) == [(["job"], True)]
 
 
+def test_a_turn_that_meets_a_draft_is_withdrawn_and_not_counted(night):
+    world = night(shift={"max_turns": 1})
+    agent = world.agents["T0"]
+    world.finish("job", says("failed"))
+    world.wait("night_shift_prompted")
+    agent.obstacle = Reason(Cause.DRAFT)
+    agent.changed()
+    world.run(600)
+    assert (world.wait("night_shift_ended").reason, world.story("terminal_waiting")) == ("withdrawn", [])
+
+    agent.obstacle = None
+    agent.changed()
+    world.run(60)
+    assert turns(world) == [(["job"], True)]
+
+
 def test_what_it_retries_or_adds_earns_it_no_turn_but_a_persons_later_work_does(night):
     world = night()
 

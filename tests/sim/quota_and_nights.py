@@ -68,7 +68,12 @@ def each_night_turn_reaches_t0_once(world):
     given = sum(each.purpose == "night_shift" for each in world.prompts)
     if given != kinds[r.NightShiftStarted]:
         yield f"T0 had {given} night turns, and the ledger has {kinds[r.NightShiftStarted]}"
-    times = [at for at, each in world.ledger if isinstance(each, r.NightShiftPrompted)]
+    times = []
+    for at, each in world.ledger:
+        if isinstance(each, r.NightShiftPrompted):
+            times.append(at)
+        elif isinstance(each, r.NightShiftEnded) and each.reason == "withdrawn":
+            times.pop()
     later = times[world.policy.night_shift.max_turns :]
     if not world.clock_stepped and any(b - a < 86400 for a, b in zip(times, later, strict=False)):
         yield "T0 had more night turns in a day than its cap"

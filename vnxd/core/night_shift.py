@@ -1,7 +1,5 @@
 """Giving an unattended T0 one turn about what was held, has failed, or has drained."""
 
-from typing import Literal
-
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.fold.night_shift import CAP_SECONDS
@@ -14,7 +12,7 @@ from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.quota import pacing
 from vnxd.core.reasons import Cause
 from vnxd.core.scheduling import availability
-from vnxd.core.terminal import blocks
+from vnxd.core.terminal import blocks, delivery
 
 
 def switch(decision: Decision) -> None:
@@ -29,7 +27,7 @@ def prompt(decision: Decision) -> None:
     policy, terminal = state.policy.night_shift, decision.fleet.terminals.get(ORCHESTRATOR)
     if shift.turn or not (shift.troubles or shift.work_ended) or not terminal:
         return
-    if not _is_free(state, terminal, now):
+    if not _is_free(state, terminal, now) or not decision.due_or_wake(state.live(terminal).obstructed_until):
         return
     drained = shift.work_ended and _drained(state)
     if not (shift.troubles or drained) or not decision.due_or_wake(shift.news_at + policy.gather_seconds):
@@ -85,11 +83,25 @@ def follow(decision: Decision, terminal: Terminal) -> None:
         return
     if not shift.started and terminal.prompted(Purpose.NIGHT_SHIFT) and state.acknowledged(terminal):
         decision.record(r.NightShiftStarted(**decision.about(terminal)))
+    elif _person_in_the_way(state, terminal):
+        state.live(terminal).obstructed_until = decision.now.steady + delivery.SETTLE_SECONDS
+        decision.record(r.NightShiftEnded(**decision.about(terminal), reason="withdrawn"))
     elif ending := _ending(state, terminal):
         decision.record(r.NightShiftEnded(**decision.about(terminal), reason=ending))
 
 
-def _ending(state: State, terminal: Terminal) -> Literal["answered", "cut_short", "undelivered"] | None:
+def _person_in_the_way(state: State, terminal: Terminal) -> bool:
+    """Return whether the delivery has met a person, with nothing of the prompt in the input box."""
+    live = state.live(terminal)
+    if state.fleet.night_shift.started or not live.delivering(terminal) or not live.delivery:
+        return False
+    obstacle = live.delivery.last.obstacle if live.delivery.last else None
+    if not obstacle or live.delivery.in_flight or not terminal.prompted(Purpose.NIGHT_SHIFT):
+        return False
+    return obstacle.code is Cause.ATTACHED or not live.delivery.touched
+
+
+def _ending(state: State, terminal: Terminal) -> r.NightEnding | None:
     if not terminal.prompted(Purpose.NIGHT_SHIFT):  # Its session or its process is gone.
         unknown = terminal.gone and terminal.ending and terminal.ending.code is Cause.DELIVERY_UNKNOWN
         return "cut_short" if state.fleet.night_shift.started or unknown else "undelivered"

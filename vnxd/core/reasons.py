@@ -68,6 +68,7 @@ class Cause(Code):
     DRAFT = auto()
     COPY_MODE = auto()
     TYPING = auto()
+    ATTACHED = auto()
     REDRAWING = auto()
     PROMPT_REFUSED = auto()
     # A dispatch is held, queued again or ended.

@@ -94,6 +94,8 @@ class PromptSender:
             raise Obstructed(_DRAFT)
         if not draft and not delivery.may_paste:
             return Delivered(delivery.terminal, delivery.ref, "gone", detail=await self._screen_excerpt(pane))
+        if not draft and delivery.night_turn and pane.attended_at_utc:
+            raise Obstructed(Reason(Cause.ATTACHED, "someone is attached"))  # Since the latest reading.
         self._pasted = True
         if not draft:
             self._in_box = self._paste.lead, self._paste.text

@@ -31,7 +31,9 @@ def apply(
         case r.NightShiftStarted():
             shift.started = True
         case r.NightShiftEnded():
-            if shift.turn and receipt.reason == "undelivered":
+            if receipt.reason == "withdrawn":
+                shift.turns_at = shift.turns_at[:-1]
+            if shift.turn and receipt.reason in ("undelivered", "withdrawn"):
                 shift.troubles = {each.id: each for each in shift.turn.troubles} | shift.troubles
                 shift.work_ended |= shift.turn.drained
             shift.turn = None

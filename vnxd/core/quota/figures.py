@@ -21,6 +21,8 @@ def note(decision: Decision, terminal: Terminal, reading: Reading) -> None:
             state.without_windows.add(provider)
         return
     known, as_of = state.figures.get(provider), reading.usage_windows_at_utc
+    if not as_of:
+        return  # The session's log has no request yet, so the figure may be an earlier session's.
     clock_set_back = known and known.as_of_utc > decision.now.utc + RESET_SLACK_SECONDS
     if not known or as_of >= known.as_of_utc or clock_set_back:
         # A refusal names only the window that is full, so the others are kept until they reset.

@@ -4,6 +4,8 @@ from typing import Literal
 
 from vnxd.core.receipts.base import Receipt
 
+NightEnding = Literal["answered", "cut_short", "undelivered", "withdrawn"]
+
 
 class NightShiftSwitched(Receipt, frozen=True, kw_only=True):
     """The night shift was turned on or off. It hears only of what happens while it is on."""
@@ -23,9 +25,9 @@ class NightShiftStarted(Receipt, frozen=True, kw_only=True):
 
 
 class NightShiftEnded(Receipt, frozen=True, kw_only=True):
-    """The turn is over. If it was `undelivered`, what it was about waits for another."""
+    """The turn is over. If it was `undelivered`, or `withdrawn` for a person, its news waits for another."""
 
-    reason: Literal["answered", "cut_short", "undelivered"]
+    reason: NightEnding
 
 
 class NightShiftSkipped(Receipt, frozen=True, kw_only=True):
