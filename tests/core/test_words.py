@@ -87,7 +87,9 @@ def test_a_request_for_a_fix_brings_it_along():
 
 
 def test_all_that_was_said_outlasts_a_crash_and_an_automatic_retry():
-    question = "Which?\n" + "".join(f"Option {number}: a long one.\n" for number in range(100)) + "Result: blocked"
+    question = (
+        "Which?\n" + "".join(f"Option {number}: a long one.\n" for number in range(100)) + "Result: blocked"
+    )
     endings = [question, question, "Result: failed", "Result: done"]
     world = started(Work(steps=3, final_messages=endings, mishaps={3: ["crash"]}), retries=1)
     world.agents["T1"].type("Typed.")

@@ -216,4 +216,6 @@ def test_a_shared_dispatch_is_told_from_any_host_and_keeps_it_on_the_next(server
     assert len(alpha.receipt("instruction_delivered")["words_ids"]) == 3
     assert [each.text for each in record(server, "job").words] == said
     for host in (alpha, beta):
-        assert [each["text"] for each in json.loads(host.run("show", "job", "--json").stdout)["additions"]] == said
+        assert [
+            each["text"] for each in json.loads(host.run("show", "job", "--json").stdout)["additions"]
+        ] == said

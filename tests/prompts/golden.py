@@ -21,6 +21,7 @@ from vnxd.core.effects import (
     HandoverRequest,
     HookPolicy,
     Tools,
+    WordsOffer,
 )
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.actor import Actor
@@ -148,6 +149,8 @@ class Examples:
             "no tools": {"tools": Tools.NONE},
             "time up": {"tools": Tools.TIME_UP},
             "night budget": {"tools": Tools.TIME_UP, "terminal": "T0"},
+            "additions": {"offer": WordsOffer("login", WORDS[:2], "c0s0")},
+            "markup": {"offer": WordsOffer("login", WORDS[2:], "c0s0")},
             "asides": {"notes": notes, "veto_compaction": True},
         }
         agent, replies = agents.get(cli), []

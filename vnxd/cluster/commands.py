@@ -6,7 +6,7 @@ import anyio
 import msgspec
 from msgspec.structs import replace
 
-from vnxd.cluster import git_sync, mirror, publishing, unshared
+from vnxd.cluster import git_sync, mirror, publishing, unshared, words
 from vnxd.cluster.context import ClusterContext, claim_token
 from vnxd.cluster.records import Entry
 from vnxd.cluster.replica import QueueReplica
@@ -17,7 +17,7 @@ from vnxd.core.model.fleet import Fleet
 from vnxd.core.reasons import Cause, Wait, WaitCode
 from vnxd.host.paths import Home
 from vnxd.host.replies import Host, MirrorPage, Outcome, Retried, SharedDispatch
-from vnxd.host.requests import Accept, Cancel, DispatchCommand, Release, Retry
+from vnxd.host.requests import Accept, Cancel, DispatchCommand, Release, Retry, Tell
 
 PATIENCE_SECONDS = 3
 _PUBLISHING = Wait(WaitCode.PUBLISHING, "it is still to be published")
@@ -76,6 +76,8 @@ async def look_up(context: ClusterContext, dispatch_id: str) -> SharedDispatch |
     if not (entry := await find(context, dispatch_id)):
         return _unpublished(dispatch_id) if publishing.pending(context.home, dispatch_id) else None
     row = replace(_row(context.replica, context.fleet, entry), receipt=None, result=None)
+    if entry.words:
+        row = replace(row, words=entry.words)
     if ended := entry.ending:
         when = datetime.fromtimestamp(ended.at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         receipt = msgspec.to_builtins(fencing.ending(ended.report))
@@ -96,7 +98,7 @@ async def receipts(context: ClusterContext, first: int | None) -> MirrorPage:
 
 
 async def steer(context: ClusterContext, request: DispatchCommand, actor: Actor) -> Outcome | None:
-    """Cancel, release, accept or retry a shared dispatch by changing its record.
+    """Carry out a command on a shared dispatch by changing its record.
 
     Whoever holds the dispatch, or takes it next, carries that out.
     """
@@ -111,6 +113,9 @@ async def steer(context: ClusterContext, request: DispatchCommand, actor: Actor)
             if await context.change(
                 entry, asked="release", asked_by=actor, held=None, message=request.message, done=done
             ):
+                return Outcome()
+        elif isinstance(request, Tell) and not entry.ending:
+            if await words.tell(context, entry, request.message, actor):
                 return Outcome()
         elif isinstance(request, Retry) and entry.ending:
             if retried := await _retry(context, entry):

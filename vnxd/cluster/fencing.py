@@ -1,6 +1,6 @@
 """The job that makes this host's dispatches agree with their shared records. It never waits for git."""
 
-from vnxd.cluster import publishing
+from vnxd.cluster import publishing, words
 from vnxd.cluster.context import ClusterContext
 from vnxd.cluster.records import Entry
 from vnxd.core import inputs
@@ -20,6 +20,8 @@ async def fence(context: ClusterContext) -> None:
 
 
 async def _check(context: ClusterContext, dispatch: Dispatch) -> None:
+    with context.retry_later_on_error(f"share what was added to {dispatch.id}"):
+        await words.exchange(context, dispatch)
     if not (entry := context.entry_of(dispatch)):
         await _handle_lost_claim(context, dispatch)
     elif entry.ending:

@@ -1,10 +1,12 @@
 """The records that the hosts exchange. Anyone with access to NATS can write them, so each is checked."""
 
 import hashlib
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from vnxd.core.model import words as additions
 from vnxd.core.model.actor import UNKNOWN, Actor
 from vnxd.core.model.values import Priority
 from vnxd.core.receipts import DispatchReporting
@@ -63,6 +65,8 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     message: Words | None = None
     done: bool = False
     """The release accepts the work as finished. It is no value of `asked`, which older hosts must read."""
+    words: tuple[additions.Words, ...] = ()
+    """All that has been added to its instruction, on any host."""
     progress: Work | None = None
     ending: Ending | None = None
 
@@ -70,6 +74,8 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
         for name in (self.id, *self.after):
             if not is_id(name):
                 raise ValueError("it has an id that no dispatch may have")
+        if not all(re.fullmatch("s[0-9a-f]{12}", each.id) for each in self.words):
+            raise ValueError("it has an id that no addition may have")
 
     def text_key(self, name: str) -> str:
         return f"{self.claim.replace('.', '-')}.{name}"

@@ -3,9 +3,9 @@
 import time
 from pathlib import Path
 
-from vnxd.cluster import following, git_sync
+from vnxd.cluster import following, git_sync, words
 from vnxd.cluster.context import ClusterContext
-from vnxd.cluster.records import Entry, Work
+from vnxd.cluster.records import Ending, Entry, Work
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.reasons import WaitCode
@@ -56,7 +56,7 @@ class Reporter:
         if report:
             await context.core.recorded()
             ending = await following.ending(context, entry, report, f"message{entry.attempt}")
-            await self._change(dispatch, ending=ending, tried=dispatch.attempt.number, held=None, asked=None)
+            await self._end(dispatch, ending)
             return
         held = dispatch.held.detail[:1000] if dispatch.held else None
         if not entry.asked and (entry.held, max(entry.attempt, entry.tried)) != (
@@ -67,6 +67,15 @@ class Reporter:
         await self._hand_over(dispatch, entry)
         if self._stuck(dispatch):
             await self._hand_back(dispatch)
+
+    async def _end(self, dispatch: Dispatch, ending: Ending) -> None:
+        """Write the ending. If another host has just added to the instruction, the work goes on instead."""
+        while entry := self._open(dispatch):
+            changes: dict[str, object] = {"ending": ending, "asked": None}
+            if ending.report.outcome == "completed" and words.missed(dispatch, entry):
+                changes = {"holder": None, "progress": ending.work}
+            if await self._context.change(entry, **changes, tried=dispatch.attempt.number, held=None):
+                return
 
     async def _hand_over(self, dispatch: Dispatch, entry: Entry) -> None:
         context, own = self._context, dispatch.attempt.handover_path != dispatch.spec.handover_path

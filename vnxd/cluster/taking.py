@@ -146,6 +146,7 @@ class Taker:
             claim=claim_token(claimed),
             attempt=attempt,
             predecessors=tuple(predecessors),
+            words=claimed.words,
             hold=bool(entry.asked),
             start=start,
             from_host=earlier.host if earlier else entry.holder,

@@ -17,7 +17,7 @@ from vnxd.core.receipts import InstructionAdded
 
 
 async def tell(context: ClusterContext, entry: Entry, text: str, actor: Actor) -> bool:
-    """Add to the record of a dispatch that this host does not hold. Return False if the record has changed."""
+    """Add to the record of a dispatch that this host does not hold. Return False if it has changed."""
     if why := refusal(entry.id, text, entry.words):
         raise VnxdError(why)
     words = Words(id=f"s{secrets.token_hex(6)}", kind="tell", text=text, actor=actor)

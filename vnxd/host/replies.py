@@ -6,6 +6,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from vnxd.core.model.inbox import Ask
 from vnxd.core.model.status import ClusterStatus, Status
+from vnxd.core.model.words import Words
 from vnxd.core.reasons import Wait
 
 
@@ -46,6 +47,7 @@ class SharedDispatch(Struct, frozen=True, kw_only=True):
     waiting_for: Wait | None
     receipt: dict[str, Any] | UnsetType | None = UNSET
     result: str | UnsetType | None = UNSET
+    words: tuple[Words, ...] | UnsetType = UNSET
 
 
 class HostTerminal(Struct, frozen=True):

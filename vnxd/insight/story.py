@@ -11,6 +11,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import DISPATCH
 from vnxd.host import files
 from vnxd.host.paths import Home
+from vnxd.insight.additions import additions
 from vnxd.insight.forks import Forks, Tree
 from vnxd.ledger.reader import Reader, Row
 
@@ -173,6 +174,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         "result": (shared or {}).get("result")
         or files.read_text(home.final_message(dispatch_id)).rstrip()
         or None,
+        "additions": additions([*rows, *branches], (shared or {}).get("words", [])),
         "checks": [row for row in rows if "check" in row],
         "token_usage": dict(usage),
         "cost_usd": round(sum(costs), 6)

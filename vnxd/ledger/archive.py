@@ -18,7 +18,7 @@ from vnxd.core.receipts import (
     Outcome,
     Predecessor,
 )
-from vnxd.ledger import lines
+from vnxd.ledger import lines, words
 from vnxd.ledger.reader import Reader, Row
 
 Arrival = DispatchQueued | DispatchRejected | DispatchShared
@@ -167,6 +167,7 @@ class Archive:
         return replace(
             stored,
             hold=False,
+            words=words.of_dispatch(self._reader, dispatch_id),
             predecessors=tuple(predecessors),
             attempt=ended.attempt + ("duration_seconds" in ending),
             branch=ended.branch,

@@ -16,6 +16,8 @@ from vnxd.prompts.library import Library
 
 CHARACTERS_PER_TOKEN = 4
 REBUILT = "rebuilt"
+_LAST_MESSAGE_CHARACTERS = 20_000
+"""The last message may be a question with its options, so it is hardly ever cut."""
 _BUILT_BY_VNXD = "<!-- built by vnxd -->"
 
 
@@ -113,7 +115,8 @@ def _fallback(
         unfinished=[text.one_line(each, 200) for each in found.unfinished[-10:]],
         files=found.files[-60:],
         todos=[text.one_line(each, 200) for each in found.todos[:30]],
-        messages=[text.one_line(each, 800) for each in found.messages[-3:]],
+        messages=[text.one_line(each, 800) for each in found.messages[-3:-1]]
+        + [text.one_line(each, _LAST_MESSAGE_CHARACTERS) for each in found.messages[-1:]],
         earlier={name: _latest(content, 6000) for name, content in earlier.items()},
         notes=_quoted(_latest("\n".join((notes, *found.decisions)), 6000)),
         partial=_quoted(partial),

@@ -11,6 +11,15 @@ from vnxd.ui import figures, forks, receipts
 
 _STATES = {"completed": "green", "failed": "red", "rejected": "red", "held": "yellow"}
 _VERIFIED = {True: "its checks passed", False: "its checks failed", None: "not verified"}
+_ADDED = {"tell": "told it", "typed": "typed", "answer": "answered", "release": "released it with"}
+_DELIVERED = {True: " (delivered)", False: " (not delivered)", None: ""}
+
+
+def _addition(added: dict[str, Any]) -> Text:
+    who = "A person" if added["by"] == "person" else f"{visible(added['by'])}'s agent"
+    asked = f"Asked: {visible(added['question'])}\n" if added["question"] else ""
+    heading = f"{who} {_ADDED[added['kind']]}{_DELIVERED[added['delivered']]}: "
+    return Text.assemble((asked, "dim"), (heading, "cyan"), visible(added["text"]))
 
 
 def render(story: dict[str, Any]) -> Text:
@@ -51,6 +60,8 @@ def render(story: dict[str, Any]) -> Text:
     if tree := story["fork"]:
         lines += [Text("\nFork", "bold"), Text(forks.headline(tree), "dim")]
         lines += [Text(line, "green" if went_on else "") for line, went_on in forks.lines(tree)]
+    if story["additions"]:
+        lines += [Text("\nAdded to its instruction", "bold"), *map(_addition, story["additions"])]
     lines += [Text("\nTimeline", "bold"), *map(receipts.line, story["timeline"])]
     if outputs := {each["check"]: each["output_path"] for each in story["checks"] if each["output_path"]}:
         lines += [

@@ -35,6 +35,8 @@ NO_INTERRUPTIONS: dict[str, object] = {
     "notice.hide_rate_limit_model_nudge": True,
 }
 """Else Codex stops for an answer: at its start after each release, and at 90% of a usage limit."""
+_HANDLERS = {"PostToolUse": {"additionalContextLimit": 20_000}}
+"""In tokens. Without it Codex takes the middle out of whatever a hook adds over 10,000 bytes."""
 _NO_SANDBOX = ("--yolo", "--dangerously-bypass-approvals-and-sandbox")
 
 
@@ -65,7 +67,7 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> list[str]:
     calls = {event: launch_dir.call(event) for event in EVENTS}
     hooks = _flags(
         {
-            f"hooks.{event}": [{"hooks": [{"type": "command", "command": call}]}]
+            f"hooks.{event}": [{"hooks": [{"type": "command", "command": call} | _HANDLERS.get(event, {})]}]
             for event, call in calls.items()
         }
     )

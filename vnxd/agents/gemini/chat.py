@@ -16,6 +16,8 @@ _OUTCOMES = {
     r"UNAUTHENTICATED|API.key|authentication|\b401\b": Outcome.LOGIN,
 }
 _HOOK_REFUSAL = re.compile(r"Agent execution (blocked|stopped): (.*)", re.S)
+_GO_ON = "Please continue."
+"""Gemini logs this prompt of its own as it does a person's, and likewise the reason of a hook."""
 _LEFT_RUNNING = re.compile(r"background\W+PID: (\d{1,9})\b")
 """A command can print these words too, and a longer number overflows a process id."""
 
@@ -84,7 +86,7 @@ class Chat(Log):
                 self.failure = None
                 self._end_reply()  # A hook that sends the agent back does so with a prompt.
                 self._prompt(row.at, prompt)
-                if all(each.reason != row.typed.strip() for each in self.refusals):  # Else it is a hook's.
+                if row.typed.strip() not in (_GO_ON, *(each.reason for each in self.refusals)):
                     self._note_typed(row.typed)
         elif new and (refusal := _HOOK_REFUSAL.match(row.text)):
             self._refuse_prompt(row.at, refusal[2], kept=refusal[1] == "stopped")

@@ -21,6 +21,7 @@ PROTOCOL = verdicts.HookProtocol(
     tool_event="BeforeTool",
     note_event="AfterTool",
     denial=lambda reason: {"decision": "deny", "reason": reason},
+    escaped_in_notes="<>",
     shell_tool="run_shell_command",
     writing='"tool_name": ?"(write_file|replace)".*"file_path": ?"[^"]*',
 )

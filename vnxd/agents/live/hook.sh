@@ -23,6 +23,7 @@ echo "$name${CLAUDE_PID:+ $CLAUDE_PID}" >>"$d/journal"
       mkdir "$d/events/$session $note" && echo "$note" >>"$d/journal" && words=${words:+$words\\n\\n}$reply
       continue
       ;;
+    "once "*) mkdir "$d/events/$session aside ${note#once }" || continue ;;
     ?*) echo "$note" >>"$d/journal" || return 0 ;;
     esac
     printf '%s' "$reply"

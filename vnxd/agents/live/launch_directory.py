@@ -19,13 +19,17 @@ HEADLESS = "This agent is headless. What it says and does is shown here."
 _INBOX_POLL_SECONDS = 0.05
 _ROOM_BYTES = 2**16
 _LINE = re.compile(
-    rb"(?P<payload>(?P<event>[A-Z]\w+)\.\d+\+*)(?: (?P<pid>\d+))?|(?P<note>told|denied|aside) (?P<key>\w+)"
+    rb"(?P<payload>(?P<event>[A-Z]\w+)\.\d+\+*)(?: (?P<pid>\d+))?"
+    rb"|(?P<note>told|denied|aside|once) (?P<key>\w+)"
 )
 
 
 @dataclass(frozen=True)
 class Rule:
-    """If the payload matches, journal the note and print the reply. No reply means no decision."""
+    """If the payload matches, journal the note and print the reply. No reply means no decision.
+
+    With the note `once KEY` it answers once in a session, and not at all after the context note of that key.
+    """
 
     pattern: str
     note: str = ""
@@ -167,7 +171,7 @@ class LaunchDirectory:
             match = _LINE.fullmatch(line)
             if not match:
                 self.garbled = True
-            elif match["note"] == b"aside":
+            elif match["note"] in (b"aside", b"once"):
                 yield ContextNoteGiven(match["key"].decode())
             elif match["note"]:
                 yield HandoverRequested(match["note"] == b"denied", match["key"].decode())

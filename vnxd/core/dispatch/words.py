@@ -4,6 +4,8 @@ A prompt that opens a session has all of them. Later ones go by the hook of the 
 prompt if the turn ends first. Only a reading that shows one in the conversation counts as its delivery.
 """
 
+from collections.abc import Sequence
+
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision, subject
 from vnxd.core.effects import CommitWorkspace, WordsOffer
@@ -18,7 +20,7 @@ from vnxd.core.reasons import Cause, Reason
 _NOT_ABOUT_THE_TASK = (Purpose.HANDOVER, Purpose.BOOTSTRAP, Purpose.CLEAR)
 
 
-def refusal(dispatch_id: str, text: str, earlier: list[Words]) -> str | None:
+def refusal(dispatch_id: str, text: str, earlier: Sequence[Words]) -> str | None:
     """Say why this text cannot be added to a dispatch that has been told these words."""
     if not text.strip():
         return f"cannot tell {dispatch_id} nothing; give the text"

@@ -57,8 +57,9 @@ class Engine:
         records = self._records
         self.escape.clear()
         records.register("busy")
-        records.write({"type": "user", "message": {"role": "user", "content": prompt}})
-        self._show_hook_context(records.hook("UserPromptSubmit", prompt=prompt))
+        origin = {"kind": "task-notification" if prompt.startswith("<task-notification>") else "human"}
+        records.write({"type": "user", "message": {"role": "user", "content": prompt}, "origin": origin})
+        self._take_hook_context(records.hook("UserPromptSubmit", prompt=prompt))
         self._show(f"> {prompt.splitlines()[0]}")
         self._messages.append(Message("user", prompt))
         try:
@@ -79,8 +80,11 @@ class Engine:
         )
         records.status_line()
 
-    def _show_hook_context(self, reply: Json) -> None:
-        for line in reply.get("hookSpecificOutput", {}).get("additionalContext", "").splitlines():
+    def _take_hook_context(self, reply: Json) -> None:
+        if added := reply.get("hookSpecificOutput", {}).get("additionalContext", ""):
+            attachment = {"type": "hook_additional_context", "content": [added]}
+            self._records.write({"type": "attachment", "attachment": attachment})
+        for line in added.splitlines():
             self._show(f"  {line}")
 
     def _work(self, messages: list[Message], agent_id: str | None) -> str | None:
@@ -157,7 +161,7 @@ class Engine:
         }
         reply = self._records.hook("PreToolUse", **fields)
         verdict = reply.get("hookSpecificOutput", {})
-        self._show_hook_context(reply)
+        self._take_hook_context(reply)
         self._show(f"● {call.name}({call.input.get('command') or call.input.get('file_path') or ''})")
         if verdict.get("permissionDecision") == "deny":
             self._show("  Denied by a hook")
