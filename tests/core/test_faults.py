@@ -27,7 +27,7 @@ def test_a_dispatch_that_keeps_killing_its_agent_is_held(fleet):
 
 
 def test_silence_past_the_stall_limit_replaces_the_agent_but_a_dialog_never_does(fleet):
-    world = fleet(1)
+    world = fleet(1, asks={"park_after": 0})
     world.add("job", Work(steps=3, mishaps={2: ["dialog"], 3: ["stall"]}))
     world.run(86400)
     assert world.terminal()["state"] == "waiting"

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from tests.sim import quota_and_nights
+from tests.sim import ask_promises, quota_and_nights
 from vnxd.core import fold
 from vnxd.core import receipts as r
 from vnxd.core.model.fleet import Fleet
@@ -14,6 +14,8 @@ def violations(world):
     for promise in (
         each_dispatch_ends_once,
         each_step_runs_once,
+        ask_promises.an_answer_takes_effect_once_on_its_own_call,
+        ask_promises.no_worker_waits_past_park_after,
         only_finished_work_completes,
         own_tests_verify_nothing,
         a_lost_claim_ends_elsewhere,

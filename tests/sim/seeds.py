@@ -9,7 +9,7 @@ from typing import get_args
 
 import msgspec
 
-from tests.sim import quota_and_nights
+from tests.sim import ask_seeds, quota_and_nights
 from tests.sim.promises import receipts, violations
 from tests.sim.stored_world import StoredWorld
 from tests.support.work import Manner, Mishap, Work, outcome
@@ -64,6 +64,7 @@ def build(seed):
                 "cooldown": rng.choice((0, 60, 600)),
                 "strict_cooldown": rng.random() < 0.3,
             },
+            "asks": {"park_after": (0, 40, 200, 900)[seed % 4]},
             "handover": {"timeout": rng.choice((5, 180, 180))},
             "dispatch": {"without_result": "complete"} if seed % 7 == 3 else {},
             "limits": {"background": rng.choice((60, 600))},
@@ -125,6 +126,7 @@ def build(seed):
         world.later(rng.uniform(0, STORM_SECONDS), partial(_interfere, world, rng))
     for _ in range(2):
         world.later(rng.uniform(STORM_SECONDS / 2, STORM_SECONDS), partial(_retry, world, rng))
+    ask_seeds.add(world, random.Random(f"asks {seed}"), DISPATCHES)
     world.later(0, world.start)
     world.later(60, partial(_look_after, world, rng))
     return world
@@ -240,9 +242,10 @@ def _look_after(world, rng):
 
 
 def _unblock(agent):
+    agent.answer_at_terminal()
     if agent.on_answer:
         agent.on_answer()
-    elif agent.obstacle:
+    elif agent.obstacle and not agent.asked:
         agent.obstacle = None
         agent.changed()
 

@@ -45,6 +45,10 @@ def has(kind, reason):
 
 
 PATHS = {
+    "a late answer used in a later session": lambda world: any(
+        each.earlier_ask_id for each in receipts(world, r.AskAnswered)
+    ),
+    "a dispatch held for want of an answer": has(r.DispatchHeld, "unanswered"),
     "a start from a snapshot taken with the clocks apart": lambda world: world.skewed_snapshot_starts,
     "a fork's round beside a lost claim": lambda world: (
         receipts(world, r.ForkRoundEnded) and receipts(world, r.ClaimLost)

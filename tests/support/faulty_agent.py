@@ -4,6 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from tests.support.asking import Asking
 from vnxd.core.effects import Tools
 from vnxd.core.model.readings import Activity, Outcome, Turn, UsageWindow
 from vnxd.core.model.terminal import Purpose
@@ -19,7 +20,7 @@ FAILED_TURNS = {
 }
 
 
-class FaultyAgent(VirtualAgent):
+class FaultyAgent(Asking, VirtualAgent):
     attended_at_utc = None
     background = ()
     background_is_new = False
@@ -43,7 +44,7 @@ class FaultyAgent(VirtualAgent):
         if not self.session:
             return reading
         return replace(
-            reading,
+            self.with_requests(reading),
             acknowledged=() if self.blind else reading.acknowledged,
             response_seconds=self._work().response_seconds,
             refusal=self.refusal,
@@ -142,6 +143,8 @@ class FaultyAgent(VirtualAgent):
             self._end_turn(Outcome.ANSWERED, said)
         elif (guard := self._current_guard()) and guard.tools is not Tools.FREE:
             self._denied(guard)
+        elif self.undecided(done + 1):
+            self.ask(done + 1)
         else:
             if session.context_tokens is None:
                 self.request(0)

@@ -42,6 +42,7 @@ class FaultyWorld(World):
         self.accepted = set()
         self.prompts = []
         self.notes = []
+        self.asked = {}
         self.worktrees = {}
         self.uncommitted = {}
         self.spent = Usage()
@@ -152,6 +153,8 @@ class FaultyWorld(World):
                 super()._perform(effect)
             case effects.Job() if self.happens("job_fails"):
                 self._later_in_daemon(0.1, partial(self.submit, inputs.JobFailed(effect)))
+            case effects.AnswerRequest():
+                self._later_in_daemon(0.05, partial(self._answer_request, effect))
             case effects.RemoveWorkspace(terminal):
                 assert terminal not in self.uncommitted, f"{terminal}'s worktree is removed with work in it"
                 self.worktrees.pop(terminal, None)
@@ -163,6 +166,13 @@ class FaultyWorld(World):
                 self._later_in_daemon(0.1, lambda: self.submit(inputs.JobDone(effect, self._git(effect))))
             case _:
                 super()._perform(effect)
+
+    def _answer_request(self, job):
+        agent = self.agents[job.terminal]
+        settled = agent.take_answer(job)
+        if self.happens("daemon_crash_in_delivery"):
+            self.kill()
+        self.submit(inputs.JobDone(job, settled))
 
     def _type(self, agent, order):
         result = partial(inputs.Delivered, order.terminal, order.ref, pasted=True)

@@ -7,6 +7,7 @@ import msgspec
 from tests.support.faulty_world import FaultyWorld
 from tests.support.work import Work
 from vnxd.core import inputs
+from vnxd.core.asks.inbox import open_asks
 from vnxd.core.model.actor import PERSON
 from vnxd.core.model.values import Instant
 from vnxd.core.receipts import event_type
@@ -63,6 +64,14 @@ class Scenario(FaultyWorld):
 
     def command(self, verb, target=None):
         return self.submit(inputs.Command(verb, target, actor=PERSON)).refusal
+
+    def asks(self):
+        return open_asks(self.state.fleet, self.now)
+
+    def answer(self, target, choice=None, message=None):
+        """Return the refusal, if there is one and the daemon lives to give it."""
+        decision = self.submit(inputs.Answered(target, choice, message, PERSON))
+        return decision and decision.refusal
 
     def status(self):
         return msgspec.to_builtins(view(self.state, Instant(self.now, self.now)))

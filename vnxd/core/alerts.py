@@ -6,8 +6,11 @@ from typing import Literal
 from msgspec import Struct
 
 from vnxd.core import receipts as r
+from vnxd.core.asks import inbox
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model import backlog
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.inbox import Ask
 from vnxd.core.model.state import State
 from vnxd.core.reasons import Cause, Recovery
 
@@ -28,12 +31,26 @@ Kind = Literal[
 ]
 
 
+ASK_CHARACTERS = 900
+
+
 class Alert(Struct, frozen=True):
     kind: Kind | Literal["test"]
     title: str
     detail: str = ""
     terminal: str | None = None
     dispatch_id: str | None = None
+    ask_id: str | None = None
+
+
+def _opened_by(receipt: r.Receipt, fleet: Fleet) -> Ask | None:
+    if isinstance(receipt, r.DispatchHeld):
+        dispatch = fleet.dispatches.get(receipt.dispatch_id or "")
+        return next(inbox.of_dispatch(dispatch, 0), None) if dispatch else None
+    asks = inbox.of_terminal(fleet.terminals[receipt.terminal or ""], 0)
+    if isinstance(receipt, r.AskOpened):
+        return next((ask for ask in asks if ask.ask_id == receipt.ask_id), None)
+    return next((ask for ask in asks if ask.kind == "terminal"), None)
 
 
 class AlertTracker:
@@ -50,7 +67,9 @@ class AlertTracker:
         fleet = state.fleet
         for receipt in receipts:
             self._forget_mended(receipt)
-            if called := self._headline(receipt, state):
+            if isinstance(receipt, r.AskOpened | r.TerminalWaiting | r.DispatchHeld):
+                yield from self._of_ask(receipt, state)
+            elif called := self._headline(receipt, state):
                 yield Alert(*called, receipt.detail or "", receipt.terminal, receipt.dispatch_id)
         ended = any(isinstance(each, r.DispatchEnded | r.DispatchHeld) for each in receipts)
         if ended and not more_to_come and backlog.stands_still(fleet):
@@ -58,6 +77,20 @@ class AlertTracker:
             behind = len(fleet.dispatches) - held
             rest = f", but for {held} held" * bool(held) + f" and {behind} behind that" * bool(behind)
             yield Alert("drained", f"The queue is drained{rest}")
+
+    def _of_ask(self, receipt: r.Receipt, state: State) -> Iterator[Alert]:
+        """Yield the alert for an ask that this receipt has opened, unless it is settled already."""
+        ask = _opened_by(receipt, state.fleet)
+        if not ask or receipt.reason is Cause.DISPATCH_BUDGET:  # Its budget has an alert of its own.
+            return
+        name, dispatch = receipt.terminal, receipt.dispatch_id
+        detail = ask.gist(ASK_CHARACTERS)
+        if isinstance(receipt, r.DispatchHeld):
+            title = f"{dispatch} is held: see `vnxd show {dispatch}`, or run `{ask.command}`"
+            yield Alert("held", title, detail, name, dispatch, ask.ask_id)
+        elif receipt.reason is not Cause.LOGIN or self._is_new(receipt, "waiting"):
+            title = f"{name} is waiting for you: run `{ask.command}`"
+            yield Alert("waiting", title, detail, name, dispatch, ask.ask_id)
 
     def _forget_mended(self, receipt: r.Receipt) -> None:
         """Forget troubles that are over. A terminal has recovered only once some work has come of it."""
@@ -79,16 +112,12 @@ class AlertTracker:
     def _headline(self, receipt: r.Receipt, state: State) -> tuple[Kind, str] | None:
         name, dispatch = receipt.terminal, receipt.dispatch_id
         match receipt:
-            case r.TerminalWaiting() if receipt.reason is not Cause.LOGIN or self._is_new(receipt, "waiting"):
-                return "waiting", f"{name} is waiting for you: run `vnxd attach {name}`"
             case r.TerminalLimited(refusals=1) if receipt.reason is not Cause.LOGIN:
                 return "limited", f"{name} is limited by its provider, and will try again"
             case r.TerminalDown() if self._is_new(receipt, "down"):
                 return "down", f"{name} is down: run `vnxd restart {name}` once that is mended"
             case r.DispatchFailed(final=True, predecessor_id=None):
                 return "failed", f"{dispatch} failed: see `vnxd show {dispatch}`"
-            case r.DispatchHeld() if receipt.reason is not Cause.DISPATCH_BUDGET:
-                return "held", f"{dispatch} is held: see `vnxd show {dispatch}`"
             case r.DispatchCompleted() if receipt.changed_tests:
                 return (
                     "tests_changed",
