@@ -147,11 +147,11 @@ def go_on_after_refusal(decision: Decision, terminal: Terminal) -> None:
 
 def record_refused_calls(decision: Decision, terminal: Terminal) -> None:
     """Record the calls that the CLI has refused without asking."""
-    reading, session = decision.state.reading(terminal), terminal.session
-    if not reading or not session or not reading.refused_calls:
+    reading, last = decision.state.reading(terminal), terminal.last_refused_call
+    if not reading or not reading.refused_calls:
         return
     ids = [each.id for each in reading.refused_calls]
-    known = ids.index(session.last_refused_call) + 1 if session.last_refused_call in ids else 0
+    known = ids.index(last) + 1 if last in ids else 0
     for call in reading.refused_calls[known:]:
         text = both_ends(call.text, REFUSED_CALL_CHARACTERS)
         fields = decision.about(terminal)

@@ -23,8 +23,8 @@ def apply(
             terminal.parking_since = terminal.parking_since or at
         case r.AskClosed():
             _close(fleet, terminal, dispatch, receipt, at)
-        case r.CallRefused() if terminal and terminal.session:
-            terminal.session.last_refused_call = receipt.call_id
+        case r.CallRefused() if terminal:
+            terminal.last_refused_call = receipt.call_id
         case r.DispatchReleased() if dispatch:  # A release grants nothing, so its agent has to ask again.
             dispatch.parked = {name: ask for name, ask in dispatch.parked.items() if ask.answer}
         case r.TerminalStopped() | r.TerminalDown() if terminal:

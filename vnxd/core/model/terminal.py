@@ -91,8 +91,6 @@ class Session(Struct, kw_only=True):
     gate_path: str | None = None
     """The handover that T0 must write before it may queue more work."""
     refusal: Refusal | None = None
-    last_refused_call: str | None = None
-    """The id of the latest recorded call that its CLI refused without asking."""
 
 
 class ResponseTimes(Struct):
@@ -177,6 +175,8 @@ class Terminal(Struct, kw_only=True):
     asks: dict[str, AgentAsk] = field(default_factory=dict)
     """The permissions and questions that its agent waits for."""
     parking_since: float | None = None
+    last_refused_call: str | None = None
+    """The id of the latest recorded call that its CLI refused without asking."""
     rotation: Rotation | None = None
     rotation_requested: bool = False
     rotation_requested_by: Actor | None = None
