@@ -89,10 +89,6 @@ def test_the_diagrams_are_those_of_the_tables():
 def test_the_files_that_the_architecture_names_exist():
     named = re.findall(r"`([\w/]+(?:\.py|\.sh|/))`", PAGES[REPOSITORY / "docs/architecture.md"])
     assert len(named) > 50
-    paths = [
-        str(path) + "/" * path.is_dir()
-        for top in ("vnxd", "tests", "docs")
-        for path in (REPOSITORY / top).rglob("*")
-    ]
-    paths += [f"{REPOSITORY}/{top}/" for top in ("tests", "docs", "vnxd")]
+    tops = [REPOSITORY / top for top in ("vnxd", "tests", "docs", "ledger")]
+    paths = [f"{path}{'/' * path.is_dir()}" for top in tops for path in (top, *top.rglob("*"))]
     assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
