@@ -39,6 +39,7 @@ DRAIN_SECONDS = 5 * 86400
 CHANCES = {
     "daemon_crash": 0.06,
     "daemon_crash_in_delivery": 0.06,
+    "daemon_crash_in_landing": 0.05,
     "job_fails": 0.05,
     "frozen": 0.02,
     "prompt_vanishes": 0.02,

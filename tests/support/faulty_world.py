@@ -5,6 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from tests.support.faulty_agent import FaultyAgent
+from tests.support.virtual_git import VirtualGit
 from tests.support.work import Work
 from vnxd.core import effects, fold, inputs
 from vnxd.core.lifecycle import Process
@@ -43,6 +44,8 @@ class FaultyWorld(World):
         self.prompts = []
         self.notes = []
         self.asked = {}
+        self.git = VirtualGit()
+        self._starts = {}
         self.worktrees = {}
         self.uncommitted = {}
         self.spent = Usage()
@@ -155,6 +158,11 @@ class FaultyWorld(World):
                 self._later_in_daemon(0.1, partial(self.submit, inputs.JobFailed(effect)))
             case effects.AnswerRequest():
                 self._later_in_daemon(0.05, partial(self._answer_request, effect))
+            case effects.LandingJob():
+                seconds, result = self.git.do(effect)
+                self._later_in_daemon(seconds, partial(self.submit, inputs.JobDone(effect, result)))
+                if self.happens("daemon_crash_in_landing"):
+                    self._later_in_daemon(seconds / 2, self.kill)
             case effects.RemoveWorkspace(terminal):
                 assert terminal not in self.uncommitted, f"{terminal}'s worktree is removed with work in it"
                 self.worktrees.pop(terminal, None)
@@ -199,7 +207,12 @@ class FaultyWorld(World):
         self.worktrees.pop(job.terminal, None)
         self.uncommitted.pop(job.terminal, None)
         if isinstance(job, effects.CommitWorkspace):
-            return effects.Committed(f"commit{self.unique()}", Diff(1, 1, 0))
+            parents = self._starts.get(job.dispatch_id) or ["base"]
+            commit = self.git.commit(f"commit{self.unique()}", *parents, change=job.dispatch_id)
+            return effects.Committed(commit, Diff(1, 1, 0))
+        self._starts[job.dispatch_id] = [
+            each.commit for each in (*job.predecessors, *job.sides) if each.commit
+        ]
         if len(job.predecessors) > 1 and not job.conflicted and self.happens("merge_conflict"):
             return Reason(Cause.MERGE_CONFLICT, "they do not merge")
         branch = f"vnxd/{job.dispatch_id}"

@@ -12,7 +12,7 @@ from vnxd.core.errors import nearest
 SECTIONS = {
     "Run": ("start", "stop", "reload", "demo", "init", "doctor", "config", "alert", "service", "completion"),
     "Look": ("status", "top", "show", "attach", "peek", "ledger", "usage", "rot", "report", "simulate"),
-    "Queue": ("add", "parse", "wait", "tell", "cancel", "retry", "release", "pause", "resume"),
+    "Queue": ("add", "parse", "wait", "land", "tell", "cancel", "retry", "release", "pause", "resume"),
     "Answer": ("asks", "answer"),
     "Terminals": ("rotate", "restart", "handover"),
 }

@@ -36,6 +36,7 @@ def saved(home: Home) -> dict[str, Any]:
         "paused": False,
         "budget": None,
         "cluster": None,
+        "landing": None,
         "checks": [],
         "cooldown_remaining_seconds": 0,
         "terminals": [],

@@ -7,6 +7,7 @@ from vnxd.core.decision import Decision, subject
 from vnxd.core.dispatch import endings, results, words
 from vnxd.core.forks import rounds
 from vnxd.core.inputs import Command, DispatchVerb, TerminalVerb
+from vnxd.core.landing import commands as landing_commands
 from vnxd.core.lifecycle import Process
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.terminal import Terminal
@@ -17,6 +18,8 @@ from vnxd.core.terminal import blocks
 def obey(decision: Decision, command: Command) -> str | None:
     fleet, target = decision.fleet, command.target
     match verb := command.verb:
+        case "cancel" if landing := fleet.merge_queue.landings.get(target or ""):
+            return landing_commands.withdraw(decision, landing)
         case "cancel" | "release" | "accept" | "tell":
             if dispatch := fleet.dispatches.get(target or ""):
                 return _on_dispatch(decision, verb, dispatch, command.message)

@@ -80,6 +80,8 @@ class Decision:
         if actor := receipt.actor or self.actor or self._earlier_actor(receipt):
             receipt = replace(receipt, actor=actor)
         receipt = fencing.substitute(self.fleet, receipt)
+        if isinstance(receipt, r.DispatchCompleted) and receipt.commit and self.state.policy.land.auto:
+            receipt = replace(receipt, lands=True)
         fold.check(self.fleet, receipt)
         affected = self.state.backlog.affected_by(receipt)
         fold.apply(self.fleet, receipt, self.now.steady, self.now.utc)

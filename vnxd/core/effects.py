@@ -1,7 +1,7 @@
 """What the core asks of the world. An effect runs only after the receipts beside it are on disk."""
 
 from enum import StrEnum
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -266,6 +266,8 @@ class PrepareWorkspace(Job[Prepared | Reason], frozen=True, kw_only=True):
     base_commit: str | None
     predecessors: tuple[Predecessor, ...]
     conflicted: bool
+    from_landed: bool = False
+    """A new branch starts from its base's landed branch."""
     catch_up: bool = False
     """A person has retried it, perhaps after mending what it builds on."""
     start: str | None = None
@@ -343,6 +345,10 @@ class PublishResult(Job[Published | Reason], frozen=True):
     """The fork's branch whose commit it is."""
 
 
+class LandingJob(Job[R], frozen=True):
+    """A job of the merge queue's. They are in `landing/jobs.py`."""
+
+
 Effect = (
     Launch
     | HookPolicy
@@ -358,4 +364,5 @@ Effect = (
     | CommitWorkspace
     | RemoveWorkspace
     | PublishResult
+    | LandingJob[Any]
 )

@@ -9,7 +9,14 @@ from vnxd.core.model.actor import UNKNOWN, Actor
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.readings import Reading
 from vnxd.core.reasons import Reason
-from vnxd.core.receipts import DispatchQueued, DispatchRejected, DispatchRetried, DispatchShared, Receipt
+from vnxd.core.receipts import (
+    DispatchQueued,
+    DispatchRejected,
+    DispatchRetried,
+    DispatchShared,
+    LandingQueued,
+    Receipt,
+)
 
 
 class Started(Struct, frozen=True):
@@ -55,6 +62,13 @@ class Arrived(Struct, frozen=True):
     files: tuple[DispatchQueued | DispatchRejected | DispatchRetried | DispatchShared, ...]
     actor: Actor | None = None
     """Whose `retry` it is. A file in the queue does not tell who wrote it."""
+
+
+class LandRequested(Struct, frozen=True):
+    """A person's `vnxd land`, with the work that it stands for."""
+
+    landings: tuple[LandingQueued, ...]
+    actor: Actor = UNKNOWN
 
 
 class ClaimChecked(Struct, frozen=True):
@@ -118,6 +132,7 @@ Input = (
     | Observed
     | SupervisionFailed
     | Arrived
+    | LandRequested
     | ClaimChecked
     | Delivered
     | JobDone

@@ -14,6 +14,7 @@ class Action(Enum):
     ROTATE_ITSELF = "rotate its terminal"
     STEER_DISPATCH = "steer dispatches"
     STEER_TERMINAL = "steer terminals, or pause or resume the fleet"
+    LAND = "land work"
     RELOAD = "reload the settings"
     ANSWER = "answer an ask"
     STOP = "stop the fleet"

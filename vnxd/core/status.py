@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from vnxd.core import night_shift
 from vnxd.core.asks import inbox
+from vnxd.core.landing import status as landing_status
 from vnxd.core.lifecycle import Phase, Process
 from vnxd.core.model.inbox import end_of
 from vnxd.core.model.state import State
@@ -80,6 +81,7 @@ def view(state: State, now: Instant) -> FleetStatus:
             replace(ask, text=end_of(ask.text.rstrip(), ASK_CHARACTERS))
             for ask in inbox.open_asks(state.fleet, now.steady)
         ],
+        landing=landing_status.view(state),
         cooldown_remaining_seconds=round(state.cooldown_remaining(now.steady), 1),
         terminals=[
             _terminal(state, each, now) for each in sorted(terminals, key=lambda it: terminal_order(it.name))

@@ -14,6 +14,8 @@ from vnxd.core.decision import Decision
 from vnxd.core.dispatch import claims, endings, finishing, results, running, words, workspace
 from vnxd.core.effects import Abort, RunCheck
 from vnxd.core.forks import branches, rounds
+from vnxd.core.landing import commands as landing_commands
+from vnxd.core.landing import queue as merge_queue
 from vnxd.core.model.readings import Activity
 from vnxd.core.model.state import JobProgress, State
 from vnxd.core.model.terminal import Terminal
@@ -97,6 +99,7 @@ FLEET_RULES = (
     failover.move,
     handover.salvage,
     rounds.advance,
+    merge_queue.advance,
     scheduler.place,
     timing.request_handovers,
     timing.grant_slot,
@@ -111,7 +114,9 @@ def step(state: State, event: inputs.Input, now: Instant) -> Decision:
     if state.stopped:
         decision.refusal = "the daemon is stopping"
         return decision
-    if isinstance(event, inputs.Command | inputs.Answered | inputs.Reloaded | inputs.Arrived):
+    if isinstance(
+        event, inputs.Command | inputs.Answered | inputs.Reloaded | inputs.LandRequested | inputs.Arrived
+    ):
         decision.actor = event.actor
     _take(decision, event)
     decision.actor = None
@@ -138,6 +143,7 @@ def _take(decision: Decision, event: inputs.Input) -> None:
             state.policy = policy
             decision.record(r.DaemonReloaded(terminals=policy.permanent, slots=policy.on_demand))
             budget.retry_unpriced(decision)
+            landing_commands.try_again(decision)
         case inputs.Stopping():
             state.stopping = event
         case inputs.Observed():
@@ -149,6 +155,8 @@ def _take(decision: Decision, event: inputs.Input) -> None:
             for receipt in files:
                 if isinstance(receipt, r.DispatchRetried) or receipt.claim not in state.fleet.recent_files:
                     decision.record(receipt)
+        case inputs.LandRequested(landings):
+            landing_commands.land(decision, landings)
         case inputs.ClaimChecked():
             claims.follow(decision, event)
         case inputs.Delivered():

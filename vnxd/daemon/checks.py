@@ -23,8 +23,10 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NOT_RUNNABLE = (126, 127)
 
 
-async def run(home: Home, settings: Settings, job: effects.RunCheck, directory: Path) -> effects.CheckOutcome:
-    """Run one check, and keep its output."""
+async def run(
+    home: Home, settings: Settings, job: effects.RunCheck, directory: Path, log: Path | None = None
+) -> effects.CheckOutcome:
+    """Run one check, and keep its output in `log`, or else with its dispatch."""
     check, secrets = job.check, launcher.secrets(settings)
     environment = launcher.launch_spec(home, settings, job.terminal).environment
     code = launcher.branch_code(home, job.terminal, directory, environment)
@@ -47,7 +49,7 @@ async def run(home: Home, settings: Settings, job: effects.RunCheck, directory: 
             imports = files.read_text(Path(report.name))
         if code:
             error = await anyio.to_thread.run_sync(code.doubt, check.command, directory, imports, ran.output)
-    path = home.check_output(job.dispatch_id, job.ref, check.name)
+    path = log or home.check_output(job.dispatch_id, job.ref, check.name)
     path.parent.mkdir(parents=True, exist_ok=True)
     masking.write(path, secrets.mark(f"$ {check.command}\n{ran.output}"))
     last = last_line(ran.stdout)

@@ -16,7 +16,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.model.actor import Actor
 from vnxd.core.permissions import Action
 from vnxd.core.receipts import DispatchRetried
-from vnxd.daemon import asks
+from vnxd.daemon import asks, land_request
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
 from vnxd.host import actors
@@ -33,6 +33,7 @@ from vnxd.host.requests import (
     GetCluster,
     GetSharedQueue,
     GetStatus,
+    Land,
     LookUp,
     Pause,
     ReadMirror,
@@ -66,7 +67,7 @@ async def serve(
     task_status: TaskStatus[None],
 ) -> None:
     """Answer requests until cancelled. `agents` gives the terminal of each agent's pid."""
-    handler = Handler(loop, reload, membership)
+    handler = Handler(home, loop, reload, membership)
 
     async def handle(stream: SocketStream) -> None:
         hang_ups = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError, TimeoutError)
@@ -109,7 +110,8 @@ def _encode(reply: Reply) -> bytes:
 class Handler:
     """Answers the requests that come in on the socket."""
 
-    def __init__(self, loop: Loop, reload: Reloader, membership: Membership) -> None:
+    def __init__(self, home: Home, loop: Loop, reload: Reloader, membership: Membership) -> None:
+        self._home = home
         self._loop, self._reload, self._membership = loop, reload, membership
 
     async def answer(self, line: bytes, actor: Actor) -> Reply:
@@ -162,6 +164,8 @@ class Handler:
                 return await self._submit(inputs.Command("accept", dispatch_id, message, actor=actor))
             case Tell(dispatch_id, message):
                 return await self._submit(inputs.Command("tell", dispatch_id, message, actor=actor))
+            case Land():
+                return await land_request.answer(self._home, self._loop, request, actor)
             case Retry(dispatch_id):
                 return await self._retry(dispatch_id, actor)
             case _:
@@ -194,6 +198,8 @@ def _action(request: AnyRequest, actor: Actor) -> Action:
             return Action.STEER_DISPATCH
         case AnswerAsk():
             return Action.ANSWER
+        case Land():
+            return Action.LAND
         case Reload():
             return Action.RELOAD
         case Stop() | StopTerminals():

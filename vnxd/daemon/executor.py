@@ -22,6 +22,7 @@ from vnxd.core.model.terminal import Purpose, Terminal
 from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon import answers, launcher, logs, protected_tests, rot
 from vnxd.daemon.agent_process import AgentProcess
+from vnxd.daemon.landing import LandingJobs
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.prompt_sender import PromptSender
 from vnxd.daemon.status_bars import StatusBars
@@ -50,6 +51,7 @@ class Executor:
         self._bars = StatusBars(tmux)
         self._library = Library(home.path / "prompts", self._rule_files)
         self._workspaces = Workspaces(home, lambda: self.settings)
+        self._landing = LandingJobs(home, lambda: self.settings, self._workspaces)
         self._checks: dict[effects.RunCheck, anyio.CancelScope] = {}
         self._launching: set[str] = set()
         self._unposted: dict[str, effects.HookPolicy] = {}
@@ -155,6 +157,8 @@ class Executor:
             case effects.RunCheck():
                 self._checks[effect] = anyio.CancelScope()
                 self._tasks.start_soon(self._job, effect, self._check)
+            case effects.LandingJob():
+                self._tasks.start_soon(self._job, effect, self._landing.run)
             case effects.Abort(job):
                 if job in self._checks:
                     self._checks[job].cancel()

@@ -32,11 +32,15 @@ class Workspaces:
     def _worktree(self, terminal: str) -> Worktree:
         return Worktree(self._home.worktree(terminal), self._home.root)
 
+    async def ensure(self, name: str) -> None:
+        """Make the worktree, unless it is there."""
+        async with self._adding:  # Git reads every worktree's entry as it adds one.
+            await anyio.to_thread.run_sync(self._worktree(name).ensure, self._settings().dispatch.base)
+
     async def set_up(self, terminal: str, directory: Path) -> None:
         """Make the worktree ready for an agent's start."""
         worktree = self._worktree(terminal)
-        async with self._adding:  # Git reads every worktree's entry as it adds one.
-            await anyio.to_thread.run_sync(worktree.ensure, self._settings().dispatch.base)
+        await self.ensure(terminal)
         await anyio.to_thread.run_sync(worktree.remove_placeholders)
         if not self.locks[terminal].locked():  # A check may run for long, and its dispatch has the copies.
             async with self.locks[terminal]:

@@ -72,8 +72,8 @@ def run(
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
     if index:
         environment["GIT_INDEX_FILE"] = str(index)
-    if identity and not succeeds(directory, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"):
-        options += ["-c", "user.name=vnxd", "-c", "user.email=vnxd@localhost"]
+    if identity:
+        options += stand_in_identity(directory)
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", *options, "-C", directory, *arguments],
@@ -89,6 +89,12 @@ def run(
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
         raise GitError(f"`git {arguments[0]}` failed in {directory}: {said[-1000:]}")
     return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def stand_in_identity(directory: Path) -> list[str]:
+    """Return the options with which git can commit here: none, if the user has given it a name."""
+    known = succeeds(directory, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
+    return [] if known else ["-c", "user.name=vnxd", "-c", "user.email=vnxd@localhost"]
 
 
 def succeeds(directory: Path, *arguments: str) -> bool:

@@ -29,6 +29,12 @@ class Asks(Struct, frozen=True):
     asks: list[Ask]
 
 
+class LandReply(Outcome, frozen=True):
+    awaited: dict[str, str] = {}
+    """The base of each landing that the command answers for."""
+    skipped: list[str] = []
+
+
 class Cluster(Struct, frozen=True):
     cluster: ClusterStatus | None
 

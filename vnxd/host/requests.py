@@ -4,12 +4,22 @@ On the wire a request is `verb`, `target` and `message`, which every release und
 An answer also has its `choice`.
 """
 
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct, field
 
 from vnxd.core.model.status import Status
-from vnxd.host.replies import Answered, Asks, Cluster, Found, MirrorPage, Outcome, Retried, SharedQueue
+from vnxd.host.replies import (
+    Answered,
+    Asks,
+    Cluster,
+    Found,
+    LandReply,
+    MirrorPage,
+    Outcome,
+    Retried,
+    SharedQueue,
+)
 
 R = TypeVar("R")
 
@@ -97,6 +107,12 @@ class AnswerAsk(Request[Answered], frozen=True, tag="answer"):
     message: str | None = None
 
 
+class Land(Request[LandReply], frozen=True, tag="land"):
+    ids: str | None = field(default=None, name="target")
+    """One on each line."""
+    scope: Literal["all"] | None = field(default=None, name="message")
+
+
 ClusterQuery = GetSharedQueue | LookUp | ReadMirror
 DispatchCommand = Cancel | Release | Accept | Tell | Retry
 TerminalCommand = Pause | Resume | Rotate | Restart
@@ -108,6 +124,7 @@ AnyRequest = (
     | ClusterQuery
     | DispatchCommand
     | TerminalCommand
+    | Land
     | Reload
     | Stop
     | StopTerminals

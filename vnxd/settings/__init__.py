@@ -86,6 +86,7 @@ class Settings(BaseSettings, Tables):
         for where, name in (
             ("validation.check", self.validation.check),
             *(("dispatch.checks", each) for each in self.dispatch.checks),
+            *(("land.checks", each) for each in self.land.checks or ()),
         ):
             if name and name.lower() not in self.checks:
                 raise ValueError(f"{where}: there is no [checks.{name}]")
@@ -167,6 +168,8 @@ class Settings(BaseSettings, Tables):
     @property
     def needs_worktrees(self) -> str | None:
         """The name of a setting that works only where each dispatch has a branch, if one is set."""
+        if self.land.auto:
+            return "land.auto"
         return next((f"checks.{name}.protect" for name, each in self.checks.items() if each.protect), None)
 
     def policy(self, handover_dir: Path, *, worktrees: bool = False) -> Policy:

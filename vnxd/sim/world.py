@@ -149,6 +149,7 @@ class World(Environment):
                 | effects.CommitWorkspace()
                 | effects.RemoveWorkspace()
                 | effects.PublishResult()
+                | effects.LandingJob()
             ):
                 raise NotImplementedError(f"this world has no git for {effect}")
             case _:

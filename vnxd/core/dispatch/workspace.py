@@ -38,6 +38,7 @@ def prepare(decision: Decision, terminal: Terminal) -> None:
             catch_up=spec.is_retry and not dispatch.attempt.started,
             start=spec.start,
             base=spec.base,
+            from_landed=state.policy.land.auto,
             resolves_conflicts=not dispatch.parent_id,  # A fork scores its start before any agent works.
         )
     )

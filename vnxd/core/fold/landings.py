@@ -133,6 +133,7 @@ def _apply_to_target(queue: MergeQueue, target: Target, receipt: r.BranchChange)
         case r.LandingResumed():
             target.stop = None
             if receipt.reason is Cause.TRIED_AGAIN:  # The cause may have lain outside the tree.
+                target.publish_due |= target.publish_failure is not None
                 queue.verdicts = {key: each for key, each in queue.verdicts.items() if each.passed}
             for landing in queue.landings.values():
                 if landing.base_branch == target.base_branch and landing.state is LandingState.QUEUED:
@@ -141,6 +142,7 @@ def _apply_to_target(queue: MergeQueue, target: Target, receipt: r.BranchChange)
 
 def _end_move(queue: MergeQueue, target: Target, receipt: r.LandedBranchMoved) -> None:
     move, target.move, target.tip = target.move, None, receipt.commit
+    target.moved_by_hand = receipt.reason is not None
     if move and receipt.reason:  # Someone else got there first, so these have not landed after all.
         queue.due += [replace(each, reason=receipt.reason) for each in move.landings if each.dispatch_id]
     elif move:

@@ -40,3 +40,9 @@ def requeue(decision: Decision, landing: Landing, why: Reason | None = None) -> 
             **subject(landing), reason=why.code if why else None, detail=why.detail if why else None
         )
     )
+
+
+def own_commits(base_branch: str, commit: str) -> r.LandingQueued:
+    """Build the receipt that queues the user's own new commits."""
+    title = f"Your new commits on {base_branch}"
+    return r.LandingQueued(base_branch=base_branch, title=title, branch=base_branch, commit=commit)

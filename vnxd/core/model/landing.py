@@ -65,6 +65,8 @@ class Target(Struct, kw_only=True):
     seq: int = 0
     """That of the latest receipt about it or its landings."""
     tip: str | None = None
+    moved_by_hand: bool = False
+    """Someone else has put the branch at `tip`, so nothing says that it is green."""
     batch: list[str] = []
     """The landings that are `checking`, in the order in which they are merged."""
     open: int = 0

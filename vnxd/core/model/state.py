@@ -58,6 +58,14 @@ class JobProgress(Struct):
     aborted: bool = False
 
 
+class Watch(Struct):
+    """When the merge queue last asked git about one base's branches."""
+
+    seq: int = 0
+    looks: int = 0
+    next_at: float = 0.0
+
+
 class State(Struct, kw_only=True):
     fleet: Fleet
     policy: Policy
@@ -81,6 +89,7 @@ class State(Struct, kw_only=True):
     """The providers that have answered without any, as with an API key."""
     clock: Instant = Instant(0, 0)
     """The time of the latest step."""
+    watches: dict[str, Watch] = field(default_factory=dict)
     backlog: Backlog = field(default_factory=lambda: Backlog(Fleet()))
 
     def __post_init__(self) -> None:

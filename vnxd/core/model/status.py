@@ -124,6 +124,41 @@ class UnverifiedWork(Struct, frozen=True):
     paths: list[str]
 
 
+class LandedBranch(Struct, frozen=True, kw_only=True):
+    name: str
+    base_branch: str
+    commit: str | None
+    checks: list[str]
+    """Those that the commit's tree has passed."""
+    moved_by_hand: bool
+    moving: bool
+    """A move is recorded, and is still to be made or published."""
+    stopped: Reason | None
+    publish_error: str | None
+
+
+class LandingEntry(Struct, frozen=True, kw_only=True):
+    """Work in the merge queue. Without a `dispatch_id`, it is the user's own new commits."""
+
+    landing_id: str
+    dispatch_id: str | None
+    base_branch: str
+    title: str
+    state: str
+    reason: Reason | None = None
+    needs_person: bool = False
+    """It is held, landing has stopped, or it is after work for which one of those is true."""
+    repairs: int = 0
+
+
+class LandingStatus(Struct, frozen=True, kw_only=True):
+    auto: bool
+    branches: list[LandedBranch]
+    queue: list[LandingEntry]
+    flaky_checks: dict[str, int]
+    """How often each has both failed and passed on one tree."""
+
+
 class FleetStatus(Struct, frozen=True, kw_only=True):
     """The part of the status that the core knows."""
 
@@ -135,6 +170,7 @@ class FleetStatus(Struct, frozen=True, kw_only=True):
     checks: list[str]
     broken_checks: list[BrokenCheck] = []
     rescued: list[RescuedWork] = []
+    landing: LandingStatus | None = None
     asks: list[Ask] = []
     """Each with only the end of its text."""
     changed_tests: list[UnverifiedWork] = []

@@ -11,6 +11,7 @@ from vnxd.core.reasons import Cause, Placing, Reason, Rejection, RotationCause, 
 from vnxd.core.receipts.base import Metered, Receipt
 from vnxd.core.receipts.merges import Merge
 
+NOT_VERIFIED = "it is not verified"
 QUEUED_ON_HOLD = Reason(Cause.HOLD, "it was queued with `hold: true`")
 
 
@@ -338,7 +339,7 @@ class DispatchCompleted(DispatchEnded, frozen=True, kw_only=True):
             return f"it broke the rule {', '.join(self.broken_rules)}"
         if self.check_errors:
             return f"the check {', '.join(self.check_errors)} gave no verdict"
-        return None if self.verified else "it is not verified"
+        return None if self.verified else NOT_VERIFIED
 
     def passed_on_tree(self, results: Iterable[CheckRun]) -> tuple[str, ...]:
         """Return the commands among its last results that count for its commit's tree.

@@ -141,6 +141,8 @@ class LandingStopped(BranchChange, frozen=True, kw_only=True):
     """Landing cannot go on, as the base is red or the landed branch is checked out."""
 
     base_commit: str | None = None
+    tip: str | None = None
+    """A red base is tried again once the base or the landed branch has left these commits."""
 
 
 class LandingResumed(BranchChange, frozen=True, kw_only=True):

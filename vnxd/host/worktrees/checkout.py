@@ -9,6 +9,8 @@ from vnxd.core.reasons import Cause, Reason
 from vnxd.core.receipts import Side
 from vnxd.host import git
 from vnxd.host.git import GitError
+from vnxd.host.landing import tips
+from vnxd.host.landing.start import start_commit
 from vnxd.host.worktrees import bases, untracked
 from vnxd.host.worktrees.bases import Base
 from vnxd.host.worktrees.branches import Branches, branch_name
@@ -98,12 +100,15 @@ class Checkout:
         job, base = self._job, bases.resolve(self._project, base_branch)
         if isinstance(base, Reason):
             return base
-        sides = self._predecessors()
+        sides = everyone = self._predecessors()
+        if job.from_landed:
+            base = self._landed(base, base_branch or (self._recorded_base(sides[0].name) if sides else None))
+            sides = [each for each in sides if not tips.has_landed(self._path, base.commit, each.commit)]
         if all(self._branches.holds(base.commit, side.commit) for side in sides):
             return Start(*base)
         meant_for = job.base or self._recorded_base(sides[0].name) or base.branch
-        if job.base:
-            sides.append(Side(name=job.base, commit=base.commit))
+        if job.base or len(sides) < len(everyone):
+            sides.append(Side(name=base.branch or "HEAD", commit=base.commit))
         # One that has resolved the others' conflict holds them, and they are not merged again.
         first, *others = sides = self._independent(sides)
         self._switch(first.commit, "--detach")
@@ -117,7 +122,15 @@ class Checkout:
                     Cause.MERGE_CONFLICT,
                     f"{detail}; merge them yourself on a new branch {shlex.quote(branch)}",
                 )
+        if job.from_landed:  # A conflict here is the predecessors' own, and is repaired as they land.
+            self._merge(base.commit, f"Merge what has landed for {job.dispatch_id}")
         return Start(meant_for, git.run(self._path, "rev-parse", "HEAD"))
+
+    def _landed(self, base: Base, meant_for: str | None) -> Base:
+        """Return what has landed on the branch that the work is meant for."""
+        if meant_for and isinstance(other := bases.resolve(self._project, meant_for), Base):
+            base = other
+        return Base(base.branch, start_commit(self._path, base.branch, base.commit)) if base.branch else base
 
     def _independent(self, sides: list[Side]) -> list[Side]:
         """Leave out each side that another holds."""

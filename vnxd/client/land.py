@@ -1,0 +1,103 @@
+"""Asking for work to land, waiting until it has, and fast-forwarding the user's branch."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from vnxd.client.connection import ask
+from vnxd.client.wait import POLL_SECONDS, RESTART_SECONDS
+from vnxd.core.errors import VnxdError
+from vnxd.core.lifecycle import LANDING, LandingState
+from vnxd.core.model.status import LandedBranch, LandingEntry, LandingStatus
+from vnxd.host import control
+from vnxd.host.landing.apply import fast_forward
+from vnxd.host.paths import Home
+from vnxd.host.requests import GetStatus, Land
+from vnxd.ledger.reader import Reader
+
+LOOK_SECONDS = 2
+
+
+class Landed(NamedTuple):
+    """What has become of one landing."""
+
+    landing_id: str
+    state: str | None
+    """None if it was withdrawn."""
+    reason: str | None = None
+    detail: str | None = None
+    commit: str | None = None
+
+
+class Result(NamedTuple):
+    landings: list[Landed]
+    branches: list[LandedBranch]
+    over: bool
+    """False if the time ran out."""
+
+
+def land(
+    home: Home, ids: Sequence[str], *, everything: bool, timeout: float | None, notify: Callable[[str], None]
+) -> Result:
+    """Queue the work, and wait until each piece has landed or needs a person."""
+    reply = ask(home, Land("\n".join(ids), "all" if everything else None))
+    for sentence in reply.skipped:
+        notify(sentence)
+    began, told = time.monotonic(), set()
+    for status in _statuses(home):
+        waiting = {each.landing_id: each for each in status.queue if each.landing_id in reply.awaited}
+        bases = set(reply.awaited.values())
+        branches = [each for each in status.branches if each.base_branch in bases or not ids]
+        for entry in waiting.values():
+            if entry.state == LandingState.REPAIRING and entry.reason and entry.landing_id not in told:
+                told.add(entry.landing_id)
+                notify(f"An agent is repairing {entry.landing_id}: {entry.reason.detail}")
+        moving = any(each.moving and not each.stopped for each in branches)
+        over = not moving and all(each.needs_person for each in waiting.values())
+        if over or (timeout is not None and time.monotonic() - began >= timeout):
+            break
+    reader = Reader(home.ledger)
+    outcomes = (_outcome(reader, name, waiting.get(name)) for name in reply.awaited)
+    return Result([each for each in outcomes if each], branches, over)
+
+
+def _statuses(home: Home) -> Iterator[LandingStatus]:
+    """Yield the queue's status whenever the ledger has grown, and through a restart of the daemon."""
+    size, answered_at, look_at = -1, time.monotonic(), 0.0
+    while True:
+        now = time.monotonic()
+        if size != (size := home.ledger.stat().st_size) or now >= look_at:
+            try:
+                status = ask(home, GetStatus()).landing
+            except control.NotRunning:
+                if now - answered_at > RESTART_SECONDS:
+                    raise
+            else:
+                assert status
+                answered_at = time.monotonic()
+                yield status
+            look_at = now + LOOK_SECONDS
+        time.sleep(max(POLL_SECONDS, min(4 * (time.monotonic() - now), LOOK_SECONDS)))
+
+
+def _outcome(reader: Reader, name: str, entry: LandingEntry | None) -> Landed | None:
+    """Say how a landing stands. The user's own commits are worth a word only if they have not landed."""
+    if entry:
+        why = entry.reason
+        return Landed(name, entry.state, str(why.code) if why else None, why.detail if why else None)
+    if not (row := next((row for row in reader.history(name) if LANDING.after_row(row)), None)):
+        return None
+    landed = LANDING.after_row(row) is LandingState.LANDED
+    return Landed(
+        name, "landed" if landed else None, row.get("reason"), None, row["commit"] if landed else None
+    )
+
+
+def apply(home: Home, branch: LandedBranch) -> bool:
+    """Fast-forward the base to its landed branch, and return False if there was nothing to do."""
+    if branch.commit and branch.moved_by_hand:
+        raise VnxdError(
+            f"cannot fast-forward {branch.base_branch}: {branch.name} was moved by hand, and has not been "
+            "checked since; merge it yourself"
+        )
+    return bool(branch.commit and fast_forward(home.root, branch.base_branch, branch.commit))

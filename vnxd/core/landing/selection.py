@@ -1,0 +1,80 @@
+"""Which landings go into the next batch, why the others wait, and which checks each must pass."""
+
+import heapq
+from collections import defaultdict
+
+from vnxd.core.lifecycle import LandingState
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.landing import Landing, Target
+from vnxd.core.model.policy import Check, Policy
+from vnxd.core.reasons import Cause
+
+
+def of_target(fleet: Fleet, target: Target) -> list[Landing]:
+    return [each for each in fleet.merge_queue.landings.values() if each.base_branch == target.base_branch]
+
+
+def waits_for_green_base(landing: Landing) -> bool:
+    return landing.state is LandingState.QUEUED and bool(landing.why and landing.why.code is Cause.RED_BASE)
+
+
+def unlanded_predecessors(fleet: Fleet, landing: Landing) -> set[str]:
+    """Return the predecessors that are still in the merge queue, or are at work again."""
+    ids = (each.dispatch_id for each in landing.spec.after)
+    return {each for each in ids if each in fleet.merge_queue.landings or each in fleet.dispatches}
+
+
+def rank(landing: Landing) -> tuple[bool, str, int, str]:
+    """Order landings: the user's own commits, then by priority, then the oldest."""
+    return landing.dispatch_id is not None, landing.spec.priority, landing.spec.queued_seq, landing.id
+
+
+def next_batch(fleet: Fleet, target: Target, size: int) -> list[Landing]:
+    """Choose the next batch in order of rank, with each landing after its predecessors.
+
+    The user's own commits lead every batch until they land. While they are red, only work that mends
+    them gets through.
+    """
+    queued = {each.id: each for each in of_target(fleet, target) if each.state is LandingState.QUEUED}
+    blockers = {name: unlanded_predecessors(fleet, each) for name, each in queued.items()}
+    dependents = defaultdict(list)
+    ready = []
+    for name, landing in queued.items():
+        if waits_for_green_base(landing):
+            continue
+        for predecessor in blockers[name]:
+            dependents[predecessor].append(name)
+        if not blockers[name]:
+            ready.append(rank(landing))
+    heapq.heapify(ready)
+    batch: list[Landing] = []
+    while ready and len(batch) < size:
+        batch.append(queued[name := heapq.heappop(ready)[-1]])
+        for dependent in dependents[name]:
+            blockers[dependent].remove(name)
+            if not blockers[dependent]:
+                heapq.heappush(ready, rank(queued[dependent]))
+    own = queued.get(target.own_commits_id)
+    return [own, *batch] if batch and own and waits_for_green_base(own) else batch
+
+
+def checks_for(policy: Policy, target: Target, landing: Landing) -> list[Check]:
+    """Return the checks that a tree with this landing in it must pass.
+
+    Work that has none of its own gets those that the landed branch last passed, or else the default ones.
+    """
+    if policy.land.checks is not None:
+        return [policy.checks[name] for name in policy.land.checks]
+    for names in (landing.checks, target.checks, policy.land.default_checks):
+        known = (policy.checks[name] for name in names if name in policy.checks)
+        if found := [check for check in known if check.kind in ("quality", "metric")]:
+            return found
+    return []
+
+
+def doubt(policy: Policy, landing: Landing) -> str | None:
+    """Say why the landing needs a person's word, if it has not had it."""
+    if landing.spec.approved:
+        return None
+    gone = [name for name in landing.checks if name not in policy.checks and policy.land.checks is None]
+    return landing.spec.doubt or (f"the settings no longer have its check {gone[0]}" if gone else None)

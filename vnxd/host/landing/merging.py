@@ -1,0 +1,173 @@
+"""Building a batch's candidates, with two git processes for each and without touching a file.
+
+`git merge-tree` does what `git merge` would, with the repository's merge drivers, but heeds none of the
+settings that change what is committed, such as `merge.ff`, `rerere` and `branch.<name>.mergeOptions`.
+"""
+
+import functools
+from pathlib import Path
+
+from vnxd.core.landing.jobs import Batch, BuildBatch, Candidate, Misfit, Piece
+from vnxd.core.model.landing import LANDED_PREFIX
+from vnxd.core.reasons import Cause, Reason
+from vnxd.host import git, text
+from vnxd.host.landing import tips
+from vnxd.host.landing.tips import SOURCE_TRAILER
+from vnxd.host.worktrees.set_aside import some_of
+from vnxd.host.worktrees.worktree import TRAILER
+
+_SQUASHES_REMEMBERED = 5000
+
+
+def build(directory: Path, job: BuildBatch) -> Batch | Reason:
+    wanted = (
+        job.base_branch,
+        LANDED_PREFIX + job.base_branch,
+        *filter(None, (it.branch for it in job.pieces)),
+    )
+    branches = tips.local_branches(directory, *wanted)
+    found = tips.positions(directory, job.base_branch, branches)
+    if job.base_branch == "HEAD":
+        return Reason(
+            Cause.NO_SUCH_BASE, "it began on no branch, and your checkout is on none; switch to one"
+        )
+    if not (onto := found.landed or found.base):
+        return Reason(Cause.NO_SUCH_BASE, f"its base branch {job.base_branch} no longer exists")
+    trees = tips.objects(
+        directory, [f"{each}^{{tree}}" for each in (onto, *(it.commit for it in job.pieces))]
+    )
+    onto_tree = trees[f"{onto}^{{tree}}"]
+    line = _Line(directory, job, onto, onto_tree, LANDED_PREFIX * bool(found.landed) + job.base_branch)
+    for piece in job.pieces:
+        if not (own_tree := trees.get(f"{piece.commit}^{{tree}}")):
+            line.refuse(
+                piece, Reason(Cause.BRANCH_DELETED, f"git no longer has its commit {piece.commit[:10]}")
+            )
+        elif piece.branch and piece.branch not in branches:
+            line.refuse(piece, Reason(Cause.BRANCH_DELETED, f"its branch {piece.branch} has been deleted"))
+        else:
+            line.add(piece, own_tree)
+    return Batch(
+        tips=found,
+        onto=onto,
+        onto_tree=onto_tree,
+        candidates=tuple(line.candidates),
+        misfits=tuple(line.misfits),
+    )
+
+
+class _Line:
+    """The commits that are made for one batch, each on top of the last."""
+
+    def __init__(self, directory: Path, job: BuildBatch, onto: str, tree: str, onto_name: str) -> None:
+        self._directory, self._squash, self._onto_name = directory, job.squash, onto_name
+        self._onto = self._head = onto
+        self._tree = tree
+        self._merged: set[str] = set()
+        self.candidates: list[Candidate] = []
+        self.misfits: list[Misfit] = []
+
+    def refuse(
+        self, piece: Piece, why: Reason, conflicts: tuple[str, ...] = (), *, behind: bool = False
+    ) -> None:
+        self.misfits.append(
+            Misfit(landing_id=piece.landing_id, why=why, conflicts=conflicts, behind_others=behind)
+        )
+
+    def add(self, piece: Piece, own_tree: str) -> None:
+        try:
+            if carried := next(
+                (it for it in piece.after if self._would_carry(piece, it.dispatch_id, it.commit)), None
+            ):
+                name = carried.dispatch_id
+                why = Reason(
+                    Cause.PREDECESSOR_NOT_LANDED, f"it holds the work of {name}, which has not landed"
+                )
+                self.refuse(piece, why, behind=any(each.landing_id == name for each in self.misfits))
+            else:
+                self._merge(piece, own_tree)
+        except git.GitError as error:
+            self.refuse(piece, Reason(Cause.WORKSPACE_ERROR, text.visible(str(error))))
+
+    def _merge(self, piece: Piece, own_tree: str) -> None:
+        squash = self._squash and piece.dispatch_id is not None
+        clean, tree, conflicts = self._merge_trees(
+            self._with_squashed(piece) if squash else self._head, piece.commit
+        )
+        if not clean:
+            where = f" in {text.visible(some_of(list(conflicts)))}" if conflicts else ""
+            why = Reason(Cause.MERGE_CONFLICT, f"it conflicts with {self._onto_name}{where}")
+            self.refuse(piece, why, conflicts, behind=bool(self.candidates))
+            return
+        if not piece.dispatch_id and tips.holds(self._directory, piece.commit, self._head):
+            self._head = piece.commit
+        elif not squash or tree != self._tree:
+            self._head = self._commit(
+                tree, [self._head, *[piece.commit] * (not squash)], _message(piece, squash)
+            )
+        self._tree = tree
+        self._merged.add(piece.commit)
+        self.candidates.append(
+            Candidate(landing_id=piece.landing_id, commit=self._head, tree=tree, own_tree=own_tree)
+        )
+
+    def _merge_trees(self, ours: str, theirs: str) -> tuple[bool, str, tuple[str, ...]]:
+        """Return whether the merge is clean, its tree, and the files in conflict."""
+        options = ("--stdin", "--name-only", "--no-messages")
+        status, tree, *files = git.run(
+            self._directory, "merge-tree", *options, given=f"{ours} {theirs}\n"
+        ).split("\0")
+        return status == "1", tree, tuple(filter(None, files))
+
+    def _commit(self, tree: str, parents: list[str], message: str) -> str:
+        options = (word for parent in parents for word in ("-p", parent))
+        return git.run(self._directory, *self._identity, "commit-tree", *options, tree, given=message)
+
+    @functools.cached_property
+    def _identity(self) -> list[str]:
+        return git.stand_in_identity(self._directory)
+
+    def _would_carry(self, piece: Piece, dispatch_id: str, commit: str) -> bool:
+        """Say whether merging the piece would bring in a predecessor's work that has not landed."""
+        here = self._directory
+        if (
+            commit in self._merged
+            or tips.holds(here, self._head, commit)
+            or not tips.holds(here, piece.commit, commit)
+        ):
+            return False
+        if any(
+            tips.holds(here, each, commit) for each in (*self._sources.get(dispatch_id, ()), *self._merged)
+        ):
+            return False
+        return self._merge_trees(self._head, commit)[:2] != (True, self._tree)
+
+    def _with_squashed(self, piece: Piece) -> str:
+        """Return a stand-in for the head, whose history has what the piece holds that was landed by squash.
+
+        Without it git would merge that work a second time, and conflict wherever the piece has changed it.
+        """
+        landed = [each.commit for each in piece.after] + self._sources.get(piece.landing_id, [])
+        shared = [each for each in dict.fromkeys(landed) if tips.holds(self._directory, piece.commit, each)]
+        return self._commit(self._tree, [self._head, *shared], "Stand-in") if shared else self._head
+
+    @functools.cached_property
+    def _sources(self) -> dict[str, list[str]]:
+        """The commits that have landed for each dispatch."""
+        shape = f"--format=%(trailers:key={TRAILER},key={SOURCE_TRAILER},valueonly,separator=%x20)"
+        log = git.run(
+            self._directory, "log", "--first-parent", f"-{_SQUASHES_REMEMBERED}", shape, self._onto, "--"
+        )
+        found: dict[str, list[str]] = {}
+        for words in map(str.split, log.splitlines()):
+            if len(words) == 2:
+                found.setdefault(words[0], []).append(words[1])
+        return found
+
+
+def _message(piece: Piece, squash: bool) -> str:
+    title = text.one_line(piece.title, 200)
+    if not piece.dispatch_id:
+        return f"Merge {title[:1].lower()}{title[1:]}\n"
+    subject = (title or piece.dispatch_id) if squash else f"Merge {piece.dispatch_id}: {title}".rstrip(": ")
+    return f"{subject}\n\n{TRAILER}: {piece.dispatch_id}\n{SOURCE_TRAILER}: {piece.commit}\n"

@@ -1,0 +1,101 @@
+"""Reading from the ledger the work that dispatches have completed, and what has become of its landing."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from vnxd.core import receipts as r
+from vnxd.core.lifecycle import LANDING, LandingState
+from vnxd.ledger.reader import Reader, Row
+
+_BEGINNINGS = ("dispatch_queued", "dispatch_retried")
+_TYPES = (
+    *_BEGINNINGS,
+    "workspace_prepared",
+    "dispatch_checking",
+    "check_passed",
+    "dispatch_completed",
+    "landing_queued",
+    "landing_completed",
+    "landing_withdrawn",
+)
+
+
+class Work(NamedTuple):
+    landing: r.LandingQueued
+    """The receipt that would queue it. Its `base_branch` is empty if the ledger does not say."""
+    state: LandingState
+    """Only `none`, `queued` for anywhere in the queue, or `landed`."""
+    withdrawn: bool = False
+
+
+class _Progress(Struct):
+    spec: Row
+    base_branch: str | None = None
+    passes: list[r.CheckPassed] = []
+
+
+def completed_work(reader: Reader) -> dict[str, Work]:
+    """Return the work of each dispatch whose last word is that it has completed, in that order."""
+    history = _History()
+    for row in reversed(list(reader.of_types(_TYPES, b"\n"))):
+        if row.get("dispatch_id"):
+            try:
+                history.take(row)
+            except (ValueError, KeyError, TypeError):  # A damaged line costs only its own dispatch.
+                history.work.pop(row["dispatch_id"], None)
+    return history.work
+
+
+class _History:
+    def __init__(self) -> None:
+        self.work: dict[str, Work] = {}
+        self._open: dict[str, _Progress] = {}
+        self._ids: dict[str, str] = {}
+        """The newest dispatch of each file name."""
+        self._last_in_group: dict[str, str] = {}
+
+    def take(self, row: Row) -> None:
+        name, event = row["dispatch_id"], row["event_type"]
+        if event in _BEGINNINGS:
+            self._open[name] = _Progress(row)
+            self._ids[row.get("stem") or name] = name
+            self.work.pop(name, None)
+        elif (state := LANDING.after_row(row)) and name in self.work:
+            self.work[name] = self.work[name]._replace(state=state, withdrawn=state is LandingState.NONE)
+        elif not (progress := self._open.get(name)):
+            return
+        elif event == "workspace_prepared":
+            progress.base_branch = row.get("base_branch")
+        elif event == "dispatch_checking":
+            progress.passes = []
+        elif event == "check_passed":
+            progress.passes.append(msgspec.convert(row, r.CheckPassed))
+        elif event == "dispatch_completed":
+            self.work[name] = Work(self._landing(self._open.pop(name), row), LandingState.NONE)
+            if group := progress.spec.get("group"):
+                self._last_in_group[group] = name
+
+    def _landing(self, progress: _Progress, row: Row) -> r.LandingQueued:
+        spec, ending = progress.spec, msgspec.convert(row, r.DispatchCompleted)
+        named: list[dict[str, Any]] = spec.get("predecessors", [])
+        ids = [
+            self._last_in_group.get(spec.get("group", "")),
+            *(each.get("dispatch_id") or self._ids.get(each["name"], each["name"]) for each in named),
+        ]
+        before = (self.work[each].landing for each in ids if each in self.work)
+        return r.LandingQueued(
+            dispatch_id=spec["dispatch_id"],
+            base_branch=progress.base_branch or spec.get("base") or "",
+            title=spec["title"],
+            branch=ending.branch or "",
+            commit=ending.commit or "",
+            base_commit=ending.base_commit,
+            priority=spec["priority"],
+            queued_seq=spec["seq"],
+            after=tuple(r.Carried(each.landing_id, each.commit) for each in before if each.commit),
+            checks=tuple(spec.get("checks", ())),
+            passed=ending.passed_on_tree(progress.passes),
+            doubt=ending.doubt,
+        )
