@@ -54,7 +54,7 @@ class Shop:
         settings = Settings.of_tables({"checks": {"it": {"command": command, "protect": PROTECT} | table}})
         check = settings.policy(self.home.handovers, worktrees=True).checks["it"]
         job = RunCheck(
-            check=check, terminal="T1", ref=1, dispatch_id=name, base_commit=base, protected_commit=base
+            check=check, terminal="T1", ref=1, dispatch_id=name, base_commit=base, protected_commits=(base,)
         )
         workspaces = Workspaces(self.home, lambda: settings)
         outcome = anyio.run(protected_tests.run, self.home, settings, workspaces, job, self.directory)

@@ -20,6 +20,7 @@ from vnxd.core.effects import (
     ForkNotice,
     HandoverRequest,
     HookPolicy,
+    ReviewNotice,
     Tools,
     WordsOffer,
 )
@@ -38,6 +39,7 @@ from vnxd.settings import Settings
 DIRECTORY = Path(__file__).with_name("golden")
 CLIS = ("claude", "codex", "gemini")
 HANDOVER = "".join(f"## {name}\nAbout {name.lower()}.\n\n" for name in (*sections.REQUIRED, "Known Issues"))
+DIFF = "login.py | 1 +\n\ndiff --git a/login.py b/login.py\n@@ -0,0 +1 @@\n+print(password)"
 NEWS = (
     Finished("schema", DispatchState.COMPLETED, "T1", "Add a table", "Added it.", 3, "vnxd/schema"),
     Finished("deploy", DispatchState.HELD, "T2", "Deploy", "It needs a key.", 4),
@@ -78,6 +80,12 @@ class Examples:
         write(home.instruction("login"), task)
         write(home.instruction("tabs"), "Keep\tthis tab.")
         write(home.instruction("long"), "x" * (compose.MAX_PASTED_CHARACTERS + 1))
+        for reviewer, diff in (("login.review-9", DIFF), ("empty.review-9", "")):
+            write(home.review_task(reviewer), task)
+            write(home.review_diff(reviewer), diff)
+        self.findings = str(
+            write(home.final_message("login.review-9"), "login.py:1 leaks.\n\nVerdict: changes")
+        )
         write(home.final_message("schema"), "Added the users table.\n\nResult: done\n")
         self.earlier = str(write(home.handovers / "r1-T1-ROTATION-HANDOVER.md", HANDOVER))
         self.log = str(write(home.dispatches / "login/checks/tests.log", "$ pytest -q\n1 failed\n"))
@@ -100,6 +108,8 @@ class Examples:
             fork_id="login", command="./score", goal="max", best=None, own=None, try_different=False
         )
         later = replace(first, goal="min", best=best, own=replace(best, value=0.9), try_different=True)
+        review = {"dispatch_id": "login.review-9", "review": ReviewNotice(None)}
+        findings = (replace(failing[0], check="review", kind="review", output_path=self.findings),)
         inherited = {"handover_path": self.earlier, "rules": True}
         return {
             "dispatch": (Purpose.DISPATCH, {}),
@@ -120,6 +130,12 @@ class Examples:
             "more": (Purpose.MORE, {"notice": later, "failing": failing}),
             "fix": (Purpose.FIX, {"failing": failing}),
             "tell": (Purpose.TELL, {"words": (replace(WORDS[1], text="Keep\tthis tab."),)}),
+            "fix-findings": (Purpose.FIX, {"failing": findings}),
+            "review": (Purpose.DISPATCH, review | {"review": ReviewNotice("Look for leaks.")}),
+            "review-of-nothing": (Purpose.DISPATCH, review | {"dispatch_id": "empty.review-9"}),
+            "review-continued": (Purpose.DISPATCH, review | inherited | {"continuing": True}),
+            "review-resumed": (Purpose.RESUME, review),
+            "verdict": (Purpose.RESULT, review),
             "result": (Purpose.RESULT, {}),
             "resume": (Purpose.RESUME, {}),
             "night-shift": (Purpose.NIGHT_SHIFT, {"terminal": "T0", "night_turn": NightTurn(TROUBLES, True)}),

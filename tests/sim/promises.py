@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from tests.sim import ask_promises, quota_and_nights
+from tests.sim.reviews import only_approved_commits_are_verified
 from vnxd.core import fold
 from vnxd.core import receipts as r
 from vnxd.core.model.fleet import Fleet
@@ -18,6 +19,7 @@ def violations(world):
         ask_promises.no_worker_waits_past_park_after,
         only_finished_work_completes,
         own_tests_verify_nothing,
+        only_approved_commits_are_verified,
         a_lost_claim_ends_elsewhere,
         one_rotation_at_a_time,
         all_spend_is_recorded,
@@ -127,7 +129,7 @@ def dispatches_run_in_order(world):
                 completed |= {name} if isinstance(receipt, r.DispatchCompleted) else set()
             case r.PredecessorReported(predecessor=r.Predecessor(state="completed")):
                 completed.add(name)
-            case r.DispatchAssigned() | r.ForkStarted() if receipt.reason != "fork":
+            case r.DispatchAssigned() | r.ForkStarted() if receipt.reason not in ("fork", "review"):
                 order = unfinished[name]
                 if not completed.issuperset(each.name for each in order.predecessors):
                     yield f"{name} ran before its predecessors had completed"
@@ -165,9 +167,13 @@ def forks_keep_to_their_limits(world):
             checking = filter(None, (each.checking for each in fleet.dispatches.values()))
             if sum(bool(each.commit and not each.judged) for each in checking) > 1:
                 yield f"{receipt.dispatch_id} was scored beside another"
-        elif isinstance(receipt, r.DispatchAssigned) and receipt.lane != "session":
+        elif (
+            isinstance(receipt, r.DispatchAssigned)
+            and receipt.lane != "session"
+            and receipt.reason != "review"
+        ):
             placed = (each for each in fleet.dispatches.values() if each.terminal)
-            working = (each for each in placed if not (each.parent_id and each.checking))
+            working = (each for each in placed if not (each.review or (each.parent_id and each.checking)))
             cap = sum(each.lane == receipt.lane for each in world.policy.terminals.values())
             if sum(each.spec.lane == receipt.lane for each in working) > cap:
                 yield f"{receipt.dispatch_id} took its lane over its cap"

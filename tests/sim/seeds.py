@@ -9,7 +9,7 @@ from typing import get_args
 
 import msgspec
 
-from tests.sim import ask_seeds, quota_and_nights
+from tests.sim import ask_seeds, quota_and_nights, reviews
 from tests.sim.promises import receipts, violations
 from tests.sim.stored_world import StoredWorld
 from tests.support.work import Manner, Mishap, Work, outcome
@@ -48,6 +48,8 @@ CHANCES = {
     "bootstrap_limited": 0.1,
     "git_fails": 0.03,
     "merge_conflict": 0.3,
+    "late_write": 0.2,
+    "fix_changes_nothing": 0.2,
     "torn_write": 0.1,
     "snapshot": 0.1,
 }
@@ -87,6 +89,7 @@ def build(seed):
     world = StoredWorld(settings.policy(Path("/handovers"), worktrees=rng.random() < 0.5))
     world.happens = lambda fault: rng.random() < CHANCES[fault]
     quota_and_nights.equip(world, seed)
+    reviews.equip(world, seed, _work)
     world.audits = seed % 10 == 0
     world.utc_offset = rng.choice((0, 19_800, -28_800))
     for _ in range(rng.randint(0, 2)):

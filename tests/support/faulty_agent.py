@@ -11,6 +11,7 @@ from vnxd.core.model.terminal import Purpose
 from vnxd.core.reasons import Cause, Reason
 from vnxd.sim.virtual import VirtualAgent
 
+_WORK = (Purpose.DISPATCH, Purpose.FIX, Purpose.TELL)
 FAILED_TURNS = {
     "interrupt": Outcome.INTERRUPTED,
     "traceless": Outcome.UNKNOWN,
@@ -80,6 +81,12 @@ class FaultyAgent(Asking, VirtualAgent):
         if order.purpose is Purpose.DISPATCH and order.branch:
             assert world.worktrees.get(self.terminal) == order.branch, "it works on another's branch"
             world.uncommitted[self.terminal] = order.branch
+        assert not (order.branch and order.purpose in _WORK and self.terminal in world.frozen), (
+            "it is under review"
+        )
+        fixing = order.purpose is Purpose.FIX and order.branch in world.commits
+        if fixing and not world.happens("fix_changes_nothing"):
+            del world.commits[order.branch]
         if order.purpose is Purpose.RESULT and self.waiting_since is not None:
             waited = world.now - self.waiting_since
             assert waited >= world.policy.limits.background_seconds, "its background command got no time"

@@ -1,5 +1,6 @@
 """The virtual world with faults, git worktrees, and a daemon that can die after any receipt."""
 
+import copy
 from functools import partial
 
 from msgspec.structs import replace
@@ -48,6 +49,12 @@ class FaultyWorld(World):
         self._starts = {}
         self.worktrees = {}
         self.uncommitted = {}
+        self.commits = {}
+        """The commit that was made for each branch's review, until its agent works on."""
+        self.frozen = set()
+        """The terminals in whose worktree all that is written is undone."""
+        self.reviewed = {}
+        """The commit that each reviewer was given."""
         self.spent = Usage()
 
     # The daemon
@@ -167,6 +174,14 @@ class FaultyWorld(World):
                 assert terminal not in self.uncommitted, f"{terminal}'s worktree is removed with work in it"
                 self.worktrees.pop(terminal, None)
                 self._later_in_daemon(0.1, partial(self.submit, inputs.JobDone(effect, effects.Removed())))
+            case effects.BeginReview():
+                self._later_in_daemon(0.1, lambda: self.submit(inputs.JobDone(effect, self._lay_out(effect))))
+            case effects.FreezeWork(terminal):
+                self.frozen.add(terminal)
+                self._later_in_daemon(0.1, partial(self.submit, inputs.JobDone(effect, True)))
+            case effects.EndReview(terminal):
+                self.frozen.discard(terminal)
+                self._later_in_daemon(0.1, partial(self.submit, inputs.JobDone(effect, "findings")))
             case effects.PublishResult(dispatch_id):
                 published = effects.Published(f"vnxd/{dispatch_id}", Diff(1, 1, 0))
                 self._later_in_daemon(0.1, partial(self.submit, inputs.JobDone(effect, published)))
@@ -199,6 +214,19 @@ class FaultyWorld(World):
             self.kill()
         self.submit(result("submitted"))
 
+    def _lay_out(self, job):
+        """Commit a dispatch's work for a reviewer, and give that the next of the work's `reviews`."""
+        if self.happens("git_fails"):
+            return Reason(Cause.WORKSPACE_ERROR, "git failed")
+        commit = job.work
+        if not isinstance(commit, str):
+            commit = self.commits.setdefault(job.work.branch, f"c{self.unique()}")
+        if job.reviewer_id not in self.work_for:
+            reviews = self.work_of(job.author_id).reviews
+            self.work_for[job.reviewer_id] = reviews.pop(0) if reviews[1:] else copy.deepcopy(reviews[0])
+        self.reviewed[job.reviewer_id] = commit
+        return effects.Reviewable(commit, f"copy of {commit}")
+
     def _git(self, job):
         if self.happens("git_fails"):
             return Reason(Cause.WORKSPACE_ERROR, "git failed")
@@ -206,7 +234,10 @@ class FaultyWorld(World):
             return effects.Committed(f"commit{self.unique()}", Diff(1, 1, 0))
         self.worktrees.pop(job.terminal, None)
         self.uncommitted.pop(job.terminal, None)
+        self.frozen.discard(job.terminal)
         if isinstance(job, effects.CommitWorkspace):
+            if (reviewed := self.commits.pop(job.branch, None)) and not self.happens("late_write"):
+                return effects.Committed(reviewed, Diff(1, 1, 0))
             parents = self._starts.get(job.dispatch_id) or ["base"]
             commit = self.git.commit(f"commit{self.unique()}", *parents, change=job.dispatch_id)
             return effects.Committed(commit, Diff(1, 1, 0))

@@ -37,6 +37,8 @@ class Work(virtual.Work):
     ask_text: str = ""
     checks: dict[str, list[CheckOutcome]] = field(default_factory=dict)
     """What each check finds, run by run. The last repeats, and a check that is not here passes."""
+    reviews: list["Work"] = field(default_factory=list)
+    """The work of each of its reviewers in turn. The last repeats."""
     response_seconds: float | None = None
 
 

@@ -84,8 +84,8 @@ class Waiter:
             dispatch_id = fields.id_from(Path(row["source"]).stem)
             if dispatch_id in self._recorded or dispatch_id in self._shared:
                 return  # Another file of that name, which leaves this dispatch as it is.
-        if row["event_type"] == "fork_branch_closed" and dispatch_id not in self._ids:
-            self._recorded.pop(row["dispatch_id"], None)  # Its fork's ending is the one that counts.
+        if DISPATCH.after_row(row) is DispatchState.CLOSED and dispatch_id not in self._ids:
+            self._recorded.pop(row["dispatch_id"], None)  # Its parent's ending is the one that counts.
         elif (state := _state(row)) and dispatch_id and (self._everything or dispatch_id in self._ids):
             self._recorded[dispatch_id] = (state, row)
 

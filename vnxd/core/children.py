@@ -15,10 +15,11 @@ from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Reported
 from vnxd.core.reasons import Fate, Reason
+from vnxd.core.review import reviewer
 
 
 class ChildRules(Protocol):
-    def notice(self, state: State, child: Dispatch) -> ForkNotice:
+    def notice(self, state: State, child: Dispatch) -> ForkNotice | None:
         """Build what its prompts tell it of its parent."""
 
     def out_of_budget(self, state: State, child: Dispatch, now: float) -> bool:
@@ -44,4 +45,6 @@ class ChildRules(Protocol):
 
 def rules_for(dispatch: Dispatch | None) -> ChildRules | None:
     """Return the rules of this kind of child, or None if the dispatch is no child."""
+    if dispatch and dispatch.review:
+        return reviewer
     return branches if dispatch and dispatch.parent_id else None

@@ -91,7 +91,14 @@ class Decision:
             self.state.needs_handover.add(dispatch.id)
         if receipt.terminal:
             self.touched.add(receipt.terminal)
+        if isinstance(receipt, r.ReviewClosed | r.TerminalStopped | r.TerminalDown):
+            self.touched.update(self._awaiting_verdicts())
         self.receipts.append(receipt)
+
+    def _awaiting_verdicts(self) -> list[str]:
+        """List the terminals whose dispatch has its verdict, and waits only for its reviewer to end."""
+        placed = ((name, self.state.dispatch(each)) for name, each in self.fleet.terminals.items())
+        return [name for name, each in placed if each and each.checking and each.checking.verdict]
 
     def _earlier_actor(self, receipt: r.Receipt) -> Actor | None:
         """Return whose earlier command this follows from: an agent's end, a rotation or a fork's cancel."""

@@ -110,6 +110,12 @@ class ForkNotice(Struct, frozen=True, kw_only=True):
     try_different: bool
 
 
+class ReviewNotice(Struct, frozen=True):
+    """What a reviewer is told besides the task and the diff: the check's own `prompt`."""
+
+    focus: str | None
+
+
 class Deliver(Struct, frozen=True, kw_only=True):
     """Get a prompt into the input box, unless it is there, and submit it.
 
@@ -141,6 +147,7 @@ class Deliver(Struct, frozen=True, kw_only=True):
     branch: str | None = None
     failing: tuple[CheckFailed, ...] = ()
     notice: ForkNotice | None = None
+    review: ReviewNotice | None = None
     from_host: str | None = None
     merge: Merge | None = None
     merge_refusal: MergeRefused | None = None
@@ -236,8 +243,8 @@ class RunCheck(Job[CheckOutcome], frozen=True, kw_only=True):
     dispatch_id: str | None = None
     base_commit: str | None = None
     answer: str = ""
-    protected_commit: str | None = None
-    """The check must also pass with its protected paths as they are in this commit."""
+    protected_commits: tuple[str, ...] = ()
+    """The check must also pass with its protected paths as they are in each of these."""
 
 
 class Abort(Struct, frozen=True):
@@ -326,6 +333,41 @@ class RemoveWorkspace(Job[Removed | Reason], frozen=True):
 
     terminal: str
     launch: int
+    review_branch: str | None = None
+    """A reviewer's copy of the work, which goes with the worktree."""
+
+
+class Reviewable(Struct, frozen=True):
+    commit: str
+    copy: str
+    """The same files, as one commit on the base."""
+
+
+class BeginReview(Job[Reviewable | Reason], frozen=True, kw_only=True):
+    """Commit a dispatch's work, and lay it out for a reviewer."""
+
+    terminal: str
+    author_id: str
+    reviewer_id: str
+    base_commit: str
+    work: CommitWorkspace | str
+    """What commits it, or its commit if the branch is no longer checked out."""
+
+
+class FreezeWork(Job[bool], frozen=True):
+    """Note how the author's branch and worktree stand, so that `EndReview` can put them back."""
+
+    terminal: str
+    reviewer_id: str
+    branch: str
+    commit: str
+
+
+class EndReview(Job[str], frozen=True):
+    """Undo what was done to the author's branch and worktree meanwhile, and give the path of the findings."""
+
+    terminal: str
+    reviewer_id: str
 
 
 class Published(Struct, frozen=True):
@@ -364,5 +406,8 @@ Effect = (
     | CommitWorkspace
     | RemoveWorkspace
     | PublishResult
+    | BeginReview
+    | FreezeWork
+    | EndReview
     | LandingJob[Any]
 )

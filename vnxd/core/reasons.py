@@ -102,6 +102,8 @@ class Cause(Code):
     WRONG_CODE = auto()
     NO_WORKTREE = auto()
     TESTS_CHANGED = auto()
+    CHANGES_REQUESTED = auto()
+    NO_VERDICT = auto()
     # A handover is taken without the agent's help, or a rotation is called off.
     CONTEXT_FULL = auto()
     IGNORED = auto()
@@ -239,6 +241,7 @@ class Placing(Code):
     LEAST_RECENT = auto()
     LANE = auto()
     FORK = auto()
+    REVIEW = auto()
 
 
 class SessionOrigin(Code):

@@ -25,6 +25,7 @@ from vnxd.core.model.values import Instant
 from vnxd.core.notation import format_duration, terminal_order
 from vnxd.core.quota import status as quota
 from vnxd.core.reasons import Cause, Reason
+from vnxd.core.review import stage as review
 from vnxd.core.rotation import handover, timing
 from vnxd.core.rotation.signals import context
 from vnxd.core.scheduling import scheduler
@@ -100,7 +101,8 @@ def view(state: State, now: Instant) -> FleetStatus:
             for dispatch in scheduler.in_order(waiting)
         ],
         recent=[
-            EndedDispatch(each.id, each.state.value, each.terminal, each.title) for each in state.fleet.recent
+            EndedDispatch(each.id, each.state.value, each.terminal, each.title, each.verdict)
+            for each in state.fleet.recent
         ],
     )
 
@@ -162,6 +164,8 @@ def condition(state: State, terminal: Terminal, now: float) -> tuple[str, Reason
         return "starting", terminal.ending if terminal.crashes else None
     if not (reading := state.reading(terminal)):
         return "unknown", None
+    if (dispatch := state.dispatch(terminal)) and (reviewed := review.progress(dispatch)):
+        return "busy", StateNote("review", reviewed)
     if terminal.dispatch_id and state.answer(terminal) and reading.background_is_new:
         return "busy", StateNote("background", f"waits for {', '.join(reading.background)}")
     return "idle" if state.idle(terminal) and not terminal.dispatch_id else "busy", None

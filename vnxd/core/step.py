@@ -22,6 +22,7 @@ from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Instant
 from vnxd.core.quota import early_handover, figures
 from vnxd.core.reasons import Cause, Reason
+from vnxd.core.review import stage as review
 from vnxd.core.rotation import handover, timing, validation, warnings
 from vnxd.core.scheduling import scheduler
 from vnxd.core.terminal import (
@@ -99,6 +100,7 @@ FLEET_RULES = (
     failover.move,
     handover.salvage,
     rounds.advance,
+    review.tend_reviewers,
     merge_queue.advance,
     scheduler.place,
     timing.request_handovers,

@@ -154,6 +154,12 @@ class Executor:
                 self._tasks.start_soon(self._job, effect, self._workspaces.remove)
             case effects.PublishResult():
                 self._tasks.start_soon(self._job, effect, self._workspaces.publish)
+            case effects.BeginReview():
+                self._tasks.start_soon(self._job, effect, self._workspaces.begin_review)
+            case effects.FreezeWork():
+                self._tasks.start_soon(self._job, effect, self._workspaces.freeze)
+            case effects.EndReview():
+                self._tasks.start_soon(self._job, effect, self._workspaces.end_review)
             case effects.RunCheck():
                 self._checks[effect] = anyio.CancelScope()
                 self._tasks.start_soon(self._job, effect, self._check)

@@ -36,7 +36,9 @@ def launch_spec(
     worktree: bool = False,
 ) -> LaunchSpec:
     own = settings.of(terminal)
-    agent = own.agent if provider == own.agent.provider else settings.agents.get(provider, own.agent)
+    agent = own.agent
+    if provider and provider != agent.provider:
+        agent = (settings.agents | settings.review_agents).get(provider, agent)
     if model:
         agent = agent.model_copy(update={"model": model})
     environment = {
@@ -105,6 +107,7 @@ def launch_specs(home: Home, settings: Settings) -> list[LaunchSpec]:
     found = [launch_spec(home, settings, name) for name in settings.names]
     standing = {each.settings.provider for each in found}
     named = {settings.of(name).agent.provider for name in (*settings.terminals, *[""] * (not found))}
+    named |= settings.review_agents.keys()
     return found + [launch_spec(home, settings, "S1", provider=name) for name in sorted(named - standing)]
 
 

@@ -33,34 +33,44 @@ async def run(
     home: Home, settings: Settings, workspaces: Workspaces, job: effects.RunCheck, directory: Path
 ) -> effects.CheckOutcome:
     """Run the check. If it passes on work that has touched a protected path, run it again without that."""
-    commit, worktree = job.protected_commit if job.check.protect else None, home.worktree(job.terminal)
+    worktree, touched = home.worktree(job.terminal), {}
     try:
         async with workspaces.checking(job):
-            found = (
-                await anyio.to_thread.run_sync(_changes, worktree, directory, job, commit) if commit else {}
-            )
-            first = await checks.run(home, settings, job, directory)
-        if not (commit and found and judge(job.check, first).passed):
-            return first
-        # What the second run finds is kept beside the first's output, under a name of its own.
-        again = replace(job, check=replace(job.check, name=f"{job.check.name}.protected"))
-        async with workspaces.checking(job):
-            changed = await anyio.to_thread.run_sync(_describe, worktree, found, commit)
-            try:
-                await anyio.to_thread.run_sync(protected.swap, Inventory(worktree), found, commit)
-                second = await checks.run(home, settings, again, directory)
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await anyio.to_thread.run_sync(protected.restore, Inventory(worktree))
+            for commit in job.protected_commits if job.check.protect else ():
+                touched[commit] = await anyio.to_thread.run_sync(_changes, worktree, directory, job, commit)
+            outcome = await checks.run(home, settings, job, directory)
+        for commit, found in touched.items():
+            if found and judge(job.check, outcome).passed:
+                async with workspaces.checking(job):
+                    changed = await anyio.to_thread.run_sync(_describe, worktree, found, commit)
+                    again = await _run_without(home, settings, job, directory, found, commit)
+                seconds = round(outcome.seconds + again.seconds, 3)
+                if judge(job.check, again).passed:  # The agent's versions had no part in this number.
+                    outcome = replace(again, seconds=seconds)
+                elif not _had_no_tests(found, again):
+                    outcome = replace(again, seconds=seconds, changed_tests=changed)
     except git.GitError as error:
         why = Reason(Cause.WORKSPACE_ERROR, text.visible(f"its protected paths cannot be compared: {error}"))
         return effects.CheckOutcome(seconds=0, output_path="", error=why)
-    seconds = round(first.seconds + second.seconds, 3)
-    if judge(job.check, second).passed:  # Its number is the one that the agent's versions had no part in.
-        return replace(second, seconds=seconds)
-    if _had_no_tests(found, second):
-        return replace(first, seconds=seconds)
-    return replace(second, seconds=seconds, changed_tests=changed)
+    return outcome
+
+
+async def _run_without(
+    home: Home,
+    settings: Settings,
+    job: effects.RunCheck,
+    directory: Path,
+    found: dict[str, Change],
+    commit: str,
+) -> effects.CheckOutcome:
+    """Run the check with these changes undone. Its output is kept beside the first run's."""
+    worktree, check = home.worktree(job.terminal), replace(job.check, name=f"{job.check.name}.protected")
+    try:
+        await anyio.to_thread.run_sync(protected.swap, Inventory(worktree), found, commit)
+        return await checks.run(home, settings, replace(job, check=check), directory)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(protected.restore, Inventory(worktree))
 
 
 def _changes(worktree: Path, directory: Path, job: effects.RunCheck, commit: str) -> dict[str, Change]:

@@ -13,7 +13,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.notation import format_duration
 from vnxd.core.reasons import Cause, Reason
-from vnxd.daemon import checks, launcher, logs
+from vnxd.daemon import checks, launcher, logs, reviews
 from vnxd.host import files, git, text
 from vnxd.host.paths import Home
 from vnxd.host.worktrees.worktree import Worktree
@@ -100,7 +100,21 @@ class Workspaces:
 
     async def remove(self, job: effects.RemoveWorkspace) -> effects.Removed | Reason:
         async with self._adding:
-            return await self._git(job.terminal, lambda worktree: worktree.remove(job.launch))
+            return await self._git(
+                job.terminal, lambda worktree: worktree.remove(job.launch, job.review_branch)
+            )
+
+    async def begin_review(self, job: effects.BeginReview) -> effects.Reviewable | Reason:
+        return await self._git(job.terminal, lambda worktree: reviews.begin(self._home, job, worktree))
+
+    async def freeze(self, job: effects.FreezeWork) -> bool:
+        await self._git(job.terminal, lambda worktree: worktree.freeze(job.branch, job.commit))
+        return True
+
+    async def end_review(self, job: effects.EndReview) -> str:
+        # Where git fails, the next step tries again, and the commit says why.
+        await self._git(job.terminal, lambda worktree: worktree.after_command())
+        return str(self._home.final_message(job.reviewer_id))
 
     async def publish(self, job: effects.PublishResult) -> effects.Published | Reason:
         return await self._git(ORCHESTRATOR, lambda worktree: worktree.publish(job))

@@ -34,7 +34,8 @@ def run(
     home: Home, settings: Settings, progress: Callable[[str], None], *, worktrees: bool
 ) -> Iterator[Result]:
     """Try the set-up and each check. Without `worktrees`, allow for files that only the checkout has."""
-    wanted = dict(settings.policy(home.handovers, worktrees=worktrees).checks)
+    named = settings.policy(home.handovers, worktrees=worktrees).checks
+    wanted = {name: check for name, check in named.items() if check.kind != "review"}
     wanted.pop(settings.validation.check or "", None)  # It marks an answer, and there is none.
     setup, checkout = settings.worktree.setup if worktrees else None, git.find(home.root)
     if not wanted and not setup:

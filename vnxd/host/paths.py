@@ -130,6 +130,13 @@ class Home(NamedTuple):
     def long_ask(self, ask_id: str) -> Path:
         return self.path / "asks" / f"{ask_id}.txt"
 
+    def review_task(self, reviewer_id: str) -> Path:
+        """Return the path of a reviewer's copy of the task, which lies apart from the author's notes."""
+        return self.dispatches / reviewer_id / "task.md"
+
+    def review_diff(self, reviewer_id: str) -> Path:
+        return self.dispatches / reviewer_id / "change.diff"
+
     def check_output(self, dispatch_id: str | None, ref: int, check: str) -> Path:
         directory = self.dispatches / dispatch_id / "checks" if dispatch_id else self.path / "validations"
         return directory / f"{ref}-{check}.log"

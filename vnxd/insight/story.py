@@ -11,6 +11,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import DISPATCH
 from vnxd.host import files
 from vnxd.host.paths import Home
+from vnxd.insight import reviews
 from vnxd.insight.additions import additions
 from vnxd.insight.forks import Forks, Tree
 from vnxd.ledger.reader import Reader, Row
@@ -145,12 +146,13 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         raise VnxdError(f"no dispatch has the id {dispatch_id}; see `vnxd status` and `vnxd ledger tail`")
     latest = next(row for row in reversed(rows) if _state(row))
     tree, branches = _fork(home, rows)
+    branches += reviews.receipts(home, rows)
     metered = [row for row in (*rows, *branches) if any(row.get("token_usage", {}).values())]
     usage = Counter(dict.fromkeys(("input", "output", "cache_read", "cache_write"), 0))
     place: Row = dict.fromkeys(("branch", "base_commit", "commit", "diff", "base_branch", "kept"))
     for row in metered:
         usage.update(row["token_usage"])
-    for row in rows:
+    for row in rows if rows[0]["event_type"] != "review_opened" else ():  # A reviewer's branch is not kept.
         place |= {key: row[key] for key in place if row.get(key)}
     place |= {key: latest[key] for key in ("elsewhere", "remote", "remote_branch") if key in latest}
     if latest.get("elsewhere") and latest.get("dispatch_usage"):
@@ -168,7 +170,16 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         "attempt": max(latest.get("attempt") or 1, shared["attempt"] if shared else 1),
         **{
             key: latest.get(key)
-            for key in ("reason", "detail", "reported", "verified", "score", "value", "duration_seconds")
+            for key in (
+                "reason",
+                "detail",
+                "reported",
+                "verified",
+                "verdict",
+                "score",
+                "value",
+                "duration_seconds",
+            )
         },
         **{key: latest.get(key, []) for key in ("check_errors", "broken_rules", "changed_tests")},
         "result": (shared or {}).get("result")
@@ -184,6 +195,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         "kept": place["kept"] or [],
         "merge_command": merge_command(place),
         "fork": tree,
+        "reviews": reviews.verdicts(home, branches),
         "metadata": rows[0].get("metadata", {}),
         "directory": str(home.dispatches / dispatch_id),
         "timeline": rows,

@@ -75,6 +75,11 @@ def prompt(
         case Purpose.MORE:
             subject = f"more {delivery.dispatch_id}"
             body = library.render("more.md", order=delivery, failures=failures)
+        case Purpose.RESULT | Purpose.RESUME | Purpose.TELL if delivery.review:
+            subject, task = f"{delivery.purpose} {delivery.dispatch_id}", _instruction(delivery, spec.home)
+            body = library.render(
+                "verdict.md", cut_short=delivery.purpose is Purpose.RESUME, instruction_path=task
+            )
         case Purpose.RESULT | Purpose.RESUME | Purpose.TELL:
             subject = f"{delivery.purpose} {delivery.dispatch_id}"
             body = library.render(
@@ -87,6 +92,8 @@ def prompt(
 
 
 def _instruction(delivery: Deliver, home: Home) -> Path:
+    if delivery.review:
+        return home.review_task(delivery.dispatch_id or "")
     return home.instruction(delivery.notice.fork_id if delivery.notice else delivery.dispatch_id or "")
 
 
@@ -97,6 +104,17 @@ def _dispatch(
     instruction = files.read_text(path)
     if not instruction:
         raise VnxdError(f"{path} is missing")
+    if delivery.review:
+        return library.render(
+            "review.md",
+            order=delivery,
+            instruction=instruction if len(instruction) <= MAX_PASTED_CHARACTERS else None,
+            instruction_path=path,
+            diff=files.read_text(spec.home.review_diff(delivery.dispatch_id or "")),
+            focus=delivery.review.focus,
+            confined=agent.hands_over_by_reply,
+            **_inheritance(delivery, library),
+        )
     return library.render(
         "dispatch.md",
         order=delivery,
@@ -141,9 +159,17 @@ def _failures(delivery: Deliver, secrets: Secrets) -> list[tuple[CheckFailed, st
         path = Path(check.output_path)
         command, _, output = secrets.read(path).partition("\n")
         told = replace(check, detail=secrets.restore(check.detail or "", path.parent))
+        if check.kind == "review":
+            found.append((told, _findings(secrets.read(path).strip(), path)))
+            continue
         cut = "…\n" if len(output) > QUOTED_CHARACTERS else ""
         found.append((told, f"{command}\n{cut}{output[-QUOTED_CHARACTERS:]}".strip()))
     return found
+
+
+def _findings(said: str, path: Path) -> str:
+    limit = MAX_PASTED_CHARACTERS
+    return said if len(said) <= limit else f"{said[:limit]}\n(The rest is in {path})"
 
 
 def _inheritance(delivery: Deliver, library: Library) -> dict[str, object]:

@@ -90,6 +90,8 @@ class Settings(BaseSettings, Tables):
         ):
             if name and name.lower() not in self.checks:
                 raise ValueError(f"{where}: there is no [checks.{name}]")
+        if self.validation.check and self.checks[self.validation.check.lower()].kind == "review":
+            raise ValueError("validation.check: that is a review; name a check with a command")
         for name, override in self.terminals.items():
             for key in {"cooldown", "strict_cooldown"} & override.rotation.model_fields_set:
                 raise ValueError(f"terminals.{name}.rotation: `{key}` is fleet-wide; set it under [rotation]")
@@ -170,7 +172,16 @@ class Settings(BaseSettings, Tables):
         """The name of a setting that works only where each dispatch has a branch, if one is set."""
         if self.land.auto:
             return "land.auto"
-        return next((f"checks.{name}.protect" for name, each in self.checks.items() if each.protect), None)
+        for name, check in self.checks.items():
+            if check.protect or check.kind == "review":
+                return f"checks.{name}" + ".protect" * bool(check.protect)
+        return None
+
+    @property
+    def review_agents(self) -> dict[str, AgentSettings]:
+        """The launch settings for each provider that only a review names. No other work fails over to it."""
+        named = {each.provider for each in self.checks.values() if each.provider} - self.agents.keys()
+        return {name: AgentSettings(provider=name, env=self.agent.env) for name in sorted(named)}
 
     def policy(self, handover_dir: Path, *, worktrees: bool = False) -> Policy:
         terminals = {name: self.of(name) for name in (*self.names, *self.slots)}

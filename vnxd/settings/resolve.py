@@ -101,6 +101,9 @@ def _check(name: str, check: CheckSettings) -> core.Check:
         timeout_seconds=check.timeout,
         forces_rotation=check.force_rotation,
         protect=tuple(check.protect),
+        prompt=check.prompt,
+        provider=check.provider,
+        model=check.model,
     )
 
 

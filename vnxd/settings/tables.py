@@ -39,8 +39,11 @@ from vnxd.settings.kinds import (
     Tokens,
     Urls,
     Words,
+    lower,
     percent,
 )
+
+REVIEW_SECONDS = 1800
 
 
 class Table(BaseModel):
@@ -141,13 +144,33 @@ class ValidationSettings(Table):
 
 
 class CheckSettings(Table):
-    command: str = Field(min_length=1)
+    command: str = ""
     score: Annotated[Literal["exit", "output"], Lowered] = "exit"
     kind: Annotated[CheckKind, Lowered] = "quality"
     pass_score: Share = 0
     timeout: Deadline = 600
     force_rotation: bool = False
     protect: Globs = []
+    prompt: str | None = None
+    provider: Annotated[str | None, Lowered] = None
+    model: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _time_to_review(cls, given: Any) -> Any:
+        is_review = isinstance(given, dict) and lower(given.get("kind")) == "review"
+        return {"timeout": REVIEW_SECONDS} | given if is_review else given
+
+    @model_validator(mode="after")
+    def _of_its_kind(self) -> Self:
+        if self.kind == "review":
+            if self.command or self.protect or self.score != "exit":
+                raise ValueError("a review is an agent's work, and takes no `command`, `score` or `protect`")
+        elif self.prompt or self.provider or self.model:
+            raise ValueError('`prompt`, `provider` and `model` are for a check with kind = "review"')
+        elif not self.command:
+            raise ValueError('it needs a `command`, or kind = "review"')
+        return self
 
     @model_validator(mode="after")
     def _meaningful(self) -> Self:

@@ -15,7 +15,10 @@ from vnxd.core.terminal.opening import find_opening
 FRESH_TOKENS = 20_000
 RESPONSE_TOKENS = 100
 HANDOVER_PATH = re.compile(r"^(/.*ROTATION-HANDOVER\.md)$", re.M)
-_QUOTED = re.compile(r"<(task|handover|background|predecessor|rules|check-output)>.*</\1>", re.S)
+_QUOTED = re.compile(
+    r"<(task|handover|background|predecessor|rules|check-output|diff|findings)>.*</\1>", re.S
+)
+_FAULTS = re.compile("<check-output>|<findings>")
 _STEP = re.compile(r"step (\d+) of ([\w.-]+), \+(\d+) tokens")
 
 
@@ -183,9 +186,11 @@ def _answer(conversation: Conversation) -> str | Call | int:
         "errors", 1
     ):
         return int(script.number("error", 500))
+    if "Verdict: approve" in _QUOTED.sub("", task[0].text):
+        return _review(conversation)
     if call := _first_call(conversation) or _next_step(conversation):
         return call
-    fixes = [at for at, each in enumerate(task) if _subject(each) == "fix" or "<check-output>" in each.text]
+    fixes = [at for at, each in enumerate(task) if _subject(each) == "fix" or _FAULTS.search(each.text)]
     if "fix" in script.words and fixes and not any(each.call for each in task[fixes[-1] :]):
         return Call("Bash", {"command": f"touch {script.id}.fixed"})
     result = script.words.get("result", "done")
@@ -196,6 +201,16 @@ def _answer(conversation: Conversation) -> str | Call | int:
     if "subagent" in script.words and not woken:
         return "A subagent is at work."
     return f"{summary}\n\nResult: {result}" if conversation.asks_for_result(result) else summary
+
+
+def _review(conversation: Conversation) -> str:
+    """Review a task's diff. Its word `review=changes` asks for the file that its word `fix` makes."""
+    manner, task = conversation.script.words.get("review"), conversation.task
+    if manner == "none" or (manner == "late" and not any(_subject(each) == "result" for each in task)):
+        return "I have read it."
+    if manner == "changes" and ".fixed" not in task[0].text:
+        return "The change lacks its .fixed file.\n\nVerdict: changes"
+    return "It does what the task asks.\n\nVerdict: approve"
 
 
 def _first_call(conversation: Conversation) -> Call | None:

@@ -149,6 +149,9 @@ class World(Environment):
                 | effects.CommitWorkspace()
                 | effects.RemoveWorkspace()
                 | effects.PublishResult()
+                | effects.BeginReview()
+                | effects.FreezeWork()
+                | effects.EndReview()
                 | effects.LandingJob()
             ):
                 raise NotImplementedError(f"this world has no git for {effect}")

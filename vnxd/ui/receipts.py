@@ -53,7 +53,7 @@ _STYLES = (
     ),
     (("_completed", "_passed"), "green"),
     (("rotation_", "handover_", "_suspended", "_continued", "_redistributed"), "magenta"),
-    (("dispatch_", "fork_"), "cyan"),
+    (("dispatch_", "fork_", "review_"), "cyan"),
 )
 
 
@@ -111,6 +111,12 @@ def _story(row: Row) -> list[str | None]:
             wish = "terminal" in row and f"{'pinned to' if row.get('pin') else 'prefers'} {row['terminal']}"
             after = ", ".join(each.get("dispatch_id", each["name"]) for each in row.get("predecessors", ()))
             return [row["priority"], wish or None, after and f"after {after}", row["title"]]
+        case "review_opened":
+            return [f"of {row['author_id']} at {row['commit'][:10]}", row.get("model") or row.get("provider")]
+        case "review_closed":
+            return [f"{row['verdict'] or 'no verdict'} for {row['commit'][:10]}", took, spent, detail]
+        case "check_passed" if row["kind"] == "review":
+            return [row["check"], f"approved {row['commit'][:10]}", detail]
         case "protected_tests_failed":
             return [row["check"], took, *map(changed_tests_phrase, row["changed_tests"])]
         case "check_passed" | "check_failed" | "check_error" | "governance_violation":

@@ -62,6 +62,8 @@ def render(story: dict[str, Any]) -> Text:
         lines += [Text(line, "green" if went_on else "") for line, went_on in forks.lines(tree)]
     if story["additions"]:
         lines += [Text("\nAdded to its instruction", "bold"), *map(_addition, story["additions"])]
+    for review in story["reviews"]:
+        lines += _review(review)
     lines += [Text("\nTimeline", "bold"), *map(receipts.line, story["timeline"])]
     if outputs := {each["check"]: each["output_path"] for each in story["checks"] if each["output_path"]}:
         lines += [
@@ -71,3 +73,11 @@ def render(story: dict[str, Any]) -> Text:
     if story["result"]:
         lines += [Text("\nThe agent's last message", "bold"), Text(visible(story["result"]))]
     return Text("\n").join(line for line in lines if line)
+
+
+def _review(review: dict[str, Any]) -> list[Text]:
+    verdict, by = review["verdict"], review["model"] or review["provider"]
+    word = (verdict or "no verdict", {"approve": "green", "changes": "yellow"}.get(verdict, "red"))
+    who = visible(f" · {review['reviewer_id']}" + f" on {by}" * bool(by))
+    headline = Text.assemble((f"\nReview of {review['commit'][:10]}: ", "bold"), word, (who, "dim"))
+    return [headline, Text(visible(review["findings"] if verdict else review["detail"]))]

@@ -94,7 +94,7 @@ def run_next(
         ref=checking.seq,
         dispatch_id=dispatch.id,
         base_commit=base,
-        protected_commit=protected_commit(decision.state, dispatch),
+        protected_commits=protected_commits(decision.state, dispatch),
     )
     if not decision.state.stopping and (outcome := decision.run_job(job)):
         if check.protect and not base and judge(check, outcome).passed:
@@ -104,15 +104,15 @@ def run_next(
     return True
 
 
-def protected_commit(state: State, dispatch: Dispatch) -> str | None:
-    """Return the commit whose protected paths the work must pass with: that at which its branch began.
+def protected_commits(state: State, dispatch: Dispatch) -> tuple[str, ...]:
+    """Return the commits whose protected paths the work must pass with: that at which its branch began.
 
     For a fork's branch it is the fork's, as a round may start from work that has changed them.
     """
     parent = state.fleet.dispatches.get(dispatch.parent_id or "")
     if parent and parent.fork and parent.fork.base_commit:
-        return parent.fork.base_commit
-    return dispatch.branch.base_commit if dispatch.branch else None
+        return (parent.fork.base_commit,)
+    return (dispatch.branch.base_commit,) if dispatch.branch else ()
 
 
 def _record(

@@ -10,6 +10,8 @@ from vnxd.core.model.values import Lane, Reported
 from vnxd.core.reasons import Cause, Reason
 from vnxd.core.rotation.signals import context
 
+_VERDICTS: dict[type[r.CheckRun], r.ReviewVerdict] = {r.CheckPassed: "approve", r.CheckFailed: "changes"}
+
 
 class Ending(Metering):
     """The fields of a receipt that ends an attempt."""
@@ -26,6 +28,7 @@ class Ending(Metering):
     check_errors: tuple[str, ...]
     broken_rules: tuple[str, ...]
     changed_tests: tuple[r.ChangedTests, ...]
+    verdict: r.ReviewVerdict | None
     branch: str | None
     base_commit: str | None
     commit: str | None
@@ -59,6 +62,7 @@ def fields(decision: Decision, dispatch: Dispatch, said: r.DispatchChecking | No
         check_errors=tuple(each.check for each in results if isinstance(each, r.CheckError)),
         broken_rules=tuple(each.check for each in results if isinstance(each, r.GovernanceViolation)),
         changed_tests=changed_tests,
+        verdict=next((_VERDICTS.get(type(each)) for each in reversed(own) if each.kind == "review"), None),
         branch=branch.name if branch else None,
         base_commit=branch.base_commit if branch else None,
         commit=committed.commit if committed else None,

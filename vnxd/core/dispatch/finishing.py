@@ -11,6 +11,7 @@ from vnxd.core.dispatch import checks, endings, merges, words, workspace
 from vnxd.core.model.dispatch import Checking, Dispatch
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import Cause, Reason
+from vnxd.core.review import stage as review
 
 
 def proceed(decision: Decision, terminal: Terminal) -> None:
@@ -28,11 +29,12 @@ def _await_parent(decision: Decision, terminal: Terminal, dispatch: Dispatch, ch
 
 
 def _run_checks(decision: Decision, terminal: Terminal, dispatch: Dispatch, checking: Checking) -> bool:
-    """Run the checks that the dispatch names, unless its agent has given up."""
+    """Run the commands that the dispatch names, unless its agent has given up."""
     names = () if checking.said.reported == "failed" else dispatch.spec.checks
-    rules = decision.state.policy.rule_checks
+    policy = decision.state.policy
+    later = {*policy.rule_checks, *(each.name for each in policy.reviews(names))}
     return checks.run_next(
-        decision, terminal, dispatch, checking, [name for name in names if name not in rules]
+        decision, terminal, dispatch, checking, [name for name in names if name not in later]
     )
 
 
@@ -41,7 +43,8 @@ def _ask_for_fix(decision: Decision, terminal: Terminal, dispatch: Dispatch, che
     fixes, names = dispatch.attempt.fixes, tuple(each.check for each in dispatch.failing)
     if not names or fixes >= dispatch.spec.fixes:
         return False
-    if terminal.ready and terminal.session and terminal.session.id == checking.said.session_id:
+    same_session = terminal.session and terminal.session.id == checking.said.session_id
+    if terminal.ready and same_session and (terminal.checked_out or not dispatch.branch):
         decision.record(r.FixRequested(**decision.about(terminal), fix=fixes + 1, failed_checks=names))
     else:
         detail = f"{', '.join(names)} failed, and the session that could fix it is gone"
@@ -72,6 +75,7 @@ STAGES = (
     _await_parent,
     merges.examine,
     _run_checks,
+    review.proceed,
     _ask_for_fix,
     _run_rule_checks,
     words.back_to_agent,

@@ -12,6 +12,7 @@ from vnxd.core.model.readings import Outcome, Reading
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import Cause, Reason
+from vnxd.core.review import verdict_line
 from vnxd.core.terminal import blocks
 
 ACCEPTED = "its work was accepted as done"
@@ -29,7 +30,7 @@ def conclude(decision: Decision, terminal: Terminal) -> None:
     if answer.outcome is not Outcome.ANSWERED or blocks.stopped_at_limit(decision, terminal):
         return
     asked = dispatch.status.result_request
-    account = result_line.read(answer, asked=asked is not None)
+    account = (verdict_line if dispatch.review else result_line).read(answer, asked=asked is not None)
     if (child := children.rules_for(dispatch)) and child.take_turn(
         decision, terminal, dispatch, account.word
     ):
@@ -68,11 +69,14 @@ def _lack_word(
     asked: bool,
 ) -> None:
     """Ask for the word once, and after that hold the dispatch."""
-    if asked and decision.state.policy.completes_without_result:
+    if asked and decision.state.policy.completes_without_result and not dispatch.review:
         _take_word(decision, terminal, dispatch, reading, account)
         return
     decision.messages.append(FinalMessage(dispatch.id, account.text))
-    if asked:
+    if asked and dispatch.review:
+        detail = f"the reviewer gave no verdict: {account.summary}"
+        endings.fail(decision, dispatch, Reason(Cause.NO_VERDICT, detail))
+    elif asked:
         _hold(decision, terminal, Cause.NO_RESULT, "the agent gave no clear result", account)
     else:
         reason = (
@@ -114,7 +118,12 @@ def check_accepted(decision: Decision, terminal: Terminal) -> None:
         return
     if terminal.ready and not workspace.unprepared(state, terminal):
         fields = decision.about(terminal) | {"session_id": None}  # This session has not seen the dispatch.
-        decision.record(r.DispatchChecking(**fields, reason=Cause.ACCEPTED, detail=ACCEPTED, reported=None))
+        said = dispatch.attempt.unreviewed or r.DispatchChecking(
+            reason=Cause.ACCEPTED, detail=ACCEPTED, reported=None
+        )
+        decision.record(
+            r.DispatchChecking(**fields, reason=said.reason, detail=said.detail, reported=said.reported)
+        )
 
 
 def has_checks(state: State, dispatch: Dispatch) -> bool:

@@ -111,7 +111,7 @@ def remove_childs_worktree(decision: Decision, terminal: Terminal) -> None:
     """Remove the worktree that a child has left, so that the next finds nothing of it, ignored or not."""
     if not terminal.parent_id or not terminal.gone or terminal.dispatch_id or terminal.checked_out:
         return
-    result = decision.run_job(RemoveWorkspace(terminal.name, terminal.launch))
+    result = decision.run_job(RemoveWorkspace(terminal.name, terminal.launch, terminal.review_branch))
     if isinstance(result, Reason):
         decision.record(r.WorkspaceRemoved(terminal=terminal.name, detail=result.detail))
     elif result:

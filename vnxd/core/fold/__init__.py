@@ -14,6 +14,7 @@ from vnxd.core.fold import (
     landings,
     night_shift,
     quota,
+    reviews,
     signals,
     terminals,
     words,
@@ -67,6 +68,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
         signals.apply(terminal, receipt)
     if dispatch and not isinstance(receipt, r.DispatchSpec):
         words.apply(fleet, dispatch, terminal, receipt)
+        reviews.apply(fleet, dispatch, terminal, receipt)
         dispatches.apply(fleet, dispatch, terminal, receipt, at)
         forks.apply(fleet, dispatch, terminal, receipt, at)
     asks.apply(fleet, terminal, dispatch, receipt, at)
@@ -99,6 +101,8 @@ def _apply_to_fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
             dependencies.report(fleet, receipt.predecessor)
         case r.ForkBranchOpened():
             forks.open_branch(fleet, receipt, at)
+        case r.ReviewOpened():
+            reviews.open_review(fleet, receipt, at)
         case r.BudgetExceeded(dispatch_id=None):
             fleet.over_budget = receipt.why
         case r.BudgetRestored():
@@ -135,7 +139,7 @@ def _charge_budgets(fleet: Fleet, dispatch: Dispatch | None, spend: Spend, utc: 
     if not (spend.tokens or spend.usd):
         return
     if dispatch:
-        dispatch.budget_spent += spend
+        fleet.payer(dispatch).budget_spent += spend
     began = int(utc // QUARTER_SECONDS * QUARTER_SECONDS)
     if began not in fleet.lately_spent:
         oldest = utc - SPEND_KEPT_SECONDS

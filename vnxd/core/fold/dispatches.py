@@ -19,7 +19,7 @@ GROWTH_TYPES = 200
 
 
 def create(
-    fleet: Fleet, spec: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened, at: float
+    fleet: Fleet, spec: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened | r.ReviewOpened, at: float
 ) -> Dispatch:
     dispatch = fleet.dispatches[spec.dispatch_id] = Dispatch(
         spec=spec,
@@ -100,7 +100,9 @@ def _status(
     accepted = isinstance(before, model.Queued | model.Delivering) and before.accepted
     match state:
         case DispatchState.QUEUED:
-            return model.Queued(receipt.done if isinstance(receipt, r.DispatchReleased) else accepted)
+            if isinstance(receipt, r.DispatchReleased):
+                return model.Queued(receipt.done or dispatch.attempt.unreviewed is not None)
+            return model.Queued(accepted)
         case DispatchState.HELD:
             question = receipt.question if isinstance(receipt, r.DispatchHeld) else None
             return model.Held(receipt.why, ask_id(fleet.seq), name, question)
@@ -192,7 +194,7 @@ def _set_aside(
     attempt, dispatch.queued_at = dispatch.attempt, at
     if dispatch.checking:  # Its session is gone, so the fix is another's to make.
         attempt.interrupted_session, attempt.growth_tokens = dispatch.checking.session, None
-        attempt.fixes += receipt.reason is not Cause.TOLD
+        attempt.fixes += receipt.reason is not Cause.TOLD and not attempt.unreviewed
     elif terminal and dispatch.state is DispatchState.RUNNING:
         attempt.interrupted_session, attempt.growth_tokens = (
             interrupted(fleet, terminal, receipt.reason, at),
@@ -200,7 +202,8 @@ def _set_aside(
         )
     if isinstance(receipt, r.DispatchHeld):
         attempt.conflicted |= receipt.reason is Cause.MERGE_CONFLICT
-        fleet.news = [*fleet.news, _finished(fleet, dispatch, receipt)][-RECENT_DISPATCHES:]
+        if not dispatch.review:  # Its author is held in its place.
+            fleet.news = [*fleet.news, _finished(fleet, dispatch, receipt)][-RECENT_DISPATCHES:]
     else:
         attempt.interruptions += receipt.interrupted
 
@@ -225,7 +228,14 @@ def interrupted(fleet: Fleet, terminal: Terminal, reason: Cause, at: float) -> I
 def _finished(fleet: Fleet, dispatch: Dispatch, receipt: r.Receipt) -> Finished:
     state, branch = DISPATCH.after(dispatch.state, receipt), dispatch.branch.name if dispatch.branch else None
     return Finished(
-        dispatch.id, state, receipt.terminal, dispatch.spec.title, receipt.detail or "", fleet.seq, branch
+        dispatch.id,
+        state,
+        receipt.terminal,
+        dispatch.spec.title,
+        receipt.detail or "",
+        fleet.seq,
+        branch,
+        receipt.verdict if isinstance(receipt, r.Result) else None,
     )
 
 

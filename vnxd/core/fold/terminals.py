@@ -75,7 +75,7 @@ def _apply_to_process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
         case r.WorkspaceCommitted():
             terminal.checked_out = None
         case r.WorkspaceRemoved():
-            terminal.parent_id = None
+            terminal.parent_id = terminal.review_branch = None
         case r.TerminalReset():
             terminal.crashes, terminal.not_before, terminal.ending, terminal.block = 0, 0.0, None, None
         case r.DispatchingPaused() | r.DispatchingResumed():

@@ -121,7 +121,9 @@ def dismissal(state: State, branch: Dispatch) -> Reason | None:
 def keep_to_budget(decision: Decision, terminal: Terminal) -> None:
     """Stop a branch that has nothing to spend, or that goes on although its budget is spent."""
     state, branch = decision.state, decision.state.dispatch(terminal)
-    if not (branch and branch.parent_id and terminal.checked_out and terminal.ready):
+    if not (
+        branch and isinstance(branch.spec, r.ForkBranchOpened) and terminal.checked_out and terminal.ready
+    ):
         return
     if branch.state is DispatchState.DELIVERING:
         if _scored_unprompted(decision, terminal, branch):

@@ -227,7 +227,10 @@ class _ForkStep:
         if _cancelled(fork):
             decision.record(r.DispatchCancelled(**ending, final=True, reason=why.code, detail=detail))
         elif best and (best != fork.baseline or why.code is Cause.BUDGET_SPENT):
-            ending["verified"] = True
+            if self._state.policy.reviews(parent.spec.checks):
+                detail += " It is not verified, as a fork's result is not reviewed."
+            else:
+                ending["verified"] = True
             decision.record(r.DispatchCompleted(**ending, final=True, reason=why.code, detail=detail))
         else:
             cause = why.code if best else Cause.NEVER_SCORED

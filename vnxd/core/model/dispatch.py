@@ -82,6 +82,9 @@ class Checking(OnTerminal, kw_only=True):
     """For a child, the commit that its parent is having judged."""
     judged: bool = False
     """The parent has its verdict on that commit. The child waits here until it is wanted again."""
+    review: r.ReviewOpened | None = None
+    verdict: r.ReviewClosed | None = None
+    """These two are of the review under way, until it has become one of the results."""
     merge: r.MergeResolved | r.MergeRefused | None = None
     """What was found of the merge that its agent was to resolve."""
 
@@ -114,6 +117,10 @@ class Attempt(Struct, kw_only=True):
     conflicted: bool = False
     """A person was asked to make its branch, as its predecessors' do not merge and it is a fork's."""
     over_budget: bool = False
+    rejection: r.CheckFailed | None = None
+    """The latest review that asked for changes."""
+    unreviewed: r.DispatchChecking | None = None
+    """The agent's word, if it was held for its reviewer's sake. Released, it goes straight to its checks."""
 
     @property
     def started(self) -> bool:
@@ -159,7 +166,7 @@ class Fork(Struct, kw_only=True):
 
 
 class Dispatch(Struct, kw_only=True):
-    spec: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened
+    spec: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened | r.ReviewOpened
     seq: int
     queued_at: float
     status: Status
@@ -221,8 +228,15 @@ class Dispatch(Struct, kw_only=True):
         return self.spec.fork is not None
 
     @property
+    def review(self) -> r.ReviewOpened | None:
+        """What it is to judge, if it is a reviewer."""
+        return self.spec if isinstance(self.spec, r.ReviewOpened) else None
+
+    @property
     def parent_id(self) -> str | None:
         """The dispatch that this one works for, which places it and decides its end."""
+        if self.review:
+            return self.review.author_id
         return self.spec.fork_id if isinstance(self.spec, r.ForkBranchOpened) else None
 
     @property

@@ -10,7 +10,7 @@ from vnxd.core.model.quota import Account
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Spend
 from vnxd.core.reasons import Reason
-from vnxd.core.receipts import AskAnswered, AskClosed, CheckError, Predecessor
+from vnxd.core.receipts import AskAnswered, AskClosed, CheckError, Predecessor, ReviewVerdict
 
 
 class Finished(Struct, frozen=True):
@@ -23,6 +23,7 @@ class Finished(Struct, frozen=True):
     summary: str
     seq: int
     branch: str | None = None
+    verdict: ReviewVerdict | None = None
 
 
 class Group(Struct, kw_only=True):
@@ -57,6 +58,8 @@ class Fleet(Struct, kw_only=True):
     dispatches: dict[str, Dispatch] = field(default_factory=dict)
     parents: list[str] = []
     """The open dispatches that work through children."""
+    reviewers: list[str] = []
+    """The open dispatches that review another."""
     recent: list[Finished] = []
     news: list[Finished] = []
     """What T0 is told of: the latest dispatches to end or be held."""
@@ -91,6 +94,10 @@ class Fleet(Struct, kw_only=True):
 
     def group_of(self, dispatch: Dispatch) -> Group | None:
         return self.groups.get(dispatch.spec.group or "")
+
+    def payer(self, dispatch: Dispatch) -> Dispatch:
+        """Return the dispatch whose budget this one spends: for a reviewer that is its author."""
+        return self.dispatches.get(dispatch.review.author_id, dispatch) if dispatch.review else dispatch
 
     def held_child(self, parent: Dispatch) -> Dispatch | None:
         """Return the child whose hold keeps this dispatch from going on."""

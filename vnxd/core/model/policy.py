@@ -1,6 +1,7 @@
 """The settings that decisions depend on, resolved and frozen. Defaults live in `vnxd.settings`."""
 
 import hashlib
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -57,6 +58,10 @@ class Check(Struct, frozen=True, kw_only=True):
     timeout_seconds: float
     forces_rotation: bool
     protect: tuple[str, ...] = ()
+    prompt: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    """These three are of a review, which has no command."""
 
     @property
     def command_sha256(self) -> str:
@@ -187,6 +192,10 @@ class Policy(Struct, frozen=True, kw_only=True):
     def rule_checks(self) -> list[str]:
         """The checks that run after every dispatch."""
         return [name for name, check in self.checks.items() if check.kind == "rule"]
+
+    def reviews(self, names: Iterable[str]) -> list[Check]:
+        """List those of the named checks that are reviews."""
+        return [check for name in names if (check := self.checks.get(name)) and check.kind == "review"]
 
     def of(self, name: str) -> TerminalPolicy:
         return (

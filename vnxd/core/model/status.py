@@ -76,6 +76,7 @@ class EndedDispatch(Struct, frozen=True):
     state: str
     terminal: str | None
     title: str | None
+    verdict: str | None = None
 
 
 class BudgetStatus(Struct, frozen=True, kw_only=True):

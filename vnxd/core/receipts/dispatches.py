@@ -233,6 +233,9 @@ class CheckRun(Receipt, frozen=True, kw_only=True):
     exit_status: int | None = None
     score: float | None = None
     value: float | None = None
+    commit: str | None = None
+    reviewer_id: str | None = None
+    """These two are of a review: the one commit that its verdict is about, and the dispatch that gave it."""
 
 
 class CheckPassed(CheckRun, frozen=True, kw_only=True):
@@ -311,6 +314,8 @@ class Result(Metered, frozen=True, kw_only=True):
     broken_rules: tuple[str, ...] = ()
     changed_tests: tuple[ChangedTests, ...] = ()
     """What it did to protected paths, if a check passes only with that. Then it is not verified."""
+    verdict: Literal["approve", "changes"] | None = None
+    """That of its last review."""
     branch: str | None = None
     base_commit: str | None = None
     commit: str | None = None
@@ -335,6 +340,9 @@ class DispatchCompleted(DispatchEnded, frozen=True, kw_only=True):
     @property
     def doubt(self) -> str | None:
         """Why its work may land only on a person's word."""
+        if self.changed_tests:
+            paths = ", ".join(each.path for each in self.changed_tests)
+            return f"it passes only with its changes to protected tests: {paths}"
         if self.broken_rules:
             return f"it broke the rule {', '.join(self.broken_rules)}"
         if self.check_errors:

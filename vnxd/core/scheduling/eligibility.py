@@ -90,7 +90,7 @@ class Eligibility:
     def provider_for(self, dispatch: Dispatch) -> str:
         """Choose the provider that a terminal of the spawn or headless lane launches for the dispatch."""
         spec, policy, begun_on = dispatch.spec, self.state.policy, dispatch.attempt.provider
-        if spec.provider and spec.provider in policy.providers:
+        if spec.provider and (spec.provider in policy.providers or dispatch.review):
             return spec.provider
         choices = [each for each in (begun_on, *policy.providers) if each and each in policy.providers]
         if spec.model:
@@ -131,6 +131,8 @@ class Eligibility:
 
     def failover_provider(self, dispatch: Dispatch) -> str | None:
         """Find a provider with quota that could go on with this dispatch now."""
+        if dispatch.review:  # It needs no room in a lane.
+            return None if (provider := self.provider_for(dispatch)) in self.exhausted else provider
         for name in self.candidates(dispatch):
             terminal, policy = self.state.fleet.terminals.get(name), self.state.policy.of(name)
             provider = policy.provider if policy.is_permanent else self.provider_for(dispatch)
@@ -145,7 +147,7 @@ class Eligibility:
         at_work = sum(
             state.policy_of(terminal).lane == lane and not (dispatch.parent_id and dispatch.checking)
             for terminal in state.fleet.terminals.values()
-            if (dispatch := state.dispatch(terminal))
+            if (dispatch := state.dispatch(terminal)) and not dispatch.review
         )
         return at_work >= sum(each.lane == lane for each in state.policy.terminals.values())
 

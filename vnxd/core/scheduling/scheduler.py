@@ -43,7 +43,7 @@ def place_child(decision: Decision, child: Dispatch, why: Placing) -> None:
     eligibility = Eligibility(state, decision.now.steady)
     if not backlog.needs_only_a_terminal(child) or not state.may_start_work:
         return
-    if eligibility.lane_full(lane) or eligibility.provider_refuses(child):
+    if (eligibility.lane_full(lane) and not child.review) or eligibility.provider_refuses(child):
         return
     names = (f"{LANE_LETTERS[lane]}{number}" for number in itertools.count(1))
     name = next(

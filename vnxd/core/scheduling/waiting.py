@@ -35,7 +35,7 @@ class Waiting:
             return Wait(
                 WaitCode.REPORTING, f"it is {dispatch.report.outcome}, once the shared queue has been told"
             )
-        if not names and (never := self._unservable(dispatch)):
+        if not names and not dispatch.review and (never := self._unservable(dispatch)):
             return Wait(WaitCode.UNSERVABLE, never)
         if child := fleet.held_child(dispatch):
             return Wait(WaitCode.HELD, f"its branch {child.id} is held; run `vnxd release {child.id}`")
@@ -56,6 +56,8 @@ class Waiting:
         return self._a_terminal(dispatch, names)
 
     def _a_terminal(self, dispatch: Dispatch, names: list[str]) -> Wait:
+        if dispatch.review:
+            return Wait(WaitCode.TERMINAL_LIMITED, f"{self._eligibility.provider_for(dispatch)} is limited")
         in_service = [name for name in names if self._eligibility.serves(name, dispatch)]
         if names and not in_service:
             eligibility = self._eligibility

@@ -39,12 +39,13 @@ def enforce(decision: Decision, terminal: Terminal) -> None:
         return
     if terminal.block and terminal.block.state == "waiting":
         return
-    spent = dispatch.budget_spent + spending.unrecorded(state, terminal)
+    payer = state.fleet.payer(dispatch)
+    spenders = (state.fleet.terminals[name] for name in {terminal.name, payer.terminal or terminal.name})
+    spent = sum((spending.unrecorded(state, each) for each in spenders), payer.budget_spent)
     over = spending.excess(spent, policy.dispatch_budget, "dispatch")
-    if over and not dispatch.attempt.over_budget:
-        decision.record(
-            r.BudgetExceeded(**decision.about(terminal), reason=Cause.DISPATCH_BUDGET, detail=f"it {over}")
-        )
+    if over and not payer.attempt.over_budget:
+        fields = decision.about(terminal) | {"dispatch_id": payer.id, "attempt": payer.attempt.number}
+        decision.record(r.BudgetExceeded(**fields, reason=Cause.DISPATCH_BUDGET, detail=f"it {over}"))
     if state.policy_of(terminal).is_personal:
         return
     if over:

@@ -6,7 +6,7 @@ from vnxd.core import children
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import endings, words, workspace
-from vnxd.core.effects import Deliver
+from vnxd.core.effects import Deliver, ReviewNotice
 from vnxd.core.inputs import Delivered
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.dispatch import Dispatch
@@ -120,6 +120,8 @@ def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -
         path = None
     asks_question = rotation and not rotation.token and prompt.purpose is Purpose.BOOTSTRAP
     child, added = children.rules_for(dispatch), words.for_prompt(dispatch, terminal, prompt.purpose)
+    review = dispatch.review if dispatch else None
+    check = state.policy.checks.get(review.check) if review else None
     return Deliver(
         terminal=terminal.name,
         launch=terminal.launch,
@@ -133,7 +135,7 @@ def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -
         from_host=dispatch.spec.from_host if dispatch else None,
         handover_path=path,
         whole_handover=continuing or state.policy_of(terminal).is_personal,
-        digest=tuple(state.fleet.recent) if path else (),
+        digest=tuple(state.fleet.recent) if path and not review else (),
         rules=opens and not (session and session.has_rules),
         token=rotation.token if rotation else None,
         question=state.policy.validation.prompt if asks_question else None,
@@ -147,5 +149,6 @@ def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -
         merge_refusal=dispatch.merge_refusal if dispatch else None,
         notice=child.notice(state, dispatch) if child and dispatch else None,
         night_turn=state.fleet.night_shift.turn if prompt.purpose is Purpose.NIGHT_SHIFT else None,
+        review=ReviewNotice(check.prompt if check else None) if review else None,
         request=handover.request(state, terminal, rotation) if rotation else None,
     )

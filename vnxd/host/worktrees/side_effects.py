@@ -12,7 +12,7 @@ from pathlib import Path
 
 from vnxd.core.receipts import Kept
 from vnxd.host import git
-from vnxd.host.worktrees import inventory, protected, staging
+from vnxd.host.worktrees import inventory, protected, staging, under_review
 from vnxd.host.worktrees.inventory import Inventory
 from vnxd.host.worktrees.set_aside import Folder, some_of
 
@@ -55,6 +55,7 @@ def _link(source: Path, target: Path) -> None:
 def end(listed: Inventory) -> None:
     """Undo the command's changes to the agent's work, and list its new files as foreign. Those stay."""
     protected.restore(listed)
+    under_review.restore(listed)
     record = listed.record
     if record.before_command is None:
         return

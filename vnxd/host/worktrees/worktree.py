@@ -42,6 +42,7 @@ from vnxd.host.worktrees import (
     saving,
     side_effects,
     staging,
+    under_review,
     untracked,
 )
 from vnxd.host.worktrees.branches import TRAILER as TRAILER
@@ -231,6 +232,11 @@ class Worktree:
         side_effects.end(listed)
         return merge_guard.examine(self.path, merge, merging.working_tree(listed))
 
+    def freeze(self, branch: str, commit: str) -> None:
+        """Count all that is done here, and to the branch, as a check's doing, until `after_command`."""
+        self.before_command()
+        under_review.begin(Inventory(self.path), branch, commit)
+
     def snapshot(self, message: str, index: Path) -> str:
         """Commit the work as it lies, through `index`. The agent's branch and index stay as they are."""
         listed = Inventory(self.path)
@@ -268,7 +274,7 @@ class Worktree:
         kept = tuple(each for folder in folders for each in folder.facts.kept)
         return Published(branch, users.diff(job.base_commit, job.commit), kept)
 
-    def remove(self, ref: int) -> Removed:
+    def remove(self, ref: int, review_branch: str | None = None) -> Removed:
         """Remove the worktree, after keeping all that an agent or a person wrote here."""
         aside = Folder(self.path, f"{self.path.name}-{ref}")
         self._reattach()
@@ -280,6 +286,8 @@ class Worktree:
                 shutil.copytree(git_dir, aside.next_place() / f"{git_dir.name}.git", symlinks=True)
         if self.path.exists():
             git.run(self._repository, "worktree", "remove", "--force", "--force", str(self.path))
+        if review_branch:
+            git.succeeds(self._repository, "branch", "--delete", "--force", review_branch)
         rescued = f"vnxd-rescued/{aside.path.name}"
         found = git.commit_of(self._repository, f"refs/heads/{rescued}")
         return Removed(rescued if found else None, aside.place)

@@ -1,0 +1,55 @@
+"""How receipts change a reviewer and its author."""
+
+from msgspec.structs import replace
+
+from vnxd.core import receipts as r
+from vnxd.core.fold import dispatches, words
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.terminal import Terminal
+
+
+def open_review(fleet: Fleet, receipt: r.ReviewOpened, at: float) -> None:
+    reviewer, author = dispatches.create(fleet, receipt, at), fleet.dispatches.get(receipt.author_id)
+    fleet.reviewers.append(reviewer.id)
+    if author and author.checking:
+        author.checking.review = receipt
+        # What a release answers is the author's whole last message, which is its account of the work.
+        reviewer.words = [
+            replace(each, question=None) if each.kind == "release" else each for each in author.words
+        ]
+
+
+def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt) -> None:
+    """Apply a receipt about a reviewer or an author, before that moves on to its next state."""
+    attempt, checking = dispatch.attempt, dispatch.checking
+    match receipt:
+        case r.ReviewClosed():
+            _close(fleet, dispatch, terminal, receipt)
+        case r.WorkspacePrepared() if dispatch.review and terminal:
+            terminal.review_branch = receipt.branch
+        case r.CheckRun(kind="review") if checking:
+            checking.review = checking.verdict = None
+            if isinstance(receipt, r.CheckFailed):
+                attempt.rejection = receipt
+        case r.WorkspaceCommitted() if checking:  # An approval belongs to one commit.
+            checking.results = [
+                each
+                for each in checking.results
+                if not (isinstance(each, r.CheckPassed) and each.commit not in (None, receipt.commit))
+            ]
+        case r.DispatchHeld() if checking and checking.review:
+            attempt.unreviewed = checking.said
+        case _ if words.said(receipt, fleet.seq):  # The task is no longer the one that was judged.
+            attempt.unreviewed = attempt.rejection = None
+        case r.DispatchChecking():
+            attempt.unreviewed = None
+
+
+def _close(fleet: Fleet, reviewer: Dispatch, terminal: Terminal | None, receipt: r.ReviewClosed) -> None:
+    fleet.reviewers = [each for each in fleet.reviewers if each != reviewer.id]
+    author = fleet.dispatches.get(receipt.author_id)
+    if author and author.checking and author.checking.review == reviewer.spec:
+        author.checking.verdict = receipt
+    if terminal and receipt.verdict:
+        terminal.crashes = 0

@@ -1,0 +1,1 @@
+"""Review: a second agent judges a dispatch's commit."""
