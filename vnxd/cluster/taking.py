@@ -38,8 +38,8 @@ class Taker:
         spec = self._validator.resolve(replace(draft, fields=draft.fields | {"shared": True}))
         return intake.queued(name, draft, spec, claim="", source=f"{name}.md", stem=name)
 
-    def _fitting(self) -> Callable[[Entry], frozenset[str]]:
-        """Return a function from a record to the terminals that could run it.
+    def _fitting(self, *, with_quota: bool = False) -> Callable[[Entry], frozenset[str]]:
+        """Return a function from a record to the terminals that could run it, if need be `with_quota` now.
 
         It is cached, as a long queue has few different front matters.
         """
@@ -60,7 +60,10 @@ class Taker:
             except BadDispatch:
                 return frozenset()
             dispatch = Dispatch(spec=wanted, seq=0, queued_at=0, status=Queued(), attempt=Attempt(number=1))
-            return frozenset(eligibility.candidates(dispatch))
+            names = eligibility.candidates(dispatch)
+            return frozenset(
+                name for name in names if not (with_quota and eligibility.reserve_wait(name, dispatch))
+            )
 
         return lambda entry: fitting(msgspec.json.encode(entry.fields))
 
@@ -95,7 +98,7 @@ class Taker:
         if not replica.open or state.stopping:
             return None
         free, or_due = (scheduler.vacancies(state, now, due_too=each) for each in (False, True))
-        fitting = self._fitting()
+        fitting = self._fitting(with_quota=True)
 
         def wanted(entry: Entry) -> bool:
             outcomes = {each and each.report.outcome for each in replica.predecessors(entry).values()}

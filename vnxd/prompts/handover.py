@@ -102,7 +102,8 @@ def rebuild(source: Source, home: Home, workspace: Path | None) -> str:
 def _fallback(
     job: CollectHandover, found: Recollection, home: Home, workspace: Path, library: Library, partial: str
 ) -> str:
-    earlier = sections.split(files.read_text(Path(job.earlier_path))) if job.earlier_path else {}
+    earlier_text = files.read_text(Path(job.earlier_path)) if job.earlier_path else ""
+    earlier = sections.split(earlier_text)
     notes = files.read_text(home.notes(job.dispatch_id)) if job.dispatch_id else ""
     content = library.render(
         "fallback_handover.md",
@@ -118,6 +119,7 @@ def _fallback(
         messages=[text.one_line(each, 800) for each in found.messages[-3:-1]]
         + [text.one_line(each, _LAST_MESSAGE_CHARACTERS) for each in found.messages[-1:]],
         earlier={name: _latest(content, 6000) for name, content in earlier.items()},
+        earlier_by_agent=_BUILT_BY_VNXD not in earlier_text,
         notes=_quoted(_latest("\n".join((notes, *found.decisions)), 6000)),
         partial=_quoted(partial),
         git=_quoted(git.describe(workspace)),
