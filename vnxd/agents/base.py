@@ -41,6 +41,8 @@ class LaunchSpec:
     """It hands out work, so it may run vnxd's commands for that without asking."""
     night_shift: bool = False
     """It is given turns while nobody is there, so it may also steer dispatches without asking."""
+    watches_loops: bool = False
+    """vnxd stops its loops, so the CLI need not stop to ask a person about one."""
 
     def folder(self, variable: str, name: str = "") -> Path:
         """Return the directory that this variable names, else `name` in the user's home."""

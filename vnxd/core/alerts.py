@@ -20,6 +20,7 @@ Kind = Literal[
     "down",
     "failed",
     "held",
+    "loop",
     "rejected",
     "rotation_failed",
     "violation",
@@ -123,6 +124,10 @@ class AlertTracker:
                     "tests_changed",
                     f"{dispatch} passes only with its changes to protected tests: see `vnxd show {dispatch}`",
                 )
+            case r.LoopDetected(step="tell"):
+                return "loop", f"{dispatch} is in a loop on {name}, and its agent is being told"
+            case r.LoopDetected(step="rotate"):
+                return "loop", f"{dispatch} is still in a loop on {name}, and gets a fresh session"
             case r.DispatchRejected():
                 return "rejected", f"The file {receipt.source} was rejected"
             case r.RotationFailed() if self._is_new(receipt, "rotation_failed"):

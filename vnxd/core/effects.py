@@ -67,7 +67,7 @@ class ContextNote(Struct, frozen=True, kw_only=True):
     """Words that a hook adds to the agent's context, once for each key, without starting a turn."""
 
     key: str
-    topic: Literal["briefing", "rules", "digest", "gentle", "strong"]
+    topic: Literal["briefing", "rules", "digest", "gentle", "strong", "loop", "failed_approach"]
     detail: str = ""
     news: tuple[Finished, ...] = ()
     terminals: tuple[str, ...] = ()

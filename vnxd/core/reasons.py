@@ -36,6 +36,7 @@ class Cause(Code):
     CANCELLED = auto()
     TIMEOUT = auto()
     OVERRUN = auto()
+    LOOP = auto()
     DISPATCH_BUDGET = auto()
     DAILY_BUDGET = auto()
     UNANSWERED = auto()
@@ -178,6 +179,7 @@ AGENT_ENDS: dict[Cause, Aftermath] = {
     Cause.RESTART: Aftermath(Fate.REQUEUED),
     Cause.DAILY_BUDGET: Aftermath(Fate.REQUEUED),
     Cause.DISPATCH_BUDGET: Aftermath(Fate.HELD),
+    Cause.LOOP: Aftermath(Fate.HELD),
     Cause.UNANSWERED: Aftermath(Fate.HELD),
     Cause.PROMPT_REFUSED: Aftermath(Fate.HELD),
     Cause.DISPATCH_UNPRICED: Aftermath(Fate.HELD),
@@ -223,6 +225,7 @@ class RotationCause(Code):
     QUALITY_DECLINING = auto()
     RESPONSES_SLOW = auto()
     ROT = auto()
+    LOOP = auto()
     QUOTA = auto()
     TURNS = auto()
     SIZE = auto()

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from vnxd.core import night_shift
 from vnxd.core.asks import inbox
+from vnxd.core.dispatch import loops
 from vnxd.core.landing import status as landing_status
 from vnxd.core.lifecycle import Phase, Process
 from vnxd.core.model.inbox import end_of
@@ -13,6 +14,7 @@ from vnxd.core.model.status import (
     BudgetStatus,
     EndedDispatch,
     FleetStatus,
+    LoopStatus,
     QueueEntry,
     RescuedWork,
     RotationDue,
@@ -217,6 +219,7 @@ def _terminal(state: State, terminal: Terminal, now: Instant) -> TerminalStatus:
         rotation_due=RotationDue(due.need.code, due.need.detail, due.need.urgency, due.waits_for)
         if due
         else None,
+        loop=LoopStatus(loop.step, loop.detail) if (loop := loops.current(state, terminal)) else None,
         scores=terminal.scores[-state.policy.signals.quality_window :],
         violations=session.violations if session else 0,
         gate_path=gate.path if (gate := handover.gate_request(state, terminal)) else None,

@@ -11,7 +11,7 @@ from vnxd.core import commands, inputs, night_shift
 from vnxd.core import receipts as r
 from vnxd.core.asks import answering, parking, requests
 from vnxd.core.decision import Decision
-from vnxd.core.dispatch import claims, endings, finishing, results, running, words, workspace
+from vnxd.core.dispatch import claims, endings, finishing, loops, results, running, words, workspace
 from vnxd.core.effects import Abort, RunCheck
 from vnxd.core.forks import branches, rounds
 from vnxd.core.landing import commands as landing_commands
@@ -79,6 +79,7 @@ TERMINAL_RULES = (
     running.time_out,
     parking.begin,
     budget.enforce,
+    loops.follow,
     running.require_fresh_session,
     running.leave_background_behind,
     workspace.prepare,

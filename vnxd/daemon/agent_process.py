@@ -16,6 +16,7 @@ from vnxd.core.inputs import Observed
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon import launcher, logs, rot
+from vnxd.daemon.loop_monitor import LoopMonitor
 from vnxd.daemon.screen_monitor import ScreenMonitor, excerpt
 from vnxd.host import masking, own_tmux, processes, text
 from vnxd.host.bell import Bell
@@ -58,6 +59,7 @@ class AgentProcess:
         self.watcher.launched_model = spec.settings.model
         self.watcher.needs_prices = spec.has_dollar_budget
         self.screen_monitor = ScreenMonitor(tmux, agent, self.is_returned)
+        self.loop_monitor = LoopMonitor(agent, spec.directory, self.scrub)
         self.pane: Pane | None = None
         self.reading: Reading | None = None
         self.located = anyio.Event()
@@ -155,6 +157,7 @@ class AgentProcess:
                 stopped = reading.turn and reading.turn.outcome in (Outcome.INTERRUPTED, Outcome.UNKNOWN)
                 self._stopped_ref = max(reading.acknowledged, default=None) if stopped else None
                 reading = self._rot.complete(self._scrubbed(await self._completed(reading)))
+                reading = await self.loop_monitor.complete(reading)
                 reading = replace(reading, blind=reading.blind or self._missed_events)
                 if reading != self.reading:
                     self.reading = reading

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from vnxd import agents
 from vnxd.agents.base import LaunchSpec
 from vnxd.core import effects, inputs
+from vnxd.core.dispatch import loops
 from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import Process
 from vnxd.core.model.readings import Reading
@@ -109,6 +110,7 @@ class Executor:
         spec, secrets = self._spec(terminal), launcher.secrets(self.settings)
         agent = agent.configured(spec)
         process = AgentProcess(spec, terminal.launch, agent, self._tmux, known, report, secrets, validating)
+        process.loop_monitor.watch = lambda: loops.watch(self._loop.state, terminal)
         if earlier := self.processes.get(terminal.name):
             process.marked = earlier.marked
         self.processes[terminal.name] = process

@@ -65,6 +65,7 @@ def launch_spec(
         has_dollar_budget=bool(settings.budget.dispatch_usd or settings.budget.daily_usd),
         is_personal=terminal == ORCHESTRATOR,
         leads_fleet=terminal == ORCHESTRATOR,
+        watches_loops=terminal != ORCHESTRATOR and settings.loops.enabled,
         night_shift=terminal == ORCHESTRATOR and settings.night_shift.enabled,
     )
 

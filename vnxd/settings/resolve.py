@@ -72,6 +72,7 @@ def policy(
             gather_seconds=tables.night_shift.gather,
         ),
         park_after_seconds=tables.asks.park_after or None,
+        loop_repeats=tables.loops.repeats if tables.loops.enabled else None,
         has_rules=bool(tables.rules.files),
         completes_without_result=tables.dispatch.without_result == "complete",
         handover_dir=handover_dir,

@@ -202,6 +202,11 @@ class SignalSettings(Table):
         return self
 
 
+class LoopSettings(Table):
+    enabled: bool = True
+    repeats: int = Field(default=4, ge=3, le=1000)
+
+
 class NudgeSettings(Table):
     gentle_turns: Count = 20
     gentle_size: Size = ByteSize(500_000)
@@ -362,6 +367,7 @@ class Tables(Table):
     dispatch: DispatchSettings = DispatchSettings()
     checks: dict[Annotated[Name, Lowered], CheckSettings] = {}
     signals: SignalSettings = SignalSettings()
+    loops: LoopSettings = LoopSettings()
     nudge: NudgeSettings = NudgeSettings()
     rules: RuleSettings = RuleSettings()
     scheduler: SchedulerSettings = SchedulerSettings()

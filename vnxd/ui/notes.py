@@ -11,6 +11,12 @@ from vnxd.host.replies import SharedDispatch
 from vnxd.host.text import visible
 from vnxd.ui.cells import STATES
 
+_LOOP_STEPS = {
+    "tell": "and gets a fresh session if a warning does not help",
+    "rotate": "and is held if a fresh session does not help",
+    "hold": "and is being held",
+}
+
 
 class Note(NamedTuple):
     headline: str
@@ -71,6 +77,9 @@ def of_terminal(terminal: TerminalStatus) -> Iterator[Note]:
         yield Note(f"{name}: {visible(reason.detail)}", "dim")
     if (terminal.context_used_pct or 0) > 100 and terminal.context_window_source == "setting":
         yield Note(f"{name} holds more than agent.context_window, so that setting is too low", "yellow")
+    if loop := terminal.loop:
+        headline = f"{terminal.dispatch_id} was found in a loop on {name}, {_LOOP_STEPS[loop.step]}"
+        yield Note(visible(headline), "yellow", visible(loop.detail))
     if terminal.log_unreadable:
         yield Note(f"{name}'s log cannot be read, so its context is unknown: run `vnxd doctor`", "red")
     if terminal.paused:

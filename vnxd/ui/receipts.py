@@ -42,6 +42,7 @@ _STYLES = (
             "_declining",
             "_slow",
             "nudge_",
+            "loop_detected",
             "_gated",
             "_superseded",
             "claim_lost",
@@ -158,6 +159,8 @@ def _story(row: Row) -> list[str | None]:
             return [row["predecessor"]["state"]]
         case "night_shift_switched":
             return ["on" if row["enabled"] else "off"]
+        case "loop_detected":
+            return [row["step"], detail]
         case "nudge_issued":
             return [row["tier"], detail]
         case "dispatch_rejected":

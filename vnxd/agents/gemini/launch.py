@@ -142,6 +142,8 @@ def _settings(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Settings:
     _table(settings["ui"], "accessibility")["screenReader"] = False
     if spec.rotated:
         _table(settings, "model")["compressionThreshold"] = _COMPRESSION_SHARE
+    if spec.watches_loops:  # Its own opens a dialog at the fifth equal call, even one that polls.
+        _table(settings, "model")["disableLoopDetection"] = True
     hooks = _table(settings, "hooks")
     for event in EVENTS:
         # A Gemini that the agent itself starts inherits this home, but is no session of the terminal's.

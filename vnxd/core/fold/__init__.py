@@ -12,6 +12,7 @@ from vnxd.core.fold import (
     dispatches,
     forks,
     landings,
+    loops,
     night_shift,
     quota,
     reviews,
@@ -71,6 +72,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
         reviews.apply(fleet, dispatch, terminal, receipt)
         dispatches.apply(fleet, dispatch, terminal, receipt, at)
         forks.apply(fleet, dispatch, terminal, receipt, at)
+        loops.apply(dispatch.attempt, receipt, fleet.seq)
     asks.apply(fleet, terminal, dispatch, receipt, at)
 
 

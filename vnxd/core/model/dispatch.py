@@ -12,6 +12,7 @@ from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.asks import AgentAsk
+from vnxd.core.model.loops import Loop
 from vnxd.core.model.values import Spend, Usage
 from vnxd.core.model.words import Words
 from vnxd.core.reasons import Cause, Reason
@@ -117,6 +118,7 @@ class Attempt(Struct, kw_only=True):
     conflicted: bool = False
     """A person was asked to make its branch, as its predecessors' do not merge and it is a fork's."""
     over_budget: bool = False
+    loop: Loop | None = None
     rejection: r.CheckFailed | None = None
     """The latest review that asked for changes."""
     unreviewed: r.DispatchChecking | None = None

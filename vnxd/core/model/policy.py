@@ -175,6 +175,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     daily_budget: Budget | None
     quota: QuotaPolicy
     night_shift: NightShiftPolicy
+    loop_repeats: int | None
+    """The repeated calls in a row that make a loop. None if loops are left alone."""
     has_rules: bool
     park_after_seconds: float | None
     completes_without_result: bool

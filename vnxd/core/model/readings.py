@@ -9,6 +9,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from vnxd.core.model.loops import CallHistory
 from vnxd.core.model.requests import RefusedCall, Request, Settlement
 from vnxd.core.model.values import Usage
 from vnxd.core.model.words import Typed
@@ -125,6 +126,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     """The median time of a model request in the latest dispatch, without tools, people or retries."""
     rot_pct: float | None = None
     """The share of the conversation that is dead weight. It trails the other figures."""
+    calls: CallHistory = CallHistory()
     heard: frozenset[str] = frozenset()
     """The keys of the context notes that a hook has put before the model."""
     words: frozenset[str] = frozenset()

@@ -24,6 +24,13 @@ class RotationDue(Struct, frozen=True):
     waiting_for: Wait | None
 
 
+class LoopStatus(Struct, frozen=True):
+    """The latest step against a loop that the terminal's dispatch has not yet got out of."""
+
+    step: str
+    detail: str
+
+
 class TerminalStatus(Struct, frozen=True, kw_only=True):
     name: str
     state: str
@@ -50,6 +57,7 @@ class TerminalStatus(Struct, frozen=True, kw_only=True):
     rotate_at_tokens: int | None
     hard_at_tokens: int | None
     rotation_due: RotationDue | None
+    loop: LoopStatus | None = None
     scores: list[float]
     violations: int
     gate_path: str | None

@@ -13,6 +13,7 @@ from vnxd.core.receipts.dispatches import *  # noqa: F403
 from vnxd.core.receipts.fleet import *  # noqa: F403
 from vnxd.core.receipts.forks import *  # noqa: F403
 from vnxd.core.receipts.landings import *  # noqa: F403
+from vnxd.core.receipts.loops import *  # noqa: F403
 from vnxd.core.receipts.merges import *  # noqa: F403
 from vnxd.core.receipts.night_shift import *  # noqa: F403
 from vnxd.core.receipts.quota import *  # noqa: F403

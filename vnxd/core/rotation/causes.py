@@ -11,6 +11,7 @@ from vnxd.core.rotation.signals import (
     forecast,
     governance,
     latency,
+    loop,
     quality,
     quota,
     request,
@@ -19,6 +20,7 @@ from vnxd.core.rotation.signals import (
 
 SIGNALS = (
     context.need,
+    loop.need,
     quota.need,
     forecast.need,
     request.need,

@@ -16,11 +16,13 @@ from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Purpose, Rotation, Terminal
 from vnxd.core.model.values import Coverage, HandoverSource
 from vnxd.core.notation import format_duration
-from vnxd.core.reasons import Cause, Reason
+from vnxd.core.reasons import Cause, Reason, RotationCause
 from vnxd.core.terminal import blocks, spending
 
 MAX_DENIALS = 20
 """Each denied call is another request at full context. An agent that makes this many will not comply."""
+MAX_DENIALS_IN_LOOP = 3
+"""An agent that has already ignored a note about its loop gets fewer."""
 DETAILED = 3
 """How much longer a handover may be when it has to carry unfinished work or a conversation."""
 
@@ -130,8 +132,9 @@ def _reason_to_stop_waiting(
         return Reason(Cause.API_ERROR, "the API kept failing")
     if refusal := terminal.given_up_prompt():
         return refusal
-    if reading.told == rotation.id and reading.denials >= MAX_DENIALS:
-        return Reason(Cause.IGNORED, f"the agent went on calling tools through {MAX_DENIALS} denials")
+    most = MAX_DENIALS_IN_LOOP if rotation.need.code is RotationCause.LOOP else MAX_DENIALS
+    if reading.told == rotation.id and reading.denials >= most:
+        return Reason(Cause.IGNORED, f"the agent went on calling tools through {most} denials")
     if asked_at is not None and decision.due_or_wake(asked_at + timeout):
         return Reason(Cause.TIMEOUT, f"the agent did not finish within {format_duration(timeout)}")
     return None

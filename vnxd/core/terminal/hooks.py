@@ -1,7 +1,7 @@
 """What each terminal's hooks should answer."""
 
 from vnxd.core import children
-from vnxd.core.dispatch import words
+from vnxd.core.dispatch import loops, words
 from vnxd.core.effects import ContextNote, HookPolicy, Tools
 from vnxd.core.lifecycle import Phase
 from vnxd.core.model.readings import Reading
@@ -70,6 +70,7 @@ def _notes(state: State, terminal: Terminal, session: Session, reading: Reading)
             each for each in state.fleet.news if each.seq > since and each.terminal != terminal.name
         ):
             notes.append(ContextNote(key=f"{_DIGEST}{news[-1].seq}", topic="digest", news=news))
+    notes += loops.notes(state, terminal)
     if session.nudge:
         notes.append(
             ContextNote(key=f"{session.nudge}{era}", topic=session.nudge, detail=session.nudge_detail)
