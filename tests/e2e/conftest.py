@@ -20,11 +20,15 @@ def isolated():
 
 @pytest.fixture(scope="session")
 def in_memory(isolated):
-    """A directory in which the many syncs cost nothing, if one can be mounted."""
+    """A directory in which the many syncs cost nothing, if one can be mounted.
+
+    It is outside /tmp. Codex's sandbox may write there, which hides faults, and makes a `/tmp/.git`
+    while it runs, which another test's CLI takes for its repository.
+    """
     if not isolated:
         yield None
         return
-    with tempfile.TemporaryDirectory() as directory:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
         subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=0700", "tmpfs", directory], check=True)
         yield directory
         subprocess.run(["umount", "--lazy", directory], check=True)
