@@ -204,8 +204,8 @@ def test_a_draft_is_neither_pasted_over_nor_sent_and_copy_mode_does_not_split_a_
     assert project.steps() == steps("lines", 1)
 
 
-def test_escape_and_a_failed_login_wait_for_the_person_and_resume_carries_on(project):
-    project.start(1)
+def test_escape_waits_for_the_person_and_one_failed_login_does_not(project):
+    project.start(1, limits={"api_backoff": "0.5s"})
     in_a_command = project.cli.escape_ends_commands
     project.drop("job", f"sim: steps=2 {'work' if in_a_command else 'pace'}=3 log=steps")
     if in_a_command:
@@ -224,9 +224,9 @@ def test_escape_and_a_failed_login_wait_for_the_person_and_resume_carries_on(pro
     assert project.steps() == steps("job", 2)
 
     project.drop("refused", "sim: steps=0 error=401")
-    assert project.receipt("terminal_waiting", count=2)["reason"] == "login"
-    project.run("resume")
+    assert project.receipt("terminal_limited")["reason"] == "login"
     project.run("wait", "refused")
+    assert len(project.receipts("terminal_waiting")) == 1
 
 
 @only("ends_refused_turns")
