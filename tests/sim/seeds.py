@@ -44,6 +44,7 @@ CHANCES = {
     "frozen": 0.02,
     "prompt_vanishes": 0.02,
     "enter_lost": 0.1,
+    "prompt_refused": 0.05,
     "forgetful": 0.2,
     "bootstrap_limited": 0.1,
     "git_fails": 0.03,

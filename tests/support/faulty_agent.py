@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tests.support.asking import Asking
 from vnxd.core.effects import Tools
-from vnxd.core.model.readings import Activity, Outcome, Turn, UsageWindow
+from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn, UsageWindow
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.reasons import Cause, Reason
 from vnxd.sim.virtual import VirtualAgent
@@ -29,6 +29,7 @@ class FaultyAgent(Asking, VirtualAgent):
     """When it ended its turn to wait for a background command."""
     blind = False
     refusal = None
+    refused_prompt = None
     usage_windows = ()
     usage_windows_at = 0.0
     night_turn = None
@@ -49,6 +50,7 @@ class FaultyAgent(Asking, VirtualAgent):
             acknowledged=() if self.blind else reading.acknowledged,
             response_seconds=self._work().response_seconds,
             refusal=self.refusal,
+            refused_prompt=self.refused_prompt,
             usage_windows=self.usage_windows,
             usage_windows_at_utc=self.usage_windows_at,
             background=self.background,
@@ -78,6 +80,11 @@ class FaultyAgent(Asking, VirtualAgent):
 
     def submit(self):
         order, world = self.box, self.world
+        self.refused_prompt = None
+        if order.purpose is not Purpose.CLEAR and world.happens("prompt_refused"):
+            self.box, self.refused_prompt = None, RefusedPrompt(order.ref, "the user's hook says no")
+            self.changed()
+            return
         if order.purpose is Purpose.DISPATCH and order.branch:
             assert world.worktrees.get(self.terminal) == order.branch, "it works on another's branch"
             world.uncommitted[self.terminal] = order.branch
