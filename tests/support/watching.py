@@ -36,7 +36,7 @@ class Watch:
             for at, receipt in self.world.ledger[self._written :]:
                 self._written += 1
                 file.write(lines.encode(receipt, self._written, at, "host", lines.GENESIS) + b"\n")
-        self.status = report(self.world, **more)
+        self.status, self.asks = report(self.world, **more), self.world.asks()
 
     def _ask(self):
         return msgspec.convert(self.hindrance() if self.hindrance else self.status, StatusReport)
@@ -45,7 +45,10 @@ class Watch:
         wire = msgspec.to_builtins(request)
         verb, target = wire["verb"], wire["target"]
         self.commands.append((verb, target))
-        refusal = self.world.command(verb, target)
+        if verb == "answer":
+            refusal = self.world.answer(target, wire["choice"], wire["message"])
+        else:
+            refusal = self.world.command(verb, target)
         self.world.run(1)
         self.publish()
         if refusal:
@@ -58,7 +61,9 @@ class Watch:
 
     @contextlib.asynccontextmanager
     async def open(self, size=(80, 24), patience_seconds=PATIENCE_SECONDS):
-        backend = Backend(self._ask, self._command, self._screen, self.commands.append, self.ledger)
+        backend = Backend(
+            self._ask, lambda: self.asks, self._command, self._screen, self.commands.append, self.ledger
+        )
         self.app = Top(backend, poll_seconds=0.05, patience_seconds=patience_seconds)
         async with self.app.run_test(size=size) as self.pilot:
             await self.sees("STATE")

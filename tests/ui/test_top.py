@@ -216,3 +216,30 @@ async def test_fifty_terminals_and_ten_thousand_queued_scroll_and_fit_any_size(w
         await top.sees("▸T50", "CONTEXT")
         for width, height in ((1, 1), (10, 5), (300, 100)):
             assert len(top.app.page.lines(width, height)) == max(2, height)
+
+
+async def test_an_ask_is_read_whole_and_the_answer_stays_with_the_one_that_was_read(watch):
+    world, text = Scenario(1), "\n".join([f"first {HOSTILE}", *["line"] * 60, "Which database?"])
+    world.add("schema", Work(asks={1: ["question", "permission", "permission"]}, ask_text=text))
+    question = world.wait("ask_opened")
+
+    async with watch(world).open() as top:
+        await top.sees(f"vnxd answer {question.ask_id} NUMBER", "i answer", "q quit")
+        await top.press("i")
+        await top.sees("Which database?", "2. SQLite", "more lines")
+        await top.press("home")
+        await top.sees(f"first {SPELLED}")
+        await top.press("2", "m", "q", "y", "enter")
+        await top.sees(f"{question.ask_id} is answered")
+        assert world.receipts("ask_answered")[0].detail == "2. SQLite. qy"
+
+        permission = world.wait("ask_opened", 2)
+        top.publish()
+        await top.press("i")
+        await top.sees(f"{permission.ask_id}  permission")
+        world.agents["T1"].answer_at_terminal(allow=False)
+        third = world.wait("ask_opened", 3)
+        top.publish()
+        await top.press("y", "enter")
+        await top.sees("no longer open")
+        assert [each.ask_id for each in world.asks()] == [third.ask_id]

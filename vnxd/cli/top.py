@@ -7,6 +7,7 @@ import sys
 import click
 
 from vnxd.cli.options import find_home, locating
+from vnxd.client.asks import list_asks
 from vnxd.client.connection import ask
 from vnxd.client.status import get_status
 from vnxd.core.errors import VnxdError
@@ -47,6 +48,7 @@ def top() -> None:
     app = Top(
         Backend(
             status=lambda: get_status(home),
+            asks=lambda: list_asks(home).asks,
             command=lambda request: ask(home, request),
             screen=lambda name: server.capture(f"={name}:"),
             attach=attach,

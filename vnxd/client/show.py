@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from vnxd.client import shared_queue
+from vnxd.client.asks import list_asks
 from vnxd.client.connection import ask
 from vnxd.client.intake import await_intake
 from vnxd.cluster import unshared
@@ -15,6 +16,7 @@ from vnxd.host import control
 from vnxd.host.paths import Home
 from vnxd.host.requests import GetStatus
 from vnxd.insight.story import namesake, story
+from vnxd.ledger.reader import Row
 
 
 def describe_dispatch(home: Home, dispatch_id: str, notify: Callable[[str], None]) -> dict[str, Any]:
@@ -38,4 +40,15 @@ def describe_dispatch(home: Home, dispatch_id: str, notify: Callable[[str], None
         for entry in ask(home, GetStatus()).queue if report["state"] in ("queued", "held") else ():
             if entry.dispatch_id == dispatch_id:
                 report["waiting_for"] = msgspec.to_builtins(entry.waiting_for)
+    report["asks"] = []
+    with contextlib.suppress(VnxdError):
+        asks = list_asks(home).asks if _may_ask(report["timeline"]) else []
+        report["asks"] = msgspec.to_builtins([each for each in asks if each.dispatch_id == dispatch_id])
     return report
+
+
+def _may_ask(timeline: list[Row]) -> bool:
+    """Return whether to look for open asks, which without a daemon means folding the ledger."""
+    return any(
+        row.get("hold") or row["event_type"].endswith(("ask_opened", "_held", "_waiting")) for row in timeline
+    )

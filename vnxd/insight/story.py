@@ -11,7 +11,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import DISPATCH
 from vnxd.host import files
 from vnxd.host.paths import Home
-from vnxd.insight import reviews
+from vnxd.insight import refusals, reviews
 from vnxd.insight.additions import additions
 from vnxd.insight.forks import Forks, Tree
 from vnxd.ledger.reader import Reader, Row
@@ -186,6 +186,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         or files.read_text(home.final_message(dispatch_id)).rstrip()
         or None,
         "additions": additions([*rows, *branches], (shared or {}).get("words", [])),
+        "refused": refusals.listed([*rows, *branches]),
         "checks": [row for row in rows if "check" in row],
         "token_usage": dict(usage),
         "cost_usd": round(sum(costs), 6)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from vnxd.core.model.inbox import Ask
+from vnxd.core.model.inbox import Ask, both_ends
 from vnxd.core.notation import format_duration
 from vnxd.host.text import visible
 
@@ -37,3 +37,9 @@ def body(ask: Ask) -> Iterator[Text]:
 def _answers(ask: Ask) -> Iterator[Text]:
     yield Text(f"  → {ask.command}", "dim")
     yield from (Text(f"      {word}: {meaning}", "dim") for word, meaning in ask.meanings.items())
+
+
+def refusal(refused: dict[str, str]) -> Text:
+    """Word a call that was refused, for `vnxd show`."""
+    text = both_ends(refused["text"].rstrip(), 600).replace("\n", "\n  ")
+    return Text.assemble((visible(f"{refused['tool']}, {refused['why']}:"), "yellow"), visible(f"\n  {text}"))

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from vnxd.client.status import StatusReport
+from vnxd.core.model.inbox import Ask, end_of
 from vnxd.core.model.status import QueueEntry, TerminalStatus
 from vnxd.core.notation import format_duration
 from vnxd.host.replies import SharedDispatch
-from vnxd.host.text import visible
+from vnxd.host.text import one_line, visible
 from vnxd.ui.cells import STATES
 
 _LOOP_STEPS = {
@@ -18,11 +19,16 @@ _LOOP_STEPS = {
 }
 
 
+ASKS_SHOWN = 5
+ASK_LINES = 8
+
+
 class Note(NamedTuple):
     headline: str
     style: str = ""
     detail: str = ""
     is_screen: bool = False
+    is_ask: bool = False
 
     @property
     def gist(self) -> str:
@@ -30,6 +36,8 @@ class Note(NamedTuple):
 
         A dialog's detail is its whole screen, of which the question says most.
         """
+        if self.is_ask:
+            return end_of(" ".join(self.detail.split()), 100)
         questions = [line for line in self.detail.split("\n") if line.rstrip(" │").endswith("?")]
         return questions[-1].strip(" │") if questions else self.detail
 
@@ -61,8 +69,30 @@ def of_fleet(status: StatusReport) -> Iterator[Note]:
         yield Note("The fleet is paused: run `vnxd resume`", "yellow")
 
 
-def of_terminal(terminal: TerminalStatus) -> Iterator[Note]:
-    name, state, reason = terminal.name, terminal.state, terminal.reason
+def of_terminals(status: StatusReport, terminals: Sequence[TerminalStatus]) -> Iterator[Note]:
+    """Yield each terminal's notes, with its agent's asks, and then the asks of work that is set aside."""
+    for terminal in terminals:
+        own = [each for each in status.asks if each.terminal == terminal.name and each.kind != "terminal"]
+        asking = [each for each in own if not each.is_off_terminal]
+        yield from (_of_ask(f"{terminal.name} is waiting for you", each) for each in asking)
+        yield from _of_terminal(terminal, explained=bool(asking))
+    set_aside = [each for each in status.asks if each.is_off_terminal and each.reason != "hold"]
+    for ask in set_aside[:ASKS_SHOWN]:
+        yield _of_ask(f"{ask.dispatch_id or ask.ask_id} is {'parked' if ask.parked else 'held'}", ask)
+    if more := len(set_aside[ASKS_SHOWN:]):
+        yield Note(f"{more:,} more wait for you: see `vnxd asks`", "yellow")
+
+
+def _of_ask(who: str, ask: Ask) -> Note:
+    lines = ask.text.split("\n")
+    shown = ["…", *lines[-ASK_LINES:]] if lines[ASK_LINES:] else lines
+    detail = "\n".join([*shown, *(one_line(each, 200) for each in ask.numbered_options)])
+    return Note(visible(f"{who}: run `{ask.command}`"), "yellow", visible(detail), is_ask=True)
+
+
+def _of_terminal(terminal: TerminalStatus, *, explained: bool) -> Iterator[Note]:
+    name, state = terminal.name, terminal.state
+    reason = None if explained and state == "waiting" else terminal.reason
     retry = format_duration(terminal.retry_in_seconds or 0)
     headline = {
         "waiting": f"{name} is waiting for you: run `vnxd attach {name}`",

@@ -8,6 +8,7 @@ from typing import Any
 
 from rich.text import Text
 
+from vnxd.core.model.inbox import end_of
 from vnxd.core.notation import format_duration
 from vnxd.host.text import one_line
 from vnxd.insight.story import changed_tests_phrase, kept_sentence
@@ -32,6 +33,9 @@ _STYLES = (
     (
         (
             "_waiting",
+            "ask_opened",
+            "ask_parked",
+            "call_refused",
             "_limited",
             "_held",
             "_deferred",
@@ -97,6 +101,20 @@ def _sides(row: Row) -> list[str]:
     return [side["name"] for side in row["merge"]["sides"]]
 
 
+def _ending(text: str) -> str:
+    return end_of(" ".join(text.split()), 220)
+
+
+def _of_ask(row: Row) -> list[str | None]:
+    match row["event_type"]:
+        case "ask_opened":
+            return [row["tool"], _ending(row["text"]), " / ".join(row.get("options", ()))]
+        case "ask_answered":
+            how = {"command": "by a person", "terminal": "at the terminal"}.get(row["via"])
+            return [how or f"with the answer to {row['earlier_ask_id']}", row.get("detail")]
+    return [row.get("detail") or row.get("reason")]
+
+
 def _story(row: Row) -> list[str | None]:
     reason, detail = row.get("reason"), row.get("detail")
     why = ": ".join(filter(None, (reason, detail)))
@@ -149,6 +167,12 @@ def _story(row: Row) -> list[str | None]:
                 f"round {row['round']}",
                 f"{row['winner']} goes on" if row["winner"] else "no branch got a score",
             ]
+        case "ask_opened" | "ask_answered" | "ask_parked" | "ask_closed":
+            return [row["ask_id"], *_of_ask(row)]
+        case "call_refused":
+            return [row["tool"], _ending(row["text"]), detail]
+        case "dispatch_held" if row.get("question"):
+            return [reason, _ending(row["question"]), spent]
         case "dispatch_shared":
             return [row["priority"], row["title"]]
         case "dispatch_reporting":

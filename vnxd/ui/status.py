@@ -24,7 +24,7 @@ def render(status: StatusReport, width: int) -> RenderableType:
     parts += quota.lines(status)
     if status.terminals:
         parts += ["", _terminals(status.terminals, bar_cells=20 if width >= 100 else 12)]
-    if remarks := list(_notes(chain(notes.of_fleet(status), *map(notes.of_terminal, status.terminals)))):
+    if remarks := list(_notes(chain(notes.of_fleet(status), notes.of_terminals(status, status.terminals)))):
         parts += ["", *remarks]
     parts += ["", *_queue("Queue", status.queue), *_endings(status)]
     if status.hosts is not None and status.cluster:

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import msgspec
 from rich.text import Text
 
+from vnxd.core.model.inbox import Ask
 from vnxd.core.notation import format_duration
 from vnxd.host.text import visible
 from vnxd.insight.story import caveats, whereabouts
-from vnxd.ui import figures, forks, receipts
+from vnxd.ui import asks, figures, forks, receipts
 
 _STATES = {"completed": "green", "failed": "red", "rejected": "red", "held": "yellow"}
 _VERIFIED = {True: "its checks passed", False: "its checks failed", None: "not verified"}
@@ -60,6 +62,10 @@ def render(story: dict[str, Any]) -> Text:
     if tree := story["fork"]:
         lines += [Text("\nFork", "bold"), Text(forks.headline(tree), "dim")]
         lines += [Text(line, "green" if went_on else "") for line, went_on in forks.lines(tree)]
+    if waiting := msgspec.convert(story.get("asks", []), list[Ask]):
+        lines += [Text("\nWaiting for you", "bold"), asks.render(waiting)]
+    if story["refused"]:
+        lines += [Text("\nRefused", "bold"), *map(asks.refusal, story["refused"])]
     if story["additions"]:
         lines += [Text("\nAdded to its instruction", "bold"), *map(_addition, story["additions"])]
     for review in story["reviews"]:

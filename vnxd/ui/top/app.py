@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from typing import Any
 
 from rich.text import Text
 from textual import events
@@ -10,9 +11,10 @@ from textual.app import App, ComposeResult, SuspendNotSupported
 from textual.timer import Timer
 
 from vnxd.core.errors import VnxdError
-from vnxd.host.replies import Outcome
+from vnxd.core.model.inbox import Ask
 from vnxd.host.requests import Cancel, Pause, Release, Request, Resume, Rotate
 from vnxd.host.text import one_line
+from vnxd.ui.top.ask_panel import AskPanel
 from vnxd.ui.top.backend import Backend, in_thread
 from vnxd.ui.top.history import Feed
 from vnxd.ui.top.page import Page
@@ -113,11 +115,47 @@ class Top(App[None]):
             self._command(Cancel(to_cancel), to_cancel, f"{to_cancel} is being cancelled.")
         elif to_cancel:
             self._say(f"{to_cancel} is left as it is.")
+        elif self.page.asking:
+            self._handle_key_in_panel(self.page.asking, event)
         elif self.page.helping:
             self.page.helping = False
         else:
             self._handle_key(event.key)
         self._widget.redraw()
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.page.asking:
+            self.page.asking.paste(event.text)
+            self._widget.redraw()
+
+    def _handle_key_in_panel(self, panel: AskPanel, event: events.Key) -> None:
+        if event.key in ("escape", "ctrl+c"):
+            self.page.asking = None
+        elif event.key != "enter":
+            panel.press(event.key, event.character)
+        elif request := panel.request():
+            self.page.asking = None
+            self._command(request, request.target, f"{request.target} is answered.")
+
+    async def _open_ask(self) -> None:
+        """Open the selected item's ask, or else the oldest that can be answered from here."""
+        terminal, dispatch_id = self.page.selection.terminal, self.page.selection.dispatch_id
+
+        def is_selected(ask: Ask) -> bool:
+            if terminal:
+                return ask.terminal == terminal.name and not ask.is_off_terminal
+            return ask.dispatch_id == dispatch_id
+
+        try:
+            asks = await in_thread(self._backend.asks)
+        except (VnxdError, OSError) as error:
+            self._say(str(error), "bold red")
+            return
+        if asks:
+            self.page.asking = AskPanel(min(asks, key=lambda ask: (not is_selected(ask), not ask.meanings)))
+            self._widget.redraw()
+        else:
+            self._say("Nothing waits for you.")
 
     def _handle_key(self, key: str) -> None:
         page, selection = self.page, self.page.selection
@@ -127,6 +165,8 @@ class Top(App[None]):
                 self.exit()
             case "question_mark":
                 page.helping = True
+            case "i":
+                self.run_worker(self._open_ask())
             case "tab" | "shift+tab":
                 selection.switch()
                 self._moved.set()
@@ -157,7 +197,7 @@ class Top(App[None]):
         request = Resume(name) if paused else Pause(name)
         self._command(request, name, f"{name or 'The fleet'} is {request.name}d.")
 
-    def _command(self, request: Request[Outcome], target: str | None, done: str) -> None:
+    def _command(self, request: Request[Any], target: str | None, done: str) -> None:
         async def send() -> None:
             try:
                 await in_thread(lambda: self._backend.command(request))

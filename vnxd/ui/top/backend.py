@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from vnxd.client.status import StatusReport
-from vnxd.host.replies import Outcome
+from vnxd.core.model.inbox import Ask
 from vnxd.host.requests import Request
 
 T = TypeVar("T")
@@ -20,7 +20,9 @@ class Backend:
     """Each call may raise `VnxdError` or `OSError`."""
 
     status: Callable[[], StatusReport]
-    command: Callable[[Request[Outcome]], object]
+    asks: Callable[[], list[Ask]]
+    """With their whole texts."""
+    command: Callable[[Request[Any]], object]
     screen: Callable[[str], Awaitable[str]]
     attach: Callable[[str], None]
     """Has the terminal until the person detaches."""

@@ -9,6 +9,7 @@ _EXPLAINED = (
     ("↑ ↓  j k", "Select a terminal or a dispatch; also PgUp, PgDn, Home and End"),
     ("Tab", "Jump between the terminals and the queue"),
     ("a  Enter", "Attach to the terminal; Ctrl-b d comes back (in tmux: C-b C-b d)"),
+    ("i", "Read and answer what it asks, or else the oldest open ask"),
     ("r", "Rotate its session once its work is done"),
     ("p  P", "Pause or resume the terminal, or the whole fleet"),
     ("c", "Cancel the dispatch, after asking"),
@@ -26,8 +27,13 @@ _EXPLAINED = (
 HELP = [Text.assemble((f" {sign:<10}", "bold"), meaning) for sign, meaning in _EXPLAINED]
 
 
-def footer(terminal: TerminalStatus | None) -> Text:
+def footer(terminal: TerminalStatus | None, *, has_asks: bool) -> Text:
     pause = "resume" if terminal and terminal.paused else "pause"
     keys = {"a": "attach", "r": "rotate", "p": pause, "P": "all", "c": "cancel", "u": "release"}
-    keys |= {"?": "help", "q": "quit"}
+    if has_asks:  # There is no room for both.
+        keys = {"i": "answer"} | {key: word for key, word in keys.items() if key != "P"}
+    return legend(keys | {"?": "help", "q": "quit"})
+
+
+def legend(keys: dict[str, str]) -> Text:
     return Text(" ").join(Text.assemble((f" {key}", "bold cyan"), f" {word}") for key, word in keys.items())

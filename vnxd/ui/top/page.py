@@ -12,6 +12,7 @@ from vnxd.client.status import StatusReport
 from vnxd.host.text import one_line
 from vnxd.ui import health, notes, quota, receipts
 from vnxd.ui.top import keys, preview, tables
+from vnxd.ui.top.ask_panel import AskPanel
 from vnxd.ui.top.history import History
 from vnxd.ui.top.selection import Selection
 
@@ -34,6 +35,7 @@ class Page:
     """The terminal last captured, and what it showed."""
     message: Text | None = None
     helping: bool = False
+    asking: AskPanel | None = None
     _first: dict[str, int] = field(default_factory=dict)
 
     def verdict(self) -> Text:
@@ -47,7 +49,9 @@ class Page:
         verdict.truncate(width, overflow="ellipsis", pad=True)
         verdict.stylize("reverse")
         body = keys.HELP if self.helping else self._body(self.status, width, height) if self.status else []
-        foot = [keys.footer(self.selection.terminal)]
+        foot = [keys.footer(self.selection.terminal, has_asks=bool(self.status and self.status.asks))]
+        if self.asking:
+            body, foot = self.asking.lines(width, height - 2), [keys.legend(self.asking.keys())]
         if self.message:
             wrapped = textwrap.wrap(self.message.plain, max(1, width - 2))
             foot = [Text(f" {line} ", self.message.style) for line in wrapped]
@@ -103,7 +107,7 @@ class Page:
                 (note.detail and f" · {one_line(note.gist, 300)}", "dim"),
             )
             for note in chain(
-                notes.of_fleet(status), *map(notes.of_terminal, terminals), notes.of_rejected(status)
+                notes.of_fleet(status), notes.of_terminals(status, terminals), notes.of_rejected(status)
             )
         ]
 
