@@ -1,0 +1,52 @@
+"""What a Claude Code transcript shows of the decision on each call."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from vnxd.agents.claude.rows import Block, Row
+from vnxd.agents.transcripts import log
+from vnxd.agents.transcripts.calls import Call, CallEnd
+
+_UNFINISHED_CALLS = 200
+_object = log.decoder(dict[str, Any])
+_string = log.decoder(str)
+
+
+class Decisions:
+    def __init__(self) -> None:
+        self._calls: dict[str, Block] = {}
+
+    def read(self, row: Row) -> Iterator[CallEnd]:
+        """Yield what this row decides. A command's start comes long before its result, but names nobody."""
+        if row.type == "call-started" and (started := self._calls.get(str(row.tool_use_id))):
+            yield CallEnd(row.at, _call(started, row), allowed=True)
+        for block in row.message.blocks if row.message else ():
+            if block.type == "tool_use":
+                self._calls[block.id] = block
+                if len(self._calls) > _UNFINISHED_CALLS:
+                    del self._calls[next(iter(self._calls))]
+            elif block.type == "tool_result" and (use := self._calls.pop(block.tool_use_id, None)):
+                yield _end(row, _call(use, row), block)
+
+
+def _call(use: Block, row: Row) -> Call:
+    return Call(use.name, _object(bytes(use.input)) or {}, use.id, row.cwd or "")
+
+
+def _end(row: Row, call: Call, result: Block) -> CallEnd:
+    decision = row.permission_decision if isinstance(row.permission_decision, dict) else {}
+    source, refused = str(decision.get("source", "")), bool(row.tool_denial_kind)
+    by: Literal["person", "hook", None] = "hook" if source == "hook" else None
+    if source.startswith("user") or (refused and not source):
+        by = "person"
+    answers = (_object(bytes(row.tool_use_result)) or {}).get("answers") if call.tool == "AskUserQuestion" else {}
+    reason = (_string(bytes(result.content)) or "it gave no reason") if refused and not by else ""
+    return CallEnd(
+        row.at,
+        call,
+        allowed=not refused if refused or source or not result.is_error else None,
+        by=by,
+        words=str(row.user_feedback or ""),
+        answers={key: str(each) for key, each in answers.items()} if isinstance(answers, dict) else {},
+        unasked=reason.partition(" IMPORTANT:")[0],
+    )
