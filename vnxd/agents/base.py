@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vnxd.agents.live.launch_directory import LaunchDirectory
+from vnxd.agents.live.requests import Requests
 from vnxd.agents.live.verdicts import HookProtocol
 from vnxd.agents.transcripts.costs import Prices
 from vnxd.agents.transcripts.log import Log
@@ -76,6 +77,7 @@ class Hindrance:
 class Watcher(ABC):
     """Follows one agent process through its sessions, from what it writes."""
 
+    requests: Requests
     launched_model: str | None = None
     """The model that the settings or the dispatch named, which stands until the CLI says which it uses."""
     needs_prices = False

@@ -1,6 +1,7 @@
 """The daemon's hold on one agent process: it takes the readings, and it can end the process."""
 
 import contextlib
+import os
 import time
 from collections.abc import Awaitable, Callable
 
@@ -14,6 +15,7 @@ from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.core.errors import VnxdError
 from vnxd.core.inputs import Observed
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
+from vnxd.core.model.requests import Settlement
 from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon import launcher, logs, rot
 from vnxd.daemon.loop_monitor import LoopMonitor
@@ -58,6 +60,7 @@ class AgentProcess:
         self.watcher = agent.watcher(self.launch_dir, launch, known, spec.prices)
         self.watcher.launched_model = spec.settings.model
         self.watcher.needs_prices = spec.has_dollar_budget
+        self.watcher.requests.workspace = os.path.realpath(spec.directory)
         self.screen_monitor = ScreenMonitor(tmux, agent, self.is_returned)
         self.loop_monitor = LoopMonitor(agent, spec.directory, self.scrub)
         self.pane: Pane | None = None
@@ -128,24 +131,26 @@ class AgentProcess:
             return WAITING_SECONDS
         return IDLE_SECONDS - time.monotonic() % IDLE_SECONDS  # One wake-up then serves every agent.
 
-    async def look(self) -> None:
+    async def look(self, *, at_screen: bool = False) -> None:
         """Take a reading, and report it if it has changed."""
         try:
-            await self._look()
+            await self._look(at_screen)
         except Exception:
             self._missed_events = True  # An acknowledgement may be among them.
             raise
 
-    async def _look(self) -> None:
+    async def _look(self, at_screen: bool) -> None:
         async with self._looking:
             exited = not (self.pane and self._os_process and processes.alive(self._os_process))
             if (
                 self.pane
                 and not exited
-                and self.watcher.capture_due(time.time(), just_woken=self._just_woken)
+                and (at_screen or self.watcher.capture_due(time.time(), just_woken=self._just_woken))
             ):
                 with contextlib.suppress(TmuxError):
                     self.watcher.capture(time.time(), *await self.tmux.glance(self.pane.id))
+            if self.pane and self.pane.attended_at_utc:
+                self.watcher.requests.open_held_dialogs()
             if self.reading:
                 readings = self.watcher.poll(time.time(), exited=exited)
             else:  # There may be hours of transcript to catch up on.
@@ -223,6 +228,9 @@ class AgentProcess:
             self.marked = dict(list(self.marked.items())[-REMEMBERED_PARAGRAPHS:]) | held
         return masking.shown(marked)
 
+    def scrub_settlement(self, settlement: Settlement) -> Settlement:
+        return replace(settlement, words=self.scrub(settlement.words))
+
     def _scrubbed(self, reading: Reading) -> Reading:
         def reason(given: Reason | None) -> Reason | None:
             return given and Reason(given.code, self.scrub(given.detail))
@@ -244,6 +252,15 @@ class AgentProcess:
             refusal=turn(reading.refusal),
             obstacle=reason(reading.obstacle),
             exit=reason(reading.exit),
+            requests=tuple(
+                replace(each, text=self.scrub(each.text), options=tuple(map(self.scrub, each.options)))
+                for each in reading.requests
+            ),
+            settled=tuple(map(self.scrub_settlement, reading.settled)),
+            refused_calls=tuple(
+                replace(each, text=self.scrub(each.text), reason=self.scrub(each.reason))
+                for each in reading.refused_calls
+            ),
             background=tuple(text.one_line(self.scrub(each), 200) for each in reading.background),
             timers=tuple(text.one_line(self.scrub(each), 200) for each in reading.timers),
         )

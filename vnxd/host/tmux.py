@@ -33,6 +33,7 @@ OLDEST_VERSION = (3, 2)
 _DEADLINE_SECONDS = 10
 _SERVER_SECONDS = 30
 _SERVER_POLL_SECONDS = 0.2
+_SENT_OPTION = "@vnxd_sent"
 _LAUNCH_OPTION = "@vnxd_launch"
 _CANNOT_TAKE_INPUT = "#{||:#{pane_dead},#{||:#{pane_in_mode},#{pane_input_off}}}"
 _NO_SERVER = ("no server running", "error connecting to", "server exited", "lost server")
@@ -233,7 +234,7 @@ class Tmux:
     async def leave_mode(self, pane: str) -> None:
         await self._call("leave copy mode", lambda: self._pane(pane).copy_mode(cancel=True))
 
-    async def paste(self, pane: Pane, text: str, lead: str = "") -> bool:
+    async def paste(self, pane: Pane, text: str, lead: str = "", *, once: str = "") -> bool:
         """Paste `lead` and then `text`, each in brackets of its own, unless the pane cannot take them.
 
         In copy mode tmux leaves the brackets out, so that each line is submitted by itself, and a paste
@@ -254,10 +255,16 @@ class Tmux:
                 ";",
             ],
             text=text,
+            once=once,
         )
 
-    async def press(self, pane: Pane, keys: Sequence[str]) -> bool:
-        return await self._guarded(pane, " ; ".join(f"send-keys -t {pane.id} {key}" for key in keys))
+    async def press(self, pane: Pane, keys: Sequence[str], *, once: str = "") -> bool:
+        """Press the keys, unless the pane's latest input that had a name in `once` had this one.
+
+        tmux notes the name as it sends the keys, so a daemon that dies here cannot send them twice.
+        """
+        command = " ; ".join(f"send-keys -t {pane.id} {key}" for key in keys)
+        return await self._guarded(pane, command, once=once)
 
     async def press_escape(self, pane: Pane) -> bool:
         return await self._guarded(pane, f"send-keys -t {pane.id} Escape")
@@ -269,9 +276,13 @@ class Tmux:
         otherwise: Sequence[str] = (),
         first: Sequence[str] = (),
         text: str | None = None,
+        once: str = "",
     ) -> bool:
         refusal = " ; ".join([*otherwise, "display -p REFUSED"])
         # A call that timed out still runs when tmux wakes, by when the pane may have another agent.
         unfit = f"#{{||:#{{!=:#{{{_LAUNCH_OPTION}}},{pane.launch}}},{_CANNOT_TAKE_INPUT}}}"
+        if once:
+            unfit = f"#{{||:#{{==:#{{{_SENT_OPTION}}},{once}}},{unfit}}}"
+            command += f" ; set-option -p -t {pane.id} {_SENT_OPTION} {once}"
         guard = ("if-shell", "-F", "-t", pane.id, unfit, refusal, f"{command} ; display -p DONE")
         return "DONE" in await self._run(*first, *guard, text=text)

@@ -39,7 +39,9 @@ def _end(row: Row, call: Call, result: Block) -> CallEnd:
     by: Literal["person", "hook", None] = "hook" if source == "hook" else None
     if source.startswith("user") or (refused and not source):
         by = "person"
-    answers = (_object(bytes(row.tool_use_result)) or {}).get("answers") if call.tool == "AskUserQuestion" else {}
+    answers = (
+        (_object(bytes(row.tool_use_result)) or {}).get("answers") if call.tool == "AskUserQuestion" else {}
+    )
     reason = (_string(bytes(result.content)) or "it gave no reason") if refused and not by else ""
     return CallEnd(
         row.at,

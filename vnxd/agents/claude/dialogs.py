@@ -20,13 +20,17 @@ class ClaudeDialogs(Dialogs):
         call = dialogs.call_in(payload, earlier)
         if call.tool == "AskUserQuestion":
             given = dialogs.objects(call.input.get("questions"))
-            return Asked(call, call.text(), tuple(Question.read(each.get("question"), each) for each in given))
+            return Asked(
+                call, call.text(), tuple(Question.read(each.get("question"), each) for each in given)
+            )
         old = files.read_text(Path(call.cwd, call.path), _OVERWRITTEN_BYTES) if call.tool == "Write" else ""
         return Asked(call, call.text(old))
 
     def reply(self, asked: Asked, answers: Sequence[Answer | None]) -> Payload:
         pairs = zip(asked.questions, answers, strict=False)
-        given = {question.key: question.spell(answer) for question, answer in pairs if answer and answer.allow}
+        given = {
+            question.key: question.spell(answer) for question, answer in pairs if answer and answer.allow
+        }
         if refusal := next((each for each in answers if each and not each.allow), None):
             answered = (f'The answer to "{question}" is: {words}' for question, words in given.items())
             return hooks.permission_denial("\n".join((refusal.words or _REFUSED, *answered)))

@@ -18,6 +18,18 @@ EVENTS = (
 STATUS_LINE = "StatusLine"
 INTERIM = "interim"
 """Marks a status of the headless relay's whose cost is rounded, and may lack the latest request."""
+WAIT_SECONDS = 2_000_000
+"""The timeout of the hook that waits for an answer: 23 days, just under the most that a timer there holds."""
+
+
+def permission(**decision: object) -> verdicts.Reply:
+    return {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}}
+
+
+def permission_denial(reason: str) -> verdicts.Reply:
+    return permission(behavior="deny", message=reason)
+
+
 PROTOCOL = verdicts.HookProtocol(
     prompt_event="UserPromptSubmit",
     tool_event="PreToolUse",
@@ -26,11 +38,6 @@ PROTOCOL = verdicts.HookProtocol(
     shell_tool="Bash",
     writing='"tool_name": ?"(Write|Edit|MultiEdit)".*"file_path": ?"[^"]*',
     reading_tools="Read|Glob|Grep|LS|NotebookRead|ToolSearch|TaskList|TaskGet",
-    permission_denial=lambda reason: {
-        "hookSpecificOutput": {
-            "hookEventName": "PermissionRequest",
-            "decision": {"behavior": "deny", "message": reason},
-        }
-    },
+    permission_denial=permission_denial,
     compaction_veto={"decision": "block", "reason": verdicts.VETO},
 )

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from vnxd.agents.base import LaunchSpec
-from vnxd.agents.claude.hooks import EVENTS, STATUS_LINE
+from vnxd.agents.claude.hooks import EVENTS, STATUS_LINE, WAIT_SECONDS
 from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.agents.live.program import Program
 from vnxd.core.errors import VnxdError
@@ -174,7 +174,9 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory, program: Program, con
         spec, launch_dir, _effective("statusLine", settings, spec, config_dir)[0]
     )
     for event in EVENTS:
-        hook = {"hooks": [{"type": "command", "command": launch_dir.command(event)}]}
+        waits = event == "PermissionRequest" and not spec.headless
+        command_hook = {"type": "command", "command": launch_dir.command(event, waits=waits)}
+        hook = {"hooks": [command_hook | {"timeout": WAIT_SECONDS} if waits else command_hook]}
         settings.setdefault("hooks", {}).setdefault(event, []).append(hook)
     settings.setdefault("permissions", {}).setdefault("allow", []).extend(_allowed(spec))
     if not spec.is_personal:  # Otherwise a `cd` lasts into the next dispatch.

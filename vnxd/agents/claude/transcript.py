@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from vnxd.agents.claude import rows
+from vnxd.agents.claude.decisions import Decisions
 from vnxd.agents.claude.rows import Message, Row
 from vnxd.agents.transcripts import usage_windows
 from vnxd.agents.transcripts.log import NOWHERE, Log
@@ -30,10 +31,12 @@ class Transcript(Log):
         self._sidechain: bool | None = None
         self._response_id: str | None = None
         self._began_at = 0.0
+        self._decisions = Decisions()
 
     def advance(self) -> None:
         for row in filter(None, map(rows.decode, self.main.lines())):
             self._account(row)
+            self.call_ends += self._decisions.read(row)
             if self._sidechain is None and row.type in ("user", "assistant"):
                 self._sidechain = row.is_sidechain
             if row.is_sidechain == bool(self._sidechain):
@@ -53,6 +56,7 @@ class Transcript(Log):
             for path in (Path(directory, name) for name in names if ".jsonl" in name):
                 for row in filter(None, map(rows.decode, self._lines_of(path))):
                     self._account(row)
+                    self.call_ends += self._decisions.read(row)
 
     def _account(self, row: Row) -> None:
         if row.type == "assistant" and row.message and row.message.usage:

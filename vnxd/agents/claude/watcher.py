@@ -1,20 +1,34 @@
 """Claude Code's status line, which alone tells of its window and its readiness."""
 
+from vnxd.agents.claude import screen
+from vnxd.agents.claude.dialogs import ClaudeDialogs
 from vnxd.agents.claude.hooks import STATUS_LINE
 from vnxd.agents.claude.session import ClaudeSession
+from vnxd.agents.live import capture
 from vnxd.agents.live.launch_directory import Event
 from vnxd.agents.live.session import Payload, Session
 from vnxd.agents.live.watcher import HookWatcher
 from vnxd.core.model.readings import Activity, Reading
 
 WITHOUT_STATUS_LINE_SECONDS = 3.0
+_CAPTURE_SECONDS = 0.4
 
 
 class ClaudeWatcher(HookWatcher):
     reports_cost = True
+    dialogs = ClaudeDialogs()
     tool_events = ("PreToolUse", "PostToolBatch")
     idle_events = (STATUS_LINE,)
     _status: Event | None = None
+    _captured_at = 0.0
+
+    def capture_due(self, now_utc: float, *, just_woken: bool) -> bool:
+        """Look at the pane only for a request whose hook does not wait."""
+        return self.requests.needs_screen and abs(now_utc - self._captured_at) >= _CAPTURE_SECONDS
+
+    def capture(self, now_utc: float, title: str, styled: str) -> None:
+        self._captured_at = now_utc
+        self.requests.see(now_utc, capture.plain(styled) if screen.read(styled).dialog else "")
 
     def _open(self, session_id: str, at: float, resumed: bool) -> Session:
         return ClaudeSession(session_id, at, resumed)

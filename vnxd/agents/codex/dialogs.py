@@ -1,4 +1,4 @@
-"""Codex's approvals and questions. Its hook would lock out the keyboard while it waited, so keys answer them."""
+"""Codex's approvals and questions. A hook that waited would lock out the keyboard, so keys answer them."""
 
 import re
 from collections.abc import Iterable, Sequence

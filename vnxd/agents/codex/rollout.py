@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from vnxd.agents.codex import rows
+from vnxd.agents.codex.decisions import Decisions
 from vnxd.agents.codex.rows import Count, Failure, Row
 from vnxd.agents.transcripts import usage_windows
 from vnxd.agents.transcripts.log import NOWHERE, Log
@@ -33,6 +34,7 @@ class Rollout(Log):
         self.usage_windows_at = 0.0
         self._models: dict[Path, str | None] = {}
         self._commands: dict[str, str] = {}
+        self._decisions = Decisions()
         self._started_at = 0.0
         self._earlier_context_tokens: int | None = None
 
@@ -42,9 +44,11 @@ class Rollout(Log):
             self._count(row)
             self._follow(row)
             self._follow_commands(row)
+            self.call_ends += self._decisions.read(row)
         for path in self.subagents:
             for row in filter(None, map(rows.decode, self._lines_of(path))):
                 self._account(row, path)
+                self.call_ends += self._decisions.read(row)
                 if row.kind in ("task_started", "task_complete", "turn_aborted"):
                     self.subagents[path] = row.kind == "task_started"
 

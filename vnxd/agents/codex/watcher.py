@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from vnxd.agents.base import Screen
 from vnxd.agents.codex import screen
+from vnxd.agents.codex.dialogs import CodexDialogs
 from vnxd.agents.codex.hooks import SESSION_SEEN
 from vnxd.agents.codex.rollout import Rollout
 from vnxd.agents.live.capture import ScreenSession, ScreenWatcher
@@ -100,6 +101,7 @@ class CodexSession(ScreenSession):
 
 class CodexWatcher(ScreenWatcher):
     session_type = CodexSession
+    dialogs = CodexDialogs()
     tool_events = ("PreToolUse", "PostToolUse")
     _announced: str | None = None
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from vnxd.agents.gemini import rows
+from vnxd.agents.gemini import decisions, rows
 from vnxd.agents.gemini.rows import Row
 from vnxd.agents.transcripts.log import NOWHERE, Log
 from vnxd.agents.transcripts.resets import reset_time
@@ -70,6 +70,7 @@ class Chat(Log):
                 self.swallowed += bool(find_closed(row.results))
 
     def _account(self, row: Row) -> None:
+        self.call_ends += decisions.read(row)
         if row.tokens:
             self._spend(row.at, row.id, row.model, row.tokens.usage())
 

@@ -8,7 +8,9 @@ from vnxd.agents.gemini.rows import Row
 from vnxd.agents.transcripts import log
 from vnxd.agents.transcripts.calls import Call, CallEnd
 
-_UNASKED = re.compile(r'.*denied by policy.*|Tool "(?:run_shell_command|write_file|replace|web_fetch)" not found')
+_UNASKED = re.compile(
+    r'.*denied by policy.*|Tool "(?:run_shell_command|write_file|replace|web_fetch)" not found'
+)
 """Headless, Gemini takes away the tools that would need a confirmation."""
 _object = log.decoder(dict[str, Any])
 

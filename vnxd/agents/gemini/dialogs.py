@@ -91,7 +91,11 @@ def _describes(details: Payload, before: Payload) -> bool:
 
 def _question(index: int, given: Payload) -> Question:
     question = Question.read(index, given)
-    return replace(question, options=("Yes", "No"), descriptions=()) if given.get("type") == "yesno" else question
+    return (
+        replace(question, options=("Yes", "No"), descriptions=())
+        if given.get("type") == "yesno"
+        else question
+    )
 
 
 def _last_box(screen: str) -> str:

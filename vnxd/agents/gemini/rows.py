@@ -28,6 +28,7 @@ class Call(Struct):
     args: dict[str, Any] = {}
     status: str = ""
     result: Any = None
+    timestamp: datetime | None = None
 
 
 class Part(Struct, rename="camel"):

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from vnxd.agents.base import Screen
 from vnxd.agents.gemini import screen
 from vnxd.agents.gemini.chat import Chat, failed_turn
+from vnxd.agents.gemini.dialogs import GeminiDialogs
 from vnxd.agents.gemini.hooks import RETRYING, RUN_ENDED
 from vnxd.agents.live.capture import ScreenSession, ScreenWatcher
 from vnxd.agents.live.session import Payload
@@ -113,6 +114,7 @@ class GeminiSession(ScreenSession):
 
 class GeminiWatcher(ScreenWatcher):
     session_type = GeminiSession
+    dialogs = GeminiDialogs()
     idle_events = (RETRYING,)
     tool_events = ("BeforeTool", "AfterTool")
 

@@ -97,6 +97,7 @@ class ScreenWatcher(HookWatcher):
         if styled != self._styled:
             self._styled, text, screen = styled, plain(styled), self._read_screen(styled)
         self._capture = Capture(now_utc, title, text, screen)
+        self.requests.see(now_utc, text if screen.dialog else "")
         if isinstance(self._session, ScreenSession):
             self._session.capture = self._capture
 

@@ -127,7 +127,9 @@ def refusing_key(screen: str, option: str) -> Keys | None:
 
 def shows_an_argument(text: str, call: Call) -> bool:
     """Return whether a dialog that lists only some arguments, cut short, shows the start of one."""
-    starts = [start for each in call.input.values() if isinstance(each, str) and (start := squeezed(each)[:12])]
+    starts = [
+        start for each in call.input.values() if isinstance(each, str) and (start := squeezed(each)[:12])
+    ]
     return not starts or any(start in text for start in starts)
 
 

@@ -1,10 +1,11 @@
-"""One launch's directory, through which `hook.sh` and the daemon talk without ever waiting for each other."""
+"""One launch's directory, through which the hooks and the daemon talk."""
 
 import contextlib
 import errno
 import json
 import os
 import re
+import select
 import shlex
 import shutil
 import time
@@ -17,6 +18,7 @@ from vnxd.host import files
 
 HEADLESS = "This agent is headless. What it says and does is shown here."
 _INBOX_POLL_SECONDS = 0.05
+_PIPE_SECONDS = 1.0
 _ROOM_BYTES = 2**16
 _LINE = re.compile(
     rb"(?P<payload>(?P<event>[A-Z]\w+)\.\d+\+*)(?: (?P<pid>\d+))?"
@@ -132,16 +134,38 @@ class LaunchDirectory:
     def create(self, *, inbox: bool = False) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
         (self.path / "events").mkdir(mode=0o700, parents=True)
-        files.write(self.path / "hook.sh", Path(__file__).with_name("hook.sh").read_bytes(), durable=False)
+        (self.path / "waiting").mkdir(mode=0o700)
+        for script in ("hook.sh", "wait.sh"):
+            files.write(self.path / script, Path(__file__).with_name(script).read_bytes(), durable=False)
         files.write(self.path / "call.sh", 'd=${0%/*} e=$1\n. "$d/hook.sh" 2>/dev/null\n', durable=False)
         self.journal.path.touch(mode=0o600)
         if inbox:
             self.inbox.mkdir()
 
-    def command(self, event: str) -> str:
+    def command(self, event: str, *, waits: bool = False) -> str:
         """Shell code that runs the hook. It always succeeds, because exit status 2 would block the tool."""
         variables = f"d={shlex.quote(str(self.path))} e={event}"
-        return f'{variables}; [ -r "$d/hook.sh" ] && . "$d/hook.sh" 2>/dev/null; true'
+        script = '"$d/wait.sh"' if waits else '"$d/hook.sh"'
+        return f"{variables}; [ -r {script} ] && . {script} 2>/dev/null; true"
+
+    def is_waiting(self, event: str) -> bool:
+        """Return whether the hook of this event waits for a reply."""
+        try:
+            os.close(os.open(self.path / "waiting" / event, os.O_WRONLY | os.O_NONBLOCK))
+        except OSError:
+            return False
+        return True
+
+    def reply(self, event: str, reply: dict[str, Any] | None) -> None:
+        """End the wait of this event's hook, if it still waits. No reply means no decision."""
+        path, rest = self.path / "waiting" / event, f"{json.dumps(reply) if reply else ''}\n".encode()
+        with contextlib.suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as pipe:
+            while rest and select.select([], [pipe], [], _PIPE_SECONDS)[1]:
+                rest = rest[pipe.write(rest) or 0 :]
+
+    def has_news(self) -> bool:
+        """Return whether the journal has more than has been read."""
+        return self.journal.path.stat().st_size > self.journal.offset
 
     def call(self, event: str) -> str:
         """Build the hook's call as one plain command, for a CLI that uses the user's shell or expands

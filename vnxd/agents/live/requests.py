@@ -113,12 +113,14 @@ class Requests:
 
     def _open(self, offset: int, event: Event, other_process: bool = False) -> None:
         at, payload = event.load() or (0.0, {})
-        if payload and (asked := self._dialogs.asked(payload, self._unclaimed_calls())):
+        if payload.keys() & {"tool_name", "details"} and (
+            asked := self._dialogs.asked(payload, self._unclaimed_calls())
+        ):
             launch = self._launch_dir.path
             request_id = f"{launch.parent.name}-{launch.name}-{offset}"
             aside = other_process or "agent_id" in payload
             answers: list[Answer | None] = [None] * max(1, len(asked.questions))
-            for each in self._stored.pending:  # One that has left the screen must not be taken for the new one.
+            for each in self._stored.pending:  # One that has left the screen is not the new one.
                 each.abandoned |= each.gone_at is not None and each.seen
             if request_id not in (each.id for each in self._stored.pending):
                 self._stored.pending.append(Pending(request_id, event.file.name, at, asked, answers, aside))
@@ -144,17 +146,19 @@ class Requests:
         """Take the pane's text, or nothing if it shows no dialog."""
         self._screen, self._screen_at = dialog, at
 
-    def follow(self, now: float, ends: Sequence[CallEnd], *, in_dialog: bool, over: bool = False) -> None:
-        """Bring each request up to date. With `over`, their session has ended."""
+    def follow(self, now: float, ends: Sequence[CallEnd], *, in_dialog: bool) -> None:
+        """Bring each request up to date."""
         if self._screen and self._dialogs.question_tool:
             self._find_question()
         for each in list(self._stored.pending):
-            end = next((end for end in reversed(ends) if _is_end_of(each, end)), None)
-            if end or over or (each.abandoned and not each.listed):
-                self._settle(each, end, now, SettledBy.NOBODY if over else SettledBy.TERMINAL)
+            if (end := _end_of(each, ends)) or (each.abandoned and not each.listed):
+                self._settle(each, end, SettledBy.NOBODY)
+                self._changed_at = now
         pending = self._stored.pending
         self._hooked = {each.id for each in pending if self._launch_dir.is_waiting(each.event)}
-        drawn = [each for each in pending if self._screen and self._screen_at > each.at and not each.abandoned]
+        drawn = [
+            each for each in pending if self._screen and self._screen_at > each.at and not each.abandoned
+        ]
         fitting = [each for each in drawn if self._dialogs.shows(self._screen, each.asked)]
         self._shown = fitting[0] if len(fitting) == 1 else None
         for each in list(pending):
@@ -164,10 +168,17 @@ class Requests:
                 self._follow_on_screen(each, now, in_dialog, fitting)
             patience = DRAW_SECONDS if each.seen else 2 * KEY_SECONDS
             if each.gone_at and now - each.gone_at >= (DRAW_SECONDS / 2 if each.given_at else patience):
-                self._settle(each, None, now, SettledBy.TERMINAL if each.seen else SettledBy.NOBODY)
+                self._settle(each, None, SettledBy.TERMINAL if each.seen else SettledBy.NOBODY)
         moments = (self._changed_at, *(each.at for each in pending), *(each.gone_at or 0 for each in pending))
         self.expects_change = 0 <= now - max(moments) < DRAW_SECONDS + OTHER_HOOK_SECONDS
         self._save()
+
+    def end_session(self, at: float, ends: Sequence[CallEnd]) -> None:
+        """Settle what was asked before this time. Nothing shows that an answer on its way has arrived."""
+        for each in [each for each in self._stored.pending if each.at < at]:
+            end = _end_of(each, ends)
+            each.given_at = each.given_at if end or each.gone_at else None
+            self._settle(each, end, SettledBy.NOBODY)
 
     def _follow_hooked(self, each: Pending, now: float, in_dialog: bool) -> None:
         waits = (in_dialog or each.aside) and not each.abandoned
@@ -181,20 +192,18 @@ class Requests:
         each.ambiguous |= fits and len(fitting) > 1
         unknown = in_dialog and not fitting
         each.unmatched_at = each.unmatched_at or now if unknown else None
-        if fits:
-            each.listed = each.seen = True
-        elif each.unmatched_at and now - each.unmatched_at >= DRAW_SECONDS and not self._hooked:
+        if fits or (each.unmatched_at and now - each.unmatched_at >= DRAW_SECONDS and not self._hooked):
             each.listed = each.seen = True
         gone = not in_dialog or each.abandoned or (each.seen and bool(fitting) and not fits)
         each.gone_at = each.gone_at or now if gone and each.listed else None
 
-    def _settle(self, each: Pending, end: CallEnd | None, now: float, otherwise: SettledBy) -> None:
+    def _settle(self, each: Pending, end: CallEnd | None, otherwise: SettledBy) -> None:
         """Record whose decision the agent got. `otherwise` stands if neither vnxd nor the log has a word."""
         self._stored.pending.remove(each)
         self._launch_dir.reply(each.event, None)
         if not each.listed:
             return
-        self._changed_at, allowed = now, end.allowed if end else None
+        allowed = end.allowed if end else None
         overtaken = end is not None and end.by == ("hook" if each.by_keys else "person")
         ours = each.given_at is not None and not overtaken and allowed in (None, each.decision)
         theirs = (SettledBy.NOBODY if end.by == "hook" else SettledBy.TERMINAL) if end else otherwise
@@ -203,7 +212,9 @@ class Requests:
             if ours and answer:
                 carried = bool(each.asked.questions) if each.decision else not each.by_keys
                 lost = not carried and bool(answer.words or answer.choices)
-                found = Settlement(request_id=request_id, by=SettledBy.VNXD, allowed=answer.allow, words_lost=lost)
+                found = Settlement(
+                    request_id=request_id, by=SettledBy.VNXD, allowed=answer.allow, words_lost=lost
+                )
             elif ours:  # Another of its questions was refused.
                 found = Settlement(request_id=request_id, by=SettledBy.NOBODY, allowed=False)
             else:
@@ -336,14 +347,16 @@ class Requests:
         if keys:
             each.given_at, each.by_keys = now, True
         self._save()
-        return keys and (keys, _digest(each.id, step, each.tries * (len(self._stored.pending) == 1)))
+        alone = len(self._stored.pending) == 1
+        return (keys, _digest(each.id, step, each.tries * alone)) if keys else None
 
 
-def _is_end_of(each: Pending, end: CallEnd) -> bool:
+def _end_of(each: Pending, ends: Sequence[CallEnd]) -> CallEnd | None:
     call = each.asked.call
     if call.id:
-        return call.id == end.call.id
-    return (call.tool, call.input) == (end.call.tool, end.call.input) and end.at >= each.at
+        return next((end for end in reversed(ends) if end.call.id == call.id), None)
+    later = (end for end in ends if end.at >= each.at)
+    return next((end for end in later if (end.call.tool, end.call.input) == (call.tool, call.input)), None)
 
 
 def _digest(*parts: object) -> str:

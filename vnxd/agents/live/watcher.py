@@ -1,13 +1,17 @@
 """Following one agent process from session to session, by the events in its launch directory."""
 
+import math
 import os
 from abc import abstractmethod
 
 from msgspec.structs import replace
 
 from vnxd.agents.base import Watcher
+from vnxd.agents.live.dialogs import Dialogs
 from vnxd.agents.live.launch_directory import ContextNoteGiven, Event, HandoverRequested, LaunchDirectory
+from vnxd.agents.live.requests import Requests
 from vnxd.agents.live.session import Payload, Session, Teammate
+from vnxd.agents.transcripts.calls import CallEnd
 from vnxd.agents.transcripts.costs import Prices
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 
@@ -19,6 +23,7 @@ _CATCH_UP_SECONDS = 3.0
 
 class HookWatcher(Watcher):
     reports_cost = False
+    dialogs: Dialogs
     tool_events: tuple[str, ...]
     idle_events: tuple[str, ...] = ()
     """Those that are no sign of life."""
@@ -26,6 +31,7 @@ class HookWatcher(Watcher):
     def __init__(
         self, launch_dir: LaunchDirectory, launch: int, known: tuple[str, str | None] | None, prices: Prices
     ) -> None:
+        self.requests = Requests(launch_dir, self.dialogs)
         self._prices = prices
         self._launch_dir = launch_dir
         self._launch = launch
@@ -55,7 +61,9 @@ class HookWatcher(Watcher):
 
     @property
     def expects_change(self) -> bool:
-        return self._session is not None and (self._session.settling or not self._ready)
+        return self._session is not None and (
+            self._session.settling or not self._ready or self.requests.expects_change
+        )
 
     def in_dialog(self) -> bool:
         return self._session is not None and self._session.in_dialog()
@@ -79,12 +87,25 @@ class HookWatcher(Watcher):
         activity = Activity.EXITED if exited else session.activity(now_utc)
         if activity is Activity.IDLE and self._end_may_yet_show(session, now_utc):
             activity = Activity.BUSY
+        activity = self._follow_requests(session, activity, now_utc)
         self._ready = (
             self._ready or self._launch_dir.inbox.exists() or self._takes_input(session, activity, now_utc)
         )
         if not self._ready and activity in (Activity.IDLE, Activity.BUSY):
             activity = Activity.STARTING
         return [*readings, self._reading(session, activity)]
+
+    def _follow_requests(self, session: Session, activity: Activity, now_utc: float) -> Activity:
+        """Bring the requests up to date, and return the activity as they explain it."""
+        in_dialog, ends = activity is Activity.DIALOG, _call_ends(session)
+        if activity is Activity.EXITED:
+            self.requests.end_session(math.inf, ends)
+        self.requests.follow(now_utc, ends, in_dialog=in_dialog)
+        if self.requests.holds_a_dialog_back:
+            return Activity.DIALOG
+        # A dialog that is about to be listed, or has just ended, must not pass for an unknown one.
+        unexplained = in_dialog and self.requests.expects_change and not self.requests.open
+        return Activity.BUSY if unexplained else activity
 
     def _end_may_yet_show(self, session: Session, now_utc: float) -> bool:
         """Return whether a full disk may be all that keeps the end of the turn from being known."""
@@ -114,6 +135,7 @@ class HookWatcher(Watcher):
         self._signs += entry.name not in self.idle_events
         self._pid = self._pid or entry.pid
         other_process = entry.pid is not None and entry.pid != self._pid
+        self.requests.hear(entry, other_process=other_process)
         if entry.name in self.tool_events:
             self._tools.append(entry)
             if len(self._tools) > _KEEP_TOOL_PAYLOADS:
@@ -174,6 +196,7 @@ class HookWatcher(Watcher):
         if not old:
             return None
         old.advance()
+        self.requests.end_session(at, _call_ends(old))
         return self._reading(old, Activity.CLEARED)
 
     def _hear(self, session: Session, event: Event, at: float, payload: Payload) -> None:
@@ -263,9 +286,17 @@ class HookWatcher(Watcher):
             background_is_new=session.background_is_new,
             timers=(*session.timers, *others),
             woke_itself=session.woke_itself,
+            requests=self.requests.open,
+            settled=self.requests.settled,
+            refused_calls=self.requests.refused_calls(_call_ends(session)),
             progress=self._signs + log.bytes_read,
             blind=not journal_whole and not log.found,
         )
+
+
+def _call_ends(session: Session) -> list[CallEnd]:
+    sessions = (session, *(each.session for each in session.teammates.values()))
+    return [end for each in sessions for end in each.log.call_ends]
 
 
 def _locate(session: Session, payload: Payload) -> None:

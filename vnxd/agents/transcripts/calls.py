@@ -55,7 +55,9 @@ class Call(Struct, frozen=True):
         """Return a digest that is the same for this call in any workspace, whatever its description."""
         given = dict(self.input)
         if not self.tool.startswith("mcp_"):
-            given = {key: value for key, value in given.items() if key not in _COSMETIC and value is not False}
+            given = {
+                key: value for key, value in given.items() if key not in _COSMETIC and value is not False
+            }
             given |= {"file_path": os.path.normpath(os.path.join(self.cwd, self.path))} if self.path else {}
         spelt = json.dumps([self.tool, given, self.cwd or workspace], sort_keys=True)
         if workspace:  # JSON has no bare NUL, so no call can spell the placeholder.

@@ -3,6 +3,7 @@
 import re
 import statistics
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -10,6 +11,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from vnxd.agents.transcripts.calls import CallEnd
 from vnxd.agents.transcripts.costs import CostTally
 from vnxd.core.model.readings import Compaction, Outcome, Remark, Turn
 from vnxd.core.model.values import Usage
@@ -20,6 +22,7 @@ from vnxd.host.files import Tail
 T = TypeVar("T")
 NOWHERE = Path("/nonexistent/log")
 _TIMED_RESPONSES = 200
+_KEPT_CALL_ENDS = 200
 _KEPT_REMARKS = 30
 _KEPT_TYPED = 100
 # JavaScript cuts strings in the middle of a surrogate pair, and strict decoders refuse the half.
@@ -71,6 +74,7 @@ class Log(ABC):
         self.compacted_at = 0.0
         self.typed: tuple[Typed, ...] = ()
         self.swallowed = 0
+        self.call_ends: deque[CallEnd] = deque(maxlen=_KEPT_CALL_ENDS)
         self.turns = 0
         self.steps = 0
         self.prompted_at = 0.0

@@ -22,6 +22,7 @@ def main() -> None:
         "--lag", type=float, default=1.0, help="scales the transcript's and status line's delays"
     )
     parser.add_argument("--trust-file", type=Path, help="show a trust dialog unless this file exists")
+    parser.add_argument("--permission-mode")
     parser.add_argument("--print", action="store_true", help="be headless")
     options, _ = parser.parse_known_args()
     records = Records(json.loads(options.settings.read_text()), options.model, options.window, options.lag)
@@ -45,7 +46,7 @@ def headless(records: Records) -> None:
 
 def interactive(records: Records, options: argparse.Namespace) -> None:
     tui = Tui("vnxd's simulated agent: no model, no network")
-    engine = Engine(records, tui.show, tui.confirm)
+    engine = Engine(records, tui.show, tui.ask, asks=options.permission_mode != "dontAsk")
 
     def leave(status: int) -> None:
         records.close()

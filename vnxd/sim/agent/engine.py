@@ -11,7 +11,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vnxd.sim import model
+from vnxd.sim.agent import permissions
+from vnxd.sim.agent.permissions import Decision
 from vnxd.sim.agent.records import Json, Records, usage
+from vnxd.sim.agent.tui import Dialog
 from vnxd.sim.model import Call, Message
 
 COMPACTS_BELOW_WINDOW = 33_000
@@ -25,12 +28,19 @@ class Interrupted(Exception):
 
 class Engine:
     def __init__(
-        self, records: Records, show: Callable[[str], None], confirm: Callable[[str], bool] | None
+        self,
+        records: Records,
+        show: Callable[[str], None],
+        dialog: Callable[[Dialog | None], None] | None,
+        *,
+        asks: bool = True,
     ) -> None:
-        """Set up the engine. Without `confirm` it is headless, and refuses what needs permission."""
+        """Set up the engine. It refuses what needs permission if it has no `dialog`, or never `asks`."""
         self._records = records
         self._show = show
-        self._confirm = confirm
+        self._dialog = dialog
+        self._asks = asks
+        self._deciding = threading.Lock()
         self._prompts: queue.Queue[str] = queue.Queue()
         self._messages: list[Message] = []
         self._context_tokens = 0
@@ -122,7 +132,7 @@ class Engine:
             if not reply.call:
                 self._show(f"● {reply.text}")
                 return reply.text
-            result = self._tool(reply.call, agent_id)
+            result, decision = self._tool(reply.call, use_id, agent_id)
             messages.append(result)
             block = {
                 "type": "tool_result",
@@ -130,7 +140,10 @@ class Engine:
                 "content": result.text,
                 "is_error": result.kind == "error",
             }
-            self._records.write({"type": "user", "message": {"role": "user", "content": [block]}}, agent_id)
+            row = {"type": "user", "message": {"role": "user", "content": [block]}}
+            self._records.write(row | decision.fields(), agent_id)
+            if decision.source == "user" and not decision.allowed:
+                raise Interrupted
 
     def _fail(self, error: str, text: str, *, hook: bool = True) -> None:
         message = {
@@ -154,37 +167,39 @@ class Engine:
         self._records.hook("PostCompact", trigger=trigger)
         return True
 
-    def _tool(self, call: Call, agent_id: str | None) -> Message:
+    def _tool(self, call: Call, use_id: str, agent_id: str | None) -> tuple[Message, Decision]:
         fields = ({"agent_id": agent_id} if agent_id else {}) | {
             "tool_name": call.name,
             "tool_input": call.input,
         }
-        reply = self._records.hook("PreToolUse", **fields)
+        reply = self._records.hook("PreToolUse", **fields, tool_use_id=use_id)
         verdict = reply.get("hookSpecificOutput", {})
         self._take_hook_context(reply)
         self._show(f"● {call.name}({call.input.get('command') or call.input.get('file_path') or ''})")
         if verdict.get("permissionDecision") == "deny":
             self._show("  Denied by a hook")
-            return Message(
-                "error", f"PreToolUse:{call.name} hook error: {verdict['permissionDecisionReason']}"
-            )
-        if call.name == "Write" and not model.HANDOVER_PATH.match(call.input["file_path"]):
-            self._records.hook("PermissionRequest", **fields)
-            if not self._confirm:
-                return Message("error", "Permission denied.")
-            self._records.register("waiting")
-            allowed = self._confirm(f"Do you want to create {call.input['file_path']}?")
-            self._records.register("busy")
-            if not allowed:
-                raise Interrupted
+            reason = f"PreToolUse:{call.name} hook error: {verdict['permissionDecisionReason']}"
+            return Message("error", reason), Decision(False, "hook")
+        decision = self._decide(call, fields)
+        if not decision.allowed:
+            return Message("error", decision.words or "The user refused."), decision
         if call.name == "Write":
             Path(call.input["file_path"]).write_text(call.input["content"])
         elif call.name == "Agent" or call.input.get("run_in_background"):
             self._in_background(call)
-        else:
+        elif call.name != "AskUserQuestion":
             self._shell(call.input["command"], self.escape)
         self._records.hook("PostToolBatch")
-        return Message("result", "Done.")
+        return Message("result", ", ".join(decision.answers.values()) or "Done."), decision
+
+    def _decide(self, call: Call, payload: Json) -> Decision:
+        writes = call.name == "Write" and not model.HANDOVER_PATH.match(call.input["file_path"])
+        if not writes and call.name != "AskUserQuestion":
+            return Decision(True, "config")
+        if not self._asks:
+            return Decision(False, "config", "Permission denied in don't ask mode.")
+        with self._deciding:
+            return permissions.decide(call, payload, self._records, self._dialog)
 
     def _shell(self, command: str, escape: threading.Event) -> None:
         with subprocess.Popen(

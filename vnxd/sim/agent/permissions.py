@@ -25,7 +25,9 @@ class Decision:
         return {"permissionDecision": decision, "toolUseResult": {"answers": self.answers}, **denial}
 
 
-def decide(call: Call, payload: Json, records: Records, show: Callable[[Dialog | None], None] | None) -> Decision:
+def decide(
+    call: Call, payload: Json, records: Records, show: Callable[[Dialog | None], None] | None
+) -> Decision:
     """Get a decision on the call. Without `show` there is no dialog, so only a hook can allow it."""
     if not show:
         return _by_hook(payload, records) or Decision(False, "config", "Permission denied.")

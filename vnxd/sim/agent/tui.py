@@ -9,11 +9,20 @@ import shutil
 import threading
 import tty
 from collections.abc import Callable
+from dataclasses import dataclass
 
 _KEY = re.compile(
     r"\x1b\[200~(?P<paste>.*?)\x1b\[201~|\x1b\[(?!200~)[0-9;<]*[A-Za-z~]|\x1b$|[^\x1b]|\x1b(?!\[)", re.S
 )
 _FOLDED_LINES = 4
+
+
+@dataclass(frozen=True)
+class Dialog:
+    question: str
+    options: tuple[str, ...]
+    chosen: Callable[[str | None], None]
+    """Is given the option, or None for Esc."""
 
 
 class Tui:
@@ -22,8 +31,7 @@ class Tui:
         self._history: list[str] = []
         self._draft = self._shown = ""
         self._pastes = 0
-        self._question: str | None = None
-        self._answers: queue.Queue[bool] = queue.Queue()
+        self._dialog: Dialog | None = None
         self._lock = threading.Lock()
         tty.setraw(0)
         os.write(1, b"\x1b[?2004h")
@@ -32,25 +40,26 @@ class Tui:
         self._history = [*self._history, *text.splitlines()][-200:]
         self.draw()
 
-    def confirm(self, question: str) -> bool:
-        """Show a permission dialog and wait. Like the real one, it takes any Enter for a yes."""
-        self._question = question
+    def ask(self, dialog: Dialog | None) -> None:
+        """Show a dialog, or close it. Like the real one, it takes any Enter for its first option."""
+        self._dialog = dialog
         self.draw()
-        return self._answers.get()
+
+    def confirm(self, question: str) -> bool:
+        answers: queue.Queue[str | None] = queue.Queue()
+        self.ask(Dialog(question, ("Yes", "No"), answers.put))
+        return answers.get() == "Yes"
 
     def draw(self) -> None:
         with self._lock, contextlib.suppress(OSError):
             columns, rows = os.get_terminal_size(1) if os.isatty(1) else shutil.get_terminal_size()
             rule = "─" * columns
             foot = [rule, *f"❯ {self._shown}".replace("\n", "\n  ").split("\n"), rule, "  simulated agent"]
-            if self._question:
-                foot = [
-                    rule,
-                    f" {self._question}",
-                    " ❯ 1. Yes",
-                    "   2. No",
-                    " Enter to confirm · Esc to cancel",
-                ]
+            if dialog := self._dialog:
+                options = (
+                    f" {' ' if at else '❯'} {at + 1}. {each}" for at, each in enumerate(dialog.options)
+                )
+                foot = [rule, f" {dialog.question}", *options, " Enter to confirm · Esc to cancel"]
             lines = [
                 f"\x1b[38;5;174m{self._title}\x1b[0m",
                 "",
@@ -72,7 +81,7 @@ class Tui:
             self.draw()
 
     def _paste(self, text: str) -> None:
-        if self._question:
+        if self._dialog:
             return
         self._pastes += 1
         breaks = text.count("\n")
@@ -82,10 +91,12 @@ class Tui:
         )
 
     def _press(self, key: str, submit: Callable[[str], None], escape: Callable[[], None]) -> None:
-        if self._question:
-            if key in ("\r", "\x1b"):
-                self._question = None
-                self._answers.put(key == "\r")
+        if dialog := self._dialog:
+            numbered = {str(number): each for number, each in enumerate(dialog.options, 1)}
+            choices = {"\r": dialog.options[0], "\x1b": None, **numbered}
+            if key in choices:
+                self._dialog = None
+                dialog.chosen(choices[key])
         elif key == "\x1b":
             escape()
         elif key in ("\r", "\x03", "\x15"):
