@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from tests.support.asking import Asking
 from vnxd.core.effects import Tools
+from vnxd.core.model.loops import CallHistory, Repetition
 from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn, UsageWindow
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.reasons import Cause, Reason
 from vnxd.sim.virtual import VirtualAgent
 
 _WORK = (Purpose.DISPATCH, Purpose.FIX, Purpose.TELL)
+MOST_REPEATS = 40
 FAILED_TURNS = {
     "interrupt": Outcome.INTERRUPTED,
     "traceless": Outcome.UNKNOWN,
@@ -34,6 +36,8 @@ class FaultyAgent(Asking, VirtualAgent):
     usage_windows_at = 0.0
     night_turn = None
     logins_to_fail = 0
+    repeats = 0
+    calls_finished = 0
     on_answer = None
     """Call it to answer the dialog that is open."""
 
@@ -57,7 +61,37 @@ class FaultyAgent(Asking, VirtualAgent):
             background_is_new=self.background_is_new and bool(self.background),
             attended_at_utc=self.attended_at_utc,
             blind=self.blind,
+            calls=self._call_history(),
         )
+
+    def _call_history(self):
+        """Each step of the work leaves the files in a new state."""
+        steps = len(self.world.steps.get(self.session.task, ()))
+        return CallHistory(
+            finished=self.calls_finished,
+            prompt_ref=max(self.session.acknowledged, default=0),
+            repetition=Repetition(count=self.repeats, calls=("make",), failure="no rule")
+            if self.repeats
+            else None,
+            trees=(f"tree{steps}",),
+        )
+
+    def _repeat(self, *, deaf):
+        """Make the same call again, until a note or a denial stops that. In the end it tires of it."""
+        guard, self.repeats = self._current_guard(), self.repeats + 1
+        notes = [each for each in guard.notes if each.topic == "loop"] if guard else []
+        self.world.notes += notes
+        self.session.heard |= {each.key for each in notes}
+        if guard and guard.tools is not Tools.FREE:
+            self.repeats = 0
+            self._denied(guard)
+        elif (notes and not deaf) or self.repeats > MOST_REPEATS:
+            self.repeats = 0
+            self._later(0, self._step)
+        else:
+            self.calls_finished += 1
+            self.request(0)
+            self._later(2, partial(self._repeat, deaf=deaf))
 
     def begin_session(self):
         super().begin_session()
@@ -213,6 +247,10 @@ class FaultyAgent(Asking, VirtualAgent):
             self.usage_windows = (UsageWindow("five_hour", 100, self.world.instant().utc + 600),)
             self.world.last_words[self.session.task] = "Result: blocked"
             self._end_turn(Outcome.ANSWERED, "Result: blocked")
+        elif mishap.endswith("loop"):
+            if mishap == "lasting_loop":  # The next session falls into it too.
+                self._work().mishaps[self.session.inherited[self.session.task] + 1].insert(0, "deaf_loop")
+            self._repeat(deaf=mishap != "loop")
         elif mishap == "wedged":
             self.refusal = Turn(Outcome.USAGE_LIMIT, mishap)
         elif mishap in ("background", "server"):

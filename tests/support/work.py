@@ -20,6 +20,9 @@ Mishap = Literal[
     "wedged",
     "background",
     "server",
+    "loop",
+    "deaf_loop",
+    "lasting_loop",
 ]
 Manner = Literal["writes", "incomplete", "ignores", "stubborn", "silent"]
 

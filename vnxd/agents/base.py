@@ -1,6 +1,7 @@
 """What vnxd needs from an agent CLI."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -72,6 +73,18 @@ class Hindrance:
     topic: str
     detail: str
     fix: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confinement:
+    """The settings under which a CLI is safest to leave alone."""
+
+    permission_mode: str | None = None
+    args: tuple[str, ...] = ()
+    effect: str
+    """What its agents then may do, for a person to read."""
+    gap: str | None = None
+    """What that person must still install or know."""
 
 
 class Watcher(ABC):
@@ -170,6 +183,10 @@ class Agent(ABC):
     @abstractmethod
     def prompt_hooks(self, spec: LaunchSpec) -> list[str]:
         """List the shell commands that the user has the CLI run on each prompt."""
+
+    @abstractmethod
+    def confinement(self, writable: Sequence[str], commands: Sequence[str]) -> Confinement:
+        """Choose settings for an unattended agent that must run these commands, and write to these caches."""
 
     def configured(self, spec: LaunchSpec) -> "Agent":
         """Return this agent as the user's settings make it behave in this launch."""

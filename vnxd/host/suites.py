@@ -159,7 +159,9 @@ def _node(root: Path, names: set[str]) -> Suite | None:
         else:
             setup = f"{tool} install" + f" {frozen}" * (tool in locked)
     watches = re.search("react-scripts|vitest|watch", script)  # These wait for edits, except in CI.
-    return Suite("node", "CI=true " * bool(watches) + f"{tool} test", "package.json has it", tool, setup)
+    return Suite(
+        "node", "CI=true " * bool(watches) + f"{tool} test", "package.json has that script", tool, setup
+    )
 
 
 def _rust(root: Path, names: set[str]) -> Suite | None:

@@ -4,12 +4,13 @@ import copy
 import os
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from vnxd import __version__
-from vnxd.agents.base import Agent, Hindrance, LaunchSpec, Screen
-from vnxd.agents.claude import hooks, keybindings, launch, screen
+from vnxd.agents.base import Agent, Confinement, Hindrance, LaunchSpec, Screen
+from vnxd.agents.claude import confinement, hooks, keybindings, launch, screen
 from vnxd.agents.claude.trace import ClaudeTracer
 from vnxd.agents.claude.transcript import Transcript
 from vnxd.agents.claude.watcher import ClaudeWatcher
@@ -71,6 +72,9 @@ class Claude(Agent):
             found += set_up.broken_sandbox(spec, "Claude Code", trial, fix)
         return found
 
+    def confinement(self, writable: Sequence[str], commands: Sequence[str]) -> Confinement:
+        return confinement.choose(writable)
+
     def prompt_hooks(self, spec: LaunchSpec) -> list[str]:
         return set_up.hook_commands(launch.layers(spec, self.config_dir(spec)).values(), "UserPromptSubmit")
 
@@ -109,6 +113,9 @@ class Demo(Claude):
 
     def config_dir(self, spec: LaunchSpec) -> Path:
         return spec.home.path / "demo"
+
+    def confinement(self, writable: Sequence[str], commands: Sequence[str]) -> Confinement:
+        return Confinement(effect="The simulated agent has no sandbox, and runs only its script.")
 
     def prepare(self, spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:
         return super().prepare(spec, launch_dir)[0], {"CLAUDE_CONFIG_DIR": str(self.config_dir(spec))}

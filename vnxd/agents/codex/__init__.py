@@ -1,8 +1,10 @@
 """Codex CLI."""
 
+import json
 import re
+from collections.abc import Sequence
 
-from vnxd.agents.base import Agent, Hindrance, LaunchSpec, Screen
+from vnxd.agents.base import Agent, Confinement, Hindrance, LaunchSpec, Screen
 from vnxd.agents.codex import config, hooks, launch, screen
 from vnxd.agents.codex.rollout import Rollout
 from vnxd.agents.codex.trace import CodexTracer
@@ -45,6 +47,17 @@ class Codex(Agent):
             return []
         trial = [*launch.PROGRAM.executable(spec), "sandbox", "--", "true"]
         return set_up.broken_sandbox(spec, "Codex", trial, "install bubblewrap, and allow user namespaces")
+
+    def confinement(self, writable: Sequence[str], commands: Sequence[str]) -> Confinement:
+        settings = ["approval_policy=never", "sandbox_workspace_write.network_access=false"]
+        if writable:
+            settings.append(f"sandbox_workspace_write.writable_roots={json.dumps(list(writable))}")
+        return Confinement(
+            permission_mode="workspace-write",
+            args=tuple(word for each in settings for word in ("-c", each)),
+            effect="Codex runs commands only in its sandbox, which can write to the workspace and has no "
+            "network. Anything else is refused, so it never waits for you.",
+        )
 
     def prompt_hooks(self, spec: LaunchSpec) -> list[str]:
         return launch.prompt_hooks(spec)

@@ -1,8 +1,9 @@
 """Gemini CLI."""
 
 import re
+from collections.abc import Sequence
 
-from vnxd.agents.base import Agent, Hindrance, LaunchSpec, Screen
+from vnxd.agents.base import Agent, Confinement, Hindrance, LaunchSpec, Screen
 from vnxd.agents.gemini import hooks, launch, screen
 from vnxd.agents.gemini.chat import Chat
 from vnxd.agents.gemini.trace import GeminiTracer
@@ -37,6 +38,16 @@ class Gemini(Agent):
 
     def hindrances(self, spec: LaunchSpec) -> list[Hindrance]:
         return set_up.plan_mode(spec, launch.approval_mode(spec), "auto_edit")
+
+    def confinement(self, writable: Sequence[str], commands: Sequence[str]) -> Confinement:
+        return Confinement(
+            permission_mode="auto_edit",
+            args=tuple(f"--allowed-tools=run_shell_command({each})" for each in commands),
+            effect="Gemini edits its workspace, and may run the tests. It asks before other commands, and a "
+            "dispatch that nobody answers is parked.",
+            gap="Gemini runs in no sandbox, as vnxd is not tested with one. The tests that it runs can do "
+            "whatever you can, so use a container or an account of its own.",
+        )
 
     def prompt_hooks(self, spec: LaunchSpec) -> list[str]:
         return set_up.hook_commands(launch.own_settings(spec), "BeforeAgent")

@@ -16,12 +16,12 @@ _INCIDENTAL = re.compile(
     r"""
       \b\d{4}[-/]\d\d[-/]\d\d(?:T|\b) | \d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?  # dates and times
     | \b(?:\d+[hm])*\d+(?:\.\d+)?\ ?(?:[nuµm]?s|secs?|(?:milli)?seconds?|m|mins?|minutes?)\b  # durations
-    | (?:duration|elapsed|took|time|real|user|sys)\w{0,8}\W{1,4}[\d.]+
-    | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b0x[0-9a-f]+ | \b\d{10,}(?:\.\d+)?  # ids
+    | (?:duration|elapsed|took|time|real|user|sys)\w{0,8}\W{1,4}\d[\w.]*
+    | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b0x[0-9a-f]+ | \b\d{9,}(?:\.\d+)?  # ids
     | (?<![0-9a-z])(?=\d*[a-f])[0-9a-f]{7,}\b
     | (?:\b|_)(?:p?id|pgid|seed|port|process|thread|attempt|retry)\W{1,4}[\w-]*\d[\w-]*
     | \b(?:req|request|run|job|trace)[-_](?=[a-z]*\d)\w{4,}
-    | (?:localhost|127\.0\.0\.1):\d+ | \(node:\d+\) | /tmp/[^\s:'"]+
+    | (?:localhost|127\.0\.0\.1):\d+ | \(node:\d+\) | /tmp/[^\s:'"/]+(?:/pytest-\d+)?
     """,
     re.X | re.I,
 )
