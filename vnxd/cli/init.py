@@ -71,11 +71,11 @@ def _write_unattended(path: Path, choices: list[unattended.Choice]) -> None:
     say(f"Wrote {path}\n")
     width = max(len(each.table) for each in choices) + 2
     for each in choices:
-        say(_wrapped(each.table.ljust(width), each.why))
-    say("\nBefore you leave it alone:")
+        click.echo(_wrapped(each.table.ljust(width), each.why))
+    click.echo("\nBefore you leave it alone:")
     for gap in filter(None, (each.gap for each in choices)):
-        say(_wrapped("- ", gap))
-    say("")
+        click.echo(_wrapped("- ", gap))
+    click.echo()
 
 
 def _wrapped(lead: str, words: str) -> str:
