@@ -12,6 +12,7 @@ from vnxd.host import files
 from vnxd.sim import model
 
 ODD = '!ls /clear "quoted" \\n $(date) `x` %s <b>&amp;</b> é 😀\n\n  indented\n' + "日本語 " * 1900 + "end\\"
+SECRET = "hunter2-hunter2"
 PLAIN = "Keep the cookie's name."
 
 
@@ -88,28 +89,29 @@ def test_a_tell_is_in_three_successive_sessions_whose_handovers_omit_it(project)
 @only(REAL)
 @pytest.mark.thorough("gemini", "claude")
 def test_typing_is_recorded_a_hooks_feedback_is_not_and_a_late_tell_is_a_prompt(project):
-    typed = "Use <b> tags, and ask me@example.org"
+    typed = f"Ask @ann or me@example.org, with {SECRET} as the key."
     send_back_once_a_turn(project)
-    project.start(1)
+    project.start(1, agent={"env": {"API_KEY": SECRET}})
     first = Pause(project, lambda messages: True)
     last = Pause(project, lambda messages: results(messages) == 2)
     project.drop("job", "sim: steps=2")
     with first:
         project.type(typed)
-        project.until(lambda: typed not in project.draft())
+        project.until(lambda: typed not in project.draft() or project.keys("Enter"))
     with last:
         project.run("tell", "job", PLAIN)
 
     done = project.receipt(None, final=True)
 
     assert done["event_type"] == "dispatch_completed"
-    assert sorted(added(project)) == [("tell", PLAIN), ("typed", typed)]
+    assert sorted(added(project)) == [("tell", PLAIN), ("typed", typed.replace(SECRET, "$API_KEY"))]
     assert [heard(project.api.exchanges[-1], each) for each in (typed, PLAIN)] == [1, 1]
     assert len(project.receipts("instruction_sent")) == 1
     project.run("retry", "job")
     project.receipt(None, 2, final=True)
-    again = project.api.prompts("This is attempt 2")[0].prompt.replace("\\@", "@")
-    assert [again.count(each) for each in (typed, PLAIN)] == [1, 1]
+    again = project.api.prompts("This is attempt 2")[0]
+    assert [heard(again, each) for each in (typed, PLAIN)] == [1, 1]
+    assert heard(project.api.exchanges[-1], PLAIN) == len(project.receipts("instruction_sent")) == 1
 
 
 @only(REAL)

@@ -129,6 +129,7 @@ class Examples:
             "dispatch-of-a-fork": (Purpose.DISPATCH, {"notice": first, "branch": "vnxd/login.r0b0"}),
             "more": (Purpose.MORE, {"notice": later, "failing": failing}),
             "fix": (Purpose.FIX, {"failing": failing}),
+            "dispatch-told-exactly": (Purpose.DISPATCH, {"words": (replace(WORDS[1], text="Ask @ann."),)}),
             "tell": (Purpose.TELL, {"words": (replace(WORDS[1], text="Keep\tthis tab."),)}),
             "fix-findings": (Purpose.FIX, {"failing": findings}),
             "review": (Purpose.DISPATCH, review | {"review": ReviewNotice("Look for leaks.")}),
@@ -174,7 +175,7 @@ class Examples:
             guard = HookPolicy(
                 launch=1, session_id="s1", **{"terminal": "T1", "veto_compaction": False} | fields
             )
-            texts = compose.hook_texts(guard, agent, self.home, self.library)
+            texts = compose.hook_texts(guard, agent, self.spec, self.library)
             for event, rules in agent.hook_protocol.verdicts(guard, texts).items():
                 replies += [
                     f"=== {name}, on {event}\n{each}\n" for each in filter(None, map(reply_of, rules))

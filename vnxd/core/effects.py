@@ -81,6 +81,8 @@ class WordsOffer(Struct, frozen=True):
     dispatch_id: str
     words: tuple[Words, ...]
     round: str
+    beside_prompt: bool = False
+    """They belong to the prompt that is on its way, whose hook gives them if its paste would alter them."""
 
 
 class HookPolicy(Struct, frozen=True, kw_only=True):

@@ -245,7 +245,7 @@ class AgentProcess:
         return replace(
             reading,
             turn=turn(reading.turn),
-            typed=tuple(replace(each, text=self.scrub(each.text)) for each in reading.typed),
+            typed=tuple(replace(each, text=self._masked(each.text)) for each in reading.typed),
             sent_back=turn(reading.sent_back),
             refused_prompt=refused
             and replace(refused, reason=text.one_line(self.scrub(refused.reason), 500)),

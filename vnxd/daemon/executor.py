@@ -183,7 +183,7 @@ class Executor:
     def _write_verdicts(self, process: AgentProcess, policy: effects.HookPolicy) -> None:
         try:
             texts = compose.hook_texts(
-                policy, process.agent, self._home, self._library, launcher.secrets(self.settings)
+                policy, process.agent, process.spec, self._library, launcher.secrets(self.settings)
             )
             process.launch_dir.post(policy.session_id, process.agent.hook_protocol.verdicts(policy, texts))
         except OSError as error:

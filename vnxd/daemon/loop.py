@@ -18,6 +18,7 @@ from vnxd.core.effects import Effect
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.state import State
 from vnxd.core.model.status import ClusterStatus, DaemonStatus, Status
+from vnxd.core.receipts import InstructionAdded
 from vnxd.core.status import view
 from vnxd.core.step import step
 from vnxd.daemon import logs
@@ -153,6 +154,12 @@ class Loop:
             path = self._home.long_ask(long.ask_id)
             path.parent.mkdir(parents=True, exist_ok=True)
             files.write(path, long.text.encode(errors="backslashreplace"))
+        # Later sessions get a typed secret back from its marks, as the ledger has only its name.
+        for typed in (each for each in decision.receipts if isinstance(each, InstructionAdded)):
+            if typed.typed_number and (marked := self.marked(typed.detail)) != typed.detail:
+                directory = self._home.dispatches / (typed.dispatch_id or "")
+                directory.mkdir(parents=True, exist_ok=True)
+                masking.write(directory / f"typed-{self.state.fleet.seq}-{typed.typed_number}.md", marked)
         self._ledger.flush()
 
     async def keep_time(self) -> None:

@@ -86,7 +86,8 @@ def prompt(
                 f"{delivery.purpose}.md", instruction_path=_instruction(delivery, spec.home)
             )
     if delivery.words:
-        body += f"\n\n{words.for_prompt(delivery.dispatch_id or '', delivery.words, agent, spec, library)}"
+        added = words.Additions(delivery.dispatch_id or "", delivery.words, agent, spec, library, secrets)
+        body += f"\n\n{added.for_prompt(with_task=delivery.purpose is Purpose.DISPATCH)}"
     framed = f"{opening_line(delivery.ref, subject)}\n\n{body}\n\n[vnxd: end of #{delivery.ref}]"
     return Paste(lead, agent.inert(spec, text.visible(framed)))
 
@@ -207,15 +208,17 @@ def _context_note(note: ContextNote, handoff: str, home: Home, library: Library,
 
 
 def hook_texts(
-    policy: HookPolicy, agent: Agent, home: Home, library: Library, secrets: Secrets = _NO_SECRETS
+    policy: HookPolicy, agent: Agent, spec: LaunchSpec, library: Library, secrets: Secrets = _NO_SECRETS
 ) -> HookTexts:
+    home, offer = spec.home, policy.offer
+    added = offer and words.Additions(offer.dispatch_id, offer.words, agent, spec, library, secrets)
     handoff = agent.handoff_command or f"vnxd rotate {policy.terminal}"
     time_up = "night_shift_budget.md" if policy.terminal == ORCHESTRATOR else "time_up.md"
     return HookTexts(
         handover_request=_request(policy.request, agent, library, mid_turn=True) if policy.request else "",
         no_tools=library.render(time_up if policy.tools is Tools.TIME_UP else "no_tools.md"),
         gate=_request(policy.gate, agent, library, gate=True) if policy.gate else "",
-        additions=words.for_hook(policy.offer, agent, home, library) if policy.offer else {},
+        additions=added.for_hook(offer) if added and offer else {},
         call_again=library.render("call_again.md") if policy.offer else "",
         notes={note.key: _context_note(note, handoff, home, library, secrets) for note in policy.notes},
     )

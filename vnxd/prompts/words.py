@@ -4,12 +4,16 @@ It follows whatever a prompt's own template gives, so that a user's copy of one 
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from vnxd.agents.base import Agent, LaunchSpec
 from vnxd.core.effects import WordsOffer
 from vnxd.core.model.words import Words, closing_line
 from vnxd.host import files, text
-from vnxd.host.paths import Home
+from vnxd.host.masking import Secrets
 from vnxd.prompts.library import Library
 
 MAX_PASTED_CHARACTERS = 90_000
@@ -25,45 +29,78 @@ def render(words: Iterable[Words], library: Library) -> str:
     )
 
 
-def for_prompt(
-    dispatch_id: str, words: tuple[Words, ...], agent: Agent, spec: LaunchSpec, library: Library
-) -> str:
-    """Return the additions as a prompt has them, and name a file where a paste cannot give them exactly."""
-    whole = f"{library.render('additions.md')}\n\n{render(words, library)}"
-    if len(whole) > MAX_PASTED_CHARACTERS:
-        pointer = _by_file(dispatch_id, words, agent, spec.home, library, pasted=False)
-        return "\n".join((pointer, *(closing_line(each.id) for each in words)))
-    if "\t" in whole or agent.inert(spec, whole) != whole:
-        return f"{whole}\n\n{_by_file(dispatch_id, words, agent, spec.home, library, pasted=True)}"
-    return whole
+@dataclass(frozen=True)
+class Additions:
+    """Some of a dispatch's additions, as one agent is to be given them."""
 
+    dispatch_id: str
+    words: tuple[Words, ...]
+    agent: Agent
+    spec: LaunchSpec
+    library: Library
+    secrets: Secrets
 
-def for_hook(offer: WordsOffer, agent: Agent, home: Home, library: Library) -> dict[str, str]:
-    """Return, by a key for each, the first additions that fit into one hook's reply.
+    def for_prompt(self, *, with_task: bool) -> str:
+        """Return what a prompt says of them. Beside the task, that may be only that its hook brings them."""
+        whole = self._render(self.words)
+        if len(whole) > MAX_PASTED_CHARACTERS:
+            return "\n".join((self._by_file(self.words, "long"), *map(closing_line, self._ids)))
+        heading = self.library.render("additions.md")
+        if with_task and self._go_beside_prompt(whole):
+            return f"{heading}\n\n{self._by_file(self.words, 'beside')}"
+        altered = f"\n\n{self._by_file(self.words, 'altered')}" if self._paste_alters(whole) else ""
+        return f"{heading}\n\n{whole}{altered}"
 
-    One that is too long for any goes by file. It has no closing line, so a prompt still brings it later.
-    """
-    found: dict[str, str] = {}
-    room = HOOK_UNITS
-    for each in offer.words:
-        given = render([each], library)
-        if _units(given) > HOOK_UNITS:
-            given = _by_file(offer.dispatch_id, (each,), agent, home, library, pasted=False)
-        if (room := room - _units(given) - 2) < 0 and found:
-            break
-        found[f"words{each.id}{offer.round}"] = given
-    return found
+    def for_hook(self, offer: WordsOffer) -> dict[str, str]:
+        """Return, by a key for each, the first additions that fit into one hook's reply.
+
+        One that is too long for any goes by file. It has no closing line, so a prompt still brings it later.
+        """
+        if offer.beside_prompt and not self._go_beside_prompt(self._render(self.words)):
+            return {}
+        found: dict[str, str] = {}
+        room = HOOK_UNITS
+        for each in self.words:
+            if _units(given := self._render([each])) > HOOK_UNITS:
+                given = self._by_file((each,), "long")
+            if _units(given) > room:
+                break
+            found[f"words{each.id}{offer.round}"], room = given, room - _units(given) - 2
+        return found
+
+    @property
+    def _ids(self) -> list[str]:
+        return [each.id for each in self.words]
+
+    @property
+    def _directory(self) -> Path:
+        return self.spec.home.dispatches / self.dispatch_id
+
+    def _render(self, words: Iterable[Words]) -> str:
+        return render(map(self._unmasked, words), self.library)
+
+    def _unmasked(self, words: Words) -> Words:
+        """Put the secrets back into what came from a session, as the ledger has only their names."""
+        question = words.question and self.secrets.restore(words.question, self._directory)
+        typed = self.secrets.restore(words.text, self._directory) if words.kind == "typed" else words.text
+        return replace(words, text=typed, question=question)
+
+    def _paste_alters(self, whole: str) -> bool:
+        return "\t" in whole or self.agent.inert(self.spec, whole) != whole
+
+    def _go_beside_prompt(self, whole: str) -> bool:
+        """Return whether the prompt's hook can give them exactly, where its paste cannot."""
+        fits = _units(whole) <= HOOK_UNITS
+        return fits and self.agent.hook_protocol.notes_exactly(whole) and self._paste_alters(whole)
+
+    def _by_file(self, words: tuple[Words, ...], why: str) -> str:
+        """Write the additions to a file, and return the sentence that names it."""
+        path = self._directory / f"additions-{words[0].id}-{words[-1].id}.md"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        files.write(path, self._render(words) + "\n", durable=False)
+        confined = self.agent.hands_over_by_reply
+        return self.library.render("additions_file.md", path=path, why=why, confined=confined)
 
 
 def _units(given: str) -> int:
     return len(given.encode("utf-16-le")) // 2
-
-
-def _by_file(
-    dispatch_id: str, words: tuple[Words, ...], agent: Agent, home: Home, library: Library, *, pasted: bool
-) -> str:
-    """Write the additions to a file, and return the sentence that names it."""
-    path = home.dispatches / dispatch_id / f"additions-{words[0].id}-{words[-1].id}.md"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    files.write(path, render(words, library) + "\n", durable=False)
-    return library.render("additions_file.md", path=path, pasted=pasted, confined=agent.hands_over_by_reply)

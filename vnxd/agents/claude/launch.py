@@ -246,6 +246,7 @@ def _allowed(spec: LaunchSpec) -> list[str]:
         f"Edit({dispatches}/*/notes.md)",
         f"Read({dispatches}/*/notes.md)",
         f"Read({dispatches}/*/instruction.md)",
+        f"Read({dispatches}/*/additions-*.md)",
     ]
     if spec.leads_fleet:
         rules += [f"Bash(vnxd {verb}:*)" for verb in _ORCHESTRATOR_COMMANDS]

@@ -35,7 +35,7 @@ NO_INTERRUPTIONS: dict[str, object] = {
     "notice.hide_rate_limit_model_nudge": True,
 }
 """Else Codex stops for an answer: at its start after each release, and at 90% of a usage limit."""
-_HANDLERS = {"PostToolUse": {"additionalContextLimit": 20_000}}
+_HANDLERS = {event: {"additionalContextLimit": 20_000} for event in ("UserPromptSubmit", "PostToolUse")}
 """In tokens. Without it Codex takes the middle out of whatever a hook adds over 10,000 bytes."""
 _NO_SANDBOX = ("--yolo", "--dangerously-bypass-approvals-and-sandbox")
 

@@ -75,9 +75,10 @@ class Row(Struct, rename="camel"):
 
     @property
     def typed(self) -> str:
-        """The prompt as it stood in the input box. Files and what hooks add come as further parts."""
+        """The prompt as it stood in the input box, unless it was a command. Files come as further parts."""
         content = self.display_content or self.content
-        return content if isinstance(content, str) else content[0].text if content else ""
+        shown = content if isinstance(content, str) else content[0].text if content else ""
+        return "" if shown.startswith("/") and not self.text.startswith("/") else shown
 
     @property
     def results(self) -> str:

@@ -7,6 +7,7 @@ text in a tool's input cannot pass for a key.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Any
 
@@ -54,10 +55,14 @@ class HookProtocol:
     reading_tools: str = ""
     """Those that it may use while it writes a handover. None, if it gives the handover as a reply."""
     escaped_in_notes: str = ""
-    """The characters that `note_event` does not pass on as they are."""
+    """The characters that the CLI escapes in what a hook adds to the context."""
     compaction_veto: Reply | None = None
     permission_denial: Callable[[str], Reply] | None = None
     """Answers a permission dialog, on a CLI whose agent may be asked to write a handover or notes."""
+
+    def notes_exactly(self, words: str) -> bool:
+        """Return whether these words reach the model unchanged when a hook adds them to the context."""
+        return set(words).isdisjoint(self.escaped_in_notes)
 
     def verdicts(self, policy: HookPolicy, texts: HookTexts) -> Verdicts:
         notes = {key: ContextNoteRule(key, words) for key, words in texts.notes.items()}
@@ -69,18 +74,18 @@ class HookProtocol:
         elif policy.gate:
             denial, path = self.denial(texts.gate), policy.gate.path
             found[self.tool_event] += [Rule(each, reply=denial, unless=path) for each in self._queueing(path)]
-        # A person's prompt is the place for news. Only a nudge cannot wait for the end of a long turn.
+        # A person's prompt is the place for news. What is urgent cannot wait for the end of a long turn.
         urgent = [
             notes[each.key] for each in policy.notes if each.urgent or each.topic in ("gentle", "strong")
         ]
-        for key, words in texts.additions.items():
-            if set(words) & set(self.escaped_in_notes):  # A denial's reason arrives exactly.
-                denial = self.denial(f"{texts.call_again}\n\n{words}")
-                found[self.tool_event] += [Rule(_ANY, f"once {key}", denial)] * (
-                    key == next(iter(texts.additions))
-                )
-                break
-            urgent.append(ContextNoteRule(key, words))
+        added = [ContextNoteRule(key, words) for key, words in texts.additions.items()]
+        if policy.offer and policy.offer.beside_prompt:
+            found[self.prompt_event] += added
+        elif added and not self.notes_exactly(added[0].words):  # A denial's reason arrives as it is.
+            denial = self.denial(f"{texts.call_again}\n\n{added[0].words}")
+            found[self.tool_event].append(Rule(_ANY, f"once {added[0].key}", denial))
+        else:
+            urgent += takewhile(lambda each: self.notes_exactly(each.words), added)
         if urgent:
             found[self.note_event] += [Rule(_IN_SUBAGENT), *urgent]
         if self.permission_denial:

@@ -99,15 +99,19 @@ def for_prompt(dispatch: Dispatch | None, terminal: Terminal, purpose: Purpose) 
 
 def for_hooks(state: State, terminal: Terminal) -> WordsOffer | None:
     """Return what the next tool call is to bring. A prompt that is on its way brings it instead."""
-    dispatch, reading = state.dispatch(terminal), state.reading(terminal)
-    if not (dispatch and dispatch.words and reading and dispatch.state is DispatchState.RUNNING):
+    dispatch, reading, prompt = state.dispatch(terminal), state.reading(terminal), terminal.prompt
+    if not (dispatch and dispatch.words and reading and prompt):
         return None
-    if not state.acknowledged(terminal) or reading.delegating:
+    round_ = f"p{prompt.ref}c{len(reading.compactions)}s{reading.swallowed}"
+    if not state.acknowledged(terminal):
+        with_task = prompt.purpose is Purpose.DISPATCH
+        return (
+            WordsOffer(dispatch.id, tuple(dispatch.words), round_, beside_prompt=True) if with_task else None
+        )
+    if dispatch.state is not DispatchState.RUNNING or reading.delegating:
         return None
-    words = tuple(each for each in _out_of_context(dispatch, terminal) if each.id not in reading.words)
-    return (
-        WordsOffer(dispatch.id, words, f"c{len(reading.compactions)}s{reading.swallowed}") if words else None
-    )
+    words = _out_of_context(dispatch, terminal)
+    return WordsOffer(dispatch.id, words, round_) if words else None
 
 
 def send_unheard(decision: Decision, terminal: Terminal, dispatch: Dispatch) -> bool:
