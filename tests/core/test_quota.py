@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from tests.support.scenario import Scenario
 from tests.support.virtual_account import VirtualAccount
 from tests.support.work import Work
+from vnxd.client.status import StatusReport
+from vnxd.ui import quota as quota_ui
 from vnxd.core import inputs
 from vnxd.core.model.readings import UsageWindow
 from vnxd.settings import Settings
@@ -212,3 +215,18 @@ def test_a_smaller_reserve_frees_work_at_the_reload(fleet):
     settings = Settings.model_validate({"fleet": {"workers": 1, "orchestrator": False}})
     world.submit(inputs.Reloaded(settings.policy(Path("/handovers"), worktrees=False)))
     world.wait("dispatch_completed", dispatch_id="later", within=60)
+
+
+def test_status_gives_an_old_figures_age_and_no_figure_after_the_reset(fleet):
+    world = fleet(1)
+    subscribe(world, VirtualAccount(1, used_pct=40))
+    world.finish("job")
+
+    def shown():
+        status = msgspec.convert(world.status() | {"daemon": {"running": True, "pid": 1}, "as_of": 1}, StatusReport)
+        return [line.plain for line in quota_ui.lines(status)]
+
+    world.run(3600)
+    assert shown() == ["claude: 5-hour 42%, resets in 3h 59m · as of 1h ago"]
+    world.run(2 * 86400)
+    assert shown() == ["claude: 5-hour unknown since its reset · as of 2d 1h ago"]

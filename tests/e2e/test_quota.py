@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.api.quota import FIVE_HOUR, SEVEN_DAY
 from tests.support.clis import only, subscribe
+from tests.support.cluster import join
 from tests.support.project import steps
 from tests.support.viewer import Viewer
 from vnxd.sim import model
@@ -111,3 +112,16 @@ def test_a_fleet_holds_back_for_what_another_project_has_used(make_project):
 
     other.until(lambda: waiting_for(other) == ["quota"])
     assert used(other)[FIVE_HOUR] == 90
+
+
+@pytest.mark.thorough
+def test_a_host_in_its_reserve_leaves_shared_work_to_another_but_for_p0(server, make_project):
+    full = make_project("claude")
+    subscribe(full).set(FIVE_HOUR, 85)
+    join(full, server, "full", quota={"reserve_pct": 20}).finish("first", "sim: steps=0")
+    full.drop("plain", "sim: steps=0", shared="yes")
+    full.receipt("dispatch_shared")
+    assert full.finish("urgent", "sim: steps=0", shared="yes", priority="P0")["host"] == "full"
+
+    join(make_project("demo"), server, "free").receipt("dispatch_completed", dispatch_id="plain")
+    assert not full.receipts("dispatch_queued", dispatch_id="plain")

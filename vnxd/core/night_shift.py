@@ -3,6 +3,7 @@
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.fold.night_shift import CAP_SECONDS
+from vnxd.core.lifecycle import LandingState
 from vnxd.core.model import backlog
 from vnxd.core.model.readings import Outcome
 from vnxd.core.model.state import State
@@ -71,9 +72,12 @@ def _is_free(state: State, terminal: Terminal, now: float) -> bool:
 
 
 def _drained(state: State) -> bool:
+    """Return whether nothing runs or lands, and nothing will without someone's word."""
     if len(state.backlog) or any(each.dispatch_id for each in state.fleet.terminals.values()):
         return False
-    return backlog.stands_still(state.fleet)
+    queue = state.fleet.merge_queue
+    landing = queue.due or any(each.state is not LandingState.HELD for each in queue.landings.values())
+    return not landing and backlog.stands_still(state.fleet)
 
 
 def follow(decision: Decision, terminal: Terminal) -> None:

@@ -1,6 +1,7 @@
 """How receipts change what the night shift has to hear of, and its turn."""
 
 from vnxd.core import receipts as r
+from vnxd.core.lifecycle import DISPATCH, DispatchState
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.night_shift import NightShift, NightTurn, Trouble
@@ -43,6 +44,8 @@ def apply(
             _note_start(shift, receipt)
         case r.DispatchHeld() | r.DispatchEnded(final=True) if shift.enabled and dispatch:
             _note_stop(shift, dispatch, receipt, at)
+        case _ if shift.troubles and (edge := DISPATCH.edge(receipt)) and edge.target is DispatchState.CLOSED:
+            shift.troubles.pop(receipt.dispatch_id or "", None)
 
 
 def _take(shift: NightShift, receipt: r.NightShiftPrompted | r.NightShiftSkipped) -> NightTurn:

@@ -1,6 +1,7 @@
 """How receipts change an account's figure, and what they teach about the use of a dispatch."""
 
 from vnxd.core import receipts as r
+from vnxd.core.lifecycle import DISPATCH, ENDED
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.quota import FRESH_SECONDS, Account, Figure
 
@@ -26,7 +27,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
                 account.handovers_due.pop(name, None)
         case r.DispatchStarted(dispatch_id=str(name)) if account := fleet.accounts.get(receipt.provider):
             account.in_progress[name] = {each.name: 0.0 for each in account.figure.windows}
-        case r.DispatchEnded(dispatch_id=str(name)) | r.ForkBranchClosed(dispatch_id=str(name)):
+        case r.Receipt(dispatch_id=str(name)) if (edge := DISPATCH.edge(receipt)) and edge.target in ENDED:
             for account in fleet.accounts.values():
                 used = account.in_progress.pop(name, {})
                 for window, points in used.items() if isinstance(receipt, r.DispatchCompleted) else ():
