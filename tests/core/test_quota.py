@@ -10,10 +10,10 @@ from tests.support.scenario import Scenario
 from tests.support.virtual_account import VirtualAccount
 from tests.support.work import Work
 from vnxd.client.status import StatusReport
-from vnxd.ui import quota as quota_ui
 from vnxd.core import inputs
 from vnxd.core.model.readings import UsageWindow
 from vnxd.settings import Settings
+from vnxd.ui import quota as quota_ui
 
 WINDOW = 5 * 3600
 MIXED = {"T2": {"agent": {"provider": "codex"}}}
@@ -223,7 +223,9 @@ def test_status_gives_an_old_figures_age_and_no_figure_after_the_reset(fleet):
     world.finish("job")
 
     def shown():
-        status = msgspec.convert(world.status() | {"daemon": {"running": True, "pid": 1}, "as_of": 1}, StatusReport)
+        status = msgspec.convert(
+            world.status() | {"daemon": {"running": True, "pid": 1}, "as_of": 1}, StatusReport
+        )
         return [line.plain for line in quota_ui.lines(status)]
 
     world.run(3600)
