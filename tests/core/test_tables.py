@@ -3,7 +3,17 @@ import pytest
 
 from vnxd.core import fold
 from vnxd.core import receipts as r
-from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, DispatchState, IllegalTransition, Phase, Process
+from vnxd.core.lifecycle import (
+    DISPATCH,
+    LANDING,
+    PROCESS,
+    ROTATION,
+    DispatchState,
+    IllegalTransition,
+    LandingState,
+    Phase,
+    Process,
+)
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.notation import format_duration, parse_duration
 from vnxd.core.reasons import Cause
@@ -14,6 +24,7 @@ from vnxd.core.reasons import Cause
     [
         (PROCESS, Process.STOPPED, set()),
         (ROTATION, Phase.NONE, set()),
+        (LANDING, LandingState.NONE, set()),
         (DISPATCH, DispatchState.QUEUED, {"completed", "failed", "cancelled", "superseded", "closed"}),
     ],
     ids=lambda value: getattr(value, "name", None),

@@ -12,7 +12,7 @@ from vnxd.client.connection import ask
 from vnxd.client.intake import await_intake
 from vnxd.cluster import unshared
 from vnxd.core.errors import VnxdError
-from vnxd.host import control
+from vnxd.host import control, git
 from vnxd.host.paths import Home
 from vnxd.host.requests import GetStatus
 from vnxd.insight.story import namesake, story
@@ -33,6 +33,8 @@ def describe_dispatch(home: Home, dispatch_id: str, notify: Callable[[str], None
             if home.shared(dispatch_id).exists() or not isinstance(error, control.NotRunning):
                 notify(f"This is only what this host knows, as {error}")
     report = story(home, dispatch_id, msgspec.to_builtins(found))
+    if _merged_by_hand(home, report):
+        report |= {"landing": "landed", "merge_command": None}
     report["waiting_for"] = msgspec.to_builtins(found and found.waiting_for)
     if asked and not found and shared_queue.is_elsewhere(report["timeline"][-1]):
         report |= {"state": "unknown", "detail": shared_queue.forgotten(dispatch_id)}
@@ -52,3 +54,11 @@ def _may_ask(timeline: list[Row]) -> bool:
     return any(
         row.get("hold") or row["event_type"].endswith(("ask_opened", "_held", "_waiting")) for row in timeline
     )
+
+
+def _merged_by_hand(home: Home, report: dict[str, Any]) -> bool:
+    """Say whether its base holds completed work that the merge queue has never seen."""
+    base, commit = report["base_branch"], report["commit"]
+    if report["landing"] or report["state"] != "completed" or not (base and report["merge_command"]):
+        return False
+    return git.succeeds(home.root, "merge-base", "--is-ancestor", commit, f"refs/heads/{base}")

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from vnxd.core import receipts as r
 from vnxd.core.asks import inbox
+from vnxd.core.landing import alerts as landing_alerts
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model import backlog
 from vnxd.core.model.fleet import Fleet
@@ -26,6 +27,7 @@ Kind = Literal[
     "violation",
     "check_error",
     "tests_changed",
+    "landing",
     "rescued",
     "budget",
     "drained",
@@ -156,6 +158,8 @@ class AlertTracker:
                     "budget",
                     f"{dispatch} has spent its budget: `vnxd release {dispatch}` gives it another",
                 )
+            case r.LandingChange() | r.BranchChange():
+                return landing_alerts.headline(receipt)
             case r.BudgetUnenforced():
                 return "budget", f"The budget cannot count {receipt.model}"
         return None

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from vnxd.core.errors import VnxdError
-from vnxd.core.lifecycle import DISPATCH
+from vnxd.core.lifecycle import DISPATCH, LANDING, LandingState
 from vnxd.host import files
 from vnxd.host.paths import Home
 from vnxd.insight import refusals, reviews
@@ -28,8 +28,15 @@ def _state(row: Row) -> str | None:
     return state.value if state else _OUTSIDE_LIFECYCLE.get(row["event_type"])
 
 
+def _landing(rows: list[Row]) -> str | None:
+    state = next(filter(None, map(LANDING.after_row, reversed(rows))), LandingState.NONE)
+    return None if state is LandingState.NONE else state.value
+
+
 def merge_command(row: Row) -> str | None:
     changed = row.get("commit") and row.get("commit") != row.get("base_commit")
+    if row.get("landing") == LandingState.LANDED:
+        return None
     if changed and row.get("remote_branch"):
         return f"git pull --no-rebase {shlex.quote(row['remote'])} {shlex.quote(row['remote_branch'])}"
     return f"git merge {shlex.quote(row['branch'])}" if changed else None
@@ -85,13 +92,16 @@ def whereabouts(row: Row, *, completed: bool) -> list[str]:
     if not row.get("branch") or not row.get("commit"):
         return []
     diff, command = row.get("diff"), merge_command(row)
-    if not command or not diff:
+    if not diff or row["commit"] == row.get("base_commit"):
         return [f"It changed nothing on the branch {row['branch']}."]
     size = f"{diff['files']} file{'s' * (diff['files'] != 1)}, +{diff['insertions']} -{diff['deletions']}"
     there = f" on {row['elsewhere']}" if row.get("elsewhere") else ""
     sound = completed and not caveats(row)
+    where = f"Its work is on the branch {row['branch']}{there} at {row['commit'][:10]}: {size}."
+    if landing := row.get("landing"):
+        return [where, "It has landed." if landing == LandingState.LANDED else f"Its landing is {landing}."]
     return [
-        f"Its work is on the branch {row['branch']}{there} at {row['commit'][:10]}: {size}.",
+        where,
         f"To merge it{there * (not row.get('remote_branch'))}{'' if sound else ' all the same'}: {command}",
     ]
 
@@ -154,6 +164,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         usage.update(row["token_usage"])
     for row in rows if rows[0]["event_type"] != "review_opened" else ():  # A reviewer's branch is not kept.
         place |= {key: row[key] for key in place if row.get(key)}
+    place["landing"] = _landing(rows)
     place |= {key: latest[key] for key in ("elsewhere", "remote", "remote_branch") if key in latest}
     if latest.get("elsewhere") and latest.get("dispatch_usage"):
         usage = Counter(latest["dispatch_usage"])

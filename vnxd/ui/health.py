@@ -60,6 +60,11 @@ def _needs(status: StatusReport) -> Iterator[str]:
     stuck = [each for each in status.queue if each.waiting_for.code in FOR_A_PERSON]
     yield from _are([each.dispatch_id for each in stuck if each.state == "held"], "held")
     yield from _are([each.dispatch_id for each in stuck if each.state != "held"], "unable to run")
+    if landing := status.landing:
+        yield from _are([each.landing_id for each in landing.queue if each.state == "held"], "unable to land")
+        yield from (
+            f"landing on {one_line(each.name, 40)} has stopped" for each in landing.branches if each.stopped
+        )
 
 
 def _hindrances(status: StatusReport) -> Iterator[str]:

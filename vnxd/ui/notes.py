@@ -42,6 +42,21 @@ class Note(NamedTuple):
         return questions[-1].strip(" │") if questions else self.detail
 
 
+def _of_landing(status: StatusReport) -> Iterator[Note]:
+    if not status.landing:
+        return
+    for branch in status.landing.branches:
+        name = visible(branch.name)
+        if branch.stopped:
+            yield Note(f"Landing on {name} has stopped", "bold red", visible(branch.stopped.detail))
+        if branch.publish_error:
+            headline = f"Publishing {name} failed: `vnxd land --all` tries again"
+            yield Note(headline, "yellow", visible(branch.publish_error))
+    for check, count in status.landing.flaky_checks.items():
+        times = "once" if count == 1 else f"{count} times"
+        yield Note(f"The check {check} is flaky: it has failed and then passed on one tree {times}", "yellow")
+
+
 def of_fleet(status: StatusReport) -> Iterator[Note]:
     if error := status.daemon.write_error:
         yield Note(f"The ledger cannot be written ({visible(error)}), so nothing moves", "bold red")
@@ -59,6 +74,7 @@ def of_fleet(status: StatusReport) -> Iterator[Note]:
         name = visible(work.dispatch_id)
         headline = f"{name} passes only with its changes to protected tests: see `vnxd show {name}`"
         yield Note(headline, "yellow", visible(", ".join(work.paths)))
+    yield from _of_landing(status)
     for rescue in status.rescued:
         where = visible(rescue.branch)
         yield Note(f"{rescue.terminal} had work that is on no dispatch's branch: see {where}", "yellow")

@@ -9,6 +9,7 @@ from typing import Any
 from rich.text import Text
 
 from vnxd.core.model.inbox import end_of
+from vnxd.core.model.landing import LANDED_PREFIX
 from vnxd.core.notation import format_duration
 from vnxd.host.text import one_line
 from vnxd.insight.story import changed_tests_phrase, kept_sentence
@@ -33,6 +34,7 @@ _STYLES = (
     (
         (
             "_waiting",
+            "landing_stopped",
             "ask_opened",
             "ask_parked",
             "call_refused",
@@ -173,6 +175,16 @@ def _story(row: Row) -> list[str | None]:
             return [row["tool"], _ending(row["text"]), detail]
         case "dispatch_held" if row.get("question"):
             return [reason, _ending(row["question"]), spent]
+        case "landing_checked":
+            verdict = (
+                "flaky: it passed this time" if row.get("flaky") else "passed" if row["passed"] else "failed"
+            )
+            held = ", ".join(row.get("dispatch_ids", ())) or row["commit"][:10]
+            return [f"{row['check']} {verdict}", took, detail, f"with {held}"]
+        case "landing_completed" | "landed_branch_moving" | "landed_branch_moved" | "landing_published":
+            return [LANDED_PREFIX + row["base_branch"], row.get("commit", "")[:10], why]
+        case "landing_queued":
+            return [f"{row['branch']} at {row['commit'][:10]}", f"for {row['base_branch']}", why]
         case "dispatch_shared":
             return [row["priority"], row["title"]]
         case "dispatch_reporting":

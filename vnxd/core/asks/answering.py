@@ -8,6 +8,7 @@ from vnxd.core.asks import inbox
 from vnxd.core.decision import Decision, subject
 from vnxd.core.dispatch import endings, words
 from vnxd.core.inputs import Answered
+from vnxd.core.landing import asks as landing_asks
 from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.dispatch import Held
 from vnxd.core.model.fleet import Fleet
@@ -31,6 +32,8 @@ def answer(decision: Decision, event: Answered) -> str | None:
         takes = "; ".join(f"{word}: {meaning}" for word, meaning in ask.meanings.items())
         span = f" has {len(ask.options)} options and" if ask.kind == "question" and ask.options else ""
         return f"cannot answer {event.target} like that: it{span} takes {takes}"
+    if ask.kind == "landing":
+        return landing_asks.answer(decision, ask, allow=given.allow, words=given.words)
     dispatch, question, session = fleet.dispatches.get(ask.dispatch_id or ""), None, None
     if own and ask.parked:
         question = own.question
@@ -106,7 +109,7 @@ def _understand(ask: Ask, choice: str | None, text: str, several: bool) -> Answe
             return Answer(allow=bool(numbers) or choice != "no", choices=numbers, words=text)
         case "blocked":
             return Answer(allow=choice != "no", choices=numbers, words=text)
-        case "held":
+        case "held" | "landing":
             return None if numbers else Answer(allow=choice != "no", words=text)
         case "terminal":
             return None

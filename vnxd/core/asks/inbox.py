@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from vnxd.core.lifecycle import LandingState
 from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.dispatch import Dispatch, Held
 from vnxd.core.model.fleet import Fleet
@@ -95,4 +96,24 @@ def _dispatches(fleet: Fleet, now: float) -> Iterator[Ask]:
     return (ask for dispatch in waiting for ask in of_dispatch(dispatch, now))
 
 
-SOURCES = (_terminals, _dispatches)
+def _landings(fleet: Fleet, now: float) -> Iterator[Ask]:
+    for landing in fleet.merge_queue.landings.values():
+        if landing.state is not LandingState.HELD or not (why := landing.why):
+            continue
+        meanings = {"yes": "land it all the same" if why.code is Cause.UNVERIFIED else "try to land it again"}
+        if landing.dispatch_id:
+            meanings["no"] = "take it out of the merge queue; its branch stays"
+        yield Ask(
+            ask_id=landing.ask_id,
+            kind="landing",
+            terminal=None,
+            dispatch_id=landing.dispatch_id,
+            text=f"{landing.dispatch_id or landing.spec.title} cannot land: {why.detail}",
+            options=YES_OR_NO,
+            meanings=meanings,
+            reason=why.code.value,
+            waited_seconds=_waited(landing.since, now),
+        )
+
+
+SOURCES = (_terminals, _dispatches, _landings)

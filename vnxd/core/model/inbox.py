@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-AskKind = Literal["permission", "question", "blocked", "held", "terminal"]
+AskKind = Literal["permission", "question", "blocked", "held", "landing", "terminal"]
 
 
 class Ask(Struct, frozen=True, kw_only=True):

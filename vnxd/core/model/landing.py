@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from vnxd.core import receipts as r
 from vnxd.core.lifecycle import LandingState
+from vnxd.core.model.inbox import ask_id
 from vnxd.core.reasons import Reason
 
 LANDED_PREFIX = "vnxd-landed/"
@@ -38,6 +39,11 @@ class Landing(Struct, kw_only=True):
     @property
     def base_branch(self) -> str:
         return self.spec.base_branch
+
+    @property
+    def ask_id(self) -> str:
+        """That of the ask which it is while it is held."""
+        return ask_id(self.seq)
 
 
 class Trouble(Struct, frozen=True, kw_only=True):
