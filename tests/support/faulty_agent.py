@@ -9,6 +9,7 @@ from vnxd.core.effects import Tools
 from vnxd.core.model.loops import CallHistory, Repetition
 from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn, UsageWindow
 from vnxd.core.model.terminal import Purpose
+from vnxd.core.model.words import Typed
 from vnxd.core.reasons import Cause, Reason
 from vnxd.sim.virtual import VirtualAgent
 
@@ -36,6 +37,9 @@ class FaultyAgent(Asking, VirtualAgent):
     usage_windows_at = 0.0
     night_turn = None
     logins_to_fail = 0
+    typed = ()
+    from_hooks = frozenset()
+    """The additions that a hook has given this session. Its log shows them once the tool has run."""
     repeats = 0
     calls_finished = 0
     on_answer = None
@@ -61,6 +65,7 @@ class FaultyAgent(Asking, VirtualAgent):
             background_is_new=self.background_is_new and bool(self.background),
             attended_at_utc=self.attended_at_utc,
             blind=self.blind,
+            typed=self.typed,
             calls=self._call_history(),
         )
 
@@ -95,7 +100,25 @@ class FaultyAgent(Asking, VirtualAgent):
 
     def begin_session(self):
         super().begin_session()
+        self.typed, self.from_hooks = (), frozenset()
         self.background_is_new, self.waiting_since = False, None
+
+    def type(self, text):
+        """Take a person's prompt into the turn under way."""
+        if self.session and self.session.task:
+            self.typed += (Typed(len(self.typed) + 1, self.session.acknowledged[-1], text),)
+            self._hear([text])
+            self.changed()
+
+    def _hear(self, texts):
+        if texts:
+            self.world.heard.setdefault((self.session.id, self.session.task[0]), []).extend(texts)
+
+    def _take_offer(self):
+        guard = self._current_guard()
+        offered = guard.offer.words if guard and guard.offer and not guard.offer.beside_prompt else ()
+        self._hear([each.text for each in offered if each.id not in self.from_hooks])
+        self.from_hooks |= {each.id for each in offered}
 
     def die(self):
         self.activity = Activity.EXITED
@@ -138,6 +161,9 @@ class FaultyAgent(Asking, VirtualAgent):
             world.prompts.append(order)
             world.notes += guard.notes if (guard := self._current_guard()) else ()
         super().submit()
+        if order.purpose is Purpose.DISPATCH:
+            world.heard.pop((self.session.id, order.dispatch_id), None)
+        self._hear([each.text for each in order.words])
 
     def request(self, growth_tokens):
         before, self.usage_windows = self.session.usage, ()
@@ -196,10 +222,12 @@ class FaultyAgent(Asking, VirtualAgent):
         else:
             if session.context_tokens is None:
                 self.request(0)
+            self._take_offer()
             self._later(work.seconds_per_step, self._finish_step)
 
     def _finish_step(self):
         task = self.session.task
+        self.session.words |= self.from_hooks
         self.session.inherited[task] += 1
         self.world.steps.setdefault(task, []).append(self.session.inherited[task])
         if self.account:

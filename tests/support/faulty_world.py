@@ -44,6 +44,8 @@ class FaultyWorld(World):
         self.accepted = set()
         self.prompts = []
         self.notes = []
+        self.heard = {}
+        """By session and dispatch, the additions that the model has had since it was last given the task."""
         self.asked = {}
         self.git = VirtualGit()
         self._starts = {}
