@@ -8,6 +8,7 @@ from vnxd.core.dispatch import endings, results, words
 from vnxd.core.forks import rounds
 from vnxd.core.inputs import Command, DispatchVerb, TerminalVerb
 from vnxd.core.landing import commands as landing_commands
+from vnxd.core.landing import repairs
 from vnxd.core.lifecycle import Process
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.terminal import Terminal
@@ -20,8 +21,10 @@ def obey(decision: Decision, command: Command) -> str | None:
     match verb := command.verb:
         case "cancel" if landing := fleet.merge_queue.landings.get(target or ""):
             return landing_commands.withdraw(decision, landing)
+        case "release" | "accept" if landing := fleet.merge_queue.landings.get(target or ""):
+            return repairs.release(decision, landing, command.message, done=verb == "accept")
         case "cancel" | "release" | "accept" | "tell":
-            if dispatch := fleet.dispatches.get(target or ""):
+            if dispatch := fleet.dispatches.get(target or "") or repairs.at_work_on(fleet, target or ""):
                 return _on_dispatch(decision, verb, dispatch, command.message)
             return f"cannot {verb} {target}: no unfinished dispatch has that id; see `vnxd status`"
         case "pause" if not target:

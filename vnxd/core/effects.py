@@ -118,6 +118,16 @@ class ReviewNotice(Struct, frozen=True):
     focus: str | None
 
 
+class RepairNotice(Struct, frozen=True, kw_only=True):
+    """What a repair is told of its landing. Without a `dispatch_id`, that is the user's own commits."""
+
+    dispatch_id: str | None
+    base_branch: str
+    trouble: str
+    earlier_failure: str | None
+    commands: tuple[str, ...]
+
+
 class Deliver(Struct, frozen=True, kw_only=True):
     """Get a prompt into the input box, unless it is there, and submit it.
 
@@ -153,6 +163,7 @@ class Deliver(Struct, frozen=True, kw_only=True):
     from_host: str | None = None
     merge: Merge | None = None
     merge_refusal: MergeRefused | None = None
+    repair: RepairNotice | None = None
     night_turn: NightTurn | None = None
 
 

@@ -16,6 +16,7 @@ from vnxd.core.effects import Abort, RunCheck
 from vnxd.core.forks import branches, rounds
 from vnxd.core.landing import commands as landing_commands
 from vnxd.core.landing import queue as merge_queue
+from vnxd.core.landing import repairs
 from vnxd.core.model.readings import Activity
 from vnxd.core.model.state import JobProgress, State
 from vnxd.core.model.terminal import Terminal
@@ -104,6 +105,7 @@ FLEET_RULES = (
     review.tend_reviewers,
     merge_queue.advance,
     scheduler.place,
+    repairs.advance,
     timing.request_handovers,
     timing.grant_slot,
     night_shift.prompt,

@@ -11,7 +11,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import DISPATCH, LANDING, LandingState
 from vnxd.host import files
 from vnxd.host.paths import Home
-from vnxd.insight import refusals, reviews
+from vnxd.insight import refusals, repairs, reviews
 from vnxd.insight.additions import additions
 from vnxd.insight.forks import Forks, Tree
 from vnxd.ledger.reader import Reader, Row
@@ -156,7 +156,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         raise VnxdError(f"no dispatch has the id {dispatch_id}; see `vnxd status` and `vnxd ledger tail`")
     latest = next(row for row in reversed(rows) if _state(row))
     tree, branches = _fork(home, rows)
-    branches += reviews.receipts(home, rows)
+    branches += reviews.receipts(home, rows) + repairs.receipts(home, rows)
     metered = [row for row in (*rows, *branches) if any(row.get("token_usage", {}).values())]
     usage = Counter(dict.fromkeys(("input", "output", "cache_read", "cache_write"), 0))
     place: Row = dict.fromkeys(("branch", "base_commit", "commit", "diff", "base_branch", "kept"))

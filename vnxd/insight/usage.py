@@ -20,7 +20,7 @@ def totals(rows: Iterable[Row], by: Sequence[str]) -> list[dict[str, Any]]:
     groups: dict[tuple[str, ...], dict[str, Any]] = {}
     unpriced: dict[str | None, list[tuple[dict[str, Any], int]]] = {}
     for row in rows:
-        if row["event_type"] in ("dispatch_queued", "fork_branch_opened", "review_opened"):
+        if row["event_type"] in ("dispatch_queued", "fork_branch_opened", "review_opened", "repair_opened"):
             types[row["dispatch_id"]] = row.get("type")
         tokens = sum(row.get("token_usage", {}).values())
         if not tokens and not row.get("cost_usd"):

@@ -76,5 +76,10 @@ class Reader:
         for _, row in self.backwards(b'"dispatch_id":' + msgspec.json.encode(dispatch_id)):
             if row.get("dispatch_id") == dispatch_id:
                 yield row
-                if row["event_type"] in ("dispatch_queued", "fork_branch_opened", "review_opened"):
+                if row["event_type"] in (
+                    "dispatch_queued",
+                    "fork_branch_opened",
+                    "review_opened",
+                    "repair_opened",
+                ):
                     return

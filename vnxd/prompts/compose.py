@@ -50,6 +50,7 @@ def prompt(
         case Purpose.CLEAR:
             return Paste("", agent.clear_command)
         case Purpose.DISPATCH:
+            merges.write_repair_task(delivery, spec.home, library)
             lead = (delivery.role and agent.role_command(spec, delivery.role)) or ""
             subject, body = (
                 f"dispatch {delivery.dispatch_id}",

@@ -89,6 +89,8 @@ def _land(tables: Tables) -> core.LandPolicy:
         checks=None if land.checks is None else tuple(name.lower() for name in land.checks),
         default_checks=tuple(name.lower() for name in tables.dispatch.checks),
         publish=land.publish or None,
+        repair_fixes=tables.dispatch.fixes,
+        repair_timeout_seconds=tables.dispatch.timeout or None,
     )
 
 

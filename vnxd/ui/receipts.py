@@ -40,6 +40,7 @@ _STYLES = (
             "call_refused",
             "_limited",
             "_held",
+            "merge_refused",
             "_deferred",
             "_pressure",
             "_compacted",
@@ -60,7 +61,7 @@ _STYLES = (
     ),
     (("_completed", "_passed"), "green"),
     (("rotation_", "handover_", "_suspended", "_continued", "_redistributed"), "magenta"),
-    (("dispatch_", "fork_", "review_"), "cyan"),
+    (("dispatch_", "fork_", "review_", "repair_", "merge_"), "cyan"),
 )
 
 
@@ -132,6 +133,10 @@ def _story(row: Row) -> list[str | None]:
             wish = "terminal" in row and f"{'pinned to' if row.get('pin') else 'prefers'} {row['terminal']}"
             after = ", ".join(each.get("dispatch_id", each["name"]) for each in row.get("predecessors", ()))
             return [row["priority"], wish or None, after and f"after {after}", row["title"]]
+        case "repair_opened":
+            return [row["title"]]
+        case "repair_closed":
+            return [why or "both sides are kept", took, spent]
         case "review_opened":
             return [f"of {row['author_id']} at {row['commit'][:10]}", row.get("model") or row.get("provider")]
         case "review_closed":

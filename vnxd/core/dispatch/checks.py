@@ -107,8 +107,11 @@ def run_next(
 def protected_commits(state: State, dispatch: Dispatch) -> tuple[str, ...]:
     """Return the commits whose protected paths the work must pass with: that at which its branch began.
 
-    For a fork's branch it is the fork's, as a round may start from work that has changed them.
+    For a fork's branch it is the fork's, as a round may start from work that has changed them. Where the
+    branch began with conflicts, there is one for each side.
     """
+    if dispatch.branch and dispatch.branch.merge and dispatch.branch.merge.versions:
+        return dispatch.branch.merge.versions
     parent = state.fleet.dispatches.get(dispatch.parent_id or "")
     if parent and parent.fork and parent.fork.base_commit:
         return (parent.fork.base_commit,)

@@ -5,6 +5,7 @@ from statistics import fmean
 from vnxd.core import children
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision, Metering
+from vnxd.core.landing import repair_work
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.values import Lane, Reported
 from vnxd.core.reasons import Cause, Reason
@@ -80,6 +81,8 @@ def end_as_said(decision: Decision, dispatch: Dispatch, said: r.DispatchChecking
     elif ending["failed_checks"]:
         detail = "; ".join(f"{each.check}: {each.detail}" for each in dispatch.failing)
         fail(decision, dispatch, Reason(Cause.CHECK_FAILED, detail), ending)
+    elif dispatch.repair:
+        _close_repair(decision, dispatch, ending, repair_work.doubt(dispatch), finished=True)
     else:
         unchecked = set(ending["check_errors"]) - set(decision.state.policy.rule_checks)
         cause, grown = Cause.CHECK_ERROR if unchecked else said.reason, said.context_growth_tokens
@@ -105,6 +108,9 @@ def fail(decision: Decision, dispatch: Dispatch, why: Reason, ending: Ending | N
         return
     final = dispatch.attempt.number >= (dispatch.spec.attempt or 1) + dispatch.spec.retries
     ending = ending or fields(decision, dispatch)
+    if dispatch.repair:
+        _close_repair(decision, dispatch, ending, why)
+        return
     decision.record(r.DispatchFailed(**ending, final=final, reason=why.code, detail=why.detail or None))
 
 
@@ -138,5 +144,29 @@ def cancel(decision: Decision, dispatch: Dispatch, detail: str) -> None:
 def record_cancellation(decision: Decision, dispatch: Dispatch) -> None:
     if child := children.rules_for(dispatch):
         child.close(decision, dispatch, Reason(Cause.CANCELLED, "it was cancelled"))
+    elif dispatch.repair:
+        _close_repair(
+            decision, dispatch, fields(decision, dispatch), Reason(Cause.CANCELLED, "it was cancelled")
+        )
     else:
         decision.record(r.DispatchCancelled(**fields(decision, dispatch), final=True))
+
+
+def _close_repair(
+    decision: Decision, dispatch: Dispatch, ending: Ending, why: Reason | None, *, finished: bool = False
+) -> None:
+    """End a repair. It neither completes nor fails, so nothing counts it as work or queues it for landing."""
+    assert dispatch.repair
+    results = dispatch.checking.results if dispatch.checking and not ending["kept"] else []
+    passed = (each.command_sha256 for each in results if isinstance(each, r.CheckPassed))
+    decision.record(
+        r.RepairClosed(
+            **ending,
+            landing_id=dispatch.repair.landing_id,
+            reason=why.code if why else None,
+            detail=why.detail or None if why else None,
+            checks=repair_work.checks(decision.state, dispatch),
+            passed=tuple(filter(None, passed)),
+            proposed=finished and why is not None,
+        )
+    )

@@ -8,6 +8,7 @@ from vnxd.core import children
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import checks, endings, merges, words, workspace
+from vnxd.core.landing import repair_work
 from vnxd.core.model.dispatch import Checking, Dispatch
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import Cause, Reason
@@ -29,8 +30,9 @@ def _await_parent(decision: Decision, terminal: Terminal, dispatch: Dispatch, ch
 
 
 def _run_checks(decision: Decision, terminal: Terminal, dispatch: Dispatch, checking: Checking) -> bool:
-    """Run the commands that the dispatch names, unless its agent has given up."""
-    names = () if checking.said.reported == "failed" else dispatch.spec.checks
+    """Run the commands that the dispatch names, unless its agent has given up or its merge is refused."""
+    lost = checking.said.reported == "failed" or isinstance(checking.merge, r.MergeRefused)
+    names = () if lost else repair_work.checks(decision.state, dispatch)
     policy = decision.state.policy
     later = {*policy.rule_checks, *(each.name for each in policy.reviews(names))}
     return checks.run_next(

@@ -17,9 +17,9 @@ def examine(decision: Decision, terminal: Terminal, dispatch: Dispatch, checking
     branch = dispatch.branch
     if not branch or not branch.merge or checking.said.reported == "failed":
         return False
-    if isinstance(checking.merge, r.MergeResolved):
+    if may_be_concluded(dispatch):
         return False
-    if checking.merge:
+    if isinstance(checking.merge, r.MergeRefused):
         _follow_refusal(decision, terminal, dispatch, checking, checking.merge)
         return True
     found = decision.run_job(ExamineMerge(terminal.name, checking.seq, branch.merge))
@@ -34,6 +34,15 @@ def examine(decision: Decision, terminal: Terminal, dispatch: Dispatch, checking
         detail = _describe(unresolved, dropped)
         decision.record(r.MergeRefused(**about, detail=detail, unresolved=unresolved, dropped=dropped))
     return True
+
+
+def may_be_concluded(dispatch: Dispatch) -> bool:
+    """Say whether its merge has been examined, and may go on its branch.
+
+    A repair's may even if it has lost a side, for a person to look at: it lands only on their word.
+    """
+    found = dispatch.checking.merge if dispatch.checking else None
+    return isinstance(found, r.MergeResolved) or bool(found and dispatch.repair and not found.unresolved)
 
 
 def _is_accepted(dispatch: Dispatch, dropped: tuple[r.Dropped, ...]) -> bool:

@@ -6,8 +6,9 @@ runs into it.
 
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.dispatch import endings
+from vnxd.core.dispatch import endings, merges
 from vnxd.core.effects import CommitWorkspace, PrepareWorkspace, RemoveWorkspace
+from vnxd.core.landing import repair_work
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Terminal
@@ -25,6 +26,8 @@ def prepare(decision: Decision, terminal: Terminal) -> None:
     state, dispatch = decision.state, decision.state.dispatch(terminal)
     if not (dispatch and terminal.prompt and terminal.ready and unprepared(state, terminal)):
         return
+    if dispatch.repair and not state.fleet.merge_queue.mended_by(dispatch):
+        return  # It has nothing to merge, and is about to be ended.
     group, spec = state.fleet.group_of(dispatch), dispatch.spec
     result = decision.run_job(
         PrepareWorkspace(
@@ -39,6 +42,7 @@ def prepare(decision: Decision, terminal: Terminal) -> None:
             start=spec.start,
             base=spec.base,
             from_landed=state.policy.land.auto,
+            sides=repair_work.sides(state, dispatch),
             resolves_conflicts=not dispatch.parent_id,  # A fork scores its start before any agent works.
         )
     )
@@ -74,7 +78,7 @@ def commit_job(state: State, terminal: Terminal, snapshot: int | None = None) ->
         base_commit=out.base_commit,
         snapshot=snapshot,
         title=owner.spec.title if owner else "",
-        merge_resolved=bool(owner and owner.checking and isinstance(owner.checking.merge, r.MergeResolved)),
+        merge_resolved=bool(owner and merges.may_be_concluded(owner)),
     )
 
 

@@ -15,6 +15,7 @@ from vnxd.core.fold import (
     loops,
     night_shift,
     quota,
+    repairs,
     reviews,
     signals,
     terminals,
@@ -73,6 +74,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
         dispatches.apply(fleet, dispatch, terminal, receipt, at)
         forks.apply(fleet, dispatch, terminal, receipt, at)
         loops.apply(dispatch.attempt, receipt, fleet.seq)
+    repairs.apply(fleet, receipt, at)
     asks.apply(fleet, terminal, dispatch, receipt, at)
 
 

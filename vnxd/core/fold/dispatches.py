@@ -19,7 +19,9 @@ GROWTH_TYPES = 200
 
 
 def create(
-    fleet: Fleet, spec: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened | r.ReviewOpened, at: float
+    fleet: Fleet,
+    spec: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened | r.ReviewOpened | r.RepairOpened,
+    at: float,
 ) -> Dispatch:
     dispatch = fleet.dispatches[spec.dispatch_id] = Dispatch(
         spec=spec,

@@ -175,7 +175,9 @@ def _follow_own_commits(decision: Decision, target: Target, tips: jobs.Tips) -> 
         detail = f"{target.branch} lacks no commit of {target.base_branch}"
         decision.record(r.LandingWithdrawn(**records.subject(own), detail=detail))
     wanted = tips.base_is_ahead and (target.open or decision.state.policy.land.auto)
-    is_new = not own or (own.spec.commit != tips.base and own.state is not LandingState.REPAIRING)
+    is_new = not own or (
+        own.spec.commit != tips.base and not (own.repair and selection.is_on_its_way(decision.fleet, own))
+    )
     if tips.base and wanted and is_new:
         decision.record(records.own_commits(target.base_branch, tips.base))
 

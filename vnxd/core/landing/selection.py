@@ -29,12 +29,30 @@ def rank(landing: Landing) -> tuple[bool, str, int, str]:
     return landing.dispatch_id is not None, landing.spec.priority, landing.spec.queued_seq, landing.id
 
 
+def is_on_its_way(fleet: Fleet, landing: Landing) -> bool:
+    """Say whether the landing goes on by itself, and waits for no person and no other landing."""
+    waits = waits_for_green_base(landing) or fleet.merge_queue.targets[landing.base_branch].stop
+    stuck = landing.state is LandingState.QUEUED and (waits or unlanded_predecessors(fleet, landing))
+    return landing.state is not LandingState.HELD and not stuck
+
+
+def right_of_way(fleet: Fleet, target: Target) -> Landing | None:
+    """Return the landing that all others wait for, as they have overtaken one repair of it already."""
+    for landing in map(fleet.merge_queue.landings.__getitem__, fleet.merge_queue.in_repair):
+        overtaken = landing.base_branch == target.base_branch and landing.repair and landing.repair.overtaken
+        if overtaken and is_on_its_way(fleet, landing):
+            return landing
+    return None
+
+
 def next_batch(fleet: Fleet, target: Target, size: int) -> list[Landing]:
     """Choose the next batch in order of rank, with each landing after its predecessors.
 
     The user's own commits lead every batch until they land. While they are red, only work that mends
     them gets through.
     """
+    if leader := right_of_way(fleet, target):
+        return [leader] if leader.state is LandingState.QUEUED else []
     queued = {each.id: each for each in of_target(fleet, target) if each.state is LandingState.QUEUED}
     blockers = {name: unlanded_predecessors(fleet, each) for name, each in queued.items()}
     dependents = defaultdict(list)

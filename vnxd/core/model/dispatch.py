@@ -168,7 +168,7 @@ class Fork(Struct, kw_only=True):
 
 
 class Dispatch(Struct, kw_only=True):
-    spec: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened | r.ReviewOpened
+    spec: r.DispatchQueued | r.DispatchRetried | r.ForkBranchOpened | r.ReviewOpened | r.RepairOpened
     seq: int
     queued_at: float
     status: Status
@@ -240,6 +240,11 @@ class Dispatch(Struct, kw_only=True):
         if self.review:
             return self.review.author_id
         return self.spec.fork_id if isinstance(self.spec, r.ForkBranchOpened) else None
+
+    @property
+    def repair(self) -> r.RepairOpened | None:
+        """Its spec, if it mends a landing."""
+        return self.spec if isinstance(self.spec, r.RepairOpened) else None
 
     @property
     def main_child_id(self) -> str | None:

@@ -4,7 +4,10 @@ from msgspec import Struct, field
 
 from vnxd.core import receipts as r
 from vnxd.core.lifecycle import LandingState
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.inbox import ask_id
+from vnxd.core.model.repair import Repair
+from vnxd.core.model.words import Words
 from vnxd.core.reasons import Reason
 
 LANDED_PREFIX = "vnxd-landed/"
@@ -24,6 +27,10 @@ class Landing(Struct, kw_only=True):
     passed: tuple[str, ...]
     """The SHA-256 of each check's command that has passed on the tree of `commit`."""
     repairs: int = 0
+    repair: Repair | None = None
+    """Its latest."""
+    words: tuple[Words, ...] = ()
+    """What a person has told its repairs."""
     why: Reason | None = None
     """Why it is held, being repaired, or back in the queue."""
 
@@ -117,6 +124,16 @@ class MergeQueue(Struct, kw_only=True):
     """The latest verdicts, by `verdict_key`."""
     flaky: dict[str, int] = field(default_factory=dict)
     """How often each check has both failed and passed on one tree."""
+    in_repair: list[str] = []
+    """The landings that have gone to a repair and are not held, in the order of their latest request."""
+    repairers: list[str] = []
+    """The repairs that are open as dispatches."""
+
+    def mended_by(self, dispatch: Dispatch) -> Landing | None:
+        """Return the landing that waits for this dispatch to repair it."""
+        landing = self.landings.get(dispatch.repair.landing_id) if dispatch.repair else None
+        waits = landing and landing.state is LandingState.REPAIRING and landing.repair
+        return landing if waits and waits.id == dispatch.id else None
 
 
 def verdict_key(tree: str, command_sha256: str) -> str:

@@ -132,6 +132,9 @@ class LandPolicy(Struct, frozen=True, kw_only=True):
     default_checks: tuple[str, ...]
     """Those that a dispatch gets unless it names its own."""
     publish: str | None
+    repair_fixes: int
+    repair_timeout_seconds: float | None
+    """These two are the defaults of any dispatch."""
 
 
 class Budget(Struct, frozen=True):

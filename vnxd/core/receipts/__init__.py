@@ -17,6 +17,7 @@ from vnxd.core.receipts.loops import *  # noqa: F403
 from vnxd.core.receipts.merges import *  # noqa: F403
 from vnxd.core.receipts.night_shift import *  # noqa: F403
 from vnxd.core.receipts.quota import *  # noqa: F403
+from vnxd.core.receipts.repairs import *  # noqa: F403
 from vnxd.core.receipts.reviews import *  # noqa: F403
 from vnxd.core.receipts.rotations import *  # noqa: F403
 from vnxd.core.receipts.signals import *  # noqa: F403

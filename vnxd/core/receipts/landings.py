@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from vnxd.core.model.values import Priority
+from vnxd.core.model.words import Words
 from vnxd.core.reasons import Cause
 from vnxd.core.receipts.base import Receipt
 
@@ -57,6 +58,10 @@ class LandingRepairRequested(LandingChange, frozen=True, kw_only=True):
     """It conflicts with `onto` or turns a check red there, and goes to an agent for the `repair`th time."""
 
     repair: int
+    repair_id: str
+    """The id of the dispatch that is to make the repair."""
+    words: tuple[Words, ...] = ()
+    """What a person said as they asked for it."""
     onto: str
     conflicts: tuple[str, ...] = ()
     failed_checks: tuple[str, ...] = ()

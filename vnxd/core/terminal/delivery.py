@@ -8,6 +8,7 @@ from vnxd.core.decision import Decision
 from vnxd.core.dispatch import endings, words, workspace
 from vnxd.core.effects import Deliver, ReviewNotice
 from vnxd.core.inputs import Delivered
+from vnxd.core.landing import repair_work
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.state import Delivery, State
@@ -146,6 +147,7 @@ def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -
         branch=terminal.checked_out.branch if terminal.checked_out else None,
         failing=dispatch.failing if dispatch else (),
         merge=terminal.checked_out.merge if terminal.checked_out else None,
+        repair=repair_work.notice(state, dispatch),
         merge_refusal=dispatch.merge_refusal if dispatch else None,
         notice=child.notice(state, dispatch) if child and dispatch else None,
         night_turn=state.fleet.night_shift.turn if prompt.purpose is Purpose.NIGHT_SHIFT else None,

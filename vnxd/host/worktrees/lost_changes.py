@@ -42,8 +42,8 @@ class Surroundings(NamedTuple):
 
 
 def significant(lines: Iterable[str]) -> list[str]:
-    """Return the lines that have a word, with their spacing made uniform."""
-    return [" ".join(line.split()) for line in lines if _WORD.search(line)]
+    """Return the lines that have a word, with their spacing and their quotes made uniform."""
+    return [" ".join(line.replace("'", '"').split()) for line in lines if _WORD.search(line)]
 
 
 def without_disabled(lines: Iterable[str], before: Iterable[str]) -> list[str]:
@@ -98,7 +98,9 @@ def is_lost(region: Region, number: int, around: Surroundings) -> bool:
     if not (gone := [line for line in added if line not in around.lines]):
         return False
     own_words = set(tokens(gone)).difference(*map(tokens, (base, *rivals)))
-    if own_words and 2 * len(own_words & around.new_words) > len(own_words):
+    if not own_words:  # It has only taken words out, or moved them.
+        return result in rivals or not _lacking(result, base, *rivals)
+    if 2 * len(own_words & around.new_words) > len(own_words):
         return False
     return not _is_rewritten(region, gone, own_words, rivals)
 
@@ -119,8 +121,12 @@ def _is_within(base: Counter[str], side: Counter[str], result: Counter[str]) -> 
 
 
 def _removal_is_undone(base: list[str], side: list[str], rivals: list[list[str]], result: list[str]) -> bool:
+    """Say whether most of the lines that the side removed are back, or a rival's version of them is."""
     removed = _lacking(base, side)
-    return bool(removed) and (result in rivals or 2 * len(_lacking(removed, result)) < len(removed))
+    if 2 * len(_lacking(removed, result)) < len(removed):
+        return True
+    shares_an_edit = bool(_lacking(side, base))
+    return bool(removed) and result in rivals and not shares_an_edit
 
 
 def _is_rewritten(region: Region, gone: list[str], own_words: set[str], rivals: list[list[str]]) -> bool:
@@ -128,7 +134,7 @@ def _is_rewritten(region: Region, gone: list[str], own_words: set[str], rivals: 
     new = _lacking(region.result, region.base, *region.sides)
     if not new:
         return False
-    if not own_words or 2 * len(own_words & set(tokens(new))) >= len(own_words):
+    if 2 * len(own_words & set(tokens(new))) >= len(own_words):
         return True
     if theirs := [line for each in rivals for line in _lacking(each, region.base)]:
         return 2 * len(new) >= len(gone) and bool(_lacking(theirs, region.result))

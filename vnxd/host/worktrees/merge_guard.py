@@ -18,6 +18,8 @@ from vnxd.host.worktrees.lost_changes import Hunk, Surroundings
 NAMED_FILES = 100
 _MARKER = re.compile(r"^(?:(?:<{7,}|>{7,}|\|{7,})(?: .*)?|={7,})\r?$", re.M)
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
+LOCK_FILE = re.compile(r"(\.lock|\.lockb|-lock\.\w+|(^|/)go\.sum)$")
+"""A tool writes these again from the merged manifest, so neither side's lines need be in the result."""
 _SUBMODULE = "160000"
 
 
@@ -106,6 +108,8 @@ class _Guard:
             self._changes(base, each) for each in (*commits, self._merge.commit, self._tree)
         )
         for path, (before, after) in sides[number].items():
+            if LOCK_FILE.search(path):
+                continue
             versions = [each[path].after if path in each else before for each in (*sides, merged, result)]
             if not before.blob and path in self._edits:  # It is new, so only the merge shows where it went.
                 versions[-1] = self._edits[path].after
