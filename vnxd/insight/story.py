@@ -162,7 +162,8 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
     place: Row = dict.fromkeys(("branch", "base_commit", "commit", "diff", "base_branch", "kept"))
     for row in metered:
         usage.update(row["token_usage"])
-    for row in rows if rows[0]["event_type"] != "review_opened" else ():  # A reviewer's branch is not kept.
+    own = [row for row in rows if not LANDING.after_row(row) or row["event_type"] == "dispatch_retried"]
+    for row in own if rows[0]["event_type"] != "review_opened" else ():  # A reviewer's branch is not kept.
         place |= {key: row[key] for key in place if row.get(key)}
     place["landing"] = _landing(rows)
     place |= {key: latest[key] for key in ("elsewhere", "remote", "remote_branch") if key in latest}
