@@ -1,96 +1,62 @@
-"""How a virtual agent asks for a permission or an answer, and what really became of each request."""
+"""Having a real CLI ask for permissions and put questions, and answering from another shell."""
 
-from dataclasses import dataclass
+import json
 
-from msgspec.structs import replace
+from vnxd.sim.model import Call, Reply
 
-from vnxd.core.asks.parking import REFUSAL
-from vnxd.core.model.readings import Activity, Outcome
-from vnxd.core.model.requests import Answer, RefusedCall, Request, SettledBy, Settlement
-from vnxd.core.reasons import Cause, Reason
-
-KINDS = ("permission", "question", "by_key", "unanswerable", "dont_ask")
-"""`by_key` is a permission whose refusal ends the turn. `dont_ask` is refused by the CLI itself."""
+QUESTION_TOOLS = {"claude": "AskUserQuestion", "codex": "request_user_input", "gemini": "ask_user"}
 
 
-@dataclass
-class Asked:
-    request: Request
-    terminal: str
-    since: float
-    until: float | None = None
-    by: SettledBy | None = None
-    answer: Answer | None = None
+def start(project, *arguments, **tables):
+    """Start a worker that must ask before any command that writes, and that may put questions."""
+    if project.provider == "gemini":
+        (project.user / ".gemini/policies/mine.toml").unlink(missing_ok=True)
+    own = ["-c", "features.default_mode_request_user_input=true"] if project.provider == "codex" else []
+    project.start(1, agent={"args": [*own, *arguments]}, **tables)
 
 
-class Asking:
-    """A part of `FaultyAgent`. Until a call is decided, each session that gets to its step makes it again."""
+def command(project, line):
+    if project.provider == "codex":
+        given = {"cmd": line, "sandbox_permissions": "require_escalated", "justification": "May I?"}
+        return Call("exec_command", given | {"login": False})
+    return Call("Bash", {"command": line, "description": "A step"})
 
-    asked = None
-    settled = ()
-    refused_calls = ()
-    _kind = None
 
-    def with_requests(self, reading):
-        requests = (self.asked.request,) if self.asked and not reading.over else ()
-        return replace(reading, requests=requests, settled=self.settled, refused_calls=self.refused_calls)
+def questions(project, *texts, multiple=False):
+    """Each has the options Red, Green and Blue."""
+    options = [{"label": each, "description": f"All in {each.lower()}"} for each in ("Red", "Green", "Blue")]
+    listed = [{"question": text, "header": f"Q{at}", "options": options} for at, text in enumerate(texts)]
+    for at, each in enumerate(listed):
+        each |= {"id": f"q{at}"} if project.provider == "codex" else {"multiSelect": multiple}
+        each |= {"type": "choice"} if project.provider == "gemini" else {}
+    return Call(QUESTION_TOOLS[project.provider], {"questions": listed})
 
-    def undecided(self, step):
-        """Return the kind of call that this step waits for, if there is one."""
-        kinds = self._work().asks.get(step, ())
-        return kinds[0] if kinds else None
 
-    def ask(self, step):
-        world, self._kind = self.world, self.undecided(step)
-        self._calls = self._work().asks[step]
-        name, call = f"q{world.unique()}", f"{self.session.task[0]} step {step}"
-        self.request(0)
-        if self._kind == "dont_ask":
-            refused = RefusedCall(id=name, tool="Bash", text=call, fingerprint=call, reason="dontAsk")
-            self.refused_calls = (*self.refused_calls[-3:], refused)
-            self._calls.pop(0)
-            self._later(1, self._step)
-            return
-        question = self._kind == "question"
-        request = Request(
-            id=name,
-            kind="question" if question else "permission",
-            tool="Ask" if question else "Bash",
-            text=self._work().ask_text or call,
-            options=("Postgres", "SQLite") if question else (),
-            fingerprint=call,
-            answerable=self._kind != "unanswerable",
-        )
-        self.asked = world.asked[name] = Asked(request, self.terminal, world.now)
-        self.activity, self.obstacle = Activity.DIALOG, Reason(Cause.DIALOG, "Do you want to proceed?")
+def dispatch(project, *responses, name="job", **fields):
+    """Queue a task on which the model makes these calls, and is then done. A tuple is one response."""
+    left = [each if isinstance(each, tuple) else (each,) for each in responses]
 
-    def answer_at_terminal(self, allow=True):
-        if self.asked and self.activity is Activity.DIALOG:
-            self._settle(SettledBy.TERMINAL, Answer(allow=allow))
+    def respond(messages):
+        if not left:
+            return Reply(20_000, text="Result: done")
+        first, *others = left.pop(0)
+        return Reply(20_000, call=first, parallel=tuple(others))
 
-    def take_answer(self, job):
-        """Carry out an `AnswerRequest`, and return how its request has ended."""
-        if self.asked and self.asked.request.id == job.request_id and self.activity is Activity.DIALOG:
-            assert self.asked.request.answerable, "a key was pressed on a dialog that vnxd cannot answer"
-            self._settle(SettledBy.VNXD, job.answer)
-        gone = Settlement(request_id=job.request_id, by=SettledBy.NOBODY)
-        return next((each for each in self.settled if each.request_id == job.request_id), gone)
+    project.api.respond = respond
+    project.drop(name, "Do the work.", **fields)
 
-    def _settle(self, by, answer):
-        asked, self.asked = self.asked, None
-        asked.until, asked.by, asked.answer = self.world.now, by, answer
-        by_key = self._kind == "by_key" and by is SettledBy.VNXD
-        lost = by_key and bool(answer.words)
-        self.settled += (
-            Settlement(request_id=asked.request.id, by=by, allowed=answer.allow, words_lost=lost),
-        )
-        self.activity, self.obstacle = Activity.BUSY, None
-        if answer != REFUSAL and self._calls:
-            self._calls.pop(0)
-        if by_key and not answer.allow:
-            self._end_turn(Outcome.INTERRUPTED)
-        elif answer == REFUSAL and self._work().manner == "writes":
-            self._later(1, lambda: self._end_turn(Outcome.ANSWERED, "Result: done"))  # Which is untrue.
-        else:
-            self._later(1, self._step)
-        self.changed()
+
+def opened(project, count):
+    return project.receipt("ask_opened", count)
+
+
+def answer(project, ask, *words, expect=0):
+    return project.run("answer", ask["ask_id"], *words, expect=expect)
+
+
+def model_got(project, words):
+    return any(json.dumps(words)[1:-1] in each.raw for each in project.api.exchanges)
+
+
+def finished(project, name="job"):
+    return project.receipt(None, dispatch_id=name, final=True)["event_type"] == "dispatch_completed"
