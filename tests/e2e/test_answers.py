@@ -78,7 +78,9 @@ def test_each_answer_reaches_its_own_request_and_a_late_one_reaches_none(project
 
 
 @pytest.mark.parametrize(
-    "project", ["claude", *(pytest.param(each, marks=thorough) for each in ("codex", "gemini"))], indirect=True
+    "project",
+    ["claude", *(pytest.param(each, marks=thorough) for each in ("codex", "gemini"))],
+    indirect=True,
 )
 def test_a_kill_between_an_answer_and_its_effect_neither_loses_nor_doubles_it(project):
     asking.start(project)
@@ -122,7 +124,9 @@ def test_parallel_calls_edits_and_a_long_command_in_a_narrow_pane(project):
     edits = {
         "claude": Call("Write", {"file_path": str(project.root / "a.txt"), "content": "new\n"}),
         "codex": Call("apply_patch", {"input": patch.replace("a.txt", str(project.scratch / "a.txt"))}),
-        "gemini": Call("replace", {"file_path": "a.txt", "old_string": "old", "new_string": "new", "instruction": "x"}),
+        "gemini": Call(
+            "replace", {"file_path": "a.txt", "old_string": "old", "new_string": "new", "instruction": "x"}
+        ),
     }
     target = (project.scratch if project.provider == "codex" else project.root) / "a.txt"
     target.write_text("old\n")
@@ -174,7 +178,9 @@ def test_several_questions_free_words_several_choices_and_an_answer_at_the_termi
 
     assert finished(project)
     first, second, *_ = (each.text for each in project.api.exchanges[-1].messages if each.kind == "result")
-    assert first.index("Red") < first.index("Plain oak, 2 coats") < first.index("Blue") < first.index("but matt")
+    assert (
+        first.index("Red") < first.index("Plain oak, 2 coats") < first.index("Blue") < first.index("but matt")
+    )
     assert ("Red, Blue" if several else "Blue") in second
     assert model_got(project, "Choose for yourself")
 
@@ -187,7 +193,9 @@ def test_a_tool_of_an_mcp_server_and_a_subagents_command(project):
     if project.provider == "claude":
         arguments = ["--mcp-config", json.dumps({"mcpServers": {"db": server}})]
     elif project.provider == "codex":
-        arguments = [each for key in server for each in ("-c", f"mcp_servers.db.{key}={json.dumps(server[key])}")]
+        arguments = [
+            each for key in server for each in ("-c", f"mcp_servers.db.{key}={json.dumps(server[key])}")
+        ]
     else:
         path = project.user / ".gemini/settings.json"
         path.write_text(json.dumps(json.loads(path.read_text()) | {"mcpServers": {"db": server}}))
@@ -202,8 +210,9 @@ def test_a_tool_of_an_mcp_server_and_a_subagents_command(project):
 
     assert '"table": "users"' in opened(project, 1)["text"]
     answer(project, opened(project, 1), "no")
-    assert opened(project, 2) and not model_got(project, "It is dropped.")
-    answer(project, opened(project, 2), "yes")
+    again = opened(project, 2)
+    assert not model_got(project, "It is dropped.")
+    answer(project, again, "yes")
     assert opened(project, 3)["text"] == "touch helped"
     answer(project, opened(project, 3), "yes")
 
@@ -242,7 +251,7 @@ def test_a_subagents_dialog_opens_for_a_person_or_without_a_daemon_and_keys_then
     second = opened(claude, 2)
     press = claude.sit_at()
     claude.until(lambda: "Do you want to proceed?" in claude.screen())
-    press("1")
+    claude.until(lambda: (claude.root / "two").exists() or press("1") is None)
     assert claude.receipt("ask_answered", ask_id=second["ask_id"])["via"] == "terminal"
     assert finished(claude)
     assert {"one", "two"} <= {path.name for path in claude.root.iterdir()}
@@ -291,3 +300,41 @@ def test_a_headless_agent_asks_nothing_and_what_it_refused_is_recorded(project):
     assert finished(project)
     assert [each["text"] for each in project.receipts("call_refused")] == ["touch one"]
     assert not project.receipts("ask_opened")
+
+
+@thorough
+def test_an_agent_that_may_edit_files_cannot_write_where_its_hooks_wait(claude):
+    claude.start(1, agent={"permission_mode": "acceptEdits", "args": []})
+    planted = claude.root / ".vnxd" / next(claude.home.run.glob("T1/*/waiting")).relative_to(claude.home.path)
+    asking.dispatch(claude, Call("Write", {"file_path": str(planted / "yes"), "content": "yes"}))
+    assert finished(claude)
+    assert claude.receipt("call_refused")["tool"] == "Write"
+    assert not list(planted.iterdir())
+
+
+@thorough
+@clis.only(["claude", "demo"])
+def test_an_agent_whose_hook_does_not_wait_as_in_the_first_release_is_answered_by_keys(project):
+    project.start(1)
+    launch = next(project.home.run.glob("T1/*/hook.sh")).parent
+    (launch / "wait.sh").write_text((launch / "hook.sh").read_text())
+    (launch / "waiting").rmdir()
+    for count, word in enumerate(("yes", "no"), 1):
+        project.drop(word, "sim: steps=0 ask")
+        answer(project, opened(project, count), word)
+        assert finished(project, word)
+    assert [path.name for path in project.root.glob("*.asked")] == ["yes.asked"]
+
+
+def test_the_simulated_agent_takes_answers_and_refuses_by_itself_under_dont_ask(simulated):
+    simulated.start(2, terminals={"T2": {"agent": {"permission_mode": "dontAsk"}}})
+    simulated.drop("job", "sim: steps=0 ask question", terminal="T1")
+    simulated.drop("alone", "sim: steps=0 ask", terminal="T2")
+    assert opened(simulated, 1)["text"] == "--- job.asked\n+++ job.asked\n@@ -0,0 +1 @@\n+allowed"
+    answer(simulated, opened(simulated, 1), "yes")
+    question = opened(simulated, 2)
+    simulated.keys("2")
+    assert simulated.receipt("ask_answered", ask_id=question["ask_id"])["message"] == "Postgres"
+    assert finished(simulated)
+    assert "alone.asked" in simulated.receipt("call_refused", dispatch_id="alone")["text"]
+    assert [path.name for path in simulated.root.glob("*.asked")] == ["job.asked"]

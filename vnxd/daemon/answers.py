@@ -1,7 +1,6 @@
 """Giving a person's answer to the request that it belongs to."""
 
 import time
-from collections.abc import Mapping
 
 import anyio
 
@@ -14,9 +13,8 @@ TRY_SECONDS = 20.0
 STEP_SECONDS = 0.25
 
 
-async def give(processes: Mapping[str, AgentProcess], job: AnswerRequest) -> Settlement | None:
+async def give(process: AgentProcess | None, job: AnswerRequest) -> Settlement | None:
     """Return how the request ended, or None if it is still open."""
-    process = processes.get(job.terminal)
     if not process or process.launch != job.launch:
         return Settlement(request_id=job.request_id, by=SettledBy.NOBODY)
     await process.located.wait()

@@ -3,7 +3,6 @@
 import contextlib
 from collections import ChainMap
 from collections.abc import Awaitable, Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, assert_never
 
@@ -143,7 +142,7 @@ class Executor:
             case effects.ProbeCli():
                 self._tasks.start_soon(self._job, effect, self._probe_cli)
             case effects.AnswerRequest():
-                self._tasks.start_soon(self._job, effect, partial(answers.give, self.processes))
+                self._tasks.start_soon(self._job, effect, self._answer)
             case effects.CollectHandover():
                 self._tasks.start_soon(self._job, effect, self._collect)
             case effects.PrepareWorkspace():
@@ -232,6 +231,11 @@ class Executor:
             await self._loop.submit(inputs.JobFailed(job))
         else:
             await self._loop.submit(inputs.JobFailed(job) if result is None else inputs.JobDone(job, result))
+
+    async def _answer(self, job: effects.AnswerRequest) -> object:
+        with self._contained(job.terminal, job.launch, "give an answer"), contextlib.suppress(TmuxError):
+            return await answers.give(self.processes.get(job.terminal), job)
+        return None
 
     async def _check(self, job: effects.RunCheck) -> effects.CheckOutcome | None:
         try:

@@ -219,6 +219,15 @@ def _first_call(conversation: Conversation) -> Call | None:
         return None
     if "ask" in script.words and not conversation.called("Write", "file_path"):
         return Call("Write", {"file_path": f"{script.id}.asked", "content": "allowed\n"})
+    if "question" in script.words and not conversation.called("AskUserQuestion", "questions"):
+        options = [{"label": each, "description": f"Store it in {each}"} for each in ("SQLite", "Postgres")]
+        asked = {
+            "question": "Which database?",
+            "header": "Database",
+            "options": options,
+            "multiSelect": False,
+        }
+        return Call("AskUserQuestion", {"questions": [asked]})
     if "server" in script.words and not conversation.called("Bash", "run_in_background"):
         return Call(
             "Bash", {"command": f"sleep {script.number('server', 3600):g}", "run_in_background": True}

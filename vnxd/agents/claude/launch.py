@@ -179,6 +179,8 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory, program: Program, con
         hook = {"hooks": [command_hook | {"timeout": WAIT_SECONDS} if waits else command_hook]}
         settings.setdefault("hooks", {}).setdefault(event, []).append(hook)
     settings.setdefault("permissions", {}).setdefault("allow", []).extend(_allowed(spec))
+    # The hooks and the pipes that they wait on are there, and the home may lie inside the project.
+    settings["permissions"].setdefault("deny", []).append(f"Edit({_rule_path(spec.home.run)}/**)")
     if not spec.is_personal:  # Otherwise a `cd` lasts into the next dispatch.
         settings.setdefault("env", {})["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"] = "1"
         settings["permissions"].setdefault("deny", []).extend(_NOT_FOR_WORKERS)
@@ -235,14 +237,15 @@ def _status_line(spec: LaunchSpec, launch_dir: LaunchDirectory, theirs: Any) -> 
     return {**theirs, "type": "command", "command": script}
 
 
-def _allowed(spec: LaunchSpec) -> list[str]:
-    def rule_path(path: Path) -> str:
-        return "/" + re.sub(r"([\\\[\]*?()])", r"\\\1", str(path))
+def _rule_path(path: Path) -> str:
+    return "/" + re.sub(r"([\\\[\]*?()])", r"\\\1", str(path))
 
-    dispatches = rule_path(spec.home.dispatches)
+
+def _allowed(spec: LaunchSpec) -> list[str]:
+    dispatches = _rule_path(spec.home.dispatches)
     rules = [
-        f"Edit({rule_path(spec.home.handovers)}/*-{spec.terminal}-ROTATION-HANDOVER.md)",
-        f"Read({rule_path(spec.home.handovers)}/*)",
+        f"Edit({_rule_path(spec.home.handovers)}/*-{spec.terminal}-ROTATION-HANDOVER.md)",
+        f"Read({_rule_path(spec.home.handovers)}/*)",
         f"Edit({dispatches}/*/notes.md)",
         f"Read({dispatches}/*/notes.md)",
         f"Read({dispatches}/*/instruction.md)",

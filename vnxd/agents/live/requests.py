@@ -21,7 +21,11 @@ from vnxd.host import files
 OTHER_HOOK_SECONDS = 0.6
 """A hook of the user's may decide at once, and then nobody need be called."""
 DRAW_SECONDS = 2.0
-"""How long a dialog is given to be drawn, and a log to show how one has ended."""
+"""How long a dialog is given to be drawn."""
+LOG_SECONDS = 5.0
+"""How long a log is given to show how a dialog has ended. Some show it only once the command has run."""
+DEAF_SECONDS = 1.0
+"""A dialog that has just opened ignores keys, which were meant for something else."""
 KEY_SECONDS = 5.0
 """How long a key or a hook's reply is given to show an effect."""
 MOST_TRIES = 3
@@ -92,7 +96,7 @@ class Requests:
         self._screen, self._screen_at = "", 0.0
         self._hooked: set[str] = set()
         self._shown: Pending | None = None
-        self._changed_at = 0.0
+        self._shown_at = self._changed_at = 0.0
         self._refused: dict[str, RefusedCall] = {}
 
     # What the agent does
@@ -113,9 +117,8 @@ class Requests:
 
     def _open(self, offset: int, event: Event, other_process: bool = False) -> None:
         at, payload = event.load() or (0.0, {})
-        if payload.keys() & {"tool_name", "details"} and (
-            asked := self._dialogs.asked(payload, self._unclaimed_calls())
-        ):
+        names_a_call = "tool_name" in payload or "details" in payload
+        if names_a_call and (asked := self._dialogs.asked(payload, self._unclaimed_calls())):
             launch = self._launch_dir.path
             request_id = f"{launch.parent.name}-{launch.name}-{offset}"
             aside = other_process or "agent_id" in payload
@@ -160,14 +163,15 @@ class Requests:
             each for each in pending if self._screen and self._screen_at > each.at and not each.abandoned
         ]
         fitting = [each for each in drawn if self._dialogs.shows(self._screen, each.asked)]
-        self._shown = fitting[0] if len(fitting) == 1 else None
+        shown = fitting[0] if len(fitting) == 1 else None
+        if shown is not self._shown:
+            self._shown, self._shown_at = shown, now
         for each in list(pending):
             if each.id in self._hooked:
                 self._follow_hooked(each, now, in_dialog)
             else:
                 self._follow_on_screen(each, now, in_dialog, fitting)
-            patience = DRAW_SECONDS if each.seen else 2 * KEY_SECONDS
-            if each.gone_at and now - each.gone_at >= (DRAW_SECONDS / 2 if each.given_at else patience):
+            if each.gone_at and now - each.gone_at >= (DRAW_SECONDS / 2 if each.given_at else LOG_SECONDS):
                 self._settle(each, None, SettledBy.TERMINAL if each.seen else SettledBy.NOBODY)
         moments = (self._changed_at, *(each.at for each in pending), *(each.gone_at or 0 for each in pending))
         self.expects_change = 0 <= now - max(moments) < DRAW_SECONDS + OTHER_HOOK_SECONDS
@@ -332,7 +336,7 @@ class Requests:
         if not each or each is not self._shown or each.decision is None or each.id in self._hooked:
             return None
         replied = not each.by_keys and each.given_at is not None and now - each.given_at < KEY_SECONDS
-        if replied or each.gone_at or not self._is_answerable(each):
+        if replied or now - self._shown_at < DEAF_SECONDS or each.gone_at or not self._is_answerable(each):
             return None
         if not self._dialogs.shows(screen, each.asked) or self._launch_dir.has_news():
             return None
