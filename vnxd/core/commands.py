@@ -44,7 +44,7 @@ def _on_dispatch(
 ) -> str | None:
     match verb:
         case "cancel":
-            return _cancel(decision, dispatch)
+            return cancel(decision, dispatch)
         case "release":
             return _release(decision, dispatch, message)
         case "tell":
@@ -69,7 +69,7 @@ def _on_terminal(decision: Decision, verb: TerminalVerb, terminal: Terminal) -> 
             assert_never(verb)
 
 
-def _cancel(decision: Decision, dispatch: Dispatch) -> str | None:
+def cancel(decision: Decision, dispatch: Dispatch) -> str | None:
     if dispatch.report:
         return f"cannot cancel {dispatch.id}: it is over, and only waits for the shared queue to be told"
     if not rounds.cancel(decision, dispatch):

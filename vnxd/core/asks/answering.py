@@ -3,10 +3,11 @@
 import re
 from typing import assert_never
 
+from vnxd.core import commands
 from vnxd.core import receipts as r
 from vnxd.core.asks import inbox
 from vnxd.core.decision import Decision, subject
-from vnxd.core.dispatch import endings, words
+from vnxd.core.dispatch import words
 from vnxd.core.inputs import Answered
 from vnxd.core.landing import asks as landing_asks
 from vnxd.core.model.asks import AgentAsk
@@ -36,7 +37,7 @@ def answer(decision: Decision, event: Answered) -> str | None:
         return landing_asks.answer(decision, ask, allow=given.allow, words=given.words)
     dispatch, question, session = fleet.dispatches.get(ask.dispatch_id or ""), None, None
     if own and ask.parked:
-        question = own.question
+        question = own.question + "\n(That call was put off, and did not run.)" * (ask.kind == "permission")
     elif own:
         question, session = own.question_to_keep(given.allow, given.words), own.opened.session_id
     decision.record(
@@ -132,14 +133,14 @@ def _in_words(ask: Ask, choice: str | None, given: Answer) -> str:
 
 def end_answered_holds(decision: Decision) -> None:
     """Release or cancel each held dispatch that has its answer."""
-    while decision.fleet.answered_holds:
-        dispatch = decision.fleet.dispatches[decision.fleet.answered_holds[0]]
+    for name in list(decision.fleet.answered_holds):
+        dispatch = decision.fleet.dispatches[name]
         assert isinstance(dispatch.status, Held)
         said = dispatch.status.answer
         assert said
         decision.actor = said.actor
         if said.kind == "held" and not said.allow:
-            endings.record_cancellation(decision, dispatch)
+            commands.cancel(decision, dispatch)
         else:
             message = {"blocked": said.detail, "held": said.message}.get(said.kind)
             question = words.question(dispatch) if message else None
