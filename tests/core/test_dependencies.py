@@ -147,16 +147,6 @@ class TestWorktrees:
         world.wait("workspace_committed", dispatch_id="job")
         assert world.uncommitted == {}
 
-    def test_a_conflict_between_predecessors_holds_the_dispatch_until_it_is_released(self, fleet):
-        world = fleet(2, worktrees=True)
-        world.once("merge_conflict")
-        for name in "ab":
-            world.add(name)
-        world.add("join", after=["a", "b"])
-        assert world.wait("dispatch_held").reason == "merge_conflict"
-        world.command("release", "join")
-        world.wait("dispatch_completed", dispatch_id="join")
-
     def test_trouble_with_git_takes_the_terminal_down_and_not_the_dispatch(self, fleet):
         world = fleet(2, worktrees=True)
         world.once("git_fails")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tests.support.faulty_agent import FaultyAgent
 from tests.support.virtual_git import VirtualGit
+from tests.support.virtual_merges import VirtualMerges
 from tests.support.work import Work
 from vnxd.core import effects, fold, inputs
 from vnxd.core.lifecycle import Process
@@ -48,6 +49,8 @@ class FaultyWorld(World):
         """By session and dispatch, the additions that the model has had since it was last given the task."""
         self.asked = {}
         self.git = VirtualGit()
+        self.merges = VirtualMerges()
+        self.repair_work = lambda dispatch_id: Work()
         self._starts = {}
         self.worktrees = {}
         self.uncommitted = {}
@@ -127,6 +130,8 @@ class FaultyWorld(World):
 
     def work_of(self, dispatch_id):
         """Return a dispatch's work. A fork's branch does the fork's, unless `work_for` gives it its own."""
+        if ".repair-" in dispatch_id and dispatch_id not in self.work_for:
+            self.work_for[dispatch_id] = self.repair_work(dispatch_id)
         return self.work_for.get(dispatch_id) or super().work_of(dispatch_id.partition(".")[0])
 
     def _check_outcome(self, job):
@@ -172,6 +177,10 @@ class FaultyWorld(World):
                 self._later_in_daemon(seconds, partial(self.submit, inputs.JobDone(effect, result)))
                 if self.happens("daemon_crash_in_landing"):
                     self._later_in_daemon(seconds / 2, self.kill)
+            case effects.ExamineMerge():
+                self._later_in_daemon(
+                    0.1, lambda: self.submit(inputs.JobDone(effect, self.merges.examine(effect)))
+                )
             case effects.RemoveWorkspace(terminal):
                 assert terminal not in self.uncommitted, f"{terminal}'s worktree is removed with work in it"
                 self.worktrees.pop(terminal, None)
@@ -246,10 +255,13 @@ class FaultyWorld(World):
         self._starts[job.dispatch_id] = [
             each.commit for each in (*job.predecessors, *job.sides) if each.commit
         ]
-        if len(job.predecessors) > 1 and not job.conflicted and self.happens("merge_conflict"):
+        conflicting = len(job.predecessors) > 1 and not job.conflicted and self.happens("merge_conflict")
+        if conflicting and not job.resolves_conflicts:
             return Reason(Cause.MERGE_CONFLICT, "they do not merge")
         branch = f"vnxd/{job.dispatch_id}"
         assert branch not in self.uncommitted.values(), f"{branch} is taken from a worktree with work on it"
         self.worktrees = {name: each for name, each in self.worktrees.items() if each != branch}
         self.worktrees[job.terminal] = branch
-        return effects.Prepared(job.terminal, branch, "base")
+        return effects.Prepared(
+            job.terminal, branch, "base", merge=self.merges.prepare(job, conflicting=conflicting)
+        )

@@ -102,7 +102,9 @@ class VirtualGit:
                     Cause.PREDECESSOR_NOT_LANDED if carried else Cause.MERGE_CONFLICT, "it does not fit"
                 )
                 behind = bool(misfits if carried else candidates)
-                misfits.append(jobs.Misfit(landing_id=name, why=why, behind_others=behind))
+                misfits.append(
+                    jobs.Misfit(landing_id=name, why=why, conflicts=("a.py",), behind_others=behind)
+                )
                 continue
             head = self.commit(f"merge{len(self.history)}", head, piece.commit)
             own_tree = self.tree(piece.commit)

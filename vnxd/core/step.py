@@ -70,6 +70,7 @@ TERMINAL_RULES = (
     accounting.record_spend,
     # What follows for the process and the worktree.
     process.supervise,
+    repairs.end_held,
     workspace.commit_leftovers,
     process.retire,
     process.end_timers,

@@ -23,7 +23,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
             target = queue.targets[landing.base_branch]
             tip = target.move.receipt.commit if target.move else target.tip
             if landing.repair and tip and not dispatch.branch:
-                landing.repair.onto = tip
+                landing.repair.onto, landing.repair.onto_branch = tip, target.branch
         case r.LandedBranchMoved(reason=Cause.MOVED_BY_HAND):
             for each in queue.landings.values():
                 if each.repair and each.base_branch == receipt.base_branch:
@@ -47,6 +47,7 @@ def _request(landing: Landing, receipt: r.LandingRepairRequested) -> None:
     landing.repair = Repair(
         request=receipt,
         onto=receipt.onto,
+        onto_branch=landing.base_branch,
         overtaken=earlier is not None and (earlier.succeeded or earlier.overtaken),
         earlier_failure=earlier.closed.detail
         if earlier and earlier.closed and not earlier.succeeded

@@ -10,12 +10,11 @@ from vnxd.core.reasons import Cause, Reason
 
 def sides(state: State, dispatch: Dispatch) -> tuple[r.Side, ...]:
     """Return the landed branch and the landing, if the dispatch is a repair."""
-    queue = state.fleet.merge_queue
-    if not (landing := queue.mended_by(dispatch)) or not landing.repair:
+    if not (landing := state.fleet.merge_queue.mended_by(dispatch)) or not landing.repair:
         return ()
-    target, ids = queue.targets[landing.base_branch], (landing.dispatch_id,) if landing.dispatch_id else ()
+    ids = (landing.dispatch_id,) if landing.dispatch_id else ()
     return (
-        r.Side(name=target.branch if target.tip else target.base_branch, commit=landing.repair.onto),
+        r.Side(name=landing.repair.onto_branch, commit=landing.repair.onto),
         r.Side(name=landing.spec.branch, commit=landing.commit, dispatch_ids=ids),
     )
 

@@ -17,6 +17,7 @@ from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.landing import Landing, Trouble
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.repair import Repair
+from vnxd.core.model.terminal import Terminal
 from vnxd.core.model.values import Lane
 from vnxd.core.model.words import Words
 from vnxd.core.reasons import Cause, Reason
@@ -104,8 +105,19 @@ def advance(decision: Decision) -> None:
         _open(decision, landing)
 
 
+def end_held(decision: Decision, terminal: Terminal) -> None:
+    """End the repair that has just been held on this terminal, so that its landing is the one ask."""
+    dispatch = (
+        decision.fleet.dispatches.get(terminal.checked_out.dispatch_id or "")
+        if terminal.checked_out
+        else None
+    )
+    if dispatch and dispatch.repair and dispatch.held:
+        endings.fail(decision, dispatch, dispatch.held)
+
+
 def _end_if_stuck(decision: Decision, dispatch: Dispatch) -> None:
-    """End a repair that is held, so that its landing is the one ask, or that nothing needs any more."""
+    """End a repair that was held before it had a branch, that nothing needs, or that has nowhere to run."""
     terminal = decision.fleet.terminals.get(dispatch.terminal or "")
     if dispatch.held:
         endings.fail(decision, dispatch, dispatch.held)

@@ -11,6 +11,8 @@ class Repair(Struct, kw_only=True):
     request: r.LandingRepairRequested
     onto: str
     """The commit that the landing is merged with: the landed tip as it was when an agent took the repair."""
+    onto_branch: str
+    """The branch that had it: the base, if nothing had landed yet."""
     overtaken: bool = False
     """An earlier repair succeeded, but other work landed first. So nothing else lands until this has."""
     earlier_failure: str | None = None
