@@ -40,14 +40,16 @@ def test_its_file_passes_doctor_and_gets_work_verified_in_a_sandbox_with_no_dial
     project.api.respond = respond
     said = project.run("init", "--unattended", "--provider", project.provider, "--workers", 1).stdout
     assert "`npm test` verifies each dispatch" in said
-    findings = json.loads(project.run("doctor", "--json").stdout)
+    findings = json.loads(project.run("doctor", "--json").stdout)["findings"]
     assert [each for each in findings if each["level"] != "ok"] == []
 
     project.start()
     done = project.finish("sum", "Make sum add.")
 
     assert (done["event_type"], done["verified"]) == ("dispatch_completed", True)
-    assert "passed 42" in project.api.exchanges[-1].raw
+    assert (
+        "passed 42" in [each.text for each in project.api.exchanges[-1].messages if each.kind != "user"][-1]
+    )
     changed = git(project.root, "diff", "--name-only", "main...vnxd/sum").split()
     assert changed == (["sum.js", "written"] if project.provider == "claude" else ["sum.js"])
     assert not outside.exists()

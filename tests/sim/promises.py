@@ -24,6 +24,7 @@ def violations(world):
         one_rotation_at_a_time,
         all_spend_is_recorded,
         dispatches_run_in_order,
+        loops_are_met_step_by_step,
         forks_choose_their_best,
         forks_keep_to_their_limits,
         *quota_and_nights.PROMISES,
@@ -178,3 +179,21 @@ def forks_keep_to_their_limits(world):
             if sum(each.spec.lane == receipt.lane for each in working) > cap:
                 yield f"{receipt.dispatch_id} took its lane over its cap"
     yield from (f"{name} is still lent to a fork" for name, each in fleet.terminals.items() if each.parent_id)
+
+
+def loops_are_met_step_by_step(world):
+    """An agent is told before it is rotated, and rotated before it is held. T0 is left alone."""
+    last = {}
+    for _, receipt in world.ledger:
+        task = (receipt.dispatch_id, receipt.attempt)
+        if isinstance(receipt, r.LoopDetected):
+            before, last[task] = last.get(task), receipt.step
+            allowed = {"tell": before, "rotate": "tell", "hold": "rotate"}[receipt.step]
+            if before != allowed or receipt.terminal == "T0":
+                yield f"{task} met the step {receipt.step} after {before}, on {receipt.terminal}"
+        elif isinstance(receipt, r.DispatchHeld) and receipt.reason == "loop":
+            own_or_childs = (step for (name, _), step in last.items() if f"{name}.".startswith(f"{task[0]}."))
+            if "hold" not in own_or_childs:
+                yield f"{task} was held for a loop after {last.get(task)}"
+        elif isinstance(receipt, r.LoopEnded | r.DispatchReleased):
+            last.pop(task, None)

@@ -59,6 +59,7 @@ PATHS = {
     "an unfinished turn at a usage limit": lambda world: any(
         "unfinished" in (each.detail or "") for each in receipts(world, r.TerminalLimited)
     ),
+    "a hold for a loop": has(r.DispatchHeld, "loop"),
     "a hold for want of a result": has(r.DispatchHeld, "no_result"),
     "a person's acceptance": has(r.DispatchCompleted, "accepted"),
     "the checks of accepted work": has(r.DispatchChecking, "accepted"),

@@ -79,7 +79,10 @@ class _Session:
         for line in self.tail.lines():
             for event in self._tracer.feed(line) or ():
                 finder.take(event)
-        repeating, written = finder.history().repetition, finder.writing_calls > self._looked_after
+        history = finder.history()
+        if history.prompt_ref != self.history.prompt_ref:  # Another branch may have been checked out.
+            self._trees = []
+        repeating, written = history.repetition, finder.writing_calls > self._looked_after
         if (repeating and not self._trees) or (written and (repeating or watch is Watch.CALLS_AND_FILES)):
             self._looked_after, tree = finder.writing_calls, self._fingerprint()
             if tree not in self._trees:

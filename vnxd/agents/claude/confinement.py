@@ -15,11 +15,11 @@ def choose(writable: Sequence[str]) -> Confinement:
         "enabled": True,
         "failIfUnavailable": True,  # Otherwise commands run without it if it cannot start.
         "allowUnsandboxedCommands": False,
-        "autoAllowBashIfSandboxed": True,
     }
     if writable:
         sandbox["filesystem"] = {"allowWrite": list(writable)}
-    settings = {"sandbox": sandbox, "permissions": {"allow": ["Edit(./**)"]}}
+    # The sandbox by itself allows only commands that the CLI can analyse, which `echo $((1 + 1))` is not.
+    settings = {"sandbox": sandbox, "permissions": {"allow": ["Bash", "Edit(./**)"]}}
     needed = _SANDBOX_NEEDS if sys.platform == "linux" else {}
     missing = " and ".join(package for program, package in needed.items() if not shutil.which(program))
     return Confinement(
