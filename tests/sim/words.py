@@ -32,10 +32,16 @@ def _say(world, rng, text):
 
 
 def _said(world):
-    """Yield the `seq`, the dispatch and the text of everything that was said."""
+    """Yield the `seq`, the dispatch and the text of everything that was said, answers included."""
     for seq, (_, receipt) in enumerate(world.ledger, 1):
-        if isinstance(receipt, r.InstructionAdded | r.DispatchReleased) and receipt.detail:
+        kept = isinstance(receipt, r.AskAnswered) and receipt.question
+        if (kept or isinstance(receipt, r.InstructionAdded | r.DispatchReleased)) and receipt.detail:
             yield seq, receipt.dispatch_id, receipt.detail
+
+
+def _remarks(texts):
+    """Keep this person's texts, of which no two are the same."""
+    return [each for each in texts if each.startswith("Remark")]
 
 
 def every_session_gets_all_that_was_said(world):
@@ -43,26 +49,29 @@ def every_session_gets_all_that_was_said(world):
     for prompt in (each for each in world.prompts if each.purpose == "dispatch"):
         own = (prompt.dispatch_id, prompt.notice and prompt.notice.fork_id)
         due = [text for seq, name, text in said if name in own and seq <= prompt.ref]
-        if [each.text for each in prompt.words if each.text in due] != due:
+        given = iter(each.text for each in prompt.words)
+        if not all(text in given for text in due):  # Each search goes on from the last, so order counts.
             yield f"prompt {prompt.ref} of {prompt.dispatch_id} has {prompt.words}, and not {due}"
 
 
 def nothing_is_said_twice(world):
-    recorded = Counter(text for _, _, text in _said(world))
+    recorded = Counter(_remarks(text for _, _, text in _said(world)))
     yield from (f"{text} was recorded {count} times" for text, count in recorded.items() if count > 1)
     for (session, _), texts in world.heard.items():
-        if len(set(texts)) < len(texts):
-            yield f"{session} was given {texts}"
+        if len(set(remarks := _remarks(texts))) < len(remarks):
+            yield f"{session} was given {remarks}"
 
 
 def nothing_completes_unheard(world):
-    said = list(_said(world))
-    for seq, (_, ending) in enumerate(world.ledger, 1):
-        if isinstance(ending, r.DispatchCompleted) and ending.reported == "done":
-            heard = world.heard.get((ending.session_id, ending.dispatch_id), ())
-            for at, name, text in said:
-                if name == ending.dispatch_id and at < seq and text not in heard:
-                    yield f"{name} completed without having heard {text}"
+    said, last_session = list(_said(world)), {}
+    for seq, (_, receipt) in enumerate(world.ledger, 1):
+        name = receipt.dispatch_id
+        if isinstance(receipt, r.DispatchStarted | r.DispatchContinued):
+            last_session[name] = receipt.session_id
+        elif isinstance(receipt, r.DispatchCompleted) and receipt.reported == "done":
+            due = _remarks(text for at, to, text in said if to == name and at < seq)
+            if unheard := set(due) - set(world.heard.get((last_session.get(name), name), ())):
+                yield f"{name} completed without having heard {unheard}"
 
 
 PROMISES = (every_session_gets_all_that_was_said, nothing_is_said_twice, nothing_completes_unheard)
