@@ -230,5 +230,5 @@ def test_status_gives_an_old_figures_age_and_no_figure_after_the_reset(fleet):
 
     world.run(3600)
     assert shown() == ["claude: 5-hour 42%, resets in 3h 59m · as of 1h ago"]
-    world.run(2 * 86400)
-    assert shown() == ["claude: 5-hour unknown since its reset · as of 2d 1h ago"]
+    world.run(4 * 3600)
+    assert shown() == ["claude: 5-hour unknown since its reset · as of 5h ago"]

@@ -33,7 +33,8 @@ def equip(world, seed):
 
 
 def only_urgent_work_starts_in_the_reserve(world):
-    usable, windows, priority, provider = 100 - world.policy.quota.reserve_pct, {}, {}, {}
+    """Other work may be given a terminal for its checks, but no agent may be prompted with it."""
+    usable, windows, priority, provider, barred = 100 - world.policy.quota.reserve_pct, {}, {}, {}, {}
     if usable == 100 or world.clock_stepped:
         return
     for at, each in world.ledger:
@@ -42,15 +43,18 @@ def only_urgent_work_starts_in_the_reserve(world):
                 windows[each.provider] = each.windows
             case r.DispatchSpec():
                 priority[each.dispatch_id] = each.priority
-            case r.DispatchReleased(done=True):
-                priority[each.dispatch_id] = "P0"  # Only its checks are left.
+            case r.DispatchStarted() | r.DispatchContinued() | r.NightShiftStarted() if (
+                each.terminal in barred
+            ):
+                yield f"{barred.pop(each.terminal)} began inside the reserve"
             case r.TerminalLaunched():
                 provider[each.terminal] = each.provider
             case r.DispatchAssigned(lane="session") | r.NightShiftPrompted():
                 known = windows.get(provider.get(each.terminal), ())
                 inside = any(one.used_pct >= usable and one.resets_at_utc > at + 0.01 for one in known)
+                barred.pop(each.terminal, None)
                 if inside and priority.get(each.dispatch_id) != "P0":
-                    yield f"{each} began inside the reserve"
+                    barred[each.terminal] = each
 
 
 def one_early_handover_for_each_window(world):
