@@ -16,6 +16,9 @@ def test_the_demo_shows_everything_says_that_it_is_simulated_and_cleans_up(simul
 
     for words in ("simulated", "at the boundary", "in mid-turn", "cooldown", "dispatch_redistributed"):
         assert words in shown
+    assert "and 1 repaired conflict" in shown
+    landed = shown.partition("$ git show vnxd-landed/main:app.py")[2]
+    assert ("def refund()" in landed, "def invoice()" in landed, "<<<" in landed) == (True, True, False)
     assert "The ledger verifies" in shown
     assert not list(temporary.iterdir())
     assert not list(simulated.root.iterdir())

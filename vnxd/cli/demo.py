@@ -1,7 +1,9 @@
 """`vnxd demo`: the real daemon and real tmux, with simulated agents, in a project that is then removed."""
 
 import contextlib
+import json
 import os
+import shlex
 import shutil
 import signal
 import sys
@@ -14,11 +16,13 @@ from pathlib import Path
 import click
 from rich.console import Console
 
+from vnxd.client.connection import ask
 from vnxd.client.daemon import shut_down, spawn
 from vnxd.client.status import get_status
 from vnxd.core.errors import VnxdError
-from vnxd.host import control, files, tmux
+from vnxd.host import control, files, git, tmux
 from vnxd.host.paths import Home
+from vnxd.host.requests import Land
 from vnxd.ledger import store
 from vnxd.ledger.reader import Reader, Row
 from vnxd.ui import receipts
@@ -32,6 +36,16 @@ provider = "demo"
 [rotation]
 cooldown = "8s"
 """
+LANDING_SETTINGS = f"""
+[checks.tests]
+command = {json.dumps(shlex.join((sys.executable, "-B", "test_app.py")))}
+protect = ["test_app.py"]
+"""
+FILES = {
+    "app.py": 'def cart():\n    return "cart"\n',
+    "test_app.py": 'import app\n\nassert app.cart() == "cart"\n',
+}
+UNSHOWN = (*ROUTINE, "workspace_prepared", "workspace_committed", "dispatch_checking", "landed_branch_moving")
 SCENE_SECONDS = 60
 POLL_SECONDS = 0.05
 
@@ -63,7 +77,7 @@ class Demo:
                 )
             if entry := next(self._reader.new(), None):
                 self.seen.append(entry[1])
-                if entry[1]["event_type"] not in ROUTINE:
+                if entry[1]["event_type"] not in UNSHOWN:
                     self._console.print(receipts.line(entry[1]), no_wrap=True, overflow="ellipsis")
             else:
                 time.sleep(POLL_SECONDS)
@@ -101,10 +115,26 @@ class Demo:
         self.until("dispatch_completed", 7)
         self.status()
 
+    def landing(self) -> None:
+        """Play two branches that conflict, to a landed branch that has both."""
+        self.scene(
+            "5. Two dispatches add to the same lines of app.py. Each passes the tests on its own branch."
+        )
+        self.drop("refund", "Add refunds", "steps=1 function=refund", "T1", checks="tests")
+        self.drop("invoice", "Add invoices", "steps=1 function=invoice", "T3", checks="tests")
+        self.until("dispatch_completed", 9)
+        self.scene("6. `vnxd land` merges both. The second conflicts, so an agent repairs the merge.")
+        ask(self.home, Land("refund\ninvoice", None))
+        self.until("landed_branch_moved", 2)
+        for command in ("log --first-parent --oneline vnxd-landed/main", "show vnxd-landed/main:app.py"):
+            self._console.print(f"\n$ git {command}", style="dim", highlight=False)
+            self._console.print(git.run(self.home.root, *command.split()), highlight=False, markup=False)
+        self.status()
+
 
 @click.command()
 def demo() -> None:
-    """Watch a fleet of simulated agents work and rotate. It needs only tmux.
+    """Watch a fleet of simulated agents work, rotate and land their work. It needs tmux, and git to land.
 
     \b
     Example:
@@ -116,16 +146,22 @@ def demo() -> None:
         "The daemon, tmux and the ledger are real. The agents are simulated: no model, account or network."
     )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    with fleet(SETTINGS, console) as show:
+    lands = shutil.which("git") is not None
+    with fleet(SETTINGS + LANDING_SETTINGS * lands, console, in_git=lands) as show:
         show.play()
+        if lands:
+            show.landing()
+        else:
+            show.scene("The rest of the demo lands work on a branch, and needs git.")
         _stop(show.home)
         walk = store.verify(show.home.ledger)
     if walk.damage:
         raise VnxdError(f"the demo's ledger is damaged at {walk.damage[0]}")
     counts = Counter(row["event_type"] for row in show.seen)
     console.print(
-        f"\n{counts['dispatch_completed']} dispatches, {counts['rotation_completed']} rotations and "
-        f"{counts['dispatch_redistributed']} redistribution by simulated agents, "
+        f"\n{counts['dispatch_completed']} dispatches, {counts['rotation_completed']} rotations, "
+        f"{counts['dispatch_redistributed']} redistribution and "
+        f"{counts['landing_repaired']} repaired conflict by simulated agents, "
         f"in {time.monotonic() - began:.0f} s.\n"
         f"The ledger verifies: {walk.position.seq} receipts in one chain. The project is cleaned up.\n"
         "Next: run `vnxd start` in a project of your own.",
@@ -134,13 +170,15 @@ def demo() -> None:
 
 
 @contextlib.contextmanager
-def fleet(settings: str, console: Console) -> Iterator[Demo]:
+def fleet(settings: str, console: Console, *, in_git: bool = False) -> Iterator[Demo]:
     """Run a daemon in a temporary project, of which nothing is left afterwards."""
     with contextlib.ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="vnxd-demo-"))).resolve()
         home = Home(scratch / "home", scratch / "project")
         home.root.mkdir()
         (home.root / "vnxd.toml").write_text(settings)
+        if in_git:
+            _make_repository(home.root)
         cleanup.callback(shutil.rmtree, home.sockets, ignore_errors=True)
         cleanup.callback(_stop, home)
         show = Demo(home, console)
@@ -150,6 +188,14 @@ def fleet(settings: str, console: Console) -> Iterator[Demo]:
         yield show
         _stop(home)
         daemon.wait()
+
+
+def _make_repository(root: Path) -> None:
+    for name, content in FILES.items():
+        (root / name).write_text(content)
+    git.run(root, "init", "--initial-branch=main")
+    git.run(root, "add", "--force", ".")
+    git.run(root, "commit", "--message=Begin the shop", identity=True)
 
 
 def _stop(home: Home) -> None:

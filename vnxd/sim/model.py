@@ -6,6 +6,7 @@ The simulated agent calls it directly, and the tests serve it to the real CLI.
 """
 
 import re
+import shlex
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Literal
@@ -16,9 +17,11 @@ FRESH_TOKENS = 20_000
 RESPONSE_TOKENS = 100
 HANDOVER_PATH = re.compile(r"^(/.*ROTATION-HANDOVER\.md)$", re.M)
 _QUOTED = re.compile(
-    r"<(task|handover|background|predecessor|rules|check-output|diff|findings)>.*</\1>", re.S
+    r"<(task|handover|background|predecessor|rules|check-output|diff|findings|side)(?: [^>]*)?>.*</\1>", re.S
 )
 _FAULTS = re.compile("<check-output>|<findings>")
+_CONFLICTS = re.compile(r"^Git found conflicts in these files.*\n\n((?:- .*\n)+)", re.M)
+_KEEP_EVERY_SIDE = "awk '/^[|][|][|]+ / {old = 1} /^=======$/ {old = 0; next} !old && !/^(<<<<<<<|>>>>>>>) /'"
 _STEP = re.compile(r"step (\d+) of ([\w.-]+), \+(\d+) tokens")
 
 
@@ -188,7 +191,7 @@ def _answer(conversation: Conversation) -> str | Call | int:
         return int(script.number("error", 500))
     if "Verdict: approve" in _QUOTED.sub("", task[0].text):
         return _review(conversation)
-    if call := _first_call(conversation) or _next_step(conversation):
+    if call := _resolution(conversation) or _first_call(conversation) or _next_step(conversation):
         return call
     fixes = [at for at, each in enumerate(task) if _subject(each) == "fix" or _FAULTS.search(each.text)]
     if "fix" in script.words and fixes and not any(each.call for each in task[fixes[-1] :]):
@@ -211,6 +214,18 @@ def _review(conversation: Conversation) -> str:
     if manner == "changes" and ".fixed" not in task[0].text:
         return "The change lacks its .fixed file.\n\nVerdict: changes"
     return "It does what the task asks.\n\nVerdict: approve"
+
+
+def _resolution(conversation: Conversation) -> Call | None:
+    """Resolve the conflicts that the prompt lists, by keeping the lines of every side."""
+    listed = _CONFLICTS.search(conversation.task[0].text.rpartition("</side>")[2])
+    ran = (each.call for each, then in pairwise(conversation.task) if each.call and then.kind == "result")
+    if not listed or any(_KEEP_EVERY_SIDE in str(each.input.get("command")) for each in ran):
+        return None
+    paths = shlex.join(f"./{line[2:]}" for line in listed[1].splitlines())
+    rewrite = f'{_KEEP_EVERY_SIDE} "$file" > .merged && cat .merged > "$file"'
+    command = f"for file in {paths}; do {rewrite}; done; rm .merged"
+    return Call("Bash", {"command": command, "description": "Keep every side"})
 
 
 def _first_call(conversation: Conversation) -> Call | None:
@@ -246,6 +261,9 @@ def _next_step(conversation: Conversation) -> Call | None:
     command = f"echo 'step {number} of {script.id}, +{int(script.number('tokens', 2000))} tokens'"
     if log := script.words.get("log"):
         command += f" >> {log}.log"
+    if number == 1 and (name := script.words.get("function", "")).isidentifier():
+        command += f""" && printf 'def {name}():\\n    return "{name}"\\n' >> app.py"""
+        command += f""" && echo 'assert app.{name}() == "{name}"' >> test_app.py"""
     if seconds := script.number("work", 0):
         command = f"sleep {seconds:g} && {command}"
     return Call("Bash", {"command": command, "description": f"Step {number}"})
