@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.support.asking import KINDS
+from tests.support.virtual_asks import KINDS
 from vnxd.core import inputs
 from vnxd.core import receipts as r
 from vnxd.core.asks.inbox import open_asks

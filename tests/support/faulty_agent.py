@@ -4,7 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from tests.support.asking import Asking
+from tests.support.virtual_asks import Asking
 from vnxd.core.effects import Tools
 from vnxd.core.model.loops import CallHistory, Repetition
 from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn, UsageWindow

@@ -36,7 +36,7 @@ class Work(virtual.Work):
     mishaps: dict[int, list[Mishap]] = field(default_factory=dict)
     manner: Manner = "writes"
     asks: dict[int, list[str]] = field(default_factory=dict)
-    """The calls that need a decision before which of its steps, each as one of `asking.KINDS`."""
+    """The calls that need a decision before which of its steps, each as one of `virtual_asks.KINDS`."""
     ask_text: str = ""
     checks: dict[str, list[CheckOutcome]] = field(default_factory=dict)
     """What each check finds, run by run. The last repeats, and a check that is not here passes."""
