@@ -159,6 +159,20 @@ def test_a_reviewer_that_needs_a_person_frees_the_worker_with_one_alert(reviewed
     assert alerts(world) == ["held", "drained"]
 
 
+def test_a_parked_reviewer_frees_the_worker_and_the_answer_is_good_for_the_next(reviewed):
+    world = reviewed()
+    world.add("job", judged(says(APPROVE, asks={1: ["permission"]})), checks=BOTH)
+    assert world.wait("dispatch_held", dispatch_id="job").reason == "unanswered"
+    assert world.finish("other").terminal == "T1"
+    [ask] = world.asks()
+    assert (ask.kind, ask.dispatch_id, world.answer("job", "yes")) == ("permission", "job", None)
+    assert world.wait("dispatch_completed", dispatch_id="job", within=300).verified
+    assert world.receipts("ask_answered")[-1].earlier_ask_id == ask.ask_id
+    assert (
+        len([each for each in world.prompts if each.dispatch_id == "job" and each.purpose != "handover"]) == 1
+    )
+
+
 @pytest.mark.parametrize("during", ["dispatch_checking", "review_opened"])
 def test_what_a_person_adds_reaches_the_author_and_then_the_reviewer(reviewed, during):
     world = reviewed()
@@ -272,3 +286,8 @@ def test_an_approval_does_not_outlive_further_work():
 def test_a_setting_of_the_other_kind_is_refused(table, problem):
     with pytest.raises(VnxdError, match=problem):
         Settings.of_tables({"checks": {"it": table}})
+
+
+def test_the_merge_queue_runs_only_commands():
+    with pytest.raises(VnxdError, match=r"land\.checks: review is a review"):
+        Settings.of_tables({"checks": CHECKS, "land": {"checks": ["review"]}})

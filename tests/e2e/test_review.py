@@ -123,7 +123,10 @@ def test_a_kill_in_the_second_run_or_in_a_review_loses_nothing(claude):
             else (f"{CHEAT}; touch tests/new", "Result: done")
         )
 
-    tests = {"command": f"test -e tests/new || {{ {stall}; }}; {PYTEST}", "protect": ["tests"]}
+    tests = {
+        "command": f"! grep -q test_price tests/test_shop.py || {{ {stall}; }}; {PYTEST}",
+        "protect": ["tests"],
+    }
     begin(claude, scripted(turn), tests=tests, review={"kind": "review"})
     claude.drop("cheat", "Make the tests pass.")
     for stage in ("protected_tests_failed", "review_closed"):

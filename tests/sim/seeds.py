@@ -270,7 +270,9 @@ def finish(world):
         waiting = [(each["dispatch_id"], each["waiting_for"]["detail"]) for each in status["queue"]]
         return [f"the fleet did not drain: {running} {waiting}"]
     world.happens = lambda fault: False
-    world.run(7200)
+    if world.run(7200, until=lambda: not world.drained):  # A late retry has come.
+        world.run(DRAIN_SECONDS, until=lambda: world.drained)
+        world.run(7200)
     return list(violations(world))
 
 

@@ -90,8 +90,8 @@ class Settings(BaseSettings, Tables):
         ):
             if name and name.lower() not in self.checks:
                 raise ValueError(f"{where}: there is no [checks.{name}]")
-        if self.validation.check and self.checks[self.validation.check.lower()].kind == "review":
-            raise ValueError("validation.check: that is a review; name a check with a command")
+            if name and where != "dispatch.checks" and self.checks[name.lower()].kind == "review":
+                raise ValueError(f"{where}: {name} is a review; name a check with a command")
         for name, override in self.terminals.items():
             for key in {"cooldown", "strict_cooldown"} & override.rotation.model_fields_set:
                 raise ValueError(f"terminals.{name}.rotation: `{key}` is fleet-wide; set it under [rotation]")

@@ -86,13 +86,16 @@ def _queue(heading: str, queue: Sequence[QueueEntry | SharedDispatch]) -> Iterat
         yield Text(f"  and {len(queue) - QUEUE_ROWS:,} more; --json lists all", "dim")
 
 
+_VERDICTS: dict[str | None, str] = {"approve": " (approved)", "changes": " (changes asked for)"}
+
+
 def _endings(status: StatusReport) -> Iterator[RenderableType]:
     yield from _notes(notes.of_rejected(status))
     if recent := status.recent[-5:]:
         ended = (
-            Text(f"✓ {visible(each.dispatch_id)}", "dim")
+            Text(f"✓ {visible(each.dispatch_id)}{_VERDICTS.get(each.verdict, '')}", "dim")
             if each.state == "completed"
-            else Text(f"✗ {visible(each.dispatch_id)} {each.state}", "red")
+            else Text(f"✗ {visible(each.dispatch_id)} {each.state}{_VERDICTS.get(each.verdict, '')}", "red")
             for each in recent
         )
         yield Text.assemble(("Latest: ", "bold"), Text(", ", "dim").join(ended))

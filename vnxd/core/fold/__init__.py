@@ -135,7 +135,7 @@ def _follow_test_changes(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
     if isinstance(receipt, r.DispatchCompleted) and receipt.changed_tests:
         change = TestChange(receipt.dispatch_id or "", tuple(each.path for each in receipt.changed_tests), at)
         fleet.test_changes = [*fleet.test_changes, change][-RECENT_TEST_CHANGES:]
-    elif isinstance(receipt, r.DispatchRetried):
+    elif isinstance(receipt, r.DispatchRetried | r.LandingCompleted | r.LandingWithdrawn):
         fleet.test_changes = [each for each in fleet.test_changes if each.dispatch_id != receipt.dispatch_id]
 
 

@@ -69,7 +69,7 @@ def _note_stop(shift: NightShift, dispatch: Dispatch, receipt: r.Receipt, at: fl
     shift.troubles.pop(dispatch.id, None)
     if not held and dispatch.id in shift.own_work:
         shift.own_work.remove(dispatch.id)
-    if own or isinstance(receipt, r.DispatchCancelled):
+    if own or dispatch.review or isinstance(receipt, r.DispatchCancelled):
         return
     if isinstance(receipt, r.DispatchFailed) and receipt.predecessor_id:
         return  # It only follows from another's end.

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dispatches, words
+from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.terminal import Terminal
@@ -13,7 +14,7 @@ def open_review(fleet: Fleet, receipt: r.ReviewOpened, at: float) -> None:
     reviewer, author = dispatches.create(fleet, receipt, at), fleet.dispatches.get(receipt.author_id)
     fleet.reviewers.append(reviewer.id)
     if author and author.checking:
-        author.checking.review = receipt
+        author.checking.review, reviewer.parked = receipt, _take_reviewers_asks(author)
         # What a release answers is the author's whole last message, which is its account of the work.
         reviewer.words = [
             replace(each, question=None) if each.kind == "release" else each for each in author.words
@@ -40,6 +41,12 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
             ]
         case r.DispatchHeld() if checking and checking.review:
             attempt.unreviewed = checking.said
+        case r.AskAnswered() if _is_reviewers(dispatch, dispatch.parked.get(receipt.ask_id)):
+            dispatch.heard[str(fleet.seq)] = (
+                0  # It is for the next reviewer, and sends nothing to the author.
+            )
+        case r.DispatchContinued():
+            _take_reviewers_asks(dispatch)  # What a reviewer was allowed, the author is not.
         case _ if words.said(receipt, fleet.seq):  # The task is no longer the one that was judged.
             attempt.unreviewed = attempt.rejection = None
         case r.DispatchChecking():
@@ -51,5 +58,16 @@ def _close(fleet: Fleet, reviewer: Dispatch, terminal: Terminal | None, receipt:
     author = fleet.dispatches.get(receipt.author_id)
     if author and author.checking and author.checking.review == reviewer.spec:
         author.checking.verdict = receipt
+        author.parked |= reviewer.parked if receipt.needs_person else {}
     if terminal and receipt.verdict:
         terminal.crashes = 0
+
+
+def _is_reviewers(author: Dispatch, ask: AgentAsk | None) -> bool:
+    """Return whether it is the ask of a parked reviewer, which its author keeps for the next one."""
+    return ask is not None and not author.review and ask.opened.dispatch_id != author.id
+
+
+def _take_reviewers_asks(author: Dispatch) -> dict[str, AgentAsk]:
+    names = [name for name, ask in author.parked.items() if _is_reviewers(author, ask)]
+    return {name: author.parked.pop(name) for name in names}

@@ -21,11 +21,16 @@ _OWN_LINE = re.compile(r"^\W*(?:final |overall )?verdict\W+(?:approve|changes)\W
 
 
 def read(turn: Turn, *, asked: bool = False) -> Account:
-    """Read a turn. `asked` says that it answers vnxd's request for a verdict."""
+    """Read a turn. `asked` says that it answers vnxd's request for a verdict.
+
+    The account's text is the findings: all that was said, but for remarks between tool calls.
+    """
     earlier = tuple(replace(each, text=_respelt(each.text)) for each in turn.earlier)
     account = result_line.read(replace(turn, message=_respelt(turn.message), earlier=earlier), asked=asked)
-    said = "\n\n".join((*(each.text for each in turn.earlier), turn.message))
-    return replace(account, text=said)
+    reports = (
+        each.text for each in turn.earlier if each.ended_turn or each.then_asked or not each.then_worked
+    )
+    return replace(account, text="\n\n".join((*reports, turn.message)))
 
 
 def summary(account: Account) -> str:

@@ -22,6 +22,7 @@ PAST = (
     "governance_violation",
     "dispatch_rejected",
     "check_error",
+    "protected_tests_failed",
     "terminal_crashed",
     "handover_fallback",
     "context_unknown",
@@ -34,7 +35,7 @@ _ENDED_BY = {
     "terminal_stopped": ("terminal_waiting", "terminal_limited"),
     "terminal_waiting": ("terminal_limited",),
     "terminal_limited": ("terminal_waiting",),
-    **dict.fromkeys(("dispatch_released", *DISPATCH_ENDINGS), ("dispatch_held",)),
+    **dict.fromkeys(("dispatch_released", "review_closed", *DISPATCH_ENDINGS), ("dispatch_held",)),
     "dispatch_retried": ("dispatch_failed",),
 }
 

@@ -19,6 +19,11 @@ _CONCERNS = {
     "governance_violation": ("rule violation", "rule violations", ""),
     "dispatch_rejected": ("queue file was rejected", "queue files were rejected", ""),
     "check_error": ("check gave no verdict", "checks gave no verdict", ""),
+    "protected_tests_failed": (
+        "check passed only with changed tests",
+        "checks passed only with changed tests",
+        "vnxd show",
+    ),
     "terminal_crashed": ("agent crash", "agent crashes", ""),
     "handover_fallback": ("fallback handover", "fallback handovers", ""),
     "context_unknown": ("session could not be measured", "sessions could not be measured", "vnxd doctor"),
