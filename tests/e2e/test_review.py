@@ -89,6 +89,7 @@ def test_a_rejected_review_a_reviewer_that_meddles_and_a_cheat(claude):
         assert all(words in each.raw for words in ("Raise the price.", "Make it two.", "Mind side effects."))
         assert "Trust me" not in each.raw
     assert "shop.py:2 prints on import." in claude.api.prompts("<findings>")[0].prompt
+    assert "closed" in claude.run("show", rejection["reviewer_id"]).stdout
     for shown in (claude.run("show", "price").stdout, claude.run("ledger", "tail", "-n", "200").stdout):
         assert "shop.py:2 prints on import" in shown
 

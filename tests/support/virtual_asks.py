@@ -43,7 +43,8 @@ class Asking:
     def ask(self, step):
         world, self._kind = self.world, self.undecided(step)
         self._calls = self._work().asks[step]
-        name, call = f"q{world.unique()}", f"{self.session.task[0]} step {step}"
+        task = "".join(self.session.task[0].partition(".review")[:2])  # Each reviewer makes the same calls.
+        name, call = f"q{world.unique()}", f"{task} step {step}"
         self.request(0)
         if self._kind == "dont_ask":
             refused = RefusedCall(id=name, tool="Bash", text=call, fingerprint=call, reason="dontAsk")

@@ -199,7 +199,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         or None,
         "additions": additions([*rows, *branches], (shared or {}).get("words", [])),
         "refused": refusals.listed([*rows, *branches]),
-        "checks": [row for row in rows if "check" in row],
+        "checks": [row for row in rows if "check" in row and "output_path" in row],
         "token_usage": dict(usage),
         "cost_usd": round(sum(costs), 6)
         if metered and metered[-1]["cost_usd"] is not None and "elsewhere" not in latest

@@ -107,12 +107,14 @@ def _dispatch(
     if not instruction:
         raise VnxdError(f"{path} is missing")
     if delivery.review:
+        diff = files.read_text(spec.home.review_diff(delivery.dispatch_id or ""))
         return library.render(
             "review.md",
             order=delivery,
             instruction=instruction if len(instruction) <= MAX_PASTED_CHARACTERS else None,
             instruction_path=path,
-            diff=files.read_text(spec.home.review_diff(delivery.dispatch_id or "")),
+            diff=diff,
+            altered="\t" in diff or agent.inert(spec, text.visible(diff)) != diff,
             focus=delivery.review.focus,
             confined=agent.hands_over_by_reply,
             **_inheritance(delivery, library),

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vnxd.client.status import StatusReport
-from vnxd.core.model.status import QueueEntry, TerminalStatus
+from vnxd.core.model.status import EndedDispatch, QueueEntry, TerminalStatus
 from vnxd.host.replies import SharedDispatch
 from vnxd.host.text import visible
 from vnxd.ui import cells, cluster, health, notes, quota
@@ -86,16 +86,19 @@ def _queue(heading: str, queue: Sequence[QueueEntry | SharedDispatch]) -> Iterat
         yield Text(f"  and {len(queue) - QUEUE_ROWS:,} more; --json lists all", "dim")
 
 
-_VERDICTS: dict[str | None, str] = {"approve": " (approved)", "changes": " (changes asked for)"}
+def _remark(status: StatusReport, ended: EndedDispatch) -> str:
+    if any(each.dispatch_id == ended.dispatch_id for each in status.changed_tests):
+        return " (not verified)"
+    return {"approve": " (approved)", "changes": " (changes asked for)"}.get(ended.verdict or "", "")
 
 
 def _endings(status: StatusReport) -> Iterator[RenderableType]:
     yield from _notes(notes.of_rejected(status))
     if recent := status.recent[-5:]:
         ended = (
-            Text(f"✓ {visible(each.dispatch_id)}{_VERDICTS.get(each.verdict, '')}", "dim")
+            Text(f"✓ {visible(each.dispatch_id)}{_remark(status, each)}", "dim")
             if each.state == "completed"
-            else Text(f"✗ {visible(each.dispatch_id)} {each.state}{_VERDICTS.get(each.verdict, '')}", "red")
+            else Text(f"✗ {visible(each.dispatch_id)} {each.state}{_remark(status, each)}", "red")
             for each in recent
         )
         yield Text.assemble(("Latest: ", "bold"), Text(", ", "dim").join(ended))
