@@ -6,6 +6,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from tests.core.test_repairs import Repairs
 from tests.support.scenario import Scenario
 from tests.support.virtual_account import VirtualAccount
 from tests.support.work import Work
@@ -94,6 +95,16 @@ def test_only_p0_starts_inside_the_reserve(fleet):
     assert world.time_of(world.finish("urgent", priority="P0")) < account.resets_at
     reset = account.resets_at
     assert world.time_of(world.wait("dispatch_assigned", dispatch_id="later")) == pytest.approx(reset, abs=1)
+
+
+def test_the_repair_of_ordinary_work_keeps_to_the_reserve():
+    world = Repairs(tables={"quota": RESERVE})
+    account = subscribe(world, VirtualAccount(1, used_pct=85))
+    world.finish("first")
+    world.request("x1", "x2")
+
+    repair, reset = world.wait("repair_opened").dispatch_id, account.resets_at
+    assert world.time_of(world.wait("dispatch_assigned", dispatch_id=repair)) == pytest.approx(reset, abs=1)
 
 
 def test_without_a_reserve_nothing_is_held_back(fleet):

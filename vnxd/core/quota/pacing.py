@@ -45,10 +45,16 @@ def reserve_wait(state: State, provider: str, dispatch: Dispatch | None, now: fl
     if not state.policy.quota.reserve_pct:
         return None
     needs_no_agent = dispatch and isinstance(dispatch.status, Queued) and dispatch.status.accepted
-    if needs_no_agent or (dispatch and dispatch.spec.priority == "P0"):
+    if needs_no_agent or (dispatch and _is_urgent(state, dispatch)):
         return None
     found = shortage(state, provider, now, dispatch)
     return Wait(WaitCode.QUOTA, found.detail) if found else None
+
+
+def _is_urgent(state: State, dispatch: Dispatch) -> bool:
+    """Return whether its work is P0. Every repair has that priority, so its landing's counts."""
+    landing = state.fleet.merge_queue.landings.get(dispatch.repair.landing_id) if dispatch.repair else None
+    return (landing or dispatch).spec.priority == "P0"
 
 
 def shortage(state: State, provider: str, now: float, dispatch: Dispatch | None = None) -> Shortage | None:
