@@ -45,7 +45,7 @@ class Queue(Scenario):
             )
             return not moving and all(each["needs_person"] for each in landing["queue"])
 
-        self.run(6)
+        self.run(61)
         for _ in range(200):
             if quiet():
                 return

@@ -14,7 +14,7 @@ def checked(project):
     """A check that fails with both `left` and `right`, notes each tree that passes, and makes a mess."""
     note = f"git rev-parse 'HEAD^{{tree}}' >> {project.scratch}/passed"
     mess = 'test "$VNXD_TERMINAL" != landing || { echo mess >> README; touch litter; }'
-    command = f'test ! -e litter && test "$(cat README)" = hello && {NOT_BOTH} && {note} && {mess}'
+    command = f'test ! -e litter && test "$(cat README)" = hello && {NOT_BOTH} && {note} && {{ {mess}; }}'
     return {"checks": {"tests": {"command": command}}, "dispatch": {"checks": ["tests"]}}
 
 

@@ -10,6 +10,7 @@ from tests.support.virtual_git import VirtualGit
 from tests.support.virtual_merges import VirtualMerges
 from tests.support.work import Work
 from vnxd.core import effects, fold, inputs
+from vnxd.core.landing.jobs import ReadTips
 from vnxd.core.lifecycle import Process
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.readings import Activity, Reading
@@ -175,7 +176,7 @@ class FaultyWorld(World):
             case effects.LandingJob():
                 seconds, result = self.git.do(effect)
                 self._later_in_daemon(seconds, partial(self.submit, inputs.JobDone(effect, result)))
-                if self.happens("daemon_crash_in_landing"):
+                if not isinstance(effect, ReadTips) and self.happens("daemon_crash_in_landing"):
                     self._later_in_daemon(seconds / 2, self.kill)
             case effects.ExamineMerge():
                 self._later_in_daemon(

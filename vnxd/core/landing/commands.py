@@ -24,6 +24,8 @@ def land(decision: Decision, wanted: Iterable[r.LandingQueued]) -> None:
             retried.add(spec.base_branch)
         decision.record(spec)
     try_again(decision, retried)
+    for watch in decision.state.watches.values():
+        watch.next_at = 0.0
 
 
 def try_again(decision: Decision, also: Iterable[str] = ()) -> None:

@@ -11,8 +11,8 @@ from vnxd.core.model.landing import Landing, Target
 from vnxd.core.model.state import Watch
 from vnxd.core.reasons import Cause, Reason
 
-WATCH_SECONDS = 5.0
-"""How often git is asked what the user has done, while that matters."""
+WATCH_SECONDS = (3.0, 60.0)
+"""How often git is asked what the user has done, while that matters: soon after news, and at rest."""
 
 
 def advance(decision: Decision) -> None:
@@ -50,7 +50,9 @@ def _watch(decision: Decision, target: Target) -> Watch | None:
 
 
 def _rest(decision: Decision, target: Target, watch: Watch) -> None:
-    watch.seq, watch.looks, watch.next_at = target.seq, watch.looks + 1, decision.now.steady + WATCH_SECONDS
+    least, most = WATCH_SECONDS
+    watch.seconds = least if watch.seq != target.seq else min(most, watch.seconds * 1.05)
+    watch.seq, watch.looks, watch.next_at = target.seq, watch.looks + 1, decision.now.steady + watch.seconds
     decision.due_or_wake(watch.next_at)
 
 

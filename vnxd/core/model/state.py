@@ -63,6 +63,7 @@ class Watch(Struct):
 
     seq: int = 0
     looks: int = 0
+    seconds: float = 0.0
     next_at: float = 0.0
 
 
