@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.work import Work
 from vnxd.core import permissions
@@ -176,3 +177,17 @@ def test_one_alert_tells_of_an_ask_with_the_end_of_its_text(fleet):
     assert (alert.kind, alert.ask_id) == ("waiting", opened.ask_id)
     assert f"vnxd answer {opened.ask_id} NUMBER" in alert.title
     assert alert.detail.endswith("Which database?\n1. Postgres\n2. SQLite")
+
+
+def test_an_answer_that_the_cli_does_not_take_leaves_an_ask_for_the_terminal(fleet):
+    world = fleet()
+    opened, agent = asking(world), world.agents["T1"]
+    world.happens = lambda fault: fault == "job_fails"
+    world.answer("a", "yes")
+    agent.asked.request = replace(agent.asked.request, answerable=False)
+    agent.changed()
+    world.run(1)
+    world.happens = lambda fault: False
+    assert [each.command for each in world.asks()] == ["vnxd attach T1"]
+    assert "does not take an answer" in world.answer(opened.ask_id, "yes")
+    assert world.wait("dispatch_held", within=1000).reason == "unanswered"

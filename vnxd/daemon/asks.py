@@ -29,7 +29,7 @@ async def answer(loop: Loop, request: AnswerAsk, actor: Actor) -> Answered:
         while said.ask_id in terminal.asks:  # noqa: ASYNC110
             await anyio.sleep(_POLL_SECONDS)
     if isinstance(fleet.settled_asks.get(said.ask_id), r.AskClosed):
-        return Answered(f"the answer to {said.ask_id} came too late: {outcome(fleet, said.ask_id)}")
+        return Answered(f"the answer to {said.ask_id} did not reach its agent: {outcome(fleet, said.ask_id)}")
     effect = "vnxd is passing it on to" if said.ask_id in terminal.asks else "it has reached"
     return Answered(None, said.ask_id, f"{effect} {terminal.name}'s agent")
 

@@ -70,8 +70,11 @@ def announce(receipt: r.Receipt) -> None:
     match receipt:
         case r.SessionStarted(rotation_id=None) if str(name).startswith("T"):
             log.info(f"{name} is ready")
+        case r.AskParked():
+            log.warning(f"nobody has answered {receipt.ask_id}, so {receipt.dispatch_id} is being parked")
         case r.TerminalWaiting():
-            log.warning(f"{name} is waiting for a person; run `vnxd attach {name}`\n{receipt.detail}")
+            what_to_do = f"see `vnxd asks`, or run `vnxd attach {name}`"
+            log.warning(f"{name} is waiting for a person; {what_to_do}\n{receipt.detail}")
         case r.TerminalLimited():
             log.warning(f"{name} is limited: {receipt.detail}", retry_in_seconds=receipt.retry_in_seconds)
         case r.TerminalCrashed():

@@ -28,7 +28,7 @@ def heading(ask: Ask) -> Text:
 
 def body(ask: Ask) -> Iterator[Text]:
     """Yield the lines of its text, and then a question's options."""
-    is_diff = ask.kind == "permission" and "\n@@ " in ask.text
+    is_diff = ask.kind == "permission" and ask.text.startswith(("--- ", "*** Begin Patch"))
     for line in visible(ask.text).rstrip().split("\n"):
         yield Text(f"  {line}", _DIFF_STYLES.get(line[:1], "") if is_diff else "")
     yield from (Text(f"    {visible(option)}", "cyan") for option in ask.numbered_options)

@@ -24,8 +24,15 @@ def follow(decision: Decision, terminal: Terminal) -> None:
         return
     waiting = {each.id: each for each in reading.requests} if reading and _can_wait(terminal, reading) else {}
     for ask in terminal.asks.values():
-        if not waiting.pop(ask.opened.request_id, None):
+        if not (request := waiting.pop(ask.opened.request_id, None)):
             close(decision, terminal, ask, settlement(reading, ask))
+            return
+        if (
+            not request.answerable and not ask.opened.at_terminal_only
+        ):  # It is opened again, as what it is now.
+            detail = f"its CLI does not take an answer from vnxd; run `vnxd attach {terminal.name}`"
+            fields = decision.about(terminal)
+            decision.record(r.AskClosed(**fields, ask_id=ask.id, reason=AskEnd.WITHDRAWN, detail=detail))
             return
         if ask.answer:
             decision.run_job(_job(terminal, ask, ask.answer))
