@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from tests.e2e.test_agent_habits import DONE, bash, script
 from tests.support.clis import REAL, only, send_back_once_a_turn
 from tests.support.cluster import gated, join, record
 from tests.support.project import steps
@@ -163,6 +164,70 @@ def test_a_tell_comes_again_after_the_clis_own_compaction(project):
     story = [each for each in project.events() if each in ("instruction_delivered", "context_compacted")]
     assert story == ["instruction_delivered", "context_compacted", "instruction_delivered"]
     assert heard(project.api.exchanges[-1], PLAIN)
+
+
+@only(REAL)
+@pytest.mark.thorough
+def test_a_slash_command_is_no_persons_word(project):
+    for name, text in (
+        (".claude/commands/tidy.md", "Tidy up."),
+        (".gemini/commands/tidy.toml", 'prompt = "Tidy up."'),
+    ):
+        (project.user / name).parent.mkdir(parents=True, exist_ok=True)
+        (project.user / name).write_text(text)
+    command, prompt = ("/init", "AGENTS.md") if project.provider == "codex" else ("/tidy now", "Tidy up.")
+    project.start(1)
+    pause = Pause(project, lambda messages: results(messages) == 1)
+    project.drop("job", "sim: steps=2")
+    with pause:
+        project.keys("Escape")
+        project.receipt("terminal_waiting", reason="interrupted")
+    project.type(command)
+    project.until(lambda: command not in project.draft() or project.keys("Enter"))
+
+    project.receipt(None, final=True)
+
+    assert heard(project.api.exchanges[-1], prompt)
+    assert added(project) == []
+
+
+@only(REAL)
+@pytest.mark.thorough
+def test_a_headless_agent_is_told_at_its_next_tool_call(project):
+    project.start(0, ready=False)
+    pause = Pause(project, lambda messages: results(messages) == 1)
+    project.drop("job", "sim: steps=3", lane="headless")
+    with pause:
+        project.run("tell", "job", PLAIN)
+        offered(project)
+
+    project.receipt("dispatch_completed")
+
+    assert [heard(each, PLAIN) for each in project.api.exchanges] == [0, 0, 1, 1]
+    assert added(project) == [("tell", PLAIN)]
+
+
+def test_t0_tells_in_its_own_name_a_worker_may_not_and_a_users_template_loses_nothing(claude):
+    outputs = script(
+        claude,
+        work=[bash("vnxd tell held 'From a worker.'"), DONE],
+        lead=[bash("vnxd tell held 'From T0.'"), "Told."],
+        held=[DONE],
+    )
+    claude.start(fleet={"orchestrator": True})
+    (claude.home.path / "prompts").mkdir(exist_ok=True)
+    (claude.home.path / "prompts/dispatch.md").write_text("<task>{{ instruction }}</task> Result: done")
+    claude.drop("held", "do:held", hold="true")
+    claude.finish("a", "do:work")
+    claude.type("do:lead", "T0")
+    claude.receipt("instruction_added")
+    claude.run("release", "held", "-m", PLAIN)
+
+    [given] = claude.until(lambda: claude.api.prompts("dispatch held]"))
+
+    assert "T1's agent may not steer dispatches" in outputs["work"][0]
+    assert "agent of T0, which is not a person, adds to the task: From T0." in given.prompt
+    assert f"your user, who says: {PLAIN}" in given.prompt
 
 
 def test_the_simulated_agent_is_steered_and_show_lists_all_that_was_said(simulated):
