@@ -185,16 +185,37 @@ def test_a_slash_command_is_no_persons_word(project):
     project.type(command)
     project.until(lambda: command not in project.draft() or project.keys("Enter"))
 
-    project.receipt(None, final=True)
+    project.until(lambda: {"dispatch_completed", "dispatch_held"} & {*project.events()})
 
     assert heard(project.api.exchanges[-1], prompt)
     assert added(project) == []
 
 
+@only(["claude", "gemini"])
+@pytest.mark.thorough
+def test_a_tell_outlasts_the_failure_of_the_request_that_brought_it(project):
+    def respond(messages):
+        if PLAIN in json.dumps(project.api.request) and not project.receipts("terminal_limited"):
+            return model.Reply(0, error_status=400, text="Scripted")
+        return model.respond(messages)
+
+    project.api.respond = respond
+    project.start(1, limits={"api_backoff": "1s"})
+    pause = Pause(project, lambda messages: True)
+    project.drop("job", "sim: steps=2")
+    with pause:
+        project.run("tell", "job", PLAIN)
+        offered(project)
+
+    [resumed] = project.until(lambda: project.api.prompts(": resume job]"))[:1]
+
+    assert heard(resumed, PLAIN) == 1
+
+
 @only(REAL)
 @pytest.mark.thorough
 def test_a_headless_agent_is_told_at_its_next_tool_call(project):
-    project.start(0, ready=False)
+    project.start(1)
     pause = Pause(project, lambda messages: results(messages) == 1)
     project.drop("job", "sim: steps=3", lane="headless")
     with pause:

@@ -18,6 +18,8 @@ _OUTCOMES = {
     r"unauthorized|\b401\b": Outcome.LOGIN,
 }
 _LEFT_RUNNING = re.compile(r"^Process running with session ID (\d+)$", re.M)
+_INIT = "Generate a file named AGENTS.md that serves as a contributor guide"
+"""So begins the prompt of `/init`, which the rollout has as it has a typed one."""
 _CUT = "Warning: truncated output"
 """So begins what a hook has added, if Codex has taken out its middle."""
 
@@ -102,7 +104,8 @@ class Rollout(Log):
         elif kind == "UserMessage" and payload.item:
             self._prompt(row.at, payload.item.text)
             self.end, self._asked_at = None, row.at
-            self._note_typed(payload.item.text)
+            if not payload.item.text.startswith(_INIT):
+                self._note_typed(payload.item.text)
         elif kind == "message" and payload.role == "developer":
             for part in payload.content or ():
                 self.words |= set() if part.text.startswith(_CUT) else find_closed(part.text)

@@ -45,6 +45,8 @@ class Chat(Log):
         """The messages that stand, in order."""
         self._compression = rows.Compression()
         self._subagent_at = 0.0
+        self._words_in: dict[str, set[str]] = {}
+        """The additions that each message has brought. Esc and a failed request take messages back."""
 
     @property
     def delegating(self) -> bool:
@@ -82,7 +84,10 @@ class Chat(Log):
             self._response(row, new)
         elif new and row.type == "user":
             self._asked_at = row.at
-            self.words |= find_closed(row.results)
+            if brought := find_closed(row.results + (row.prompt or "")):
+                self._words_in[row.id] = brought
+                self.words |= brought
+                self.dropped -= brought
             if (prompt := row.prompt) is not None:
                 self.failure = None
                 self._end_reply()  # A hook that sends the agent back does so with a prompt.
@@ -121,6 +126,9 @@ class Chat(Log):
     def _remove(self, ids: list[str]) -> None:
         for each in ids:
             self._contexts.pop(each, None)
+            self.swallowed += each in self._words_in
+            self.dropped |= self._words_in.pop(each, set())
+        self.words -= self.dropped
         self.context_tokens = next(filter(None, reversed(self._contexts.values())), None)
 
 

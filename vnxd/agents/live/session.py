@@ -141,7 +141,9 @@ class Session(ABC):
         """Return the additions that the model has had. A hook can prove a prompt before the log shows it."""
         ref, at, ids = self._prompted_words
         return frozenset(
-            self.log.words | ids if ref in acknowledged and at > self.log.compacted_at else self.log.words
+            self.log.words | (ids - self.log.dropped)
+            if ref in acknowledged and at > self.log.compacted_at
+            else self.log.words
         )
 
     def unreadable(self, turn: Turn | None) -> bool:

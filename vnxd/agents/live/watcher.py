@@ -273,6 +273,7 @@ class HookWatcher(Watcher):
             heard=frozenset(session.heard),
             acknowledged=(acknowledged := session.submissions.acknowledged(log, turn_over=over)),
             words=session.words(acknowledged),
+            dropped_words=log.dropped,
             typed=log.typed,
             delegating=log.delegating,
             swallowed=log.swallowed,

@@ -71,6 +71,7 @@ class Log(ABC):
         self.refusals: list[HookRefusal] = []
         self.words: set[str] = set()
         """The ids of the additions to a dispatch that the model has had since `compacted_at`."""
+        self.dropped: frozenset[str] = frozenset()
         self.compacted_at = 0.0
         self.typed: tuple[Typed, ...] = ()
         self.swallowed = 0

@@ -79,22 +79,33 @@ def follow(decision: Decision, terminal: Terminal) -> None:
                 )
             )
             return
-    ids = tuple(each.id for each in _out_of_context(dispatch, terminal) if each.id in reading.words)
+    ids = tuple(
+        each.id
+        for each in _out_of_context(state, terminal, dispatch)
+        if each.id in reading.words - reading.dropped_words
+    )
     if ids and dispatch.state is DispatchState.RUNNING:
         decision.record(r.InstructionDelivered(**decision.about(terminal), words_ids=ids))
 
 
-def _out_of_context(dispatch: Dispatch, terminal: Terminal) -> tuple[Words, ...]:
-    """List the additions that the session has not had since it was last compacted."""
+def _out_of_context(state: State, terminal: Terminal, dispatch: Dispatch) -> tuple[Words, ...]:
+    """List the additions that the session has not had since it was last compacted, or has lost again."""
+    reading = state.reading(terminal)
+    dropped = reading.dropped_words if reading else frozenset()
     compactions = terminal.session.compactions if terminal.session else 0
-    return tuple(each for each in dispatch.words if dispatch.heard.get(each.id) != compactions)
+    return tuple(
+        each for each in dispatch.words if dispatch.heard.get(each.id) != compactions or each.id in dropped
+    )
 
 
-def for_prompt(dispatch: Dispatch | None, terminal: Terminal, purpose: Purpose) -> tuple[Words, ...]:
+def for_prompt(state: State, terminal: Terminal, purpose: Purpose) -> tuple[Words, ...]:
     """List the additions that a prompt carries. Whenever the task is given, all of them go with it."""
+    dispatch = state.dispatch(terminal)
     if not dispatch or purpose in _NOT_ABOUT_THE_TASK:
         return ()
-    return tuple(dispatch.words) if purpose is Purpose.DISPATCH else _out_of_context(dispatch, terminal)
+    return (
+        tuple(dispatch.words) if purpose is Purpose.DISPATCH else _out_of_context(state, terminal, dispatch)
+    )
 
 
 def for_hooks(state: State, terminal: Terminal) -> WordsOffer | None:
@@ -110,7 +121,7 @@ def for_hooks(state: State, terminal: Terminal) -> WordsOffer | None:
         )
     if dispatch.state is not DispatchState.RUNNING or reading.delegating:
         return None
-    words = _out_of_context(dispatch, terminal)
+    words = _out_of_context(state, terminal, dispatch)
     return WordsOffer(dispatch.id, words, round_) if words else None
 
 

@@ -131,12 +131,14 @@ class Reading(Struct, frozen=True, kw_only=True):
     """The keys of the context notes that a hook has put before the model."""
     words: frozenset[str] = frozenset()
     """The ids of the additions to a dispatch that the model has had since its context was last compacted."""
+    dropped_words: frozenset[str] = frozenset()
+    """The ids of those that its CLI has taken out of the conversation again."""
     typed: tuple[Typed, ...] = ()
     """The latest prompts that a person has typed."""
     delegating: bool = False
     """A subagent is at work whose hooks cannot be told from the agent's own."""
     swallowed: int = 0
-    """How often such a subagent has been given an addition all the same."""
+    """How often an addition has gone to such a subagent or been dropped, so that a hook must repeat it."""
     acknowledged: tuple[int, ...] = ()
     """The references of the latest of vnxd's prompts that this session took."""
     refused_prompt: RefusedPrompt | None = None

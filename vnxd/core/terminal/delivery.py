@@ -120,7 +120,7 @@ def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -
     if not opens or (session and path == session.handover_path):
         path = None
     asks_question = rotation and not rotation.token and prompt.purpose is Purpose.BOOTSTRAP
-    child, added = children.rules_for(dispatch), words.for_prompt(dispatch, terminal, prompt.purpose)
+    child, added = children.rules_for(dispatch), words.for_prompt(state, terminal, prompt.purpose)
     review = dispatch.review if dispatch else None
     check = state.policy.checks.get(review.check) if review else None
     return Deliver(
