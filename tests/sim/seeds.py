@@ -9,7 +9,7 @@ from typing import get_args
 
 import msgspec
 
-from tests.sim import ask_seeds, quota_and_nights, reviews
+from tests.sim import ask_seeds, quota_and_nights, reviews, words
 from tests.sim.promises import receipts, violations
 from tests.sim.stored_world import StoredWorld
 from tests.support.work import Manner, Mishap, Work, outcome
@@ -132,6 +132,7 @@ def build(seed):
     for _ in range(2):
         world.later(rng.uniform(STORM_SECONDS / 2, STORM_SECONDS), partial(_retry, world, rng))
     ask_seeds.add(world, random.Random(f"asks {seed}"), DISPATCHES)
+    words.plan(world, seed, STORM_SECONDS)
     world.later(0, world.start)
     world.later(60, partial(_look_after, world, rng))
     return world
