@@ -162,3 +162,11 @@ def test_another_provider_reviews_claude_codes_work(make_project, provider):
     ]
     assert (done["verified"], done["commit"]) == (True, closed[1]["commit"])
     assert done["dispatch_usage"] == project.api.spent()
+
+
+def test_init_proposes_the_paths_to_protect(simulated):
+    editables.write(repository(simulated.root), SHOP)
+    commit(simulated.root)
+    proposal = 'protect = ["tests/**", "conftest.py", "pytest.ini", '
+    assert proposal in simulated.run("init").stderr
+    assert f"## {proposal}" in (simulated.root / "vnxd.toml").read_text()

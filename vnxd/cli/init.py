@@ -1,5 +1,6 @@
 """The `vnxd init` command."""
 
+import json
 import os
 import re
 import textwrap
@@ -14,6 +15,7 @@ from vnxd.client import unattended
 from vnxd.core.errors import VnxdError
 from vnxd.host import shipped
 from vnxd.host.paths import CONFIG_NAME, LINK_NAME
+from vnxd.host.worktrees import protected
 from vnxd.settings.tables import AgentSettings
 
 
@@ -38,12 +40,12 @@ def init(provider: str | None, workers: int | None, alone: bool) -> None:
         provider = provider or os.environ.get("VNXD_AGENT__PROVIDER", "").lower() or AgentSettings().provider
         _write_unattended(path, unattended.choose(home.root, provider, workers))
     else:
-        _write_defaults(path, provider, workers)
+        _write_defaults(path, provider, workers, protected.propose(home.root))
     home.create()
     say(f"The queue is {home.root / LINK_NAME / 'queue'}\nNext: `vnxd doctor`, then `vnxd start`.")
 
 
-def _write_defaults(path: Path, provider: str | None, workers: int | None) -> None:
+def _write_defaults(path: Path, provider: str | None, workers: int | None, tests: list[str]) -> None:
     chosen = {
         key: value for key, value in (("provider", provider), ("workers", workers)) if value is not None
     }
@@ -56,8 +58,13 @@ def _write_defaults(path: Path, provider: str | None, workers: int | None) -> No
     for key, value in chosen.items():
         line = tomli_w.dumps({key: value}).strip()
         text = re.sub(rf"^# {key} = \S+", f"{line}  ", text, count=1, flags=re.M)
-    path.write_text(text)
+    protect = f"protect = {json.dumps(tests)}"
+    path.write_text(re.sub(r"^## protect = \[.*?\]", f"## {protect}", text, flags=re.M) if tests else text)
     say(f"Wrote {path}")
+    if tests:
+        say(
+            f"So that no agent passes by changing your tests, turn on [checks.tests] there, with\n  {protect}"
+        )
 
 
 def _write_unattended(path: Path, choices: list[unattended.Choice]) -> None:
