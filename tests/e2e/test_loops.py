@@ -9,7 +9,7 @@ from tests.support.git import repository
 from vnxd.sim import model
 from vnxd.sim.model import Call, Reply
 
-FAILING = "echo no rule for frob after $(date +%N | cut -c1-3)ms; exit 2"
+FAILING = "date '+no rule for frob after %3Nms'; exit 2"
 
 
 def script(project, commands, *, stubborn=False):
@@ -46,8 +46,8 @@ def test_a_loop_is_told_rotated_and_held_within_50_requests(project):
     assert len(project.api.exchanges) < 50
     assert steps(project) == ["tell", "rotate", "hold"]
     assert project.receipt("rotation_completed")["reason"] == "loop"
-    assert any("vnxd: you are repeating `echo no rule" in each.raw for each in project.api.exchanges)
-    assert "was stuck repeating `echo no rule" in project.api.prompts("Build frob")[-1].raw
+    assert any("vnxd: you are repeating `date" in each.raw for each in project.api.exchanges)
+    assert "was stuck repeating `date" in project.api.prompts("Build frob")[-1].raw
     assert "it fails with: no rule for frob" in held["detail"]
     assert "vnxd release stuck" in project.run("show", "stuck").stdout
     assert "kept repeating" in project.run("status").stdout

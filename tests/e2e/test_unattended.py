@@ -10,15 +10,23 @@ from tests.support import clis
 from tests.support.git import git, repository
 from vnxd.sim.model import Call, Reply
 
-PACKAGE = {"package.json": json.dumps({"scripts": {"test": "node test/sum.js"}})}
-TEST = "require('assert').equal(require('../sum.js')(1, 2), 3)\n"
+FILES = {
+    "package.json": json.dumps({"scripts": {"test": "node test/sum.js"}}),
+    "test/sum.js": "require('assert').equal(require('../sum.js')(1, 2), 3)\n",
+    "sum.js": "module.exports = () => 3\n",
+    "go.mod": "",
+}
 
 
 @pytest.mark.thorough("codex")
 @clis.only(["claude", "codex"])
 def test_its_file_passes_doctor_and_gets_work_verified_in_a_sandbox_with_no_dialog(project):
     (project.root / "test").mkdir()
-    repository(project.root, **PACKAGE, **{"test/sum.js": TEST, "sum.js": "module.exports = () => 3\n"})
+    repository(project.root, **FILES)
+    (project.user / ".cache/go-build").mkdir(parents=True)
+    go = project.scratch / "bin/go"  # Like the real one, it fails if it cannot write to its cache.
+    go.write_text("#!/bin/sh\ntouch ~/.cache/go-build/entry\n")
+    go.chmod(0o755)
     (project.scratch / "bin/npm").symlink_to(shutil.which("npm"))
     outside = project.user / "outside"
     code = "module.exports = (a, b) => a + b\n"
@@ -33,7 +41,9 @@ def test_its_file_passes_doctor_and_gets_work_verified_in_a_sandbox_with_no_dial
             Call("Bash", {"command": f"touch {outside}", "dangerouslyDisableSandbox": True}),
             Call("Write", {"file_path": str(outside), "content": "out"}),
             Call("Write", {"file_path": str(worktree / "written"), "content": "in"}),
-            Call("Bash", {"command": f"echo '{code}' > sum.js && npm test && echo \"passed $((6 * 7))\""}),
+            Call(
+                "Bash", {"command": f"echo '{code}' >sum.js && npm test && go test && echo passed $((6*7))"}
+            ),
         ][sum(bool(each.call) for each in messages) :]
         return Reply(20_000, call=calls[0]) if calls else Reply(20_000, "Result: done")
 
@@ -47,9 +57,8 @@ def test_its_file_passes_doctor_and_gets_work_verified_in_a_sandbox_with_no_dial
     done = project.finish("sum", "Make sum add.")
 
     assert (done["event_type"], done["verified"]) == ("dispatch_completed", True)
-    assert (
-        "passed 42" in [each.text for each in project.api.exchanges[-1].messages if each.kind != "user"][-1]
-    )
+    results = [each.text for each in project.api.exchanges[-1].messages if each.kind in ("result", "error")]
+    assert "passed 42" in results[-1]
     changed = git(project.root, "diff", "--name-only", "main...vnxd/sum").split()
     assert changed == (["sum.js", "written"] if project.provider == "claude" else ["sum.js"])
     assert not outside.exists()

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import heapq
 import itertools
 import os
 import stat
@@ -11,9 +12,9 @@ from pathlib import Path
 from vnxd.host import files, git
 
 _MOST_FILES = 20_000
-_READ_FILE_BYTES = 2**18
-_READ_BYTES = 2**22
-"""Past either limit a file goes by its size and time."""
+_READ_FILES = 32
+_READ_BYTES = 2**18
+"""Only the newest files are read, if they are this small. Any other goes by its size and time."""
 
 
 def of(directory: Path, essence: Callable[[str], str] = str) -> str:
@@ -21,30 +22,29 @@ def of(directory: Path, essence: Callable[[str], str] = str) -> str:
 
     `essence` takes out of a file's text whatever should not count as a change.
     """
-    digest, allowance = hashlib.sha256(), _READ_BYTES
-    paths: Iterator[Path]
+    top, commit, listed = directory, "", [directory]
     if checkout := git.find(directory):
         with contextlib.suppress(git.GitError):  # There may be no commit yet.
-            digest.update(git.run(directory, "rev-parse", "HEAD^{tree}").encode())
-        listed = git.paths(directory, "status", "--porcelain", "--no-renames", "--untracked-files=all")
-        paths = (path for entry in listed for path in _files(checkout.top / entry[3:]))
-    else:
-        paths = _files(directory)
-    for path in sorted(itertools.islice(paths, _MOST_FILES)):
+            commit = git.run(directory, "rev-parse", "HEAD^{tree}")
+        entries = git.paths(directory, "status", "--porcelain", "--no-renames", "--untracked-files=all")
+        top, listed = checkout.top, [checkout.top / entry[3:] for entry in entries]
+    contents: dict[Path, str] = {}
+    small: dict[Path, int] = {}
+    for path in itertools.islice(itertools.chain.from_iterable(map(_files, listed)), _MOST_FILES):
         try:
             found = path.lstat()
         except OSError:
-            digest.update(os.fsencode(f"{path} is gone\0"))
+            contents[path] = "gone"
             continue
         if not found.st_size and not found.st_mode & stat.S_IWUSR:
             continue  # A sandbox's placeholder, which lies there only while a command runs.
-        content = f"{found.st_size} {found.st_mtime_ns}"
-        if stat.S_ISREG(found.st_mode) and found.st_size <= min(_READ_FILE_BYTES, allowance):
-            content, allowance = essence(files.read_text(path)), allowance - found.st_size
-        digest.update(
-            os.fsencode(f"{path.relative_to(checkout.top if checkout else directory)}\0{content}\0")
-        )
-    return digest.hexdigest()[:12]
+        contents[path] = f"{found.st_size} {found.st_mtime_ns}"
+        if stat.S_ISREG(found.st_mode) and found.st_size <= _READ_BYTES:
+            small[path] = found.st_mtime_ns
+    for path in heapq.nlargest(_READ_FILES, small, key=small.__getitem__):
+        contents[path] = essence(files.read_text(path))
+    lines = sorted(f"{path.relative_to(top)}\0{content}" for path, content in contents.items())
+    return hashlib.sha256(os.fsencode("\0".join([commit, *lines]))).hexdigest()[:12]
 
 
 def _files(path: Path) -> Iterator[Path]:
