@@ -174,3 +174,14 @@ def test_a_crash_after_any_receipt_of_a_parking(fleet):
         if len(world.receipts("daemon_started")) == 1:
             break
     assert crash_after > 20
+
+
+def test_an_answer_that_is_on_its_way_is_not_parked_however_long_the_daemon_was_away(fleet):
+    world = fleet(asks={"park_after": 2})
+    world.add("a", Work(asks={1: ["permission"]}))
+    world.wait("ask_opened")
+    world.downtime = lambda: 5000
+    world.once("daemon_crash", "job_fails")
+    world.answer("a", "yes")
+    world.wait("dispatch_completed")
+    assert world.story("ask_") == ["ask_opened", "ask_answered", "ask_closed"]

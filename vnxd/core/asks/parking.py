@@ -24,6 +24,8 @@ REFUSAL = Answer(
     "work around it. End your turn: you will be asked for a handover, and the task goes on once your user "
     "has answered.",
 )
+PASSING_ON_SECONDS = 60
+"""The least time that a running daemon has to get an answer to the agent."""
 _NEED = Need("forced", RotationCause.UNANSWERED, "nobody answered in time")
 _WAITS = (Cause.DIALOG, Cause.INTERRUPTED, Cause.END_UNKNOWN)
 """What a fresh agent would not wait for. It would for a login."""
@@ -43,11 +45,14 @@ def begin(decision: Decision, terminal: Terminal) -> None:
     if dispatch.state is not DispatchState.RUNNING:
         return
     waited = f"nobody answered within {format_duration(limit)}"
-    if oldest := min(terminal.asks.values(), key=lambda ask: ask.since, default=None):
-        if _is_time(decision, terminal, reading, oldest.since, limit):
-            decision.record(r.AskParked(**decision.about(terminal), ask_id=oldest.id, detail=waited))
-        return
-    block = terminal.block if terminal.blocked_by(*_WAITS) else None
+    for ask in terminal.asks.values():
+        if ask.answer and not decision.overdue_or_wake(ask.since, PASSING_ON_SECONDS):
+            continue
+        if _is_time(decision, terminal, reading, ask.since, limit):
+            detail = "its answer could not be passed on" if ask.answer else waited
+            decision.record(r.AskParked(**decision.about(terminal), ask_id=ask.id, detail=detail))
+            return
+    block = terminal.block if terminal.blocked_by(*_WAITS) and not terminal.asks else None
     if block and _is_time(decision, terminal, reading, block.since, limit):
         what = block.reason.detail if block.reason.code is Cause.DIALOG else "its turn was cut short"
         decision.end_agent(terminal, Cause.UNANSWERED, f"{waited}: {what}")

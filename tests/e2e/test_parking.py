@@ -1,0 +1,105 @@
+"""The inbox and parking, as a person uses them from another shell."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.e2e.test_agent_habits import DONE, bash, script
+from tests.support.clis import CLAUDE, REAL, only
+from tests.support.project import steps
+from vnxd.sim.model import Call
+
+
+def asks(project):
+    return json.loads(project.run("asks", "--json").stdout)
+
+
+@only(REAL)
+@pytest.mark.thorough("codex", "gemini")
+def test_a_parked_dispatch_frees_its_worker_and_goes_on_after_a_yes(project):
+    project.start(1, asks={"park_after": "2s"})
+    project.drop("first", "sim: steps=1 ask log=steps")
+    opened = project.receipt("ask_opened")
+    project.drop("next", "sim: steps=1 log=steps")
+
+    assert project.receipt(None, dispatch_id="next", final=True)["event_type"] == "dispatch_completed"
+    assert project.receipts("dispatch_held", dispatch_id="first")[0]["reason"] == "unanswered"
+    assert project.receipts("handover_accepted", dispatch_id="first")[0]["handover_source"] != "fallback"
+    assert (project.steps(), (project.root / "first.asked").exists()) == (steps("next", 1), False)
+    shown = project.run("show", "first").stdout
+    assert "as nobody answered in time" in shown
+    assert f"vnxd answer {opened['ask_id']} yes|no" in shown
+
+    project.kill()
+    [ask] = asks(project)
+    assert (ask["ask_id"], ask["kind"], ask["dispatch_id"]) == (opened["ask_id"], "permission", "first")
+    assert "first.asked" in ask["text"]
+    project.run("answer", "first", "yes", expect=3)
+    project.start()
+    assert "first goes on" in project.run("answer", "first", "yes", "-m", "Keep it short.").stderr
+    assert "no longer open" in project.run("answer", ask["ask_id"], "yes", expect=1).stderr
+
+    project.run("wait", "first")
+    assert (project.root / "first.asked").read_text() == "allowed\n"
+    assert project.steps() == [*steps("next", 1), *steps("first", 1)]
+    assert [each["via"] for each in project.receipts("ask_answered")] == ["command", "earlier_answer"]
+    told = next(
+        each for each in project.api.exchanges if "Your user answers: yes. Keep it short." in each.raw
+    )
+    assert "first.asked" in str(told.reply.call), "the answer came before the call was made again"
+    assert asks(project) == []
+
+
+@pytest.mark.thorough
+def test_a_late_yes_holds_in_another_workers_worktree(claude):
+    author = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
+    for command in (["init", "-q"], [*author, "commit", "-q", "--allow-empty", "-m", "First"]):
+        subprocess.run(["git", *command], cwd=claude.root, env=claude.env, check=True)
+    claude.start(2, asks={"park_after": "2s"}, fleet={"workspace": "worktree"})
+    claude.drop("first", "sim: steps=1 ask")
+    parked_on = claude.receipt("dispatch_held")["terminal"]
+    claude.run("pause", parked_on)
+    claude.run("answer", "first", "yes")
+    done = claude.receipt("dispatch_completed")
+    assert (done["terminal"] != parked_on, done["diff"]["files"]) == (True, 1)
+    assert len(claude.receipts("ask_parked")) == 1
+
+
+def test_a_large_diff_is_shown_whole_and_harmless_and_only_a_person_answers(claude):
+    secret, lines = "hunter2-hunter2", [f"line {number} " + "x" * 90 for number in range(800)]
+    content = "\n".join([f"key={secret} \x1b[2J", *lines, "THE END"])
+    write = Call("Write", {"file_path": str(claude.root / "big.txt"), "content": content})
+    results = script(claude, work=[write, DONE], lead=[bash("vnxd answer T1 yes"), "I tried."])
+    claude.start(fleet={"orchestrator": True}, agent={"env": {"API_KEY": secret}})
+    claude.drop("big", "do:work")
+    claude.receipt("ask_opened")
+
+    [ask] = asks(claude)
+    assert all(line in ask["text"] for line in (lines[0], lines[300], "key=$API_KEY \\x1b[2J", "THE END"))
+    for shown in (
+        claude.run("asks").stdout,
+        claude.run("status").stdout,
+        claude.run("ledger", "tail").stdout,
+    ):
+        assert ("THE END" in shown, secret in shown, "\x1b" in shown) == (True, False, False)
+
+    claude.type("do:lead", "T0")
+    assert "T0's agent may not answer an ask" in claude.until(lambda: results.get("lead"))[0]
+    claude.run("answer", "big", "maybe", expect=2)
+    assert "takes yes" in claude.run("answer", "big", "2", expect=1).stderr
+    assert "has reached T1's agent" in claude.run("answer", "T1", "no", "-m", "Too large.").stderr
+    claude.run("wait", "big")
+    assert ("Too large." in results["work"][0], (claude.root / "big.txt").exists()) == (True, False)
+    assert [each["by"] for each in json.loads(claude.run("show", "big", "--json").stdout)["refused"]] == [
+        "person"
+    ]
+
+
+@pytest.mark.thorough
+def test_show_lists_what_dont_ask_has_refused(claude):
+    claude.start(agent=CLAUDE | {"permission_mode": "dontAsk"})
+    claude.finish("a", "sim: steps=1 ask")
+    refused = claude.run("show", "a").stdout.partition("\nRefused\n")[2].partition("Timeline")[0]
+    assert ("without asking" in refused, "a.asked" in refused) == (True, True)
+    assert asks(claude) == []
