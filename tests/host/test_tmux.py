@@ -146,3 +146,14 @@ async def test_a_tmux_that_is_too_old_is_refused(tmp_path, monkeypatch):
 
     with pytest.raises(VnxdError, match=r"cannot use tmux 3\.1c; install tmux 3\.2 or newer"):
         tmux.version()
+
+
+async def test_a_named_key_or_paste_is_sent_once_even_by_another_daemon(recorder, home):
+    pane = await recorder.launch("T1", 1)
+    assert await recorder.server.press(pane, ["1"], once="first")
+    assert not await tmux.Tmux(home.tmux_socket).press(pane, ["1"], once="first")
+    assert await recorder.server.paste(pane, "words", once="second")
+    assert not await recorder.server.paste(pane, "words", once="second")
+    assert await recorder.server.press(pane, ["2"])
+    await until(lambda: recorder.received.read_text().endswith("2"))
+    assert recorder.received.read_text() == "1\x1b[200~words\x1b[201~2"

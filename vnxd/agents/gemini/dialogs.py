@@ -14,7 +14,6 @@ from vnxd.host import files
 
 _ONCE = r"^│ [● ] 1\. Allow once"
 _HIDDEN = re.compile(r"^\.\.\.(?:first)?\d+(?:lines?)?hidden.*?\.\.\.")
-_FIELD = re.compile(r"^│ (?:● +\d+\.(?: \[.\])?|>) (.*?)^│ Enter to submit", re.M | re.S)
 _REVIEW = "Reviewyouranswers:"
 _DETAILS = ("type", "title", "command", "fileName", "serverName", "toolName", "prompt")
 _LEAST_SHOWN = 20
@@ -115,12 +114,15 @@ def _question_in_view(dialog: str, asked: Asked) -> int | None:
 
 def _answer(dialog: str, question: Question, answer: Answer, hint: str) -> Keys | None:
     """Return the next step. A number chooses one option, and all else is typed as a custom value."""
-    field, words = _FIELD.search(dialog), dialogs.one_line(question.spell(answer))
+    all_of_the_above = question.multiple and len(question.options) > 1
+    custom = len(question.options) + all_of_the_above + 1
+    cursor = rf"● +{custom}\.(?: \[.\])?" if question.options else ">"
+    field = re.search(rf"^│ {cursor} (.*?)^│ Enter to submit", dialog, re.M | re.S)
+    words = dialogs.one_line(question.spell(answer))
     if len(answer.choices) == 1 and not answer.words and not question.multiple:
         return None if field else Keys(str(answer.choices[0]))
     if not field:
-        all_of_the_above = question.multiple and len(question.options) > 1
-        return Keys(str(len(question.options) + all_of_the_above + 1))
+        return Keys(str(custom)) if question.options else None
     typed = squeezed(field[1]).removesuffix("▼").removesuffix("Done").removesuffix("DoneFinishselection")
     if typed in ("Enteracustomvalue", "Enteryourresponse", hint):
         return Keys(paste=words)

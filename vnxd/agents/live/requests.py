@@ -250,7 +250,7 @@ class Requests:
                 id=each.id,
                 kind="permission",
                 tool=call.tool,
-                text=each.asked.text,
+                text=each.asked.text + call.place(self.workspace),
                 fingerprint=call.fingerprint(self.workspace),
                 answerable=answerable,
             )

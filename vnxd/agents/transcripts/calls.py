@@ -51,6 +51,11 @@ class Call(Struct, frozen=True):
         remarks += [f"in {given['dir_path']}"] if given.get("dir_path") else []
         return f"{shown}\n\n({', '.join(remarks)})" if remarks else shown
 
+    def place(self, workspace: str) -> str:
+        """Return a last line for a command's text, if it would run elsewhere than in the workspace."""
+        elsewhere = self.tool in _SHELLS and self.cwd and workspace and self.cwd != workspace
+        return f"\n\n(in {self.cwd})" if elsewhere else ""
+
     def fingerprint(self, workspace: str) -> str:
         """Return a digest that is the same for this call in any workspace, whatever its description."""
         given = dict(self.input)
