@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.cluster import join
 from tests.support.git import commit, git, repository
 
 LANDED = "vnxd-landed/main"
@@ -119,3 +120,25 @@ def test_a_kill_between_the_receipt_and_the_move_is_put_right(simulated):
     [landed] = project.receipts("landing_completed")
     assert git(root, "rev-parse", LANDED) == landed["commit"]
     assert (project.scratch / "published").read_text() == "a\n"
+
+
+@pytest.mark.thorough
+def test_in_a_cluster_one_host_lands_what_the_others_complete(server, simulated, make_project):
+    lander, worker, origin = simulated, make_project("demo"), simulated.scratch / "origin.git"
+    git(lander.scratch, "clone", "--bare", repository(lander.root, README="hello\n"), origin)
+    git(lander.root, "remote", "add", "origin", origin)
+    git(worker.scratch, "clone", origin, worker.root)
+    tables, cluster = checked(lander) | {"fleet": {"workspace": "worktree"}}, {"remote": "origin"}
+    land = {"auto": True, "publish": 'git push origin "$VNXD_LANDED_BRANCH"'}
+    join(lander, server, "alpha", 1, cluster, **tables, land=land).run("pause")
+    join(worker, server, "beta", 1, cluster, **tables)
+    worker.run("add", "--shared", "--id", "a", "sim: steps=1 pace=0 log=a")
+    worker.run("add", "--shared", "--id", "b", "--after", "a", "sim: steps=1 pace=0 log=b")
+
+    lander.receipt("landing_completed", dispatch_id="b")
+    lander.run("land", "--all", "--apply")
+
+    assert [each["dispatch_id"] for each in lander.receipts("landing_completed")] == ["a", "b"]
+    assert git(origin, "rev-parse", LANDED) == git(lander.root, "rev-parse", "main")
+    assert {"a.log", "b.log"} <= files_on(lander, "main")
+    assert (shown(lander, "b")["landing"], worker.receipts("landing_queued")) == ("landed", [])

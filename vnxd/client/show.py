@@ -57,8 +57,8 @@ def _may_ask(timeline: list[Row]) -> bool:
 
 
 def _merged_by_hand(home: Home, report: dict[str, Any]) -> bool:
-    """Say whether its base holds completed work that the merge queue has never seen."""
+    """Say whether its base holds its completed work, which the merge queue may not know."""
     base, commit = report["base_branch"], report["commit"]
-    if report["landing"] or report["state"] != "completed" or not (base and report["merge_command"]):
+    if report["state"] != "completed" or not (base and report["merge_command"]):
         return False
     return git.succeeds(home.root, "merge-base", "--is-ancestor", commit, f"refs/heads/{base}")

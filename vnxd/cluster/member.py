@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from vnxd.cluster import commands, fencing, following, host_name, publishing, unshared
 from vnxd.cluster.context import ClusterContext, Core, Submit, describe, log_error
+from vnxd.cluster.finished_work import FinishedWork
 from vnxd.cluster.link import TIMEOUT_SECONDS, Disconnected, Link, Refused, Stored, TooLarge
 from vnxd.cluster.mirror import Mirror
 from vnxd.cluster.records import Entry, Heartbeat, host_key, is_id
@@ -26,10 +27,21 @@ from vnxd.cluster.taking import Taker
 from vnxd.core.errors import VnxdError, first_error
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.status import ClusterStatus
+from vnxd.core.receipts import LandingQueued
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
 from vnxd.host.replies import Found, HostTerminal, Outcome, Reply, SharedQueue
-from vnxd.host.requests import ClusterQuery, DispatchCommand, GetSharedQueue, LookUp, ReadMirror, Retry
+from vnxd.host.requests import (
+    Accept,
+    Cancel,
+    ClusterQuery,
+    DispatchCommand,
+    GetSharedQueue,
+    LookUp,
+    ReadMirror,
+    Release,
+    Retry,
+)
 from vnxd.settings import Settings
 from vnxd.settings.tables import ClusterSettings
 
@@ -68,6 +80,7 @@ class Member:
         self._problem: str | None = None
         self._bells: list[Bell] = []
         self._joined = anyio.Event()
+        self._finished, self._fetching = FinishedWork(), anyio.Lock()
 
     def ring(self) -> None:
         for bell in self._bells:
@@ -215,11 +228,23 @@ class Member:
     async def steer(self, request: DispatchCommand, actor: Actor) -> Outcome | None:
         """Carry out a command on a shared dispatch. Return None if the dispatch is the core's."""
         here = not isinstance(request, Retry) and request.dispatch_id in self._core.state.fleet.dispatches
-        if here or not self._may_be_shared(request.dispatch_id):
+        landing = request.dispatch_id in self._core.state.fleet.merge_queue.landings
+        if (
+            here
+            or (landing and isinstance(request, Cancel | Accept | Release))
+            or not self._may_be_shared(request.dispatch_id)
+        ):
             return None
         return await self._once_joined(
             request.name, lambda: commands.steer(self._connected(), request, actor)
         )
+
+    async def finished_elsewhere(self) -> list[LandingQueued] | Outcome:
+        """Fetch the work that other hosts have completed, or say why that cannot be done."""
+        async with self._fetching:
+            return await self._once_joined(
+                "fetch their work", lambda: self._finished.fetch(self._connected())
+            )
 
     def _may_be_shared(self, dispatch_id: str) -> bool:
         return is_id(dispatch_id) and not unshared(self._home, dispatch_id)

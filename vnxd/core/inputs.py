@@ -65,10 +65,10 @@ class Arrived(Struct, frozen=True):
 
 
 class LandRequested(Struct, frozen=True):
-    """A person's `vnxd land`, with the work that it stands for."""
+    """Work for the merge queue: from a `vnxd land`, or with no actor from other hosts."""
 
     landings: tuple[LandingQueued, ...]
-    actor: Actor = UNKNOWN
+    actor: Actor | None = None
 
 
 class ClaimChecked(Struct, frozen=True):

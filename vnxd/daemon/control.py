@@ -165,7 +165,8 @@ class Handler:
             case Tell(dispatch_id, message):
                 return await self._submit(inputs.Command("tell", dispatch_id, message, actor=actor))
             case Land():
-                return await land_request.answer(self._home, self._loop, request, actor)
+                elsewhere = await self._membership.finished_elsewhere()
+                return await land_request.answer(self._home, self._loop, request, actor, elsewhere)
             case Retry(dispatch_id):
                 return await self._retry(dispatch_id, actor)
             case _:

@@ -1,5 +1,6 @@
 """Working out what `vnxd land` queues, from the ledger and from git."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,12 +26,18 @@ from vnxd.ledger.completed_work import Work, completed_work
 from vnxd.ledger.reader import Reader
 
 
-async def answer(home: Home, loop: Loop, request: Land, actor: Actor) -> Outcome:
+async def answer(
+    home: Home, loop: Loop, request: Land, actor: Actor, elsewhere: list[r.LandingQueued] | Outcome
+) -> Outcome:
     """Queue what the request asks for, and say which landings its client should wait for."""
     names, made = list(dict.fromkeys(request.ids.split("\n"))) if request.ids else [], []
+    others = [] if isinstance(elsewhere, Outcome) else elsewhere
+    lacking = (
+        [f"The other hosts' work is left out: {elsewhere.refusal}"] if isinstance(elsewhere, Outcome) else []
+    )
 
     def wanted(_: Archive) -> inputs.LandRequested:
-        made.append(work := _Request(home.root, loop.state, completed_work(Reader(home.ledger))))
+        made.append(work := _Request(home.root, loop.state, completed_work(Reader(home.ledger), others)))
         work.add_named(names)
         if request.scope == "all":
             work.add_all()
@@ -40,8 +47,21 @@ async def answer(home: Home, loop: Loop, request: Land, actor: Actor) -> Outcome
     try:
         decision = await loop.consult(wanted)
     except VnxdError as error:
-        return Outcome(str(error))
-    return LandReply(decision.refusal, made[0].awaited(names), made[0].skipped)
+        return Outcome(". ".join((str(error), *lacking)))
+    return LandReply(decision.refusal, made[0].awaited(names), lacking + made[0].skipped)
+
+
+async def offer(home: Home, loop: Loop, elsewhere: list[r.LandingQueued]) -> bool:
+    """Queue that of the other hosts' work which the queue has never had, and say whether that went well."""
+
+    def wanted(_: Archive) -> inputs.LandRequested:
+        work = _Request(home.root, loop.state, completed_work(Reader(home.ledger), elsewhere))
+        work.add_new([each.landing_id for each in elsewhere])
+        return inputs.LandRequested(tuple(work.landings.values()))
+
+    with contextlib.suppress(VnxdError, OSError):
+        return not (await loop.consult(wanted)).refusal
+    return False
 
 
 class _Request:
@@ -77,13 +97,22 @@ class _Request:
         """Add all completed work that has not landed, but for what a person has withdrawn or deleted."""
         for name, work in self._completed.items():
             spec = work.landing
-            if work.state is LandingState.LANDED or not spec.commit:
+            if work.state is LandingState.LANDED or not spec.commit or name in self._state.fleet.dispatches:
                 continue
             if work.withdrawn:
                 self.skipped.append(f"{name} is left out, as its landing was cancelled")
             elif spec.branch in self._branches or name in self._queue.landings:
                 self.landings[name] = self._without_word(spec)
         self._add_predecessors()
+
+    def add_new(self, names: Sequence[str]) -> None:
+        for work in (self._completed[name] for name in names if name not in self._state.fleet.dispatches):
+            if (
+                work.state is LandingState.NONE
+                and not work.withdrawn
+                and work.landing.branch in self._branches
+            ):
+                self.landings[work.landing.landing_id] = self._with_base(work.landing)
 
     def add_own_commits(self) -> None:
         """Add the user's new commits, for each base that has a landed branch."""

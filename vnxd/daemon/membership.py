@@ -3,12 +3,15 @@
 from typing import TYPE_CHECKING
 
 import anyio
+import structlog
 from anyio.abc import TaskGroup
 
 from vnxd import cluster
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.status import ClusterStatus
+from vnxd.core.receipts import LandingQueued
+from vnxd.daemon import land_request
 from vnxd.daemon.loop import Loop
 from vnxd.host import git
 from vnxd.host.paths import Home
@@ -18,6 +21,9 @@ from vnxd.settings import Settings
 
 if TYPE_CHECKING:
     from vnxd.cluster.member import Member
+
+log = structlog.get_logger()
+LANDING_SECONDS = 5
 
 
 def check(home: Home, settings: Settings) -> str | None:
@@ -55,7 +61,26 @@ class Membership:
 
     async def _run(self, member: "Member", scope: anyio.CancelScope) -> None:
         with scope:
-            await member.run()
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._land_others_work, member)
+                await member.run()
+
+    async def _land_others_work(self, member: "Member") -> None:
+        """With `land.auto`, queue what other hosts complete, as this host's own work is queued."""
+        offered: list[LandingQueued] = []
+        trouble = None
+        while self._loop.state.policy.land.auto:
+            finished = await member.finished_elsewhere()
+            if isinstance(finished, Outcome):
+                if finished != trouble:
+                    log.warning("cannot land the other hosts' work yet", error=finished.refusal)
+                trouble = finished
+            elif finished != offered and await land_request.offer(self._home, self._loop, finished):
+                offered = finished
+            await anyio.sleep(LANDING_SECONDS)
+
+    async def finished_elsewhere(self) -> list[LandingQueued] | Outcome:
+        return await self.member.finished_elsewhere() if self.member else []
 
     def ring(self) -> None:
         if self.member:

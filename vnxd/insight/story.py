@@ -147,7 +147,8 @@ def _timeline(home: Home, dispatch_id: str, shared: Row | None) -> list[Row]:
     known = {key: shared[key] for key in ("dispatch_id", "title", "priority")}
     rows = rows or [{"event_type": "dispatch_shared", **known}]
     ending = shared.get("receipt")
-    return [*rows, ending] if ending and (ending.get("elsewhere") or not rows[-1].get("final")) else rows
+    last = next((row for row in reversed(rows) if _state(row)), {})
+    return [*rows, ending] if ending and (ending.get("elsewhere") or not last.get("final")) else rows
 
 
 def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, Any]:

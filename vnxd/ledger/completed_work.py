@@ -1,5 +1,6 @@
 """Reading from the ledger the work that dispatches have completed, and what has become of its landing."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -36,21 +37,27 @@ class _Progress(Struct):
     passes: list[r.CheckPassed] = []
 
 
-def completed_work(reader: Reader) -> dict[str, Work]:
-    """Return the work of each dispatch whose last word is that it has completed, in that order."""
-    history = _History()
+def completed_work(reader: Reader, elsewhere: Sequence[r.LandingQueued] = ()) -> dict[str, Work]:
+    """Return the work of each dispatch whose last word is that it has completed, here or `elsewhere`."""
+    history = _History(elsewhere)
     for row in reversed(list(reader.of_types(_TYPES, b"\n"))):
         if row.get("dispatch_id"):
             try:
                 history.take(row)
             except (ValueError, KeyError, TypeError):  # A damaged line costs only its own dispatch.
                 history.work.pop(row["dispatch_id"], None)
-    return history.work
+    return history.work | history.elsewhere
+
+
+def _concerns(row: Row, work: Work) -> bool:
+    """Say whether a landing's receipt is about this attempt of another host's, and not an earlier one."""
+    return row.get("branch") == work.landing.branch or work.state is LandingState.QUEUED
 
 
 class _History:
-    def __init__(self) -> None:
+    def __init__(self, elsewhere: Sequence[r.LandingQueued]) -> None:
         self.work: dict[str, Work] = {}
+        self.elsewhere = {each.landing_id: Work(each, LandingState.NONE) for each in elsewhere}
         self._open: dict[str, _Progress] = {}
         self._ids: dict[str, str] = {}
         """The newest dispatch of each file name."""
@@ -62,8 +69,10 @@ class _History:
             self._open[name] = _Progress(row)
             self._ids[row.get("stem") or name] = name
             self.work.pop(name, None)
-        elif (state := LANDING.after_row(row)) and name in self.work:
-            self.work[name] = self.work[name]._replace(state=state, withdrawn=state is LandingState.NONE)
+        elif state := LANDING.after_row(row):
+            for works in (self.work, self.elsewhere):
+                if (work := works.get(name)) and (works is self.work or _concerns(row, work)):
+                    works[name] = work._replace(state=state, withdrawn=state is LandingState.NONE)
         elif not (progress := self._open.get(name)):
             return
         elif event == "workspace_prepared":
@@ -84,7 +93,9 @@ class _History:
             self._last_in_group.get(spec.get("group", "")),
             *(each.get("dispatch_id") or self._ids.get(each["name"], each["name"]) for each in named),
         ]
-        before = (self.work[each].landing for each in ids if each in self.work)
+        names = (each.partition("@")[0] for each in ids if each)  # One that ran elsewhere goes by `id@host`.
+        found = (self.elsewhere.get(each) or self.work.get(each) for each in names)
+        before = (each.landing for each in found if each)
         return r.LandingQueued(
             dispatch_id=spec["dispatch_id"],
             base_branch=progress.base_branch or spec.get("base") or "",

@@ -49,7 +49,9 @@ def _landing_of(fleet: Fleet, dispatch: Dispatch, ending: r.DispatchCompleted) -
         priority=spec.priority,
         queued_seq=dispatch.seq,
         after=tuple(
-            r.Carried(each.dispatch_id, each.commit) for each in before if each.dispatch_id and each.commit
+            r.Carried(each.dispatch_id.partition("@")[0], each.commit)
+            for each in before
+            if each.dispatch_id and each.commit
         ),
         checks=spec.checks,
         passed=ending.passed_on_tree(dispatch.checking.results if dispatch.checking else ()),

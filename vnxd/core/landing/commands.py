@@ -23,7 +23,8 @@ def land(decision: Decision, wanted: Iterable[r.LandingQueued]) -> None:
         if landing and landing.state is LandingState.HELD:
             retried.add(spec.base_branch)
         decision.record(spec)
-    try_again(decision, retried)
+    if decision.actor:
+        try_again(decision, retried)
     for watch in decision.state.watches.values():
         watch.next_at = 0.0
 
