@@ -9,13 +9,19 @@ from msgspec.structs import replace
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import endings, workspace
-from vnxd.core.effects import BeginReview, EndReview, FreezeWork
+from vnxd.core.effects import BeginReview, EndReview, FreezeWork, Reviewable
 from vnxd.core.model.dispatch import Checking, Dispatch
 from vnxd.core.model.policy import Check
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import Cause, Placing, Reason
 from vnxd.core.review import reviewer
 from vnxd.core.scheduling import scheduler
+
+_RESULTS: dict[r.ReviewVerdict | None, type[r.CheckRun]] = {
+    "approve": r.CheckPassed,
+    "changes": r.CheckFailed,
+    None: r.CheckError,
+}
 
 
 def proceed(decision: Decision, terminal: Terminal, author: Dispatch, checking: Checking) -> bool:
@@ -32,12 +38,10 @@ def proceed(decision: Decision, terminal: Terminal, author: Dispatch, checking: 
     if author.unheard and not committing:
         return False  # A later stage takes the addition to its agent, and the work comes here again.
     done = {each.check for each in checking.results}
-    check = next(
-        (each for each in decision.state.policy.reviews(author.spec.checks) if each.name not in done), None
-    )
-    if check and not decision.state.stopping:
-        _open(decision, terminal, author, checking, check)
-    return check is not None
+    due = [each for each in decision.state.policy.reviews(author.spec.checks) if each.name not in done]
+    if due and not decision.state.stopping:
+        _open(decision, terminal, author, checking, due[0])
+    return bool(due)
 
 
 def tend_reviewers(decision: Decision) -> None:
@@ -72,14 +76,13 @@ def _open(decision: Decision, terminal: Terminal, author: Dispatch, checking: Ch
         return
     # Once its branch is let go, it is here again only as its last commit is not the approved one.
     name = f"{author.id}.{check.name.replace(':', '-')}-{checking.seq}{'' if terminal.checked_out else 'b'}"
+    work = workspace.commit_job(decision.state, terminal, checking.seq) if terminal.checked_out else None
     job = BeginReview(
         terminal=terminal.name,
         author_id=author.id,
         reviewer_id=name,
         base_commit=branch.base_commit,
-        work=workspace.commit_job(decision.state, terminal, checking.seq)
-        if terminal.checked_out
-        else branch.commit or "",
+        work=work or branch.commit or "",
     )
     begun, rejection = decision.run_job(job), author.attempt.rejection
     if isinstance(begun, Reason):
@@ -88,27 +91,29 @@ def _open(decision: Decision, terminal: Terminal, author: Dispatch, checking: Ch
         # Asking again about the same commit would only go on until some reviewer missed the fault.
         decision.record(replace(rejection, **decision.about(terminal), duration_seconds=0))
     elif begun:
-        spec = author.spec
-        decision.record(
-            r.ReviewOpened(
-                dispatch_id=name,
-                author_id=author.id,
-                check=check.name,
-                commit=begun.commit,
-                start=begun.copy,
-                provider=check.provider,
-                model=check.model,
-                timeout_seconds=check.timeout_seconds,
-                lane="spawn",
-                fresh=True,
-                type="review",
-                title=f"Review of {author.id}",
-                claim=spec.claim,
-                source=spec.source,
-                body_sha256=spec.body_sha256,
-                priority=spec.priority,
-            )
-        )
+        decision.record(_opening(name, author, check, begun))
+
+
+def _opening(name: str, author: Dispatch, check: Check, begun: Reviewable) -> r.ReviewOpened:
+    spec = author.spec
+    return r.ReviewOpened(
+        dispatch_id=name,
+        author_id=author.id,
+        check=check.name,
+        commit=begun.commit,
+        start=begun.copy,
+        provider=check.provider,
+        model=check.model,
+        timeout_seconds=check.timeout_seconds,
+        lane="spawn",
+        fresh=True,
+        type="review",
+        title=f"Review of {author.id}",
+        claim=spec.claim,
+        source=spec.source,
+        body_sha256=spec.body_sha256,
+        priority=spec.priority,
+    )
 
 
 def _conclude(
@@ -124,18 +129,17 @@ def _conclude(
         why = Reason(closed.why.code, f"its reviewer cannot go on: {closed.detail}")
         decision.hold(terminal, why, checking.said.reported)
         return
-    passed, asked = (
-        closed.verdict == "approve",
-        f"the reviewer asks for changes: {closed.detail or 'see its findings'}",
-    )
-    result = r.CheckPassed if passed else r.CheckFailed if closed.verdict else r.CheckError
+    result, cause, detail = _RESULTS[closed.verdict], closed.reason, closed.detail
+    if closed.verdict == "changes":
+        cause = Cause.CHANGES_REQUESTED
+        detail = f"the reviewer asks for changes: {detail or 'it gave no findings'}"
     decision.record(
         result(
             **decision.about(terminal) | {"session_id": checking.said.session_id},
             check=closed.check,
             kind="review",
-            reason=Cause.CHANGES_REQUESTED if closed.verdict == "changes" else closed.reason,
-            detail=asked if closed.verdict == "changes" else closed.detail,
+            reason=cause,
+            detail=detail,
             commit=closed.commit,
             reviewer_id=reviewer_id,
             duration_seconds=closed.duration_seconds,
