@@ -99,7 +99,7 @@ def test_only_p0_starts_inside_the_reserve(fleet):
 
 def test_the_repair_of_ordinary_work_keeps_to_the_reserve():
     world = Repairs(tables={"quota": RESERVE})
-    account = subscribe(world, VirtualAccount(1, used_pct=85))
+    account = subscribe(world, VirtualAccount(1, used_pct=85, seconds=300))
     world.finish("first")
     world.request("x1", "x2")
 
