@@ -5,15 +5,15 @@ file is only a memory: an answer is given when the ledger has it, and never beca
 """
 
 import contextlib
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
 
-from vnxd.agents.live.dialogs import Asked, Dialogs, Keys, Payload
+from vnxd.agents.live.dialogs import Dialogs, Keys, Payload
 from vnxd.agents.live.launch_directory import Event, LaunchDirectory
+from vnxd.agents.live.pending import Pending, digest
 from vnxd.agents.transcripts.calls import CallEnd
 from vnxd.core.model.requests import Answer, RefusedCall, Request, SettledBy, Settlement
 from vnxd.host import files
@@ -31,47 +31,6 @@ KEY_SECONDS = 5.0
 MOST_TRIES = 3
 _KEPT = 50
 _TURN_ENDS = ("Stop", "StopFailure", "Interrupt", "AfterAgent")
-
-
-class Pending(Struct):
-    """A call that waits for a decision. It is one request, or one for each of its questions."""
-
-    id: str
-    event: str
-    """The name of the hook's event, and so of the pipe on which that hook may be waiting."""
-    at: float
-    asked: Asked
-    answers: list[Answer | None]
-    aside: bool = False
-    """It is a subagent's or a teammate's, whose dialog does not open while the hook waits."""
-    listed: bool = False
-    """It is known to wait for a person."""
-    seen: bool = False
-    """Its dialog has been open."""
-    ambiguous: bool = False
-    """The screen has fitted another request too, so no key may be pressed for it."""
-    abandoned: bool = False
-    gone_at: float | None = None
-    unmatched_at: float | None = None
-    """Since when a dialog has been open that cannot be shown to be this one."""
-    given_at: float | None = None
-    by_keys: bool = False
-    step: str = ""
-    """A digest of the latest thing done at its dialog."""
-    step_at: float = 0.0
-    tries: int = 0
-
-    @property
-    def ids(self) -> list[str]:
-        count = len(self.answers)
-        return [self.id] if count == 1 else [f"{self.id}.{number + 1}" for number in range(count)]
-
-    @property
-    def decision(self) -> bool | None:
-        """Whether it is allowed. None until each question has its answer, or one is refused."""
-        if any(each and not each.allow for each in self.answers):
-            return False
-        return True if all(self.answers) else None
 
 
 class Stored(Struct):
@@ -154,7 +113,7 @@ class Requests:
         if self._screen and self._dialogs.question_tool:
             self._find_question()
         for each in list(self._stored.pending):
-            if (end := _end_of(each, ends)) or (each.abandoned and not each.listed):
+            if (end := each.end_in(ends)) or (each.abandoned and not each.listed):
                 self._settle(each, end, SettledBy.NOBODY)
                 self._changed_at = now
         pending = self._stored.pending
@@ -180,7 +139,7 @@ class Requests:
     def end_session(self, at: float, ends: Sequence[CallEnd]) -> None:
         """Settle what was asked before this time. Nothing shows that an answer on its way has arrived."""
         for each in [each for each in self._stored.pending if each.at < at]:
-            end = _end_of(each, ends)
+            end = each.end_in(ends)
             each.given_at = each.given_at if end or each.gone_at else None
             self._settle(each, end, SettledBy.NOBODY)
 
@@ -202,29 +161,11 @@ class Requests:
         each.gone_at = each.gone_at or now if gone and each.listed else None
 
     def _settle(self, each: Pending, end: CallEnd | None, otherwise: SettledBy) -> None:
-        """Record whose decision the agent got. `otherwise` stands if neither vnxd nor the log has a word."""
+        """Close a request, and end any hook that still waits for it."""
         self._stored.pending.remove(each)
         self._launch_dir.reply(each.event, None)
-        if not each.listed:
-            return
-        allowed = end.allowed if end else None
-        overtaken = end is not None and end.by == ("hook" if each.by_keys else "person")
-        ours = each.given_at is not None and not overtaken and allowed in (None, each.decision)
-        theirs = (SettledBy.NOBODY if end.by == "hook" else SettledBy.TERMINAL) if end else otherwise
-        keys = [question.key for question in each.asked.questions] or [""]
-        for request_id, answer, key in zip(each.ids, each.answers, keys, strict=True):
-            if ours and answer:
-                carried = bool(each.asked.questions) if each.decision else not each.by_keys
-                lost = not carried and bool(answer.words or answer.choices)
-                found = Settlement(
-                    request_id=request_id, by=SettledBy.VNXD, allowed=answer.allow, words_lost=lost
-                )
-            elif ours:  # Another of its questions was refused.
-                found = Settlement(request_id=request_id, by=SettledBy.NOBODY, allowed=False)
-            else:
-                words = end.answers.get(key, end.words) if end and theirs is SettledBy.TERMINAL else ""
-                found = Settlement(request_id=request_id, by=theirs, allowed=allowed, words=words)
-            self._keep(found)
+        for settlement in each.settlements(end, otherwise) if each.listed else ():
+            self._keep(settlement)
 
     def _keep(self, settlement: Settlement) -> None:
         kept = list(self._stored.settled.items())[-_KEPT:]
@@ -240,31 +181,13 @@ class Requests:
 
     @property
     def open(self) -> tuple[Request, ...]:
-        listed = (request for each in self._stored.pending if each.listed for request in self._listing(each))
+        listed = (
+            request
+            for each in self._stored.pending
+            if each.listed
+            for request in each.requests(self.workspace, answerable=self._is_answerable(each))
+        )
         return tuple(each for each in listed if each.id not in self._stored.settled)
-
-    def _listing(self, each: Pending) -> Iterator[Request]:
-        call, answerable = each.asked.call, self._is_answerable(each)
-        if not each.asked.questions:
-            yield Request(
-                id=each.id,
-                kind="permission",
-                tool=call.tool,
-                text=each.asked.text + call.place(self.workspace),
-                fingerprint=call.fingerprint(self.workspace),
-                answerable=answerable,
-            )
-        for request_id, question in zip(each.ids, each.asked.questions, strict=False):
-            yield Request(
-                id=request_id,
-                kind="question",
-                tool=call.tool,
-                text=question.whole,
-                options=question.options,
-                multiple=question.multiple,
-                fingerprint=_digest(question.text, question.options),
-                answerable=answerable,
-            )
 
     def _is_answerable(self, each: Pending) -> bool:
         if each.id in self._hooked:
@@ -343,7 +266,7 @@ class Requests:
         answers = [answer for answer in each.answers if answer]
         allow, refuse = self._dialogs.allow, self._dialogs.refuse
         keys = allow(screen, each.asked, answers, begun=each.by_keys) if each.decision else refuse(screen)
-        step = _digest(keys)
+        step = digest(keys)
         if step != each.step:
             each.step, each.step_at, each.tries = step, now, 0
         elif now - each.step_at >= KEY_SECONDS:
@@ -352,16 +275,4 @@ class Requests:
             each.given_at, each.by_keys = now, True
         self._save()
         alone = len(self._stored.pending) == 1
-        return (keys, _digest(each.id, step, each.tries * alone)) if keys else None
-
-
-def _end_of(each: Pending, ends: Sequence[CallEnd]) -> CallEnd | None:
-    call = each.asked.call
-    if call.id:
-        return next((end for end in reversed(ends) if end.call.id == call.id), None)
-    later = (end for end in ends if end.at >= each.at)
-    return next((end for end in later if (end.call.tool, end.call.input) == (call.tool, call.input)), None)
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+        return (keys, digest(each.id, step, each.tries * alone)) if keys else None
