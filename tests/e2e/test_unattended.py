@@ -83,3 +83,19 @@ def test_it_says_what_is_missing_and_never_overwrites(simulated):
     again = simulated.run("init", "--unattended", expect=1)
     assert (path.read_text(), again.stdout.strip()) == ("# Mine.\n", written.strip())
     assert "never overwritten" in again.stderr
+
+
+@pytest.mark.thorough
+def test_gemini_may_run_the_tests_unasked_and_its_user_is_told_that_it_has_no_sandbox(make_project):
+    project = make_project("gemini")
+    (project.user / ".gemini/policies/mine.toml").unlink()  # That allows every command.
+    repository(project.root, Makefile="test:\n\t@expr 6 \\* 7000\n")
+    calls = iter([Reply(20_000, call=Call("Bash", {"command": "make test"}))])
+    project.api.respond = lambda messages: next(calls, Reply(20_000, "Result: done"))
+
+    said = project.run("init", "--unattended", "--provider", "gemini", "--workers", 1).stdout
+    project.start()
+
+    assert "Gemini runs in no sandbox" in said
+    assert project.finish("job", "Run the tests.")["verified"]
+    assert "42000" in project.api.exchanges[-1].messages[-1].text

@@ -55,6 +55,7 @@ def found(root, monkeypatch, contents, installed=()):
         ),
         (package("ava") | {"yarn.lock": "", ".yarnrc.yml": ""}, [], "yarn test", "yarn install --immutable"),
         (package("ava", packageManager="pnpm@9.1.0"), [], "pnpm test", "pnpm install"),
+        (package("ava") | {"bun.lock": ""}, [], "bun run test", "bun install --frozen-lockfile"),
         ({"Cargo.toml": "[workspace]"}, [], "cargo test --workspace", "cargo fetch"),
         ({"go.mod": "", "Makefile": "test:"}, [], "go test ./...", "go mod download"),
         (package(PLACEHOLDER) | {"Makefile": "all check: a\n\tcc"}, [], "make check", None),

@@ -22,6 +22,8 @@ _RUNS_NOTHING = re.compile(r"(\s*+(echo\b[^;&|]*+|exit \d+|true|:)\s*+(&&|;|$))*
 _NODE_LOCKS = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
     "package-lock.json": "npm",
     "npm-shrinkwrap.json": "npm",
 }
@@ -158,10 +160,10 @@ def _node(root: Path, names: set[str]) -> Suite | None:
             setup = "npm ci" if tool in locked else "npm install --no-package-lock"
         else:
             setup = f"{tool} install" + f" {frozen}" * (tool in locked)
-    watches = re.search("react-scripts|vitest|watch", script)  # These wait for edits, except in CI.
-    return Suite(
-        "node", "CI=true " * bool(watches) + f"{tool} test", "package.json has that script", tool, setup
-    )
+    command = "bun run test" if tool == "bun" else f"{tool} test"  # `bun test` would pass over the script.
+    if re.search("react-scripts|vitest|watch", script):  # These wait for edits, except in CI.
+        command = f"CI=true {command}"
+    return Suite("node", command, "package.json has that script", tool, setup)
 
 
 def _rust(root: Path, names: set[str]) -> Suite | None:
