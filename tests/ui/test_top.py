@@ -224,9 +224,9 @@ async def test_an_ask_is_read_whole_and_the_answer_stays_with_the_one_that_was_r
     question = world.wait("ask_opened")
 
     async with watch(world).open() as top:
-        await top.sees(f"vnxd answer {question.ask_id} NUMBER", "i answer", "q quit")
+        await top.sees(f"{question.ask_id} of T1: …", "line Which database?", "i answer", "q quit")
         await top.press("i")
-        await top.sees("Which database?", "2. SQLite", "more lines")
+        await top.sees("2. SQLite", "more lines")
         await top.press("home")
         await top.sees(f"first {SPELLED}")
         await top.press("2", "m", "q", "y", "enter")

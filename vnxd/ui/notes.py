@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from vnxd.client.status import StatusReport
-from vnxd.core.model.inbox import Ask, end_of
+from vnxd.core.model.inbox import Ask
 from vnxd.core.model.status import QueueEntry, TerminalStatus
 from vnxd.core.notation import format_duration
 from vnxd.host.replies import SharedDispatch
@@ -28,7 +28,7 @@ class Note(NamedTuple):
     style: str = ""
     detail: str = ""
     is_screen: bool = False
-    is_ask: bool = False
+    ask: Ask | None = None
 
     @property
     def gist(self) -> str:
@@ -36,8 +36,6 @@ class Note(NamedTuple):
 
         A dialog's detail is its whole screen, of which the question says most.
         """
-        if self.is_ask:
-            return end_of(" ".join(self.detail.split()), 100)
         questions = [line for line in self.detail.split("\n") if line.rstrip(" │").endswith("?")]
         return questions[-1].strip(" │") if questions else self.detail
 
@@ -103,7 +101,7 @@ def _of_ask(who: str, ask: Ask) -> Note:
     lines = ask.text.split("\n")
     shown = ["…", *lines[-ASK_LINES:]] if lines[ASK_LINES:] else lines
     detail = "\n".join([*shown, *(one_line(each, 200) for each in ask.numbered_options)])
-    return Note(visible(f"{who}: run `{ask.command}`"), "yellow", visible(detail), is_ask=True)
+    return Note(visible(f"{who}: run `{ask.command}`"), "yellow", visible(detail), ask=ask)
 
 
 def _of_terminal(terminal: TerminalStatus, *, explained: bool) -> Iterator[Note]:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from rich.text import Text
 
 from vnxd.client.status import StatusReport
+from vnxd.core.model.inbox import end_of
 from vnxd.host.text import one_line
 from vnxd.ui import health, notes, quota, receipts
 from vnxd.ui.top import keys, preview, tables
@@ -58,7 +59,7 @@ class Page:
         return [*[verdict, *body, *[Text()] * height][: max(1, height - len(foot))], *foot]
 
     def _body(self, status: StatusReport, width: int, height: int) -> list[Text]:
-        terminals, queue, remarks = status.terminals, status.queue, self._notes(status)
+        terminals, queue, remarks = status.terminals, status.queue, self._notes(status, width)
         gap = [Text()] if height - len(terminals) >= _ROOMY_ROWS else []
         windows = [Text.assemble(" ", each) for each in quota.lines(status)]
         rows = _share(
@@ -92,7 +93,7 @@ class Page:
             *(Text.assemble(" ", receipts.line(row)) for row in latest),
         ]
 
-    def _notes(self, status: StatusReport) -> list[Text]:
+    def _notes(self, status: StatusReport, width: int) -> list[Text]:
         """Return the notes as lines.
 
         There is room for few, so the selected terminal's come first, and then those that need a person.
@@ -102,10 +103,7 @@ class Page:
             key=lambda each: (each is not self.selection.terminal, each.state not in ("waiting", "down")),
         )
         return [
-            Text.assemble(
-                (f" {one_line(note.headline, 300)}", note.style),
-                (note.detail and f" · {one_line(note.gist, 300)}", "dim"),
-            )
+            _note_line(note, width)
             for note in chain(
                 notes.of_fleet(status), notes.of_terminals(status, terminals), notes.of_rejected(status)
             )
@@ -129,6 +127,16 @@ class Page:
             name, screen = self.screen
             return preview.of_terminal(terminal, screen if name == terminal.name else "", rows)
         return "Nothing is selected", []
+
+
+def _note_line(note: notes.Note, width: int) -> Text:
+    """Put a note on one line. An ask gives up the start of its text, as its question is at the end."""
+    if not (ask := note.ask):
+        gist = note.detail and f" · {one_line(note.gist, 300)}"
+        return Text.assemble((f" {one_line(note.headline, 300)}", note.style), (gist, "dim"))
+    who = one_line((ask.dispatch_id if ask.is_off_terminal else ask.terminal) or "", 30)
+    line = Text.assemble((f" {ask.ask_id} of {who}: ", note.style))
+    return line.append(end_of(one_line(ask.text, 10_000), max(10, width - line.cell_len)), "dim")
 
 
 def _share(height: int, terminals: int, remarks: int, queued: int) -> dict[str, int]:
