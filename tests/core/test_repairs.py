@@ -174,10 +174,7 @@ def test_a_repair_that_fails_is_tried_again_and_then_held_and_only_a_person_give
 
     assert world.stuck() == {"x2": ("held", cause)}
     assert [each.repair for each in world.receipts("landing_repair_requested")] == [1, 2]
-    assert (
-        prompts(world, "dispatch", "x2.repair")[1].repair.earlier_failure is not None
-        or cause == "reported_failed"
-    )
+    assert prompts(world, "dispatch", "x2.repair")[1].repair.earlier_failure
     assert "left no finished merge" in world.command("accept", "x2")
 
     world.merges.resolutions = lambda name: [SOUND]
@@ -276,3 +273,25 @@ def test_no_repair_runs_in_the_users_checkout():
     world.git.clash = lambda ours, theirs: bool(ours and theirs)
     world.land("a", "b")
     assert "a repair needs a worker with a worktree" in world.why("b")
+
+
+def test_all_that_a_person_tells_a_landings_repairs_reaches_each_later_one(repairs):
+    world = repairs()
+    blocked = {"final_messages": ["Which?\nResult: blocked"]}
+    world.repairers_do(Work(**blocked), Work(**blocked), Work())
+    world.request("x1", "x2")
+    world.wait("dispatch_started")
+    world.tell("tell", "x2", "Mind the order.")
+    world.settle()
+    assert world.submit(inputs.Answered("x2", None, "The first.", PERSON)).refusal is None
+    world.settle()
+    world.submit(inputs.Answered("x2", "yes", None, PERSON))
+    world.settle()
+
+    told, answered = prompts(world, "dispatch", "x2.repair")[-1].words
+    assert (told.text, answered.text, "Which?" in answered.question) == (
+        "Mind the order.",
+        "The first.",
+        True,
+    )
+    assert world.landed() == ["x1", "x2"]

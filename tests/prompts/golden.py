@@ -20,6 +20,7 @@ from vnxd.core.effects import (
     ForkNotice,
     HandoverRequest,
     HookPolicy,
+    RepairNotice,
     ReviewNotice,
     Tools,
     WordsOffer,
@@ -30,7 +31,7 @@ from vnxd.core.model.fleet import Finished
 from vnxd.core.model.night_shift import NightTurn, Trouble
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.words import Words
-from vnxd.core.receipts import BranchScore, CheckFailed, Predecessor
+from vnxd.core.receipts import BranchScore, CheckFailed, Merge, MergeRefused, Predecessor, Side
 from vnxd.host.paths import Home
 from vnxd.prompts import compose, handover, sections
 from vnxd.prompts.library import Library
@@ -52,6 +53,20 @@ WORDS = (
     Words(id="4", kind="release", text="Use OAuth.", question="Passwords or OAuth?\n\nResult: blocked"),
     Words(id="5", kind="tell", text="Keep the cookie's name."),
     Words(id="6", kind="tell", text="Add a <form> test.", actor=Actor("agent", "T0")),
+)
+SIDES = (
+    Side(
+        name="vnxd-landed/main", commit="1a" * 20, dispatch_ids=("schema", "../x"), subjects=("Fix a typo",)
+    ),
+    Side(name="vnxd/signup", commit="2b" * 20, dispatch_ids=("signup", "signup.repair-5")),
+)
+CONFLICT = Merge(sides=SIDES, commit="3c" * 20, conflicts=("app.py", "tests/test_app.py"))
+REPAIR = RepairNotice(
+    dispatch_id="signup",
+    base_branch="main",
+    trouble="it conflicts with vnxd-landed/main in app.py, tests/test_app.py",
+    earlier_failure=None,
+    commands=("pytest -q",),
 )
 TRANSCRIPT = (
     ("user", "[vnxd #7: dispatch login]\n\nAdd a login page."),
@@ -78,6 +93,14 @@ class Examples:
         self.library = Library(home.path / "prompts", lambda: [rules])
         self.spec = LaunchSpec(home, "T1", home.root, Settings().agent, {"HOME": str(scratch)})
         write(home.instruction("login"), task)
+        for name, side in (
+            ("schema", "Add a table."),
+            ("signup", "Add a form."),
+            ("signup.repair-5", "Mend."),
+        ):
+            write(home.instruction(name), side)
+        told = {"event_type": "instruction_added", "seq": 2, "dispatch_id": "signup", "detail": "No captcha."}
+        write(home.ledger, json.dumps(told, separators=(",", ":")) + "\n")
         write(home.instruction("tabs"), "Keep\tthis tab.")
         write(home.instruction("long"), "x" * (compose.MAX_PASTED_CHARACTERS + 1))
         for reviewer, diff in (("login.review-9", DIFF), ("empty.review-9", "")):
@@ -110,6 +133,14 @@ class Examples:
         later = replace(first, goal="min", best=best, own=replace(best, value=0.9), try_different=True)
         review = {"dispatch_id": "login.review-9", "review": ReviewNotice(None)}
         findings = (replace(failing[0], check="review", kind="review", output_path=self.findings),)
+        repair = {"dispatch_id": "signup.repair-9", "branch": "vnxd/signup.repair-9"}
+        red = replace(
+            REPAIR,
+            dispatch_id=None,
+            trouble="tests fails once it is merged",
+            earlier_failure="it ran too long",
+        )
+        markers = MergeRefused(detail="conflict markers are left in app.py", unresolved=("app.py",))
         inherited = {"handover_path": self.earlier, "rules": True}
         return {
             "dispatch": (Purpose.DISPATCH, {}),
@@ -137,6 +168,16 @@ class Examples:
             "review-continued": (Purpose.DISPATCH, review | inherited | {"continuing": True}),
             "review-resumed": (Purpose.RESUME, review),
             "verdict": (Purpose.RESULT, review),
+            "dispatch-with-a-merge": (
+                Purpose.DISPATCH,
+                {"branch": "vnxd/login", "merge": CONFLICT, "merge_refusal": markers, "continuing": True},
+            ),
+            "fix-markers": (Purpose.FIX, {"merge_refusal": markers}),
+            "repair-a-conflict": (Purpose.DISPATCH, repair | {"merge": CONFLICT, "repair": REPAIR}),
+            "repair-a-red-merge": (
+                Purpose.DISPATCH,
+                repair | {"merge": replace(CONFLICT, conflicts=()), "repair": red, "failing": failing},
+            ),
             "result": (Purpose.RESULT, {}),
             "resume": (Purpose.RESUME, {}),
             "night-shift": (Purpose.NIGHT_SHIFT, {"terminal": "T0", "night_turn": NightTurn(TROUBLES, True)}),

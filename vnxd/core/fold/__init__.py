@@ -74,7 +74,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
         dispatches.apply(fleet, dispatch, terminal, receipt, at)
         forks.apply(fleet, dispatch, terminal, receipt, at)
         loops.apply(dispatch.attempt, receipt, fleet.seq)
-    repairs.apply(fleet, receipt, at)
+    repairs.apply(fleet, dispatch, receipt, at)
     asks.apply(fleet, terminal, dispatch, receipt, at)
 
 

@@ -83,6 +83,7 @@ def _apply_to_landing(fleet: Fleet, receipt: r.LandingChange, at: float) -> None
             commit=receipt.commit,
             checks=receipt.checks,
             passed=receipt.passed,
+            words=landing.words if landing else (),
         )
     if not landing:
         return

@@ -3,13 +3,14 @@
 from vnxd.core import receipts as r
 from vnxd.core.fold import dispatches
 from vnxd.core.lifecycle import LandingState
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.landing import Landing
 from vnxd.core.model.repair import Repair
 from vnxd.core.reasons import Cause
 
 
-def apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
+def apply(fleet: Fleet, dispatch: Dispatch | None, receipt: r.Receipt, at: float) -> None:
     queue = fleet.merge_queue
     match receipt:
         case r.LandingRepairRequested() if landing := queue.landings.get(receipt.landing_id):
@@ -17,9 +18,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
             queue.in_repair = [*(each for each in queue.in_repair if each != landing.id), landing.id]
         case r.RepairOpened():
             _open(fleet, receipt, at)
-        case r.DispatchAssigned() if (dispatch := fleet.dispatches.get(receipt.dispatch_id or "")) and (
-            landing := queue.mended_by(dispatch)
-        ):
+        case r.DispatchAssigned() if dispatch and (landing := queue.mended_by(dispatch)):
             target = queue.targets[landing.base_branch]
             tip = target.move.receipt.commit if target.move else target.tip
             if landing.repair and tip and not dispatch.branch:
@@ -33,6 +32,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
             landing = queue.landings.get(receipt.landing_id)
             if landing and landing.repair and landing.repair.id == receipt.dispatch_id:
                 landing.repair.closed = receipt
+                landing.words = tuple(dispatch.words) if dispatch else landing.words
     if queue.in_repair and isinstance(receipt, r.LandingChange | r.DispatchRetried):
         queue.in_repair = [each for each in queue.in_repair if _is_in_repair(queue.landings.get(each))]
 
@@ -43,15 +43,14 @@ def _is_in_repair(landing: Landing | None) -> bool:
 
 def _request(landing: Landing, receipt: r.LandingRepairRequested) -> None:
     earlier = landing.repair
+    failed = earlier.closed if earlier and not earlier.succeeded else None
     landing.words += receipt.words
     landing.repair = Repair(
         request=receipt,
         onto=receipt.onto,
         onto_branch=landing.base_branch,
         overtaken=earlier is not None and (earlier.succeeded or earlier.overtaken),
-        earlier_failure=earlier.closed.detail
-        if earlier and earlier.closed and not earlier.succeeded
-        else None,
+        earlier_failure=failed.detail or failed.reason if failed else None,
     )
 
 

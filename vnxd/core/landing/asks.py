@@ -4,17 +4,19 @@ from msgspec.structs import replace
 
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.landing import commands
+from vnxd.core.landing import commands, repairs
 from vnxd.core.model.inbox import Ask
 
 
 def answer(decision: Decision, ask: Ask, *, allow: bool, words: str) -> str | None:
-    """Queue the landing again on the person's word, or withdraw it, or say why that cannot be."""
+    """Queue the landing again, give the words to another repair, or withdraw it. Or say why not."""
     landing = next(each for each in decision.fleet.merge_queue.landings.values() if each.ask_id == ask.ask_id)
-    if words:
+    if words and not (allow and repairs.has_failed(landing)):
         hint = f"; to have the work changed, run `vnxd retry {landing.id}`" if landing.dispatch_id else ""
         return f"cannot answer {ask.ask_id} with words: no agent is at work on it{hint}"
-    if allow:
+    if words:
+        repairs.release(decision, landing, words, done=False)
+    elif allow:
         commands.land(decision, [replace(landing.spec, approved=True, actor=None)])
     elif refusal := commands.withdraw(decision, landing):
         return refusal

@@ -189,12 +189,18 @@ def _open(decision: Decision, landing: Landing) -> None:
     )
 
 
+def has_failed(landing: Landing) -> bool:
+    """Say whether the landing's last repair did not succeed, so that another could take up its trouble."""
+    repair = landing.repair
+    return bool(repair and repair.closed and not repair.succeeded and not repair.outdated)
+
+
 def release(decision: Decision, landing: Landing, message: str | None, *, done: bool) -> str | None:
     """Accept a held landing's last repair, or give it one more. Return why that cannot be."""
     repair, verb = landing.repair, "accept" if done else "release"
     if landing.state is not LandingState.HELD:
         return f"cannot {verb} {landing.id}: its landing is {landing.state}, not held"
-    if not repair or not repair.closed or repair.succeeded or repair.outdated:
+    if not (repair and repair.closed and has_failed(landing)):
         return f"cannot {verb} {landing.id}: only its landing is held; run `vnxd land {landing.id}`"
     if done and not repair.closed.proposed:
         return (
