@@ -197,6 +197,8 @@ class Examples:
         notes = (
             ContextNote(key="briefing", topic="briefing", terminals=("T1", "T2")),
             ContextNote(key="rules", topic="rules"),
+            ContextNote(key="loop", topic="loop", detail="repeating `make`", urgent=True),
+            ContextNote(key="failed", topic="failed_approach", detail="repeating `make`", urgent=True),
             ContextNote(key="digest", topic="digest", news=NEWS),
             ContextNote(key="gentle", topic="gentle", detail="this session has had 40 turns"),
             ContextNote(key="strong", topic="strong", detail="this session has had 80 turns"),
