@@ -307,3 +307,28 @@ def test_a_shared_dispatch_is_told_from_any_host_and_keeps_it_on_the_next(server
         assert [
             each["text"] for each in json.loads(host.run("show", "job", "--json").stdout)["additions"]
         ] == said
+
+
+@pytest.mark.thorough
+def test_a_shared_dispatch_that_is_told_as_it_ends_goes_on(server, make_project, tmp_path):
+    alpha, beta = [
+        join(make_project("demo"), server, each, 1, checks=gated(tmp_path)) for each in ("alpha", "beta")
+    ]
+    alpha.run("pause")
+    alpha.drop("job", "sim: steps=0", shared="yes", checks="gate")
+    beta.receipt("dispatch_checking")
+    server.kill()
+    (tmp_path / "job").touch()
+    beta.receipt("dispatch_reporting")
+    beta.kill()
+    server.start()
+    alpha.until(lambda: alpha.run("tell", "job", PLAIN, expect=None).returncode == 0)
+
+    beta.start(ready=False)
+
+    done = beta.receipt("dispatch_completed")
+    assert (
+        beta.receipt("dispatch_superseded")["seq"]
+        < beta.receipt("instruction_delivered")["seq"]
+        < done["seq"]
+    )
