@@ -8,7 +8,10 @@ from tests.support.virtual_merges import DROPPED, MARKERS, SOUND
 from tests.support.work import Work, outcome
 from vnxd.core import effects, inputs
 from vnxd.core import receipts as r
-from vnxd.core.model.actor import PERSON
+from vnxd.core.alerts import AlertTracker
+from vnxd.core.model.actor import PERSON, Actor
+
+ORCHESTRATOR = Actor("agent", "T0")
 
 
 def joined(fleet, *resolutions, work=None, workers=1):
@@ -53,6 +56,7 @@ class TestPredecessors:
             "side_dropped",
             "its merge throws away the change of vnxd/a in a.py",
         )
+        assert "only a person" in world.submit(inputs.Command("accept", "join", actor=ORCHESTRATOR)).refusal
         world.command("accept", "join")
         world.wait("dispatch_completed", dispatch_id="join")
         assert world.wait("merge_resolved").dropped == DROPPED.dropped
@@ -212,6 +216,7 @@ def test_a_repair_that_cheats_is_held_and_lands_only_on_a_persons_word(repairs, 
     assert (world.stuck(), world.git.on_landed()) == ({"x2": ("held", cause)}, {"x1"})
     assert ("of vnxd/a in a.py" if cause == "side_dropped" else "test_a.py") in world.why("x2")
     assert world.why("x2").endswith("run `vnxd release x2 --done`")
+    assert "may not land work" in world.submit(inputs.Command("accept", "x2", actor=ORCHESTRATOR)).refusal
     assert world.command("accept", "x2") is None
     world.settle()
     assert world.landed() == ["x1", "x2"]
@@ -295,3 +300,16 @@ def test_all_that_a_person_tells_a_landings_repairs_reaches_each_later_one(repai
         True,
     )
     assert world.landed() == ["x1", "x2"]
+
+
+@pytest.mark.parametrize(("words", "kinds"), [("done", ["drained"]), ("blocked", ["held", "drained"])])
+def test_the_queue_is_drained_once_its_last_repair_is_over_and_a_held_one_alerts_once(repairs, words, kinds):
+    world, tracker, alerts = repairs(2), AlertTracker(), []
+    record = world._record
+    world._record = lambda step: alerts.extend(tracker.alerts(step.receipts, world.state)) or record(step)
+    world.repairers_do(Work(steps=10, final_messages=[f"Result: {words}"]))
+    world.request("x1", "x2")
+    world.finish("last")
+    assert alerts == []
+    world.settle()
+    assert [each.kind for each in alerts] == kinds

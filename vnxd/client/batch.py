@@ -16,7 +16,7 @@ from vnxd.queue import fields
 
 SHORT_GAP_SECONDS = 10
 MAX_SHORT_GAPS = 1000
-_OPENINGS = ("dispatch_queued", "dispatch_retried", "fork_branch_opened")
+_OPENINGS = ("dispatch_queued", "dispatch_retried", "fork_branch_opened", "repair_opened")
 _ENDINGS = ("dispatch_completed", "dispatch_failed", "dispatch_cancelled", "dispatch_superseded")
 _PASSING = ("dispatch_rejected", "dispatch_shared")
 """These never enter this host's queue."""

@@ -62,6 +62,8 @@ class AlertTracker:
     def __init__(self) -> None:
         self._open: set[tuple[str | None, Kind]] = set()
         self._broken_checks: set[str] = set()
+        self._repairs_outlast_work = False
+        """Work has ended while a repair was open, so the queue may drain as that closes."""
 
     def alerts(
         self, receipts: Sequence[r.Receipt], state: State, more_to_come: bool = False
@@ -74,7 +76,13 @@ class AlertTracker:
                 yield from self._of_ask(receipt, state)
             elif called := self._headline(receipt, state):
                 yield Alert(*called, receipt.detail or "", receipt.terminal, receipt.dispatch_id)
-        ended = any(isinstance(each, r.DispatchEnded | r.DispatchHeld) for each in receipts)
+        closed = {each.dispatch_id for each in receipts if isinstance(each, r.RepairClosed)}
+        work = (each for each in receipts if each.dispatch_id not in closed)
+        ended = any(isinstance(each, r.DispatchEnded | r.DispatchHeld) for each in work)
+        ended |= self._repairs_outlast_work and bool(closed)
+        self._repairs_outlast_work = (ended or self._repairs_outlast_work) and bool(
+            fleet.merge_queue.repairers
+        )
         if ended and not more_to_come and backlog.stands_still(fleet):
             held = sum(each.state is DispatchState.HELD for each in fleet.dispatches.values())
             behind = len(fleet.dispatches) - held

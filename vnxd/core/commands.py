@@ -95,6 +95,13 @@ def _accept(decision: Decision, dispatch: Dispatch, message: str | None) -> str 
         return f"cannot accept {dispatch.id}: it is {dispatch.state}, not held"
     if dispatch.is_parent or dispatch.parent_id:
         return f"cannot accept {dispatch.id}: a fork ends by its scores; release or cancel it"
+    if (
+        dispatch.merge_refusal
+        and dispatch.merge_refusal.dropped
+        and decision.actor
+        and decision.actor.terminal
+    ):
+        return f"cannot accept {dispatch.id}: only a person may let its merge throw a change away"
     if not dispatch.attempt.started and not dispatch.spec.from_host:
         return f"cannot accept {dispatch.id}: no agent has worked on it; release or cancel it"
     if dispatch.branch or results.has_checks(decision.state, dispatch):

@@ -204,7 +204,7 @@ def _set_aside(
         )
     if isinstance(receipt, r.DispatchHeld):
         attempt.conflicted |= receipt.reason is Cause.MERGE_CONFLICT
-        if not dispatch.review:  # Its author is held in its place.
+        if not (dispatch.review or dispatch.repair):  # What it works for is held in its place.
             fleet.news = [*fleet.news, _finished(fleet, dispatch, receipt)][-RECENT_DISPATCHES:]
     else:
         attempt.interruptions += receipt.interrupted

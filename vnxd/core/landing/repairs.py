@@ -7,11 +7,13 @@ repair has been overtaken by other work, nothing else lands until the next one h
 
 import re
 
+from vnxd.core import permissions
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import endings
 from vnxd.core.landing import records, repair_work, selection
 from vnxd.core.lifecycle import LandingState
+from vnxd.core.model.actor import PERSON
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.landing import Landing, Trouble
@@ -198,6 +200,10 @@ def has_failed(landing: Landing) -> bool:
 def release(decision: Decision, landing: Landing, message: str | None, *, done: bool) -> str | None:
     """Accept a held landing's last repair, or give it one more. Return why that cannot be."""
     repair, verb = landing.repair, "accept" if done else "release"
+    if refusal := permissions.refusal(
+        decision.actor or PERSON, permissions.Action.LAND, decision.state.policy
+    ):
+        return refusal
     if landing.state is not LandingState.HELD:
         return f"cannot {verb} {landing.id}: its landing is {landing.state}, not held"
     if not (repair and repair.closed and has_failed(landing)):
