@@ -17,6 +17,8 @@ from vnxd.host.requests import AnyRequest, GetStatus
 EXCHANGES = [
     json.loads(line) for line in Path(__file__).with_name("released_wire.jsonl").read_text().splitlines()
 ]
+NEW_VERBS = {"answer", "asks", "land", "tell"}
+"""The release refuses each of these as it refuses `accept`."""
 STATUS = next(each["reply"] for each in EXCHANGES if each["request"]["verb"] == "status")
 
 
@@ -29,7 +31,7 @@ def within(old, new):
 
 def test_every_request_has_a_recorded_exchange():
     verbs = {each.__struct_config__.tag for each in get_args(AnyRequest)}
-    assert {each["request"]["verb"] for each in EXCHANGES} == verbs
+    assert {each["request"]["verb"] for each in EXCHANGES} == verbs - NEW_VERBS
 
 
 @pytest.mark.parametrize("exchange", EXCHANGES, ids=lambda each: each["request"]["verb"])
