@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from tests.sim import ask_promises, quota_and_nights, words
+from tests.sim import ask_promises, landing_seeds, quota_and_nights, words
 from tests.sim.reviews import only_approved_commits_are_verified
 from vnxd.core import fold
 from vnxd.core import receipts as r
@@ -29,6 +29,7 @@ def violations(world):
         forks_keep_to_their_limits,
         *words.PROMISES,
         *quota_and_nights.PROMISES,
+        *landing_seeds.PROMISES,
     ):
         yield from promise(world)
     if world.uncommitted:
@@ -131,7 +132,9 @@ def dispatches_run_in_order(world):
                 completed |= {name} if isinstance(receipt, r.DispatchCompleted) else set()
             case r.PredecessorReported(predecessor=r.Predecessor(state="completed")):
                 completed.add(name)
-            case r.DispatchAssigned() | r.ForkStarted() if receipt.reason not in ("fork", "review"):
+            case r.DispatchAssigned() | r.ForkStarted() if (
+                receipt.reason not in ("fork", "review") and ".repair-" not in name
+            ):
                 order = unfinished[name]
                 if not completed.issuperset(each.name for each in order.predecessors):
                     yield f"{name} ran before its predecessors had completed"

@@ -9,7 +9,7 @@ from typing import get_args
 
 import msgspec
 
-from tests.sim import ask_seeds, quota_and_nights, reviews, words
+from tests.sim import ask_seeds, landing_seeds, quota_and_nights, reviews, words
 from tests.sim.promises import receipts, violations
 from tests.sim.stored_world import StoredWorld
 from tests.support.work import Manner, Mishap, Work, outcome
@@ -83,6 +83,7 @@ def build(seed):
             "terminals": {"T2": {"agent": {"provider": rng.choice(("one", "other"))}}},
             "agent": {"provider": "one"},
             **quota_and_nights.settings(seed),
+            **landing_seeds.settings(seed),
             "scheduler": {"failover": rng.random() < 0.8, "failover_after": rng.choice((0, 120))},
             "budget": {3: {"dispatch_tokens": "600k"}, 7: {"daily_tokens": "4M"}}.get(seed % 11, {}),
         }
@@ -90,6 +91,7 @@ def build(seed):
     world = StoredWorld(settings.policy(Path("/handovers"), worktrees=rng.random() < 0.5))
     world.happens = lambda fault: rng.random() < CHANCES[fault]
     quota_and_nights.equip(world, seed)
+    landing_seeds.equip(world, seed, DISPATCHES)
     reviews.equip(world, seed, _work)
     world.audits = seed % 10 == 0
     world.utc_offset = rng.choice((0, 19_800, -28_800))
