@@ -118,6 +118,9 @@ def test_a_kill_between_an_answer_and_its_effect_neither_loses_nor_doubles_it(pr
 @thorough
 @real
 def test_parallel_calls_edits_and_a_long_command_in_a_narrow_pane(project):
+    if project.provider == "codex":  # Its `y` now means "always".
+        with (project.user / ".codex/config.toml").open("a") as config:
+            config.write('[tui.keymap.approval]\napprove = "x"\napprove_for_prefix = "y"\n')
     asking.start(project)
     long = "\n".join(f"echo 'line {number} {'and so on ' * 9}' | tee long" for number in range(40))
     patch = "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch"

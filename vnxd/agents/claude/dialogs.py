@@ -11,6 +11,8 @@ from vnxd.core.model.requests import Answer
 from vnxd.host import files
 
 _YES = r"^ [❯ ] 1\. Yes *$"
+_ENTER_OR_ESC = re.compile(r"❯ 1\. Yes *\n +2\. No *\n Enter to confirm · Esc to cancel\s*\Z")
+"""The simulated agent's dialog, which in the first release takes no numbers."""
 _REFUSED = "A person has refused this."
 _OVERWRITTEN_BYTES = 2**20
 
@@ -50,7 +52,7 @@ class ClaudeDialogs(Dialogs):
         return call.tool in ("Write", "Edit") and bool(re.search(question, shown))
 
     def allow(self, screen: str, asked: Asked, answers: Sequence[Answer], *, begun: bool) -> Keys:
-        return Keys("1")
+        return Keys("Enter" if _ENTER_OR_ESC.search(screen) else "1")
 
     def refuse(self, screen: str) -> Keys | None:
-        return dialogs.refusing_key(screen, "No *$")
+        return Keys("Escape") if _ENTER_OR_ESC.search(screen) else dialogs.refusing_key(screen, "No *$")
