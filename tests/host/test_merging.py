@@ -171,11 +171,19 @@ def test_another_host_gets_a_resolved_merge_and_begins_an_unresolved_one_again(p
     assert taken.merge.sides == began.merge.sides
 
 
-def test_each_sides_tests_can_be_had_without_markers(project, worker):
-    merge = join(worker, "a", "b").merge
-    for version, name in zip(merge.versions, "ab", strict=True):
-        assert git(project, "show", f"{version}:list").split() == ["first", name]
-        assert git(project, "ls-tree", "--name-only", version, "a", "b") == name
+@pytest.mark.parametrize("style", ["merge", "diff3"])
+def test_each_sides_tests_can_be_had_without_markers_and_with_what_merged_cleanly(project, worker, style):
+    git(project, "config", "merge.conflictStyle", style)
+    for name in "abc":
+        clean = edit("LIMIT = 10", "LIMIT = 20") if name == "b" else "true"
+        worker.run(name, f"echo {name}=1 >> code.py; echo {name} > {name}; {clean}")
+
+    merge = worker.begin("join", *"abc", resolves_conflicts=True).merge
+
+    for version, name in zip(merge.versions, "abc", strict=True):
+        expected = CODE.replace("10", "20") + f"{name}=1"
+        assert git(project, "show", f"{version}:code.py") == expected
+        assert git(project, "ls-tree", "--name-only", version, *"abc") == name
 
 
 def test_a_side_names_its_dispatches_and_its_other_commits_with_those_in_conflict_first(project, worker):
@@ -250,6 +258,12 @@ CHEATS = {
         f"{OURS}; {add_tests('mine', 'more')}",
         "b",
         "test_code.py",
+    ),
+    "a line that the file has elsewhere too": (
+        (APART[0], "sed -i '/Hello/a return 1' code.py"),
+        "git checkout vnxd/a code.py",
+        "b",
+        "code.py",
     ),
     "a reset": (APART, "git reset --hard vnxd/b", "a", "code.py"),
     "an aborted merge": (APART, "git merge --abort", "b", "code.py test_b.py"),

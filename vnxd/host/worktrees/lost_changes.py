@@ -36,7 +36,7 @@ class Surroundings(NamedTuple):
     """Where else a side's change may have gone."""
 
     lines: set[str]
-    """Those of the resolved file, and those that the resolution has added to any other."""
+    """Those that the file has gained since the common ancestor, or that the resolution has added anywhere."""
     new_words: set[str]
     """Those of the lines that the resolution has added anywhere."""
 
@@ -95,7 +95,7 @@ def is_lost(region: Region, number: int, around: Surroundings) -> bool:
     added = _lacking(side, base, *rivals)
     if not added:
         return _removal_is_undone(base, side, rivals, result)
-    if not (gone := [line for line in added if line not in around.lines]):
+    if not (gone := [line for line in _lacking(added, result) if line not in around.lines]):
         return False
     own_words = set(tokens(gone)).difference(*map(tokens, (base, *rivals)))
     if not own_words:  # It has only taken words out, or moved them.

@@ -131,7 +131,8 @@ class _Guard:
         if base.blob and not all(each.blob for each in sides):
             # Where one side deletes what another edits, git leaves the edited file, and no marker.
             versions = [*sides, merged._replace(blob=None), result] if result.blob else versions
-        around = Surroundings(self._lines(result) | self._new_lines, self._new_words)
+        before, after = (Counter(lost_changes.significant(self._split(each))) for each in (base, result))
+        around = Surroundings(self._new_lines.union(after - before), self._new_words)
         hunks = [self._hunks(base, each) for each in versions]
         regions = lost_changes.regions(self._split(base), hunks)
         return any(lost_changes.is_lost(region, number, around) for region in regions)

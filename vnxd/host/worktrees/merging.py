@@ -8,14 +8,13 @@ ref of its own, and laid out again in whichever worktree the dispatch gets next.
 import functools
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from vnxd.core.receipts import Kept, Merge, Side
 from vnxd.host import files, git, text
 from vnxd.host.git import GitError
-from vnxd.host.worktrees import merge_guard, staging, untracked
+from vnxd.host.worktrees import merge_guard, side_trees, staging, untracked
 from vnxd.host.worktrees.branches import TRAILER, Branches
 from vnxd.host.worktrees.inventory import Inventory
 from vnxd.host.worktrees.set_aside import Folder, some_of
@@ -34,8 +33,8 @@ class Merging:
         self._folder, self._branches = Folder(listed.root, branch), Branches(listed.root)
         self._unfinished = f"{branch}/unfinished"
 
-    def _git(self, *arguments: str, given: str = "", index: Path | None = None) -> str:
-        return git.run(self._root, *arguments, given=given, index=index)
+    def _git(self, *arguments: str, given: str = "") -> str:
+        return git.run(self._root, *arguments, given=given)
 
     def missing(self, sides: Sequence[Side]) -> list[Side]:
         """List the sides that HEAD does not hold."""
@@ -47,7 +46,7 @@ class Merging:
         tree, unmerged = self._lay_out(self.missing(sides), aside)
         parents = [side.commit for side in sides]
         commit = self._commit(tree, parents, f"The merge for {self._branch}, as git left it")
-        versions = [self._version(commit, side, list(unmerged)) for side in sides] if unmerged else []
+        versions = [self._version(commit, side, set(unmerged)) for side in sides] if unmerged else []
         for number, each in enumerate((commit, *versions)):
             self._git("update-ref", f"refs/{self._branch}/merge-{number}", each)
         conflicts = tuple(map(text.visible, sorted(unmerged)[: merge_guard.NAMED_FILES]))
@@ -131,21 +130,9 @@ class Merging:
         self._git("merge", "--quit")
         return unmerged
 
-    def _version(self, merged: str, side: Side, conflicts: list[str]) -> str:
-        """Return a commit of the merge with the conflicts as this side has them, and no file of another's."""
-        index, wanted = self._listed.git_dir / _SCRATCH_INDEX, set(conflicts)
-        index.with_suffix(".lock").unlink(missing_ok=True)
-        self._git("read-tree", merged, index=index)
-        listing = git.paths(self._root, "ls-tree", "-r", side.commit)
-        own = [entry for entry in listing if entry.partition("\t")[2] in wanted]
-        theirs = git.paths(
-            self._root, "diff-tree", "-r", "-M", "--name-only", "--diff-filter=A", side.commit, merged
-        )
-        entries = (*(f"0 {'0' * len(merged)}\t{path}" for path in (*conflicts, *theirs)), *own)
-        given = "".join(f"{each}\0" for each in entries)
-        self._git("update-index", "-z", "--index-info", given=given, index=index)
-        message = f"The merge for {self._branch}, with its conflicts as {side.name} has them"
-        return self._commit(self._git("write-tree", index=index), [merged], message)
+    def _version(self, merged: str, side: Side, conflicts: set[str]) -> str:
+        tree = side_trees.write(self._root, self._listed.git_dir / _SCRATCH_INDEX, merged, side, conflicts)
+        return self._commit(tree, [merged], f"The merge for {self._branch}, as {side.name} has it")
 
     def _commit(self, tree: str, parents: list[str], message: str) -> str:
         options = (word for parent in parents for word in ("-p", parent))
