@@ -159,6 +159,15 @@ def test_a_reviewer_that_needs_a_person_frees_the_worker_with_one_alert(reviewed
     assert alerts(world) == ["held", "drained"]
 
 
+def test_a_review_that_may_not_have_arrived_is_sent_again_without_a_person(reviewed):
+    world = reviewed()
+    world.add("job", judged(says(APPROVE)), checks=BOTH)
+    world.wait("review_opened")
+    world.once("prompt_vanishes")
+    assert world.wait("dispatch_completed", within=600).verified
+    assert [each.reason for each in world.receipts("terminal_crashed")] == ["delivery_unknown"]
+
+
 def test_a_parked_reviewer_frees_the_worker_and_the_answer_is_good_for_the_next(reviewed):
     world = reviewed()
     world.add("job", judged(says(APPROVE, asks={1: ["permission"]})), checks=BOTH)

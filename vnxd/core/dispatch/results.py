@@ -74,7 +74,7 @@ def _lack_word(
         return
     decision.messages.append(FinalMessage(dispatch.id, account.text))
     if asked and dispatch.review:
-        detail = f"the reviewer gave no verdict: {account.summary}"
+        detail = f"the reviewer gave no verdict: {account.summary}".removesuffix(": ")
         endings.fail(decision, dispatch, Reason(Cause.NO_VERDICT, detail))
     elif asked:
         _hold(decision, terminal, Cause.NO_RESULT, "the agent gave no clear result", account)

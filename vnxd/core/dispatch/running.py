@@ -127,6 +127,8 @@ def lose_agent(decision: Decision, terminal: Terminal, dispatch: Dispatch, endin
 
 def _may_have_been_delivered(state: State, terminal: Terminal, dispatch: Dispatch, ending: Reason) -> bool:
     """Return whether the agent may have run the dispatch without acknowledging it."""
+    if dispatch.review:
+        return False  # It does no harm to review twice.
     if dispatch.state is DispatchState.RUNNING or not terminal.prompted(Purpose.DISPATCH):
         return False
     if terminal.worktree and not (terminal.checked_out or (dispatch.branch and dispatch.branch.commit)):
