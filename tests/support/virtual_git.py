@@ -57,7 +57,7 @@ class VirtualGit:
             case jobs.FindBase():
                 return 0.01, "main"
             case jobs.ReadTips():
-                return 0.01, self._tips(job.base_branch, job.commits)
+                return 0.01, self._tips(job.base_branch, job.commits or ())
             case jobs.BuildBatch():
                 return 0.05, self._build(job)
             case jobs.CheckCommit():

@@ -168,6 +168,6 @@ class _Request:
 
     def _still_landed(self, spec: r.LandingQueued) -> bool:
         """Say whether the landed branch or the base has this very commit, merged or squashed."""
-        found = tips.read(self._repository, spec.base_branch)
+        found = tips.where(self._repository, spec.base_branch)
         holders = filter(None, (found.base, found.landed))
         return any(tips.has_landed(self._repository, each, spec.commit) for each in holders)

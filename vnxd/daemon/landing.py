@@ -42,8 +42,10 @@ class LandingJobs:
         match job:
             case jobs.FindBase():
                 return await run_sync(default_base, root)
-            case jobs.ReadTips():
-                return await run_sync(tips.read, root, job.base_branch, job.commits)
+            case jobs.ReadTips(base_branch, _, None):
+                return await run_sync(tips.where, root, base_branch)
+            case jobs.ReadTips(base_branch, _, commits):
+                return await run_sync(tips.read, root, base_branch, commits or ())
             case jobs.BuildBatch():
                 return await self._build(job)
             case jobs.CheckCommit():

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -70,17 +71,28 @@ def _survivors(processes: list[psutil.Process]) -> list[psutil.Process]:
     return processes
 
 
+def _candidates(marker: str) -> list[int]:
+    """List the processes that may have the marker. Where /proc tells, that is far quicker than psutil."""
+    if sys.platform != "linux":
+        return psutil.pids()
+    found, entry = [], os.fsencode(f"{MARKER}={marker}")
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as environment:
+            found += [pid] * (entry in environment.read())
+    return found
+
+
 def _family(marker: str, leader: psutil.Process | None, spare: int | None) -> list[psutil.Process]:
     found = set()
     if leader and alive(leader):
         with contextlib.suppress(psutil.Error):
             found |= {leader, *leader.children(recursive=True)}
-    for pid in psutil.pids():
+    for pid in _candidates(marker):
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(pid)
             if process.uids().real == os.getuid() and process.environ().get(MARKER) == marker:
                 found.add(process)
     # An agent may itself have run `vnxd start`, which makes the daemon one of its descendants.
     with contextlib.suppress(psutil.Error):
-        found -= {psutil.Process(), *psutil.Process().children()}
+        found -= {psutil.Process(), *psutil.Process().children()} if found else set()
     return [process for process in found if process.pid != spare and alive(process)]

@@ -30,7 +30,8 @@ class Tips(Struct, frozen=True, kw_only=True):
 class ReadTips(LandingJob[Tips], frozen=True):
     base_branch: str
     ref: tuple[int, int]
-    commits: tuple[str, ...] = ()
+    commits: tuple[str, ...] | None = None
+    """Without them, only where the branches are is wanted."""
 
 
 class Piece(Struct, frozen=True, kw_only=True):

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vnxd.core.landing.jobs import MoveBranch, Tips
 from vnxd.core.model.landing import LANDED_PREFIX
 from vnxd.host import git, text
@@ -37,34 +39,38 @@ def _in_use(branch: str, checkout: str) -> str | None:
     return f"{branch} is checked out in {where}; run `git switch --detach` there" if checkout else None
 
 
+def where(repository: Path, base_branch: str) -> Tips:
+    branches = local_branches(repository, base_branch, LANDED_PREFIX + base_branch)
+    return positions(repository, base_branch, branches)
+
+
 def read(repository: Path, base_branch: str, commits: Collection[str] = ()) -> Tips:
-    found = positions(
-        repository, base_branch, local_branches(repository, base_branch, LANDED_PREFIX + base_branch)
-    )
+    """Say where the two branches are, whether the base is ahead, and which of the commits they hold."""
+    found = where(repository, base_branch)
     base, landed = found.base, found.landed
-    holders = [each for each in (base, landed) if each]
-    return Tips(
-        base=base,
-        landed=landed,
-        obstacle=found.obstacle,
-        base_is_ahead=bool(base and landed and not holds(repository, landed, base)),
-        merged=frozenset(held_by(repository, holders, commits)),
-    )
+    merged = held_by(repository, landed, [*commits, *filter(None, [base])]) if landed else set()
+    if base and base not in merged:
+        ahead, merged = bool(landed), merged | held_by(repository, base, commits)
+    else:
+        ahead = False
+    return replace(found, base_is_ahead=ahead, merged=frozenset(merged.intersection(commits)))
 
 
 def holds(repository: Path, commit: str, ancestor: str) -> bool:
     return commit == ancestor or git.succeeds(repository, "merge-base", "--is-ancestor", ancestor, commit)
 
 
-def held_by(repository: Path, holders: Collection[str], commits: Collection[str]) -> set[str]:
-    """Return those of the commits that one of the holders has in its history."""
-    if not commits or not holders:
+def held_by(repository: Path, holder: str, commits: Collection[str]) -> set[str]:
+    """Return those of the commits that the holder has in its history."""
+    if not commits:
         return set()
-    given = "".join(f"{each}\n" for each in (*commits, *(f"^{holder}" for holder in holders)))
-    # A commit that git has pruned is not listed either, so those that are not listed are looked up.
-    listing = git.run(repository, "rev-list", "--ignore-missing", "--stdin", given=given)
-    unlisted = set(commits).difference(listing.split())
-    return set(objects(repository, unlisted))
+    given = "".join(f"{each}\n" for each in (*commits, f"^{holder}"))
+    try:
+        return set(commits).difference(git.run(repository, "rev-list", "--stdin", given=given).split())
+    except git.GitError:  # Git may have pruned one of them.
+        if len(left := objects(repository, commits)) == len(set(commits)):
+            raise
+        return held_by(repository, holder, left)
 
 
 def objects(repository: Path, names: Collection[str]) -> dict[str, str]:
