@@ -19,7 +19,7 @@ _INCIDENTAL = re.compile(
     | (?:duration|elapsed|took|time|real|user|sys)\w{0,8}\W{1,4}\d[\w.]*
     | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b0x[0-9a-f]+ | \b\d{9,}(?:\.\d+)?  # ids
     | (?<![0-9a-z])(?=\d*[a-f])[0-9a-f]{7,}\b
-    | (?:\b|_)(?:p?id|pgid|seed|port|process|thread|attempt|retry)\W{1,4}[\w-]*\d[\w-]*
+    | (?:\b|_)(?:p?id|pgid|seed|port|process|thread|attempt|retry)\W{1,4}[\w-]{0,64}\d[\w-]*
     | \b(?:req|request|run|job|trace)[-_](?=[a-z]*\d)\w{4,}
     | (?:localhost|127\.0\.0\.1):\d+ | \(node:\d+\) | /tmp/[^\s:'"/]+(?:/pytest-\d+)?
     """,
