@@ -158,6 +158,7 @@ def test_a_repair_that_takes_one_side_is_held_and_the_next_one_hears_why(claude)
     assert ".repair-" not in waited.stdout
 
 
+@pytest.mark.thorough
 def test_a_merge_of_three_goes_on_through_a_crash_a_kill_and_a_move_to_another_worker(simulated):
     repository(simulated.root, **{"app.py": "", "test_app.py": "import app\n"})
     simulated.start(2, checks={"tests": {"command": "python3 -B test_app.py", "protect": ["test_app.py"]}})

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from tests.sim import ask_promises, landing_seeds, quota_and_nights, words
+from tests.sim import ask_promises, landing_seeds, quota_and_nights, repairs, words
 from tests.sim.reviews import only_approved_commits_are_verified
 from vnxd.core import fold
 from vnxd.core import receipts as r
@@ -27,6 +27,7 @@ def violations(world):
         loops_are_met_step_by_step,
         forks_choose_their_best,
         forks_keep_to_their_limits,
+        *repairs.PROMISES,
         *words.PROMISES,
         *quota_and_nights.PROMISES,
         *landing_seeds.PROMISES,

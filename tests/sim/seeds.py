@@ -9,7 +9,7 @@ from typing import get_args
 
 import msgspec
 
-from tests.sim import ask_seeds, landing_seeds, quota_and_nights, reviews, words
+from tests.sim import ask_seeds, landing_seeds, quota_and_nights, repairs, reviews, words
 from tests.sim.promises import receipts, violations
 from tests.sim.stored_world import StoredWorld
 from tests.support.work import Manner, Mishap, Work, outcome
@@ -92,6 +92,7 @@ def build(seed):
     world.happens = lambda fault: rng.random() < CHANCES[fault]
     quota_and_nights.equip(world, seed)
     landing_seeds.equip(world, seed, DISPATCHES)
+    repairs.equip(world, seed, _work)
     reviews.equip(world, seed, _work)
     world.audits = seed % 10 == 0
     world.utc_offset = rng.choice((0, 19_800, -28_800))
