@@ -1,11 +1,10 @@
 """The inbox and parking, as a person uses them from another shell."""
 
 import json
-import subprocess
 
 import pytest
 
-from tests.e2e.test_agent_habits import DONE, bash, script
+from tests.e2e.test_agent_habits import DONE, bash, make_repository, script
 from tests.support.clis import CLAUDE, REAL, only
 from tests.support.project import steps
 from vnxd.sim.model import Call
@@ -53,9 +52,7 @@ def test_a_parked_dispatch_frees_its_worker_and_goes_on_after_a_yes(project):
 
 @pytest.mark.thorough
 def test_a_late_yes_holds_in_another_workers_worktree(claude):
-    author = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
-    for command in (["init", "-q"], [*author, "commit", "-q", "--allow-empty", "-m", "First"]):
-        subprocess.run(["git", *command], cwd=claude.root, env=claude.env, check=True)
+    make_repository(claude)
     claude.start(2, asks={"park_after": "2s"}, fleet={"workspace": "worktree"})
     claude.drop("first", "sim: steps=1 ask")
     parked_on = claude.receipt("dispatch_held")["terminal"]
@@ -103,3 +100,20 @@ def test_show_lists_what_dont_ask_has_refused(claude):
     refused = claude.run("show", "a").stdout.partition("\nRefused\n")[2].partition("Timeline")[0]
     assert ("without asking" in refused, "a.asked" in refused) == (True, True)
     assert asks(claude) == []
+
+
+def test_held_dispatches_and_landings_are_answered_from_the_same_inbox(simulated):
+    make_repository(simulated)
+    simulated.start(fleet={"workspace": "worktree"}, land={"auto": True})
+    assert "Nothing waits" in simulated.run("asks").stdout
+    simulated.drop("later", "sim: steps=0", hold="true")
+    simulated.drop("unchecked", "sim: steps=1 pace=0 log=steps")
+    simulated.receipt("landing_held")
+    assert [(each["kind"], each["dispatch_id"]) for each in asks(simulated)] == [
+        ("held", "later"),
+        ("landing", "unchecked"),
+    ]
+    assert "later is cancelled" in simulated.run("answer", "later", "no").stderr
+    assert "queued again" in simulated.run("answer", "unchecked", "yes").stderr
+    simulated.receipt("landing_completed", dispatch_id="unchecked")
+    assert asks(simulated) == []

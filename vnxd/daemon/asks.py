@@ -20,8 +20,8 @@ async def answer(loop: Loop, request: AnswerAsk, actor: Actor) -> Answered:
     decision = await loop.submit(inputs.Answered(request.target, request.choice, request.message, actor))
     if decision.refusal:
         return Answered(decision.refusal)
-    said, fleet = decision.receipts[0], loop.state.fleet
-    assert isinstance(said, r.AskAnswered)
+    said = next(each for each in decision.receipts if isinstance(each, r.AskAnswered))
+    fleet = loop.state.fleet
     terminal = fleet.terminals.get(said.terminal or "")
     if not terminal or said.ask_id not in terminal.asks:
         return Answered(None, said.ask_id, _effect_on_dispatch(decision, said))
@@ -36,6 +36,8 @@ async def answer(loop: Loop, request: AnswerAsk, actor: Actor) -> Answered:
 
 def _effect_on_dispatch(decision: Decision, said: r.AskAnswered) -> str:
     dispatch = decision.fleet.dispatches.get(said.dispatch_id or "")
+    if said.kind == "landing":
+        return "the landing is queued again" if said.allow else "the landing is withdrawn"
     if said.kind == "held" and not said.allow:
         return f"{said.dispatch_id} is cancelled"
     if dispatch and dispatch.held:
