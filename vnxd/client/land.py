@@ -15,7 +15,8 @@ from vnxd.host.paths import Home
 from vnxd.host.requests import GetStatus, Land
 from vnxd.ledger.reader import Reader
 
-LOOK_SECONDS = 2
+LOOK_SECONDS = 1
+_IN_MID_BATCH = ("landing_checking", "landing_checked")
 
 
 class Landed(NamedTuple):
@@ -62,11 +63,12 @@ def land(
 
 
 def _statuses(home: Home) -> Iterator[LandingStatus]:
-    """Yield the queue's status whenever the ledger has grown, and through a restart of the daemon."""
-    size, answered_at, look_at = -1, time.monotonic(), 0.0
+    """Yield the queue's status whenever it may have come to rest, and through a restart of the daemon."""
+    reader, answered_at, look_at = Reader(home.ledger), time.monotonic(), 0.0
     while True:
         now = time.monotonic()
-        if size != (size := home.ledger.stat().st_size) or now >= look_at:
+        news = [row["event_type"] for _, row in reader.new() if row["event_type"].startswith("land")]
+        if (news and news[-1] not in _IN_MID_BATCH) or now >= look_at:
             try:
                 status = ask(home, GetStatus()).landing
             except control.NotRunning:

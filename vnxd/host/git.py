@@ -3,13 +3,15 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from vnxd.core.errors import VnxdError
 from vnxd.host import files
 
+STAND_IN_NAME, STAND_IN_EMAIL = "vnxd", "vnxd@localhost"
+"""Who commits if the user has given git no name."""
 _SECONDS = 600
 _OPTIONS = (
     "color.ui=false",
@@ -68,16 +70,15 @@ def run(
     """Run git and return its output. No hook runs, and nothing prompts, signs or repacks."""
     import subprocess
 
-    options = [word for option in _OPTIONS for word in ("-c", option)]
-    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    options, environment = [], _environment()
     if index:
         environment["GIT_INDEX_FILE"] = str(index)
-    if identity:
-        options += stand_in_identity(directory)
+    if identity and not succeeds(directory, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"):
+        options += ["-c", f"user.name={STAND_IN_NAME}", "-c", f"user.email={STAND_IN_EMAIL}"]
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", *options, "-C", directory, *arguments],
-            env=environment | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            _command(directory, (*options, *arguments)),
+            env=environment,
             input=os.fsencode(given),
             capture_output=True,
             timeout=_SECONDS,
@@ -91,10 +92,34 @@ def run(
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 
-def stand_in_identity(directory: Path) -> list[str]:
-    """Return the options with which git can commit here: none, if the user has given it a name."""
-    known = succeeds(directory, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
-    return [] if known else ["-c", "user.name=vnxd", "-c", "user.email=vnxd@localhost"]
+@contextlib.contextmanager
+def conversation(directory: Path, *arguments: str) -> Iterator[Callable[[str], str]]:
+    """Run a git command that answers each line with a line, and yield the function that asks it."""
+    from subprocess import PIPE, Popen
+
+    command, environment = _command(directory, arguments), _environment()
+    with Popen(command, env=environment, stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=0) as process:
+
+        def ask(line: str) -> str:
+            assert process.stdin and process.stdout and process.stderr  # noqa: PT018
+            with contextlib.suppress(BrokenPipeError):
+                process.stdin.write(os.fsencode(line) + b"\n")
+            if not (answer := process.stdout.readline()):
+                said = process.stderr.read().decode(errors="replace").strip()
+                raise GitError(f"`git {arguments[0]}` failed in {directory}: {said[-1000:]}")
+            return os.fsdecode(answer).removesuffix("\n")
+
+        yield ask
+
+
+def _command(directory: Path, arguments: Sequence[str]) -> list[str]:
+    options = (word for option in _OPTIONS for word in ("-c", option))
+    return ["git", "--no-optional-locks", *options, "-C", str(directory), *arguments]
+
+
+def _environment() -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    return inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 
 
 def succeeds(directory: Path, *arguments: str) -> bool:

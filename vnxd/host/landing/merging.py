@@ -1,4 +1,4 @@
-"""Building a batch's candidates, with two git processes for each and without touching a file.
+"""Building a batch's candidates, with one git process for each and without touching a file.
 
 `git merge-tree` does what `git merge` would, with the repository's merge drivers, but heeds none of the
 settings that change what is committed, such as `merge.ff`, `rerere` and `branch.<name>.mergeOptions`.
@@ -12,6 +12,7 @@ from vnxd.core.model.landing import LANDED_PREFIX
 from vnxd.core.reasons import Cause, Reason
 from vnxd.host import git, text
 from vnxd.host.landing import tips
+from vnxd.host.landing.commit_writer import WriteCommit, commit_writer
 from vnxd.host.landing.tips import SOURCE_TRAILER
 from vnxd.host.worktrees.set_aside import some_of
 from vnxd.host.worktrees.worktree import TRAILER
@@ -37,16 +38,21 @@ def build(directory: Path, job: BuildBatch) -> Batch | Reason:
         directory, [f"{each}^{{tree}}" for each in (onto, *(it.commit for it in job.pieces))]
     )
     onto_tree = trees[f"{onto}^{{tree}}"]
-    line = _Line(directory, job, onto, onto_tree, LANDED_PREFIX * bool(found.landed) + job.base_branch)
-    for piece in job.pieces:
-        if not (own_tree := trees.get(f"{piece.commit}^{{tree}}")):
-            line.refuse(
-                piece, Reason(Cause.BRANCH_DELETED, f"git no longer has its commit {piece.commit[:10]}")
-            )
-        elif piece.branch and piece.branch not in branches:
-            line.refuse(piece, Reason(Cause.BRANCH_DELETED, f"its branch {piece.branch} has been deleted"))
-        else:
-            line.add(piece, own_tree)
+    with commit_writer(directory) as write:
+        line = _Line(
+            directory, job, onto, onto_tree, LANDED_PREFIX * bool(found.landed) + job.base_branch, write
+        )
+        for piece in job.pieces:
+            if not (own_tree := trees.get(f"{piece.commit}^{{tree}}")):
+                line.refuse(
+                    piece, Reason(Cause.BRANCH_DELETED, f"git no longer has its commit {piece.commit[:10]}")
+                )
+            elif piece.branch and piece.branch not in branches:
+                line.refuse(
+                    piece, Reason(Cause.BRANCH_DELETED, f"its branch {piece.branch} has been deleted")
+                )
+            else:
+                line.add(piece, own_tree)
     return Batch(
         tips=found,
         onto=onto,
@@ -59,7 +65,10 @@ def build(directory: Path, job: BuildBatch) -> Batch | Reason:
 class _Line:
     """The commits that are made for one batch, each on top of the last."""
 
-    def __init__(self, directory: Path, job: BuildBatch, onto: str, tree: str, onto_name: str) -> None:
+    def __init__(
+        self, directory: Path, job: BuildBatch, onto: str, tree: str, onto_name: str, write: WriteCommit
+    ) -> None:
+        self._commit = write
         self._directory, self._squash, self._onto_name = directory, job.squash, onto_name
         self._onto = self._head = onto
         self._tree = tree
@@ -119,14 +128,6 @@ class _Line:
         ).split("\0")
         return status == "1", tree, tuple(filter(None, files))
 
-    def _commit(self, tree: str, parents: list[str], message: str) -> str:
-        options = (word for parent in parents for word in ("-p", parent))
-        return git.run(self._directory, *self._identity, "commit-tree", *options, tree, given=message)
-
-    @functools.cached_property
-    def _identity(self) -> list[str]:
-        return git.stand_in_identity(self._directory)
-
     def _would_carry(self, piece: Piece, dispatch_id: str, commit: str) -> bool:
         """Say whether merging the piece would bring in a predecessor's work that has not landed."""
         here = self._directory
@@ -149,7 +150,7 @@ class _Line:
         """
         landed = [each.commit for each in piece.after] + self._sources.get(piece.landing_id, [])
         shared = [each for each in dict.fromkeys(landed) if tips.holds(self._directory, piece.commit, each)]
-        return self._commit(self._tree, [self._head, *shared], "Stand-in") if shared else self._head
+        return self._commit(self._tree, [self._head, *shared], "Stand-in\n") if shared else self._head
 
     @functools.cached_property
     def _sources(self) -> dict[str, list[str]]:
