@@ -274,9 +274,11 @@ def finish(world):
         waiting = [(each["dispatch_id"], each["waiting_for"]["detail"]) for each in status["queue"]]
         return [f"the fleet did not drain: {running} {waiting}"]
     world.happens = lambda fault: False
-    if world.run(7200, until=lambda: not world.drained):  # A late retry has come.
-        world.run(DRAIN_SECONDS, until=lambda: world.drained)
-        world.run(7200)
+    while world.run(7200, until=lambda: not world.drained):  # A late retry or repair has come.
+        if not world.run(DRAIN_SECONDS, until=lambda: world.drained):
+            return [
+                f"the fleet did not drain again: {list(world.state.fleet.dispatches) if world.state else ()}"
+            ]
     return list(violations(world))
 
 
