@@ -4,12 +4,15 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from vnxd.client.connection import ask
 from vnxd.client.wait import POLL_SECONDS, RESTART_SECONDS
 from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import LANDING, LandingState
 from vnxd.core.model.status import LandedBranch, LandingEntry, LandingStatus
 from vnxd.host import control
+from vnxd.host.landing import tips
 from vnxd.host.landing.apply import fast_forward
 from vnxd.host.paths import Home
 from vnxd.host.requests import GetStatus, Land
@@ -59,7 +62,18 @@ def land(
             break
     reader = Reader(home.ledger)
     outcomes = (_outcome(reader, name, waiting.get(name)) for name in reply.awaited)
-    return Result([each for each in outcomes if each], branches, over)
+    return Result([each for each in outcomes if each], [_as_git_has_it(home, it) for it in branches], over)
+
+
+def _as_git_has_it(home: Home, branch: LandedBranch) -> LandedBranch:
+    """Correct what the daemon last saw, as it does not watch a branch for which nothing is queued."""
+    commit = tips.where(home.root, branch.base_branch).landed
+    if commit == branch.commit:
+        return branch
+    moves = Reader(home.ledger).of_types(["landed_branch_moving"], commit.encode()) if commit else ()
+    if commit and branch.commit and any(moves) and tips.holds(home.root, commit, branch.commit):
+        return branch  # Further work has landed this very moment.
+    return replace(branch, commit=commit, checks=[], moved_by_hand=True)
 
 
 def _statuses(home: Home) -> Iterator[LandingStatus]:

@@ -62,6 +62,7 @@ class LandingJobs:
         if not (self._ready and self._checkout.exists):
             # A check that outlived the last daemon would write into the next candidate's files.
             await run_sync(processes.end, launcher.command_marker(self._home, NAME), None)
+            await run_sync(merging.require_recent_git, self._home.root)
             await self._workspaces.ensure(NAME)
             self._ready = True
 
@@ -86,7 +87,9 @@ class LandingJobs:
             if not log.exists():
                 files.write(log, trouble.detail + "\n", durable=False)
             return CheckOutcome(seconds=0, output_path=str(log), error=trouble)
-        run = RunCheck(check=job.check, terminal=NAME, ref=job.ref, base_commit=job.onto)
+        run = RunCheck(
+            check=job.check, terminal=NAME, ref=job.ref, dispatch_id=job.dispatch_id, base_commit=job.onto
+        )
         return await checks.run(home, settings, run, directory, log)
 
     async def _set_up(self, directory: Path, log: Path) -> Reason | None:

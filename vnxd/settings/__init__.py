@@ -92,6 +92,10 @@ class Settings(BaseSettings, Tables):
                 raise ValueError(f"{where}: there is no [checks.{name}]")
             if name and where != "dispatch.checks" and self.checks[name.lower()].kind == "review":
                 raise ValueError(f"{where}: {name} is a review; name a check with a command")
+        for name in (each for each in self.land.checks or () if self.checks[each.lower()].kind == "review"):
+            raise ValueError(
+                f"land.checks: {name} is a review, which judges one dispatch; name it in dispatch.checks"
+            )
         for name, override in self.terminals.items():
             for key in {"cooldown", "strict_cooldown"} & override.rotation.model_fields_set:
                 raise ValueError(f"terminals.{name}.rotation: `{key}` is fleet-wide; set it under [rotation]")

@@ -72,8 +72,7 @@ def _apply_to_landing(fleet: Fleet, receipt: r.LandingChange, at: float) -> None
     if isinstance(receipt, r.LandingQueued):
         if landing:
             _enter_state(fleet, landing, LandingState.NONE)
-        if queue.due and queue.due[0].landing_id == receipt.landing_id:
-            del queue.due[0]
+        queue.due = [each for each in queue.due if each.landing_id != receipt.landing_id]
         _target(fleet, receipt.base_branch).open += 1
         landing = queue.landings[receipt.landing_id] = Landing(
             spec=receipt,

@@ -106,13 +106,20 @@ class _Trial:
 
     def _run(self, run: Run) -> None:
         (commit, tree, *_), check = run.on, run.check
+        held = self._merged[: self._line.index(run.on)] if run.on in self._line else []
+        ids = tuple(each.dispatch_id for each in held if each.dispatch_id)
         job = jobs.CheckCommit(
-            check=check, commit=commit, tree=tree, onto=self._batch.onto, ref=self._ref, failures=run.failures
+            dispatch_id=ids[-1] if ids else None,
+            check=check,
+            commit=commit,
+            tree=tree,
+            onto=self._batch.onto,
+            ref=self._ref,
+            failures=run.failures,
         )
         if not (outcome := self._decision.run_job(job)):
             return
         passed, why, _ = judge(check, outcome)
-        held = self._merged[: self._line.index(run.on)] if run.on in self._line else []
         self._decision.record(
             r.LandingChecked(
                 base_branch=self._target.base_branch,
@@ -123,7 +130,7 @@ class _Trial:
                 passed=bool(passed),
                 reason=why.code if why else None,
                 detail=why.detail if why else None,
-                dispatch_ids=tuple(each.dispatch_id for each in held if each.dispatch_id),
+                dispatch_ids=ids,
                 duration_seconds=outcome.seconds,
                 output_path=outcome.output_path,
                 flaky=bool(passed and run.failures),

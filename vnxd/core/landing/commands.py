@@ -13,12 +13,11 @@ from vnxd.core.reasons import Cause
 def land(decision: Decision, wanted: Iterable[r.LandingQueued]) -> None:
     """Queue these landings. One that is in the queue already is queued anew only on a person's word."""
     queue = decision.fleet.merge_queue
-    arriving = {each.landing_id for each in queue.due}
     retried = set()
     for spec in wanted:
         landing = queue.landings.get(spec.landing_id)
         waits = landing and landing.state in (LandingState.QUEUED, LandingState.HELD)
-        if spec.landing_id in arriving or (landing and not (spec.approved and waits)):
+        if landing and not (spec.approved and waits):
             continue
         if landing and landing.state is LandingState.HELD:
             retried.add(spec.base_branch)

@@ -91,6 +91,8 @@ class CheckCommit(LandingJob[CheckOutcome], frozen=True, kw_only=True):
     commit: str
     tree: str
     onto: str
+    dispatch_id: str | None
+    """The last one to be merged into it."""
     ref: int
     failures: int
     """How often it has failed on this tree so far."""

@@ -5,6 +5,7 @@ settings that change what is committed, such as `merge.ff`, `rerere` and `branch
 """
 
 import functools
+import re
 from pathlib import Path
 
 from vnxd.core.landing.jobs import Batch, BuildBatch, Candidate, Misfit, Piece
@@ -18,6 +19,13 @@ from vnxd.host.worktrees.set_aside import some_of
 from vnxd.host.worktrees.worktree import TRAILER
 
 _SQUASHES_REMEMBERED = 5000
+_LEAST_GIT = (2, 39)
+
+
+def require_recent_git(repository: Path) -> None:
+    version = git.run(repository, "version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _LEAST_GIT:
+        raise git.GitError(f"landing needs git 2.39 or later, and this is {version}")
 
 
 def build(directory: Path, job: BuildBatch) -> Batch | Reason:
