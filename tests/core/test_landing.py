@@ -8,6 +8,8 @@ from tests.support.scenario import Scenario
 from tests.support.work import Work, outcome
 from vnxd.core import inputs
 from vnxd.core import receipts as r
+from vnxd.core.alerts import AlertTracker
+from vnxd.core.asks.inbox import open_asks
 from vnxd.core.model.actor import PERSON
 
 CHECKS = {"tests": {"command": "pytest"}, "lint": {"command": "ruff"}}
@@ -225,6 +227,8 @@ def test_the_landed_branch_stays_where_it_is_while_it_is_checked_out():
     world.settle()
     assert (world.landed(), world.stuck()) == (["a"], {"b": ("queued", "branch_in_use")})
     world.git.checked_out = False
+    world.submit(inputs.LandRequested((), PERSON))
+    assert not world.status()["landing"]["queue"][0]["needs_person"]
     world.settle()
     assert (world.landed(), world.runs) == (["a", "b"], 2)
 
@@ -276,3 +280,19 @@ def test_a_kill_after_any_receipt_loses_and_doubles_nothing():
         assert world.git.on_landed() == set(world.git.published) == {"a", "b", "c"}
         assert all(world.git.passes[world.git.changes[each], "pytest"] for each in world.git.moves)
         assert world.replay() == world.state.fleet
+
+
+def test_a_held_landing_is_an_ask_that_lands_or_withdraws_it():
+    world = Queue()
+    world.land(*(world.branch(name, doubt="it is not verified") for name in "ab"))
+    assert [(each.kind, each.dispatch_id) for each in open_asks(world.state.fleet, 0)] == [
+        ("landing", "a"),
+        ("landing", "b"),
+    ]
+    assert "no agent" in world.submit(inputs.Answered("a", "yes", "and tidy it", PERSON)).refusal
+    for name, word in (("a", "yes"), ("b", "no")):
+        assert world.submit(inputs.Answered(name, word, None, PERSON)).refusal is None
+    world.settle()
+    assert (world.landed(), world.stuck()) == (["a"], {})
+    alerts = AlertTracker().alerts(world.receipts("landing_held"), world.state)
+    assert [(each.kind, each.dispatch_id) for each in alerts] == [("held", "a"), ("held", "b")]

@@ -142,3 +142,41 @@ def test_in_a_cluster_one_host_lands_what_the_others_complete(server, simulated,
     assert git(origin, "rev-parse", LANDED) == git(lander.root, "rev-parse", "main")
     assert {"a.log", "b.log"} <= files_on(lander, "main")
     assert (shown(lander, "b")["landing"], worker.receipts("landing_queued")) == ("landed", [])
+
+
+@pytest.mark.thorough
+def test_land_follows_what_the_user_does_to_the_branches(simulated):
+    project, root = simulated, repository(simulated.root, README="hello\n")
+    git(root, "branch", "stable")
+    project.start(2, **checked(project), land={"repairs": 0})
+    project.drop("unchecked", "sim: steps=1 pace=0 log=unchecked", checks="[]")
+    project.drop("after", "sim: steps=1 pace=0 log=after", after="unchecked")
+    project.drop("backport", "sim: steps=1 pace=0 log=backport", base="stable")
+    project.drop("nothing", "sim: steps=1 pace=0")
+    work(project, deleted="deleted", merged="merged")
+    project.run("wait")
+    git(root, "branch", "-D", "vnxd/deleted")
+    git(root, "merge", "vnxd/merged")
+    assert shown(project, "merged")["landing"] == "landed"
+
+    said = project.run("land", "--all", expect=4).stderr
+    for sentence in (
+        "unchecked is held: it is not verified",
+        "after is queued: it is after unchecked",
+        "nothing landed: it adds nothing",
+        "merged landed: it was merged already",
+        "deleted is left out: deleted",
+    ):
+        assert sentence in said
+    assert files_on(project, "vnxd-landed/stable") == {"backport.log"}
+
+    project.run("land", "unchecked", "after")
+    git(root, "switch", LANDED)
+    assert "is checked out in" in project.run("land", "deleted", expect=4).stderr
+    git(root, "switch", "main")
+    project.run("land", "deleted")
+    git(root, "branch", "--force", LANDED, f"{LANDED}~")
+    assert "moved by hand" in project.run("land", "--apply", expect=1).stderr
+    git(root, "branch", "-D", LANDED)
+    project.run("land", "deleted")
+    assert files_on(project, LANDED) == {"merged.log", "deleted.log"}

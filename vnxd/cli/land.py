@@ -53,6 +53,8 @@ def land(ids: tuple[str, ...], everything: bool, apply: bool, timeout: float | N
         codes.add(_report(branch))
         if apply and result.over:
             codes.add(_apply(home, branch))
+    if apply and result.over and not any(each.commit for each in result.branches):
+        say("There is no landed branch to apply.")
     if not result.over:
         say("Timed out, and landing goes on; see `vnxd status`.")
     sys.exit(124 if not result.over else 1 if 1 in codes else max(codes, default=0))

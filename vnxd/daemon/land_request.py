@@ -21,6 +21,7 @@ from vnxd.host.landing import tips
 from vnxd.host.paths import Home
 from vnxd.host.replies import LandReply, Outcome
 from vnxd.host.requests import Land
+from vnxd.host.worktrees.set_aside import some_of
 from vnxd.ledger.archive import Archive
 from vnxd.ledger.completed_work import Work, completed_work
 from vnxd.ledger.reader import Reader
@@ -89,12 +90,13 @@ class _Request:
             commit = self._branches.get(spec.branch, (spec.commit,))[0]
             if commit != spec.commit:
                 spec = replace(spec, commit=commit, passed=())
-            if work.state is not LandingState.LANDED or not self._still_landed(spec):
+            if not self._has_landed(work.state, spec):
                 self.landings[name] = replace(spec, approved=True)
         self._add_predecessors()
 
     def add_all(self) -> None:
         """Add all completed work that has not landed, but for what a person has withdrawn or deleted."""
+        deleted: dict[str, str] = {}
         for name, work in self._completed.items():
             spec = work.landing
             if work.state is LandingState.LANDED or not spec.commit or name in self._state.fleet.dispatches:
@@ -103,6 +105,12 @@ class _Request:
                 self.skipped.append(f"{name} is left out, as its landing was cancelled")
             elif spec.branch in self._branches or name in self._queue.landings:
                 self.landings[name] = self._without_word(spec)
+            else:
+                deleted[spec.commit] = name
+        if base := deleted and tips.where(self._repository, self._default_base).base:
+            merged = tips.held_by(self._repository, base, deleted)
+            if names := [name for commit, name in deleted.items() if commit not in merged]:
+                self.skipped.append(f"Work whose branch is deleted is left out: {some_of(names[::-1])}")
         self._add_predecessors()
 
     def add_new(self, names: Sequence[str]) -> None:
@@ -144,7 +152,11 @@ class _Request:
         for spec in specs:  # It grows as it is walked.
             for name in (each.dispatch_id for each in spec.after if each.dispatch_id not in self.landings):
                 work = self._completed.get(name)
-                if work and work.state is not LandingState.LANDED and not work.withdrawn:
+                if (
+                    work
+                    and not work.withdrawn
+                    and not self._has_landed(work.state, self._with_base(work.landing))
+                ):
                     self.landings[name] = self._without_word(work.landing)
                     specs.append(work.landing)
 
@@ -166,8 +178,10 @@ class _Request:
     def _default_base(self) -> str:
         return default_base(self._repository)
 
-    def _still_landed(self, spec: r.LandingQueued) -> bool:
-        """Say whether the landed branch or the base has this very commit, merged or squashed."""
+    def _has_landed(self, state: LandingState, spec: r.LandingQueued) -> bool:
+        """Say whether this very commit has landed, and the landed branch or the base still has it."""
+        if state is not LandingState.LANDED:
+            return False
         found = tips.where(self._repository, spec.base_branch)
         holders = filter(None, (found.base, found.landed))
         return any(tips.has_landed(self._repository, each, spec.commit) for each in holders)

@@ -33,6 +33,8 @@ def try_again(decision: Decision, also: Iterable[str] = ()) -> None:
     for name, target in decision.fleet.merge_queue.targets.items():
         if name in also or target.publish_failure or (target.stop and target.stop.reason is Cause.RED_BASE):
             decision.record(r.LandingResumed(base_branch=name, reason=Cause.TRIED_AGAIN))
+        elif target.stop:
+            decision.record(r.LandingResumed(base_branch=name))
 
 
 def withdraw(decision: Decision, landing: Landing) -> str | None:

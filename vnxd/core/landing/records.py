@@ -25,7 +25,7 @@ def hold(decision: Decision, landing: Landing, why: Reason, trouble: Trouble | N
         r.LandingHeld(
             **subject(landing),
             reason=why.code,
-            detail=why.detail,
+            detail=why.detail + (f" (see {trouble.output_path})" if trouble and trouble.output_path else ""),
             conflicts=trouble.conflicts if trouble else (),
             failed_checks=trouble.failed_checks if trouble else (),
             output_path=trouble.output_path if trouble else None,
