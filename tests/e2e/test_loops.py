@@ -106,3 +106,15 @@ def test_polling_and_work_on_the_files_are_left_alone(project, command):
     project.start(1)
     assert project.finish("patient", "Wait for it.")["event_type"] == "dispatch_completed"
     assert steps(project) == []
+
+
+@pytest.mark.thorough
+@clis.only(clis.REAL)
+def test_a_headless_agents_loop_is_held_too(project):
+    script(project, [FAILING])
+    project.start(0, ready=False, dispatch={"lane": "headless"})
+    project.drop("stuck", "Build frob. sim: steps=0")
+    project.receipt("dispatch_held", reason="loop")
+    print("requests:", len(project.api.exchanges), project.run("status").stdout)
+    assert steps(project) == ["tell", "rotate", "hold"]
+    assert len(project.api.exchanges) < 50

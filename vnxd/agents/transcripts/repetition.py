@@ -59,9 +59,10 @@ class RepetitionFinder:
                 trace.remember(self._open, event.id, event)
             case trace.Returned() if call := self._open.pop(event.id, None):
                 self._finish(call, event)
-            case trace.Said("user", text):
+            # Headless, Claude Code logs a prompt as words of its own.
+            case trace.Said(role, text) if role == "user" or (role == "harness" and find_opening(text)):
                 if opening := find_opening(text):
-                    self._prompt_ref = opening[0]
+                    self._prompt_ref = max(self._prompt_ref, opening[0])
                     self._has_job &= not opening[1].startswith("dispatch ")
                 self._recent.clear()
                 self._varied = 0
