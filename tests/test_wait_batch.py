@@ -18,7 +18,7 @@ def answer(home, story, unfinished=()):
         elif event != "later":
             row = {"seq": len(rows) + 1, "timestamp": datetime.fromtimestamp(now, UTC).isoformat()}
             about = {"source": f"{ids[0]}.md"} if event == "rejected" else {"dispatch_id": ids[0]}
-            rows.append(row | {"event_type": f"dispatch_{event}"} | about)
+            rows.append(row | {"event_type": event if "_" in event else f"dispatch_{event}"} | about)
     home.ledger.write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows))
     found = batch.last_receipts(home, unfinished, len(rows), len(rows))
     return ", ".join(f"{row['event_type'].removeprefix('dispatch_')} {name}" for name, row in found.items())
@@ -37,6 +37,7 @@ def answer(home, story, unfinished=()):
         ("queued a, failed a, wait a, queued b, completed b", "completed b"),
         ("queued a, queued b, failed a, failed b, wait a, queued c, failed c", "failed b, failed c"),
         ("queued a, failed a, retried a, completed a", "completed a"),
+        ("queued a, queued b, failed a, completed b, later, repair_opened r", "failed a, completed b"),
         ("rejected a, queued b, completed b", "rejected a, completed b"),
         ("rejected a, queued a, completed a", "completed a"),
         ("queued a, rejected a, completed a", "rejected a.md, completed a"),

@@ -66,6 +66,9 @@ def _backwards(
     for row in Reader(home.ledger).of_types((*_OPENINGS, *_ENDINGS, *_PASSING), b"dispatch_"):
         if row["seq"] > seq or row.get("final") is False:
             continue
+        if row["event_type"] == "repair_opened":  # It belongs to earlier work, and begins no batch.
+            in_queue.discard(row["dispatch_id"])
+            continue
         if later and not in_queue and row["seq"] <= began_seq:
             gaps, joined_at = gaps + 1, joined_at or later["seq"]
             if gaps > MAX_SHORT_GAPS or _seconds_between(row, later) > SHORT_GAP_SECONDS:

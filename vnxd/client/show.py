@@ -33,8 +33,10 @@ def describe_dispatch(home: Home, dispatch_id: str, notify: Callable[[str], None
             if home.shared(dispatch_id).exists() or not isinstance(error, control.NotRunning):
                 notify(f"This is only what this host knows, as {error}")
     report = story(home, dispatch_id, msgspec.to_builtins(found))
-    if _merged_by_hand(home, report):
-        report |= {"landing": "landed", "merge_command": None}
+    report["merged"] = _base_has_it(home, report)
+    if report["merged"] and report["landing"] != "landed":  # The merge queue may not know yet, or ever.
+        by_hand = {"landing": "landed", "landing_reason": "merged_by_hand", "landing_detail": None}
+        report |= by_hand | {"merge_command": None}
     report["waiting_for"] = msgspec.to_builtins(found and found.waiting_for)
     if asked and not found and shared_queue.is_elsewhere(report["timeline"][-1]):
         report |= {"state": "unknown", "detail": shared_queue.forgotten(dispatch_id)}
@@ -56,9 +58,12 @@ def _may_ask(timeline: list[Row]) -> bool:
     )
 
 
-def _merged_by_hand(home: Home, report: dict[str, Any]) -> bool:
-    """Say whether its base holds its completed work, which the merge queue may not know."""
-    base, commit = report["base_branch"], report["commit"]
-    if report["state"] != "completed" or not (base and report["merge_command"]):
-        return False
-    return git.succeeds(home.root, "merge-base", "--is-ancestor", commit, f"refs/heads/{base}")
+def _base_has_it(home: Home, report: dict[str, Any]) -> bool | None:
+    """Say whether its base holds its completed work, or return None if there is no such work."""
+    base, changed = report["base_branch"], report["commit"] not in (None, report["base_commit"])
+    if report["state"] != "completed" or not (base and changed):
+        return None
+    commits = filter(None, (report["commit"], report["landed_commit"]))  # A squash holds only the second.
+    return any(
+        git.succeeds(home.root, "merge-base", "--is-ancestor", it, f"refs/heads/{base}") for it in commits
+    )

@@ -7,6 +7,7 @@ from msgspec import to_builtins
 
 from vnxd.client import batch, shared_queue
 from vnxd.client.connection import ask
+from vnxd.client.landings import Landings
 from vnxd.cluster import unshared
 from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import DISPATCH, ENDED, DispatchState
@@ -64,6 +65,7 @@ class Waiter:
         self._reader = Reader(home.ledger)
         self._everything = not ids
         self.states: dict[str, tuple[str, Row]] = {}
+        self.landings = Landings(home, everything=not ids)
         self._recorded: dict[str, tuple[str, Row]] = {}
         """What this host's ledger says."""
         self._ids = dict.fromkeys(ids)
@@ -116,7 +118,9 @@ class Waiter:
         if not arriving:
             self.states |= {name: ("held", to_builtins(why)) for name, why in stuck.items()}
         still_open = any(state == "open" for state, _ in self.states.values())
-        return not (unknown or still_open or (self._everything and arriving))
+        if unknown or still_open or (self._everything and arriving):
+            return False
+        return self.landings.settled(self.states)
 
     def look_back(self) -> None:
         """Add what ended before the wait began, since the queue was last empty. Call it once that is over."""

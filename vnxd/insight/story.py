@@ -11,7 +11,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import DISPATCH, LANDING, LandingState
 from vnxd.host import files
 from vnxd.host.paths import Home
-from vnxd.insight import refusals, repairs, reviews
+from vnxd.insight import landing, refusals, repairs, reviews
 from vnxd.insight.additions import additions
 from vnxd.insight.forks import Forks, Tree
 from vnxd.ledger.reader import Reader, Row
@@ -26,11 +26,6 @@ def _state(row: Row) -> str | None:
         return None
     state = DISPATCH.after_row(row)
     return state.value if state else _OUTSIDE_LIFECYCLE.get(row["event_type"])
-
-
-def _landing(rows: list[Row]) -> str | None:
-    state = next(filter(None, map(LANDING.after_row, reversed(rows))), LandingState.NONE)
-    return None if state is LandingState.NONE else state.value
 
 
 def merge_command(row: Row) -> str | None:
@@ -88,7 +83,7 @@ def caveats(ending: Row) -> list[str]:
 
 
 def whereabouts(row: Row, *, completed: bool) -> list[str]:
-    """Say where a dispatch's work is and how to merge it, from a receipt that has its branch."""
+    """Say where a dispatch's work is and how to land or merge it, from a receipt that has its branch."""
     if not row.get("branch") or not row.get("commit"):
         return []
     diff, command = row.get("diff"), merge_command(row)
@@ -98,10 +93,12 @@ def whereabouts(row: Row, *, completed: bool) -> list[str]:
     there = f" on {row['elsewhere']}" if row.get("elsewhere") else ""
     sound = completed and not caveats(row)
     where = f"Its work is on the branch {row['branch']}{there} at {row['commit'][:10]}: {size}."
-    if landing := row.get("landing"):
-        return [where, "It has landed." if landing == LandingState.LANDED else f"Its landing is {landing}."]
+    if row.get("landing"):
+        return [where, *landing.sentences(row["dispatch_id"], row)]
+    can_land = sound and (not there or bool(row.get("remote_branch")))
     return [
         where,
+        *[f"To land it: vnxd land {row['dispatch_id']}"] * can_land,
         f"To merge it{there * (not row.get('remote_branch'))}{'' if sound else ' all the same'}: {command}",
     ]
 
@@ -166,7 +163,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
     own = [row for row in rows if not LANDING.after_row(row) or row["event_type"] == "dispatch_retried"]
     for row in own if rows[0]["event_type"] != "review_opened" else ():  # A reviewer's branch is not kept.
         place |= {key: row[key] for key in place if row.get(key)}
-    place["landing"] = _landing(rows)
+    place |= landing.standing(next(filter(LANDING.after_row, reversed(rows)), None))
     place |= {key: latest[key] for key in ("elsewhere", "remote", "remote_branch") if key in latest}
     if latest.get("elsewhere") and latest.get("dispatch_usage"):
         usage = Counter(latest["dispatch_usage"])

@@ -31,6 +31,7 @@ def verdict(status: StatusReport) -> Text:
         return Text(f"! Held back: {'; '.join(hindrances)}", "bold yellow")
     counts = Counter(terminal.state for terminal in status.terminals)
     counts["queued"] = len(status.queue)
+    counts["landing"] = len(status.landing.queue) if status.landing else 0
     tally = ", ".join(f"{count:,} {word}" for word, count in counts.most_common() if count)
     return Text(f"✓ Healthy: {tally or 'nothing to do'}", "bold green")
 

@@ -12,7 +12,7 @@ from vnxd.client.status import StatusReport
 from vnxd.core.model.status import EndedDispatch, QueueEntry, TerminalStatus
 from vnxd.host.replies import SharedDispatch
 from vnxd.host.text import visible
-from vnxd.ui import cells, cluster, health, notes, quota
+from vnxd.ui import cells, cluster, health, landing, notes, quota
 
 QUEUE_ROWS = 15
 DIALOG_LINES = 6
@@ -26,7 +26,7 @@ def render(status: StatusReport, width: int) -> RenderableType:
         parts += ["", _terminals(status.terminals, bar_cells=20 if width >= 100 else 12)]
     if remarks := list(_notes(chain(notes.of_fleet(status), notes.of_terminals(status, status.terminals)))):
         parts += ["", *remarks]
-    parts += ["", *_queue("Queue", status.queue), *_endings(status)]
+    parts += ["", *_queue("Queue", status.queue), *_landing(status), *_endings(status)]
     if status.hosts is not None and status.cluster:
         parts += [
             "",
@@ -84,6 +84,24 @@ def _queue(heading: str, queue: Sequence[QueueEntry | SharedDispatch]) -> Iterat
         yield table
     if len(queue) > QUEUE_ROWS:
         yield Text(f"  and {len(queue) - QUEUE_ROWS:,} more; --json lists all", "dim")
+
+
+def _landing(status: StatusReport) -> Iterator[RenderableType]:
+    entries, branches = landing.entries(status), landing.branches(status)
+    if not (entries or branches):
+        return
+    yield Text.assemble(("Merge queue: ", "bold"), landing.tally(status))
+    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+    table.add_column(overflow="fold")
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for entry in entries[:QUEUE_ROWS]:
+        table.add_row(*landing.cells(entry))
+    if entries:
+        yield table
+    if more := len(entries[QUEUE_ROWS:]):
+        yield Text(f"  and {more:,} more; --json lists all", "dim")
+    yield from branches
 
 
 def _remark(status: StatusReport, ended: EndedDispatch) -> str:

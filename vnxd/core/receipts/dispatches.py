@@ -34,6 +34,10 @@ class Diff(Struct, frozen=True):
     deletions: int
 
 
+STRAY_WORK = ("files", "commits")
+"""The kinds of `Kept` that are work of the agent's, which its branch lacks."""
+
+
 class Kept(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Something from a dispatch's worktree that merging its branch does not bring, and the `place` it is in.
 
@@ -347,6 +351,8 @@ class DispatchCompleted(DispatchEnded, frozen=True, kw_only=True):
             return f"it broke the rule {', '.join(self.broken_rules)}"
         if self.check_errors:
             return f"the check {', '.join(self.check_errors)} gave no verdict"
+        if any(each.kind in STRAY_WORK for each in self.kept):
+            return "part of its agent's work is not on its branch"
         return None if self.verified else NOT_VERIFIED
 
     def passed_on_tree(self, results: Iterable[CheckRun]) -> tuple[str, ...]:

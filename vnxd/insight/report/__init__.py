@@ -11,6 +11,7 @@ from msgspec import Struct
 from vnxd.insight.forks import Forks, Tree
 from vnxd.insight.report import events, quality, rotations
 from vnxd.insight.report.attention import Attention, Concern
+from vnxd.insight.report.landing import Landing, Landings, Reviews
 from vnxd.insight.report.quality import Completion, Quality, Rule, Violations
 from vnxd.insight.report.spend import Cost, Spend
 from vnxd.insight.report.timeline import Point, Trace
@@ -48,6 +49,8 @@ class Statistics(Struct, frozen=True, kw_only=True):
     simulated: bool
     attention: list[Concern]
     dispatches: Dispatches
+    landing: Landing
+    reviews: Reviews
     terminals: list[Terminal]
     quality: Quality
     completion: Completion
@@ -75,7 +78,7 @@ def gather(rows: Iterable[Row], since: datetime | None = None) -> Report | None:
     work, rotated, attention, spend = Work(cut), rotations.Rotations(cut), Attention(cut), Spend()
     traces: dict[str, Trace] = defaultdict(Trace)
     rules: dict[str, Rule] = {}
-    forks, mentioned = Forks(), set[str]()
+    forks, mentioned, landings = Forks(), set[str](), Landings(cut)
     start, end, count, unreadable = math.inf, -math.inf, 0, 0
     for row in rows:
         if not (event := events.read(row)):
@@ -85,6 +88,7 @@ def gather(rows: Iterable[Row], since: datetime | None = None) -> Report | None:
         work.see(event, at)
         rotated.see(event, at)
         attention.see(event, at)
+        landings.see(event, at)
         with contextlib.suppress(LookupError, TypeError):  # A damaged receipt costs its part of a tree.
             forks.take(row)
         if at < cut:
@@ -114,6 +118,8 @@ def gather(rows: Iterable[Row], since: datetime | None = None) -> Report | None:
         simulated=SIMULATED in providers,
         attention=attention.concerns(),
         dispatches=Dispatches(endings["completed"], endings["failed"], endings["cancelled"], len(work.open)),
+        landing=landings.landing(),
+        reviews=landings.reviews(),
         terminals=[_terminal(name, traces[name]) for name in sorted(traces, key=_order)],
         quality=quality.quality(work.attempts, around),
         completion=quality.completion(work, around),

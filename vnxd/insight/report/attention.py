@@ -12,7 +12,15 @@ from vnxd.insight.report.events import DISPATCH_ENDINGS, Event
 
 EXAMPLES = 2
 _DETAIL_CHARACTERS = 180
-ONGOING = ("terminal_down", "terminal_waiting", "dispatch_held", "terminal_limited")
+ONGOING = (
+    "terminal_down",
+    "ask_opened",
+    "terminal_waiting",
+    "dispatch_held",
+    "landing_stopped",
+    "landing_held",
+    "terminal_limited",
+)
 """The events that count only if they still hold at the ledger's end, however long ago they began."""
 PAST = (
     "ledger_damage_accepted",
@@ -23,6 +31,7 @@ PAST = (
     "dispatch_rejected",
     "check_error",
     "protected_tests_failed",
+    "loop_detected",
     "terminal_crashed",
     "handover_fallback",
     "context_unknown",
@@ -36,8 +45,30 @@ _ENDED_BY = {
     "terminal_waiting": ("terminal_limited",),
     "terminal_limited": ("terminal_waiting",),
     **dict.fromkeys(("dispatch_released", "review_closed", *DISPATCH_ENDINGS), ("dispatch_held",)),
-    "dispatch_retried": ("dispatch_failed",),
+    "dispatch_retried": ("dispatch_failed", "landing_held"),
+    **dict.fromkeys(("ask_answered", "ask_closed"), ("ask_opened",)),
+    **dict.fromkeys(
+        (
+            "landing_queued",
+            "landing_repair_requested",
+            "landing_repaired",
+            "landing_completed",
+            "landing_withdrawn",
+        ),
+        ("landing_held",),
+    ),
+    "landing_resumed": ("landing_stopped",),
 }
+_ONCE_A_DISPATCH = ("dispatch_failed", "loop_detected")
+
+
+def _subject(event: Event) -> str | None:
+    """Return what the event is about, so that a later one about the same can end it."""
+    if event.event_type.startswith("terminal_"):
+        return event.terminal
+    if event.event_type.startswith("ask_"):
+        return event.ask_id
+    return event.dispatch_id or (event.base_branch and f"base:{event.base_branch}")
 
 
 class Example(Struct, frozen=True):
@@ -59,25 +90,45 @@ class Attention:
         self._counts: Counter[str] = Counter()
         self._latest: dict[str, deque[Event]] = defaultdict(lambda: deque(maxlen=EXAMPLES))
         self._unresolved: dict[str, dict[str | None, Event]] = defaultdict(dict)
+        self._parked: dict[str | None, list[str | None]] = defaultdict(list)
+        """The parked asks of each dispatch."""
 
     def see(self, event: Event, at: float) -> None:
-        kind = event.event_type
-        subject = event.terminal if kind.startswith("terminal_") else event.dispatch_id
+        kind, subject = event.event_type, _subject(event)
         for ended in _ENDED_BY.get(kind, ()):
             self._unresolved[ended].pop(subject, None)
+        self._follow_parking(event)
         if kind == "handover_accepted" and event.rotation_id and event.handover_source == "fallback":
             kind = "handover_fallback"
-        if kind in ONGOING or (kind == "dispatch_failed" and event.final and at >= self._since):
+        counts = at >= self._since and (event.final or kind != "dispatch_failed")
+        if kind in ONGOING or (kind in _ONCE_A_DISPATCH and counts):
             self._unresolved[kind][subject] = event
-        elif kind in PAST and kind != "dispatch_failed" and at >= self._since:
+        elif kind in PAST and counts:
             self._counts[kind] += 1
             self._latest[kind].append(event)
 
+    def _follow_parking(self, event: Event) -> None:
+        """Drop a dispatch's parked asks once it is released or ends, as no receipt closes them."""
+        if event.event_type == "ask_parked":
+            self._parked[event.dispatch_id].append(event.ask_id)
+        elif "dispatch_held" in _ENDED_BY.get(event.event_type, ()):
+            for ask_id in self._parked.pop(event.dispatch_id, ()):
+                self._unresolved["ask_opened"].pop(ask_id, None)
+
     def concerns(self) -> list[Concern]:
         """List what needs attention, the most pressing first."""
-        found = []
+        found, asks = [], self._unresolved["ask_opened"]
+        parked = {name: set(ids) & asks.keys() for name, ids in self._parked.items()}
+        at_terminals = asks.keys() - set().union(*parked.values())
+        # What waits only for the answer to an ask is listed once, as that ask.
+        asking: dict[str, set[str | None]] = {
+            "terminal_waiting": {asks[each].terminal for each in at_terminals},
+            "dispatch_held": {name for name, ids in parked.items() if ids},
+        }
         for kind in (*ONGOING, *PAST):
-            unresolved = self._unresolved[kind].values()
+            unresolved = [
+                it for name, it in self._unresolved[kind].items() if name not in asking.get(kind, ())
+            ]
             if count := len(unresolved) or self._counts[kind]:
                 found.append(Concern(kind, count, _examples(unresolved or self._latest[kind])))
         return found
@@ -86,7 +137,7 @@ class Attention:
 def _examples(events: Iterable[Event]) -> list[Example]:
     examples = []
     for event in reversed(list(events)[-EXAMPLES:]):
-        said = event.detail or (event.reason or "").replace("_", " ")
+        said = event.text or event.detail or (event.reason or "").replace("_", " ")
         if event.event_type == "handover_accepted":
             said = said or "the agent gave none that could be used"
         about = event.source or (event.check if event.event_type == "check_error" else None)

@@ -71,6 +71,12 @@ class Event(Struct, frozen=True, kw_only=True):
     rot_pct: Amount | None = None
     token_usage: Usage | None = None
     cost_usd: Amount | None = None
+    ask_id: str | None = None
+    text: str | None = None
+    title: str | None = None
+    base_branch: str | None = None
+    verdict: str | None = None
+    flaky: bool = False
 
 
 def read(row: Row) -> Event | None:

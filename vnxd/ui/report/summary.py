@@ -9,6 +9,10 @@ from vnxd.ui.report.words import count
 
 _CONCERNS = {
     "terminal_down": ("terminal is down", "terminals are down", "vnxd restart"),
+    "ask_opened": ("ask waits for your answer", "asks wait for your answer", "vnxd asks"),
+    "landing_stopped": ("merge queue has stopped", "merge queues have stopped", "vnxd status"),
+    "landing_held": ("landing is held for you", "landings are held for you", "vnxd asks"),
+    "loop_detected": ("dispatch was found in a loop", "dispatches were found in a loop", "vnxd show"),
     "terminal_waiting": ("terminal waits for you", "terminals wait for you", "vnxd attach"),
     "dispatch_held": ("dispatch is held for you", "dispatches are held for you", "vnxd release"),
     "terminal_limited": ("terminal waits for its provider", "terminals wait for their provider", ""),
@@ -41,7 +45,29 @@ def remedy(concern: Concern) -> str:
 
 
 def opening(statistics: Statistics) -> list[str]:
-    return [f"{_work(statistics)} {_rotations(statistics)}", _scores(statistics), *_standing(statistics)]
+    paragraphs = [f"{_work(statistics)} {_rotations(statistics)}", landing(statistics), _scores(statistics)]
+    return [*filter(None, paragraphs), *_standing(statistics)]
+
+
+def landing(statistics: Statistics) -> str:
+    """Say what was landed, repaired and reviewed, or nothing if none of that took place."""
+    queue, repairs, reviews = statistics.landing, statistics.landing.repairs, statistics.reviews
+    said = []
+    if queue.landed or queue.waiting:
+        landed = count(queue.landed, "dispatch", "dispatches") if queue.landed else "No dispatch"
+        rest = f"; {count(queue.waiting, 'is', 'are')} still in the merge queue" * bool(queue.waiting)
+        said.append(f"{landed} landed{rest}.")
+    if tried := repairs.mended + repairs.not_mended:
+        said.append(f"{repairs.mended:,} of {count(tried, 'repair')} succeeded.")
+    verdicts = {
+        "approved": reviews.approved,
+        "asked for changes": reviews.changes,
+        "gave no verdict": reviews.no_verdict,
+    }
+    if total := sum(verdicts.values()):
+        parts = [f"{number:,} {verdict}" for verdict, number in verdicts.items() if number]
+        said.append(f"Of {count(total, 'review')}, {words.listed(parts)}.")
+    return " ".join(said)
 
 
 def _standing(statistics: Statistics) -> list[str]:

@@ -11,16 +11,17 @@ from rich.text import Text
 from vnxd.client.status import StatusReport
 from vnxd.core.model.inbox import end_of
 from vnxd.host.text import one_line
-from vnxd.ui import health, notes, quota, receipts
+from vnxd.ui import health, landing, notes, quota, receipts
 from vnxd.ui.top import keys, preview, tables
 from vnxd.ui.top.ask_panel import AskPanel
 from vnxd.ui.top.history import History
 from vnxd.ui.top.selection import Selection
 
-_LEAST_ROWS = {"terminals": 3, "notes": 1, "queue": 2, "preview": 3, "receipts": 3}
+_LEAST_ROWS = {"terminals": 3, "notes": 1, "queue": 2, "landing": 2, "preview": 3, "receipts": 3}
 _FIXED_ROWS = 7
 """The verdict, the facts, four headings and the keys."""
 _NOTE_ROWS = 4
+_LANDING_ROWS = 12
 _ROOMY_ROWS = 25
 T = TypeVar("T")
 
@@ -62,11 +63,15 @@ class Page:
         terminals, queue, remarks = status.terminals, status.queue, self._notes(status, width)
         gap = [Text()] if height - len(terminals) >= _ROOMY_ROWS else []
         windows = [Text.assemble(" ", each) for each in quota.lines(status)]
+        landings = [Text.assemble(" ", each) for each in landing.branches(status)]
+        landings += tables.merge_queue(landing.entries(status)[:_LANDING_ROWS], width)
+        heading = [*gap, _rule(f"Merge queue: {landing.tally(status)}", "", width)] if landings else []
         rows = _share(
-            height - _FIXED_ROWS - len(windows) - 5 * len(gap),
+            height - _FIXED_ROWS - len(windows) - len(heading) - 5 * len(gap),
             len(terminals),
             min(len(remarks), _NOTE_ROWS),
             len(queue),
+            len(landings),
         )
         chosen = self.selection
         shown, part = self._window("terminals", terminals, rows, chosen.row if chosen.terminal else None)
@@ -85,6 +90,8 @@ class Page:
             *gap,
             _rule(f"Queue: {notes.queue_tally(queue)}", queue_part, width),
             *tables.queue(queued, chosen.entry, width),
+            *heading,
+            *landings[: rows["landing"]],
             *gap,
             _rule(title, "", width),
             *[*about, *[Text()] * height][: rows["preview"]],
@@ -139,15 +146,17 @@ def _note_line(note: notes.Note, width: int) -> Text:
     return line.append(end_of(one_line(ask.text, 10_000), max(10, width - line.cell_len)), "dim")
 
 
-def _share(height: int, terminals: int, remarks: int, queued: int) -> dict[str, int]:
+def _share(height: int, terminals: int, remarks: int, queued: int, landings: int) -> dict[str, int]:
     """Share the height among the panels.
 
     Each panel gets a few rows, then the terminals and notes all they need, and the others take turns.
     """
-    wanted = {"terminals": terminals, "notes": remarks, "queue": queued, "preview": 48, "receipts": 100}
+    wanted = {"terminals": terminals, "notes": remarks, "queue": queued, "landing": landings}
+    wanted |= {"preview": 48, "receipts": 100}
     rows = dict.fromkeys(wanted, 0)
     turns = [name for turn in range(3) for name, least in _LEAST_ROWS.items() if turn < least]
-    turns += ["terminals"] * terminals + ["notes"] * remarks + ["queue", "preview", "receipts"] * height
+    turns += ["terminals"] * terminals + ["notes"] * remarks
+    turns += ["queue", "landing", "preview", "receipts"] * height
     for name in turns:
         if height > 0 and rows[name] < wanted[name]:
             rows[name] += 1

@@ -1,0 +1,93 @@
+"""Following completed work through the merge queue, for `vnxd wait`."""
+
+from collections.abc import Collection, Mapping
+
+from vnxd.client.connection import ask
+from vnxd.core.lifecycle import LANDING, LandingState
+from vnxd.core.model.status import LandedBranch, LandingEntry, LandingStatus
+from vnxd.host import control
+from vnxd.host.paths import Home
+from vnxd.host.requests import GetStatus
+from vnxd.insight.landing import standing
+from vnxd.ledger.reader import Reader, Row
+
+_SETTLED = (LandingState.LANDED, LandingState.HELD, LandingState.NONE)
+_MOVES = ("landed_branch_moving", "landed_branch_moved")
+
+
+def _is_its_own(state: str, row: Row) -> bool:
+    """Say whether this is the ending of work that has completed on this host, with a commit."""
+    return state == "completed" and bool(row.get("commit")) and "elsewhere" not in row
+
+
+class Landings:
+    """The landings that a wait answers for: of endings that say `lands`, and with no ids under `auto` all."""
+
+    def __init__(self, home: Home, *, everything: bool) -> None:
+        self._home, self._everything = home, everything
+        self._entries: list[LandingEntry] = []
+        self._branches: list[LandedBranch] = []
+
+    def settled(self, states: Mapping[str, tuple[str, Row]]) -> bool:
+        """Return whether each has landed, with its branch moved, or waits for a person."""
+        endings = {name: row for name, (state, row) in states.items() if _is_its_own(state, row)}
+        endings = {name: row for name, row in endings.items() if row.get("lands")}
+        if not (endings or self._everything):
+            return True
+        try:
+            status = ask(self._home, GetStatus()).landing
+        except control.NotRunning:
+            self._entries, self._branches = [], []
+            return not self._everything and self._settled_in_ledger(endings)
+        if status:
+            self._take(status, endings)
+        moving = any(each.moving and not each.stopped for each in self._branches)
+        return not moving and all(each.needs_person for each in self._entries)
+
+    def _take(self, status: LandingStatus, names: Collection[str]) -> None:
+        whole = self._everything and status.auto
+        self._entries = [each for each in status.queue if whole or each.landing_id in names]
+        self._branches = status.branches if whole or names else []
+
+    def _settled_in_ledger(self, endings: Mapping[str, Row]) -> bool:
+        latest = self._latest(endings)
+        moves = Reader(self._home.ledger).of_types(_MOVES, b"landed_branch_mov")
+        if next((row["event_type"] for row in moves), None) == "landed_branch_moving":
+            return False
+        return all(name in latest and LANDING.after_row(latest[name]) in _SETTLED for name in endings)
+
+    def _latest(self, endings: Mapping[str, Row]) -> dict[str, Row]:
+        """Return the last receipt of each one's landing, in one pass back to the oldest of the endings."""
+        latest: dict[str, Row] = {}
+        oldest = min((row.get("seq", 0) for row in endings.values()), default=0)
+        for _, row in Reader(self._home.ledger).backwards(b'"event_type":"landing_') if endings else ():
+            if row.get("seq", 0) < oldest or len(latest) == len(endings):
+                break
+            ending = endings.get(row.get("dispatch_id", ""))
+            if ending and LANDING.after_row(row) and row.get("seq", 0) > ending.get("seq", 0):
+                latest.setdefault(row["dispatch_id"], row)
+        return latest
+
+    def standings(self, states: Mapping[str, tuple[str, Row]]) -> dict[str, Row]:
+        """Say how each landing stands, in the fields that `vnxd show --json` has for that."""
+        endings = {name: row for name, (state, row) in states.items() if _is_its_own(state, row)}
+        found = {name: standing(row) for name, row in self._latest(endings).items()}
+        for entry in self._entries:  # The daemon also knows why one that is only queued cannot go on.
+            why = entry.reason
+            found[entry.landing_id] = {
+                "landing": entry.state,
+                "landing_reason": why.code.value if why else None,
+                "landing_detail": why.detail if why else None,
+            }
+        return found
+
+    def unlanded(self, states: Mapping[str, tuple[str, Row]], standings: Mapping[str, Row]) -> list[str]:
+        """List the landings that it answers for, and that have not landed."""
+        own = (name for name, (state, row) in states.items() if _is_its_own(state, row) and row.get("lands"))
+        names = dict.fromkeys((*own, *(each.landing_id for each in self._entries)))
+        return [name for name in names if standings.get(name, {}).get("landing") != LandingState.LANDED]
+
+    @property
+    def unmoved(self) -> list[LandedBranch]:
+        """The branches that lack work which is recorded as landed, as something keeps them from moving."""
+        return [each for each in self._branches if each.moving and each.stopped]
