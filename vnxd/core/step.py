@@ -36,6 +36,7 @@ from vnxd.core.terminal import (
     hooks,
     process,
     refused_prompts,
+    stop_hooks,
 )
 
 JOB_RETRY_SECONDS = 5.0
@@ -82,6 +83,7 @@ TERMINAL_RULES = (
     parking.begin,
     budget.enforce,
     loops.follow,
+    stop_hooks.end_endless_turn,
     running.require_fresh_session,
     running.leave_background_behind,
     workspace.prepare,

@@ -48,7 +48,7 @@ class Session(ABC):
         self.events: list[Event] = []
         self.submissions = Submissions()
         self.told: str | None = None
-        self.denials = 0
+        self.denials = self.send_backs = 0
         self.heard: list[str] = []
         self.cost_usd: float | None = None
         self.refusal: Turn | None = None
@@ -164,6 +164,7 @@ class Session(ABC):
         opening = find_opening(str(payload.get("prompt")))
         self.submissions.add(at, opening[0] if opening else None)
         if opening:
+            self.send_backs = 0
             self._prompted_words = opening[0], at, find_closed(str(payload.get("prompt")))
         if opening and opening[1].startswith("dispatch "):
             self._older_background = set(self.background)

@@ -142,6 +142,7 @@ class HookWatcher(Watcher):
                 self._tools.pop(0).discard()
             if session and not other_process:
                 session.hear_tool()
+                session.send_backs = 0
                 session.submissions.confirm()
                 if self._window or session.log.window:  # Else this payload may be the first to say.
                     return None
@@ -203,6 +204,7 @@ class HookWatcher(Watcher):
         session.hear(event.name, at, payload)
         if event.name in ("Stop", "StopFailure", "AfterAgent"):
             session.submissions.confirm()
+            session.send_backs = session.send_backs + 1 if payload.get("stop_hook_active") else 0
         if event.name not in (*self.tool_events, *self.idle_events):
             session.events.append(event)
         if "agent_id" in payload:
@@ -278,6 +280,7 @@ class HookWatcher(Watcher):
             delegating=log.delegating,
             swallowed=log.swallowed,
             refused_prompt=session.refused_prompt() if over else None,
+            send_backs=session.send_backs,
             sent_back=None if over else log.sent_back(),
             turn=turn and replace(turn, earlier=log.remarks_before(turn.message)),
             refusal=session.refusal,

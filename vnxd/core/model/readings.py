@@ -145,6 +145,8 @@ class Reading(Struct, frozen=True, kw_only=True):
     """The latest of vnxd's prompts, if it was refused."""
     sent_back: Turn | None = None
     """The turn under way as it stood when a hook sent the agent back, if it has called a tool since."""
+    send_backs: int = 0
+    """How often in a row a hook has sent the agent back in this turn, with no tool call in between."""
     turn: Turn | None = None
     """The latest turn, unless one is under way."""
     refusal: Turn | None = None
