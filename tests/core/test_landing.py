@@ -296,3 +296,12 @@ def test_a_held_landing_is_an_ask_that_lands_or_withdraws_it():
     assert (world.landed(), world.stuck()) == (["a"], {})
     alerts = AlertTracker().alerts(world.receipts("landing_held"), world.state)
     assert [(each.kind, each.dispatch_id) for each in alerts] == [("held", "a"), ("held", "b")]
+
+
+def test_a_check_that_cannot_run_is_neither_repaired_nor_called_flaky():
+    world, statuses = Queue(repairs=2), [127]
+    world.git.is_red = lambda changes, check: 127 if "b" in changes else statuses.pop() if statuses else 0
+    world.land("a")
+    world.land("b")
+    assert (world.landed(), world.stuck()) == (["a"], {"b": ("held", "check_error")})
+    assert (world.receipts("landing_repair_requested"), world.status()["landing"]["flaky_checks"]) == ([], {})

@@ -6,9 +6,12 @@ from vnxd.core.dispatch.checks import judge
 from vnxd.core.landing import jobs, records, repairs, selection
 from vnxd.core.landing.search import Finding, Run, Search, Tree
 from vnxd.core.lifecycle import LandingState
-from vnxd.core.model.landing import Landing, Target, Trouble
+from vnxd.core.model.landing import Landing, Target, Trouble, verdict_key
 from vnxd.core.model.policy import Check
 from vnxd.core.reasons import Cause, Reason
+
+_VERDICTS = (Cause.EXIT_STATUS, Cause.LOW_SCORE, Cause.TIMEOUT)
+"""The reasons for a failed run that say something about the work."""
 
 
 def advance(decision: Decision, target: Target) -> None:
@@ -120,6 +123,8 @@ class _Trial:
         if not (outcome := self._decision.run_job(job)):
             return
         passed, why, _ = judge(check, outcome)
+        earlier = self._decision.fleet.merge_queue.verdicts.get(verdict_key(tree, check.command_sha256))
+        failed_before = bool(earlier and earlier.last_failure and earlier.last_failure.reason in _VERDICTS)
         self._decision.record(
             r.LandingChecked(
                 base_branch=self._target.base_branch,
@@ -133,7 +138,7 @@ class _Trial:
                 dispatch_ids=ids,
                 duration_seconds=outcome.seconds,
                 output_path=outcome.output_path,
-                flaky=bool(passed and run.failures),
+                flaky=bool(passed) and failed_before,
             )
         )
 
@@ -144,15 +149,8 @@ class _Trial:
             self._land(top, self._merged[: found.green])
         if found.failure and found.red_base:
             self._stop(found.failure, top.commit if found.green else self._target.tip)
-        elif failure := found.failure:
-            detail = f"{failure.check} fails once it is merged into {self._target.branch}: {failure.detail}"
-            trouble = Trouble(
-                why=Reason(Cause.CHECK_FAILED, detail),
-                onto=top.commit,
-                failed_checks=(failure.check,),
-                output_path=failure.output_path,
-            )
-            repairs.begin(self._decision, self._merged[found.green], trouble)
+        elif found.failure:
+            self._blame(self._merged[found.green], found.failure, top.commit)
         for misfit in self._batch.misfits:
             landing = self._landings[misfit.landing_id]
             if misfit.behind_others or landing.state is not LandingState.CHECKING:
@@ -163,6 +161,18 @@ class _Trial:
                 trouble = Trouble(why=misfit.why, onto=top.commit, conflicts=misfit.conflicts)
                 repairs.begin(self._decision, landing, trouble)
         self._requeue_the_rest()
+
+    def _blame(self, landing: Landing, failure: r.LandingChecked, onto: str) -> None:
+        """Have the landing repaired. If the check could not run, no agent is paid to guess why."""
+        judged = failure.reason in _VERDICTS
+        what = "fails" if judged else "gives no verdict"
+        detail = f"{failure.check} {what} once it is merged into {self._target.branch}: {failure.detail}"
+        why = Reason(Cause.CHECK_FAILED if judged else Cause.CHECK_ERROR, detail)
+        trouble = Trouble(why=why, onto=onto, failed_checks=(failure.check,), output_path=failure.output_path)
+        if judged:
+            repairs.begin(self._decision, landing, trouble)
+        else:
+            records.hold(self._decision, landing, why, trouble)
 
     def _land(self, top: Tree, landings: list[Landing]) -> None:
         if top.commit == self._target.tip:

@@ -11,6 +11,7 @@ from pathlib import Path
 from vnxd.core.landing.jobs import Batch, BuildBatch, Candidate, Misfit, Piece
 from vnxd.core.model.landing import LANDED_PREFIX
 from vnxd.core.reasons import Cause, Reason
+from vnxd.core.receipts import Carried
 from vnxd.host import git, text
 from vnxd.host.landing import tips
 from vnxd.host.landing.commit_writer import WriteCommit, commit_writer
@@ -29,45 +30,30 @@ def require_recent_git(repository: Path) -> None:
 
 
 def build(directory: Path, job: BuildBatch) -> Batch | Reason:
-    wanted = (
-        job.base_branch,
-        LANDED_PREFIX + job.base_branch,
-        *filter(None, (it.branch for it in job.pieces)),
-    )
-    branches = tips.local_branches(directory, *wanted)
-    found = tips.positions(directory, job.base_branch, branches)
-    if job.base_branch == "HEAD":
+    base_branch, landed_branch = job.base_branch, LANDED_PREFIX + job.base_branch
+    if base_branch == "HEAD":
         return Reason(
-            Cause.NO_SUCH_BASE, "it began on no branch, and your checkout is on none; switch to one"
+            Cause.NO_SUCH_BASE, "it began on no branch; switch to one, and run `vnxd land` with its id"
         )
+    needed = [each.branch for each in job.pieces if each.branch]
+    branches = tips.local_branches(directory, base_branch, landed_branch, *needed)
+    found = tips.positions(directory, base_branch, branches)
     if not (onto := found.landed or found.base):
-        return Reason(Cause.NO_SUCH_BASE, f"its base branch {job.base_branch} no longer exists")
-    trees = tips.objects(
-        directory, [f"{each}^{{tree}}" for each in (onto, *(it.commit for it in job.pieces))]
-    )
-    onto_tree = trees[f"{onto}^{{tree}}"]
+        return Reason(Cause.NO_SUCH_BASE, f"its base branch {base_branch} no longer exists")
+    commits = (onto, *(each.commit for each in job.pieces))
+    trees = tips.objects(directory, [f"{each}^{{tree}}" for each in commits])
+    onto_tree, name = trees[f"{onto}^{{tree}}"], landed_branch if found.landed else base_branch
     with commit_writer(directory) as write:
-        line = _Line(
-            directory, job, onto, onto_tree, LANDED_PREFIX * bool(found.landed) + job.base_branch, write
-        )
+        line = _Line(directory, job, onto, onto_tree, name, write)
         for piece in job.pieces:
             if not (own_tree := trees.get(f"{piece.commit}^{{tree}}")):
-                line.refuse(
-                    piece, Reason(Cause.BRANCH_DELETED, f"git no longer has its commit {piece.commit[:10]}")
-                )
+                line.refuse(piece, Cause.BRANCH_DELETED, f"git no longer has its commit {piece.commit[:10]}")
             elif piece.branch and piece.branch not in branches:
-                line.refuse(
-                    piece, Reason(Cause.BRANCH_DELETED, f"its branch {piece.branch} has been deleted")
-                )
+                line.refuse(piece, Cause.BRANCH_DELETED, f"its branch {piece.branch} has been deleted")
             else:
                 line.add(piece, own_tree)
-    return Batch(
-        tips=found,
-        onto=onto,
-        onto_tree=onto_tree,
-        candidates=tuple(line.candidates),
-        misfits=tuple(line.misfits),
-    )
+    candidates, misfits = tuple(line.candidates), tuple(line.misfits)
+    return Batch(tips=found, onto=onto, onto_tree=onto_tree, candidates=candidates, misfits=misfits)
 
 
 class _Line:
@@ -76,35 +62,32 @@ class _Line:
     def __init__(
         self, directory: Path, job: BuildBatch, onto: str, tree: str, onto_name: str, write: WriteCommit
     ) -> None:
-        self._commit = write
         self._directory, self._squash, self._onto_name = directory, job.squash, onto_name
         self._onto = self._head = onto
-        self._tree = tree
+        self._tree, self._commit = tree, write
         self._merged: set[str] = set()
         self.candidates: list[Candidate] = []
         self.misfits: list[Misfit] = []
 
     def refuse(
-        self, piece: Piece, why: Reason, conflicts: tuple[str, ...] = (), *, behind: bool = False
+        self, piece: Piece, code: Cause, detail: str, files: tuple[str, ...] = (), *, behind: bool = False
     ) -> None:
+        why = Reason(code, text.visible(detail))
         self.misfits.append(
-            Misfit(landing_id=piece.landing_id, why=why, conflicts=conflicts, behind_others=behind)
+            Misfit(landing_id=piece.landing_id, why=why, conflicts=files, behind_others=behind)
         )
 
     def add(self, piece: Piece, own_tree: str) -> None:
         try:
-            if carried := next(
-                (it for it in piece.after if self._would_carry(piece, it.dispatch_id, it.commit)), None
-            ):
-                name = carried.dispatch_id
-                why = Reason(
-                    Cause.PREDECESSOR_NOT_LANDED, f"it holds the work of {name}, which has not landed"
-                )
-                self.refuse(piece, why, behind=any(each.landing_id == name for each in self.misfits))
+            carried = (each.dispatch_id for each in piece.after if self._would_carry(piece, each))
+            if name := next(carried, None):
+                behind = any(each.landing_id == name for each in self.misfits)
+                detail = f"it holds the work of {name}, which has not landed"
+                self.refuse(piece, Cause.PREDECESSOR_NOT_LANDED, detail, behind=behind)
             else:
                 self._merge(piece, own_tree)
         except git.GitError as error:
-            self.refuse(piece, Reason(Cause.WORKSPACE_ERROR, text.visible(str(error))))
+            self.refuse(piece, Cause.WORKSPACE_ERROR, str(error))
 
     def _merge(self, piece: Piece, own_tree: str) -> None:
         squash = self._squash and piece.dispatch_id is not None
@@ -112,9 +95,9 @@ class _Line:
             self._with_squashed(piece) if squash else self._head, piece.commit
         )
         if not clean:
-            where = f" in {text.visible(some_of(list(conflicts)))}" if conflicts else ""
-            why = Reason(Cause.MERGE_CONFLICT, f"it conflicts with {self._onto_name}{where}")
-            self.refuse(piece, why, conflicts, behind=bool(self.candidates))
+            where = f" in {some_of(list(conflicts))}" if conflicts else ""
+            detail = f"it conflicts with {self._onto_name}{where}"
+            self.refuse(piece, Cause.MERGE_CONFLICT, detail, conflicts, behind=bool(self.candidates))
             return
         if not piece.dispatch_id and tips.holds(self._directory, piece.commit, self._head):
             self._head = piece.commit
@@ -136,18 +119,13 @@ class _Line:
         ).split("\0")
         return status == "1", tree, tuple(filter(None, files))
 
-    def _would_carry(self, piece: Piece, dispatch_id: str, commit: str) -> bool:
+    def _would_carry(self, piece: Piece, predecessor: Carried) -> bool:
         """Say whether merging the piece would bring in a predecessor's work that has not landed."""
-        here = self._directory
-        if (
-            commit in self._merged
-            or tips.holds(here, self._head, commit)
-            or not tips.holds(here, piece.commit, commit)
-        ):
+        here, commit = self._directory, predecessor.commit
+        if commit in self._merged or tips.has_landed(here, self._head, commit):
             return False
-        if any(
-            tips.holds(here, each, commit) for each in (*self._sources.get(dispatch_id, ()), *self._merged)
-        ):
+        amended = (*self._sources.get(predecessor.dispatch_id, ()), *self._merged)
+        if not tips.holds(here, piece.commit, commit) or any(tips.holds(here, it, commit) for it in amended):
             return False
         return self._merge_trees(self._head, commit)[:2] != (True, self._tree)
 
