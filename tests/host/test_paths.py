@@ -60,6 +60,30 @@ def test_a_real_directory_in_the_links_place_is_taken_in(repository):
     assert (home.path / "found-in-project/mine.txt").read_text() == "keep"
 
 
+@pytest.mark.parametrize("made", ["file", "linked file", "linked directory"])
+def test_prompts_that_were_made_before_the_home_take_effect(repository, made):
+    prompts = repository / ".vnxd/prompts"
+    (prompts.parent if made == "linked directory" else prompts).mkdir(parents=True)
+    (repository / "mine").mkdir()
+    (repository / "mine/fix.md").write_text("Mend it.")
+    if made == "file":
+        (repository / "mine/fix.md").rename(prompts / "fix.md")
+    elif made == "linked file":
+        (prompts / "fix.md").symlink_to("../../mine/fix.md")
+    else:
+        prompts.symlink_to("../mine")
+    home = created(repository)
+    assert (home.path / "prompts/fix.md").read_text() == "Mend it."
+    assert not (home.path / "found-in-project").exists()
+
+    (repository / ".vnxd").unlink()
+    prompts.mkdir(parents=True)
+    (prompts / "fix.md").write_text("Another.")
+    created(repository)
+    assert (prompts / "fix.md").read_text() == "Mend it."
+    assert (home.path / "found-in-project/prompts/fix.md").read_text() == "Another."
+
+
 def test_a_moved_project_keeps_its_home_and_a_copy_gets_its_own(repository, tmp_path):
     home = created(repository)
     shutil.copytree(repository, tmp_path / "copy", symlinks=True)

@@ -184,7 +184,8 @@ class Home(NamedTuple):
     def _take_in(self, directory: Path) -> None:
         """Move what is in a real `.vnxd` directory into the home.
 
-        Someone ran `mkdir -p .vnxd/queue` while the link was missing, and all that they put there is kept.
+        Someone made `.vnxd/queue` or `.vnxd/prompts` while the link was missing. What they put there takes
+        effect, and anything else is kept.
         """
         import shutil
 
@@ -197,10 +198,36 @@ class Home(NamedTuple):
                     raise BlockingIOError(f"{entry} is still being written")
                 shutil.move(entry, files.unused(self.queue / entry.name))
             queue.rmdir()
+        prompts = directory / "prompts"
+        if prompts.is_dir():
+            self._take_in_prompts(prompts)
         if any(directory.iterdir()):
             shutil.move(directory, files.unused(self.path / "found-in-project"))
         else:
             directory.rmdir()
+
+    def _take_in_prompts(self, prompts: Path) -> None:
+        """Move prompt templates into the home, except those that it has already. A link keeps its target."""
+        import shutil
+
+        def move(entry: Path, place: Path) -> None:
+            if entry.is_symlink():
+                place.symlink_to(entry.resolve())
+                entry.unlink()
+            else:
+                shutil.move(entry, place)
+
+        own = self.path / "prompts"
+        if prompts.is_symlink():
+            if not os.path.lexists(own):
+                move(prompts, own)
+            return
+        own.mkdir(exist_ok=True)
+        for entry in sorted(prompts.iterdir(), key=lambda each: not each.is_symlink()):
+            if not os.path.lexists(own / entry.name):
+                move(entry, own / entry.name)
+        if not any(prompts.iterdir()):
+            prompts.rmdir()
 
 
 def from_variable(name: str) -> Path | None:
