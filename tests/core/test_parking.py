@@ -121,6 +121,16 @@ def test_an_answer_in_the_middle_of_parking_counts_once_and_holds_nothing(fleet,
     assert world.story("dispatch_held") == []
 
 
+def test_a_dispatch_that_is_cancelled_while_it_is_parked_takes_no_answer(fleet):
+    world = fleet()
+    world.add("a", Work(asks={2: ["permission"]}))
+    world.wait("ask_parked")
+    world.command("cancel", "a")
+    assert "being cancelled" in world.answer("a", "yes")
+    world.wait("dispatch_cancelled")
+    assert (world.asks(), world.receipts("ask_answered")) == ([], [])
+
+
 def test_a_dialog_that_is_no_request_frees_its_worker_too(fleet):
     world = fleet()
     world.add("a", Work(mishaps={2: ["dialog"]}), timeout_seconds=100)

@@ -15,6 +15,7 @@ from vnxd.core.model.dispatch import Held
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.inbox import Ask
 from vnxd.core.model.requests import Answer
+from vnxd.core.reasons import Cause
 
 _NUMBERS = re.compile(r"[0-9]{1,6}(,[0-9]{1,6})*")
 
@@ -27,6 +28,8 @@ def answer(decision: Decision, event: Answered) -> str | None:
         return f"cannot answer {event.target}: {ask}"
     if not ask.meanings:
         return f"cannot answer {event.target}: it needs a person there; run `vnxd attach {ask.terminal}`"
+    if _is_being_cancelled(fleet, ask):
+        return f"cannot answer {event.target}: {ask.dispatch_id} is being cancelled"
     own = _agents_own(fleet, ask)
     given = _understand(ask, event.choice, (event.message or "").strip(), bool(own and own.opened.multiple))
     if not given:
@@ -77,6 +80,12 @@ def _belongs_to(fleet: Fleet, ask: Ask, target: str) -> bool:
     if target == ask.dispatch_id or (dispatch and target == dispatch.parent_id):
         return True
     return ask.terminal == target.upper() and not ask.is_off_terminal
+
+
+def _is_being_cancelled(fleet: Fleet, ask: Ask) -> bool:
+    dispatch = fleet.dispatches.get(ask.dispatch_id or "")
+    terminal = fleet.terminals.get(dispatch.terminal or "") if dispatch else None
+    return bool(terminal and terminal.ending_for(Cause.CANCELLED))
 
 
 def outcome(fleet: Fleet, ask_id: str) -> str:
