@@ -116,6 +116,26 @@ def test_what_it_retries_or_adds_earns_it_no_turn_but_a_persons_later_work_does(
     assert turns(world)[1:] == [(["next"], True)]
 
 
+def test_work_that_cannot_land_earns_one_turn_and_work_that_awaits_approval_none(night):
+    checks = {"tests": {"command": "pytest"}}
+    world = night(worktrees=True, checks=checks, land={"auto": True, "repairs": 0})
+    world.git.clash = lambda ours, theirs: True
+
+    def retry(turn):
+        if turn.troubles:
+            again = r.DispatchRetried(**asdict(world.wait("dispatch_queued")) | {"attempt": 2})
+            world.submit(inputs.Arrived((again,), Actor("agent", "T0")))
+
+    world.on_night_turn = retry
+    world.finish("job", checks=("tests",))
+    world.run(900)
+    world.add("unchecked")
+    world.run(900)
+
+    assert [each.dispatch_id for each in world.receipts("landing_held")] == ["job", "job", "unchecked"]
+    assert turns(world) == [(["job"], True), ([], True)]
+
+
 def test_past_the_cap_events_are_left_to_a_person_for_good(night):
     world = night(shift={"max_turns": 2})
     for number in range(3):

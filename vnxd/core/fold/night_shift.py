@@ -7,6 +7,7 @@ from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.night_shift import NightShift, NightTurn, Trouble
 from vnxd.core.model.terminal import Prompt, Purpose, Terminal
 from vnxd.core.model.values import ORCHESTRATOR
+from vnxd.core.reasons import Cause
 
 CAP_SECONDS = 86400
 """The time over which `night_shift.max_turns` counts."""
@@ -44,6 +45,8 @@ def apply(
             _note_start(shift, receipt)
         case r.DispatchHeld() | r.DispatchEnded(final=True) if shift.enabled and dispatch:
             _note_stop(shift, dispatch, receipt, at)
+        case r.LandingChange() if shift.enabled and receipt.dispatch_id:
+            _note_landing(fleet, receipt, at)
         case _ if shift.troubles and (edge := DISPATCH.edge(receipt)) and edge.target is DispatchState.CLOSED:
             shift.troubles.pop(receipt.dispatch_id or "", None)
 
@@ -67,7 +70,8 @@ def _note_start(shift: NightShift, receipt: r.Receipt) -> None:
 def _note_stop(shift: NightShift, dispatch: Dispatch, receipt: r.Receipt, at: float) -> None:
     own, held = (dispatch.parent_id or dispatch.id) in shift.own_work, isinstance(receipt, r.DispatchHeld)
     shift.troubles.pop(dispatch.id, None)
-    if not held and dispatch.id in shift.own_work:
+    lands = isinstance(receipt, r.DispatchCompleted) and receipt.lands
+    if not (held or lands) and dispatch.id in shift.own_work:
         shift.own_work.remove(dispatch.id)
     if own or dispatch.review or isinstance(receipt, r.DispatchCancelled):
         return
@@ -80,4 +84,23 @@ def _note_stop(shift: NightShift, dispatch: Dispatch, receipt: r.Receipt, at: fl
         detail = (receipt.detail or "")[:DETAIL_CHARACTERS]
         shift.troubles[dispatch.id] = Trouble(
             dispatch.id, "held" if held else "failed", str(receipt.reason), dispatch.spec.title, detail
+        )
+
+
+def _note_landing(fleet: Fleet, receipt: r.LandingChange, at: float) -> None:
+    """Note work that cannot land. What only waits for a person's approval is none of T0's business."""
+    shift, name = fleet.night_shift, receipt.landing_id
+    shift.troubles.pop(name, None)
+    if name in shift.own_work:
+        if isinstance(receipt, r.LandingCompleted | r.LandingWithdrawn):
+            shift.own_work.remove(name)
+        return
+    landing = fleet.merge_queue.landings.get(name)
+    held = isinstance(receipt, r.LandingHeld) and receipt.reason is not Cause.UNVERIFIED
+    if landing and held and len(shift.troubles) < MAX_TROUBLES:
+        if not shift.troubles:
+            shift.news_at = at
+        detail = (receipt.detail or "")[:DETAIL_CHARACTERS]
+        shift.troubles[name] = Trouble(
+            name, "held", str(receipt.reason), landing.spec.title, detail, landing=True
         )

@@ -13,6 +13,8 @@ class Trouble(Struct, frozen=True):
     reason: str
     title: str
     detail: str
+    landing: bool = False
+    """Its work is finished, and it is the merge queue that holds it."""
 
 
 class NightTurn(Struct, frozen=True):
