@@ -193,8 +193,22 @@ def test_an_unconfirmed_clear_falls_back_to_a_respawn(fleet):
     assert world.wait("rotation_started").method == "clear"
 
 
+def test_an_old_session_of_an_idle_fleet_is_rotated_once_there_is_work_and_before_it_gets_any(fleet):
+    world = fleet(1)
+    old = world.finish("once").session_id
+    spent = world.spent
+    world.run(86400)
+    world.kill()
+    world.run(86400)
+    assert (world.spent, world.story("handover", "rotation")) == (spent, [])
+
+    assert world.finish("next").session_id != old
+    world.run(86400)
+    assert [each.reason for each in world.receipts("rotation_started")] == ["max_age"]
+
+
 def test_age_rotates_only_a_session_that_has_been_used(fleet):
-    world = fleet(2)
+    world = fleet(2, rotation={"max_age": "5m"})
     world.finish("once", terminal="T1")
     world.run(3 * 86400)
     assert [(each.terminal, each.reason) for each in world.receipts("rotation_started")] == [

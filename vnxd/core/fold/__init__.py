@@ -65,6 +65,8 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
         _add_usage(fleet, terminal, dispatch, receipt)
         spend = Spend(receipt.token_usage.total, receipt.cost_usd)
         _charge_budgets(fleet, dispatch, spend, at if utc is None else utc)
+        if spend.tokens:
+            fleet.spent_at = at
     if terminal:
         terminals.apply(fleet, terminal, receipt, at)
         signals.apply(terminal, receipt)

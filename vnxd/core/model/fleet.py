@@ -76,6 +76,8 @@ class Fleet(Struct, kw_only=True):
     """How much context the latest dispatches of each type took."""
     paused: bool = False
     rotated_at: float | None = None
+    spent_at: float = 0.0
+    """When a model request was last accounted for."""
     lately_spent: dict[int, Spend] = field(default_factory=dict)
     """Spend of the last 26 hours, by the UTC start of each quarter hour, as any zone's midnight is one."""
     over_budget: Reason | None = None
