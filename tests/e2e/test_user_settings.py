@@ -57,6 +57,16 @@ def test_prompts_and_clear_are_submitted_with_the_users_own_key(project):
     assert not project.receipts("delivery_unconfirmed")
 
 
+@only(["codex"])
+def test_codex_does_not_stop_to_offer_a_newer_model_and_keeps_the_users(project):
+    config = project.user / ".codex/config.toml"
+    project.start(1, agent={"model": "gpt-5.6-sol"})
+
+    assert project.finish("job", "sim: steps=0")["reported"] == "done"
+    assert json.loads(project.api.exchanges[0].raw)["model"] == "gpt-5.6-sol"
+    assert "migrations" not in config.read_text()
+
+
 def test_claude_codes_keys_are_followed_as_they_change(claude):
     claude.start(1)
     unbound = {"ctrl+x enter": None, "ctrl+x ctrl+s": None, "enter": None}

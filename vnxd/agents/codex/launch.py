@@ -71,8 +71,7 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> list[str]:
             for event, call in calls.items()
         }
     )
-    settings: dict[str, object] = {"hooks.state": _trust(spec, hooks, set(calls.values()))}
-    settings |= NO_INTERRUPTIONS
+    settings: dict[str, object] = _prior_answers(spec, hooks, set(calls.values())) | NO_INTERRUPTIONS
     if spec.rotated:  # Codex caps this at 90% of the window, where the hook's veto takes over.
         settings["model_auto_compact_token_limit"] = _NEVER_TOKENS
     if spec.is_personal:  # Its sandbox must let it queue work, and write its handover first.
@@ -111,8 +110,8 @@ def prompt_hooks(spec: LaunchSpec) -> list[str]:
     return []
 
 
-def _trust(spec: LaunchSpec, hooks: list[str], ours: set[str]) -> dict[str, object]:
-    """Build the settings that mark vnxd's hooks as trusted.
+def _prior_answers(spec: LaunchSpec, hooks: list[str], ours: set[str]) -> dict[str, object]:
+    """Build the settings that mark vnxd's hooks as trusted, and each offer of a newer model as declined.
 
     Codex runs a hook only if its hash is marked as trusted, and only Codex can say what the hash is.
     """
@@ -121,6 +120,7 @@ def _trust(spec: LaunchSpec, hooks: list[str], ours: set[str]) -> dict[str, obje
         try:
             with _probe(spec, [*PROGRAM.executable(spec), *hooks, "app-server"], errors.fileno()) as server:
                 listed = server.ask("hooks/list", cwds=[str(spec.directory)])["data"][0]["hooks"]
+                upgrades = _upgrades(server)
             state: dict[str, object] = {
                 hook["key"]: {"trusted_hash": hook["currentHash"]}
                 for hook in listed
@@ -132,7 +132,15 @@ def _trust(spec: LaunchSpec, hooks: list[str], ours: set[str]) -> dict[str, obje
             raise VnxdError(f"cannot register vnxd's hooks with Codex: {said or error}") from None
     if len(state) < len(ours):
         raise VnxdError("Codex does not take vnxd's hooks; turn its `hooks` feature on, or lift any policy")
-    return state
+    return {"hooks.state": state, "notice.model_migrations": upgrades}
+
+
+def _upgrades(server: Server) -> dict[str, str]:
+    """Return each model's successor. Codex stops at every start to offer it, until that is answered."""
+    with contextlib.suppress(VnxdError, OSError, LookupError, TypeError):
+        models = server.ask("model/list", includeHidden=True)["data"]
+        return {each["model"]: each["upgrade"] for each in models if each.get("upgrade")}
+    return {}
 
 
 @contextlib.contextmanager
