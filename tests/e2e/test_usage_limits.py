@@ -1,6 +1,7 @@
 """Subscriptions, logins and budgets, on the real CLIs with a made-up login."""
 
 import json
+import re
 import time
 
 import pytest
@@ -76,6 +77,28 @@ def test_a_turn_that_ends_unfinished_with_a_window_full_goes_on_at_the_reset(pro
     assert project.finish("job", "sim: steps=1", lane=lane)["event_type"] == "dispatch_completed"
     assert blocks(project) == ["terminal_limited", "terminal_resumed"]
     assert project.receipt("terminal_limited")["retry_in_seconds"] <= 60
+
+
+@only(["claude", "codex"])
+@pytest.mark.thorough
+def test_a_limit_in_the_handover_and_one_in_the_validation_only_delay_a_rotation(project):
+    quota, signs = subscribe(project, project.provider), ["ROTATION-HANDOVER|: handover]", "VNXD-"]
+
+    def run_out_twice(messages):
+        if signs and re.search(signs[0], messages[-1].text):
+            signs.pop(0)
+            quota.exhaust(FIVE_HOUR, resets_in=3)
+        return model.respond(messages)
+
+    project.api.respond = run_out_twice
+    project.start(1, rotation={"hard_pct": 40})
+
+    assert project.finish("long", f"sim: {ONE_ROTATION}")["event_type"] == "dispatch_completed"
+    assert project.steps() == steps("long", 5)
+    assert blocks(project) == [*["terminal_limited", "terminal_resumed"] * 2, "rotation_resumed"]
+    assert not project.receipts("handover_repeated", reason="incomplete")
+    rotated = project.receipt("rotation_completed")
+    assert (rotated["score"], rotated["handover_source"] != "fallback") == (1, True)
 
 
 @only(REAL)

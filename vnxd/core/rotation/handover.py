@@ -174,7 +174,11 @@ def _accept(
         may_ask_for_file=patient and not terminal.prompted(Purpose.HANDOVER),
     )
     result = decision.run_job(job)
-    if isinstance(result, Incomplete):
+    refused = reading.turn and blocks.refused(decision.state, terminal, reading.turn)
+    if isinstance(result, Incomplete) and refused:
+        # The provider kept the request from the model, which must not cost it its one chance to mend.
+        decision.record(r.HandoverRepeated(**decision.about(terminal), reason="not_seen"))
+    elif isinstance(result, Incomplete):
         missing = list(result.missing_sections)
         decision.record(
             r.HandoverRepeated(**decision.about(terminal), reason="incomplete", missing_sections=missing)
