@@ -50,6 +50,21 @@ def test_a_stop_hook_that_needs_a_tool_does_not_keep_a_session_from_being_valida
     assert not project.receipts("validation_failed")
 
 
+@only(["codex", "gemini"])
+@pytest.mark.parametrize("lane", ["session", "headless"])
+@pytest.mark.thorough("gemini", "headless")
+def test_a_stop_hook_that_is_never_satisfied_gets_its_dispatch_held(project, lane):
+    event = "AfterAgent" if project.provider == "gemini" else "Stop"
+    add_hook(project, event, "echo 'HOOK: the tests fail' >&2; exit 2")
+    project.api.respond = lambda messages: Reply(20_000, text="I cannot.", seconds=0.2)
+    project.start(1).drop("job", "Mend it.", lane=lane)
+
+    held = project.receipt("dispatch_held")
+    assert (held["reason"], "Stop hook" in held["detail"]) == ("loop", True)
+    assert len(project.api.exchanges) < 25
+    assert not project.receipts("instruction_added")
+
+
 @only(REAL)
 def test_a_refused_prompt_is_sent_again_and_in_the_end_its_dispatch_is_held(project):
     refuse_prompts(project, {"dispatch once": ["exit"], "dispatch never": ["json", "stop"]})

@@ -1,4 +1,4 @@
-"""A Stop hook of the user's that is never satisfied. Claude Code overrides one, but Codex and Gemini do not."""
+"""A user's Stop hook that is never satisfied. Claude Code overrides one, but Codex and Gemini do not."""
 
 from vnxd.core.decision import Decision
 from vnxd.core.model.readings import Activity
@@ -17,7 +17,7 @@ def end_endless_turn(decision: Decision, terminal: Terminal) -> None:
     watched = state.policy.loop_repeats and not state.policy_of(terminal).is_personal
     if watched and reading.send_backs >= MAX_SEND_BACKS:
         detail = (
-            f"a Stop hook of yours sent the agent back {MAX_SEND_BACKS} times in a row, and it called no tool; "
+            f"a Stop hook of yours sent the agent back {MAX_SEND_BACKS} times in a row, with no tool call; "
             "mend what the hook asks for, or have it pass when `stop_hook_active` is true"
         )
         decision.end_agent(terminal, Cause.LOOP, detail)
