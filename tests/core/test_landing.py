@@ -305,3 +305,11 @@ def test_a_check_that_cannot_run_is_neither_repaired_nor_called_flaky():
     world.land("b")
     assert (world.landed(), world.stuck()) == (["a"], {"b": ("held", "check_error")})
     assert (world.receipts("landing_repair_requested"), world.status()["landing"]["flaky_checks"]) == ([], {})
+
+
+def test_bad_work_in_its_batch_does_not_hide_the_dispatch_that_mends_a_red_base():
+    world = Queue()
+    world.git.is_red = lambda changes, check: "fix" not in changes or "bad" in changes
+    passed = (world.policy.checks["tests"].command_sha256,)
+    world.land("bad", "good", world.branch("fix", base_commit="base", passed=passed))
+    assert (world.landed(), world.stuck()) == (["fix", "good"], {"bad": ("held", "check_failed")})

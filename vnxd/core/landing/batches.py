@@ -216,8 +216,10 @@ class _Trial:
             for each in rest
             if any(check.command_sha256 == failure.command_sha256 for check in self._checks(each))
         ]
+        alone = sum(each.dispatch_id is not None for each in rest) == 1
         for landing in needing if needing and all(each.dispatch_id for each in needing) else rest:
-            records.requeue(self._decision, landing, Reason(Cause.RED_BASE, detail))
+            if alone or not selection.may_mend(target, landing):
+                records.requeue(self._decision, landing, Reason(Cause.RED_BASE, detail))
 
     def _requeue_the_rest(self) -> None:
         for name in list(self._target.batch):

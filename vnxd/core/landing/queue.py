@@ -190,7 +190,12 @@ def _resume_if_mended(decision: Decision, target: Target, tips: jobs.Tips) -> No
     if stop.reason is Cause.BRANCH_IN_USE:
         lasts = bool(tips.obstacle and target.open)
     else:
-        waiting = any(map(selection.waits_for_green_base, selection.of_target(decision.fleet, target)))
+        queued = (
+            each for each in selection.of_target(decision.fleet, target) if each.state is LandingState.QUEUED
+        )
+        waiting = any(
+            selection.waits_for_green_base(each) or selection.may_mend(target, each) for each in queued
+        )
         lasts = waiting and (stop.base_commit, stop.tip) == (tips.base, tips.landed)
     if not lasts:
         decision.record(r.LandingResumed(base_branch=target.base_branch))

@@ -24,6 +24,12 @@ def unlanded_predecessors(fleet: Fleet, landing: Landing) -> set[str]:
     return {each for each in ids if each in fleet.merge_queue.landings or each in fleet.dispatches}
 
 
+def may_mend(target: Target, landing: Landing) -> bool:
+    """Say whether the landing began on the red base and passed its checks all the same."""
+    stop, began = target.stop, landing.spec.base_commit
+    return bool(stop and began and landing.passed and began in (stop.base_commit, stop.tip))
+
+
 def rank(landing: Landing) -> tuple[bool, str, int, str]:
     """Order landings: the user's own commits, then by priority, then the oldest."""
     return landing.dispatch_id is not None, landing.spec.priority, landing.spec.queued_seq, landing.id
@@ -64,6 +70,10 @@ def next_batch(fleet: Fleet, target: Target, size: int) -> list[Landing]:
             dependents[predecessor].append(name)
         if not blockers[name]:
             ready.append(rank(landing))
+    menders = [each for each in ready if may_mend(target, queued[each[-1]])]
+    if menders:  # Alone, so that no other work can hide the mend.
+        own = queued.get(target.own_commits_id)
+        return [*([own] if own else []), queued[min(menders)[-1]]]
     heapq.heapify(ready)
     batch: list[Landing] = []
     while ready and len(batch) < size:
