@@ -29,10 +29,14 @@ def tell(dispatch_id: str, text: tuple[str, ...]) -> None:
       vnxd tell login-fix "Leave the session cookie's name as it is"
     """
     try:
-        steering.tell(find_home(), dispatch_id, _read(text) if text in ((), ("-",)) else " ".join(text))
+        asks = steering.tell(
+            find_home(), dispatch_id, _read(text) if text in ((), ("-",)) else " ".join(text)
+        )
     except steering.MessageTooLong as error:
         raise click.UsageError(str(error)) from None
     say(f"Added to {dispatch_id}. `vnxd show {dispatch_id}` says when its agent has had it.")
+    if asks:
+        say(f"{dispatch_id} still waits for an answer: see `vnxd asks`, or run `{asks[0].command}`.")
 
 
 def _read(given: tuple[str, ...]) -> str:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 from vnxd.client.connection import ask
 from vnxd.client.intake import await_intake
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.inbox import Ask
 from vnxd.core.model.status import TerminalStatus
 from vnxd.core.model.words import MAX_TELL_CHARACTERS
 from vnxd.host.paths import Home
 from vnxd.host.requests import (
     Accept,
     Cancel,
+    GetAsks,
     GetStatus,
     Pause,
     Release,
@@ -78,12 +80,13 @@ def release(home: Home, dispatch_id: str, message: str | None, *, done: bool) ->
     ask(home, (Accept if done else Release)(dispatch_id, message and visible(message)))
 
 
-def tell(home: Home, dispatch_id: str, text: str) -> None:
-    """Add to an unfinished dispatch's instruction."""
+def tell(home: Home, dispatch_id: str, text: str) -> list[Ask]:
+    """Add to an unfinished dispatch's instruction, and return the asks that it still waits for."""
     if len(text := visible(text.replace("\r\n", "\n"))) > MAX_TELL_CHARACTERS:
         raise MessageTooLong(f"keep the message to {MAX_TELL_CHARACTERS:,} characters, or name a file in it")
     await_intake(home, dispatch_id)
     ask(home, Tell(dispatch_id, text))
+    return [each for each in ask(home, GetAsks()).asks if each.dispatch_id == dispatch_id]
 
 
 def retry(home: Home, dispatch_id: str) -> list[str]:
