@@ -85,9 +85,11 @@ def test_a_large_diff_is_shown_whole_and_harmless_and_only_a_person_answers(clau
     assert "T0's agent may not answer an ask" in claude.until(lambda: results.get("lead"))[0]
     claude.run("answer", "big", "maybe", expect=2)
     assert "takes yes" in claude.run("answer", "big", "2", expect=1).stderr
-    assert "has reached T1's agent" in claude.run("answer", "T1", "no", "-m", "Too large.").stderr
+    remark = f"Too large, and it has {secret} in it."
+    assert "has reached T1's agent" in claude.run("answer", "T1", "no", "-m", remark).stderr
     claude.run("wait", "big")
-    assert ("Too large." in results["work"][0], (claude.root / "big.txt").exists()) == (True, False)
+    assert secret not in claude.home.ledger.read_text()
+    assert (remark in results["work"][0], (claude.root / "big.txt").exists()) == (True, False)
     assert [each["by"] for each in json.loads(claude.run("show", "big", "--json").stdout)["refused"]] == [
         "person"
     ]

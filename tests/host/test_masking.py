@@ -34,3 +34,11 @@ def test_a_stored_text_holds_no_secret_and_reads_back_exactly(tmp_path):
     assert Secrets().read(path) == path.read_text()
     path.write_text("Replaced.")
     assert secrets.read(path) == "Replaced."
+
+
+def test_a_persons_words_are_masked_so_that_they_come_back_exactly():
+    secrets = Secrets([{"API_KEY": "hunter2-hunter2"}, {"API_KEY": "another-secret"}])
+    words = "Put hunter2-hunter2123 and $another-secret in $API_KEY, not in $API_KEY[0]."
+    recorded = secrets.label(words)
+    assert ("hunter2" in recorded, "another" in recorded, secrets.unlabel(recorded)) == (False, False, words)
+    assert Secrets().unlabel(recorded) == recorded

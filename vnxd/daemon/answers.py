@@ -3,28 +3,31 @@
 import time
 
 import anyio
+from msgspec.structs import replace
 
 from vnxd.agents.live import capture
 from vnxd.core.effects import AnswerRequest
 from vnxd.core.model.requests import SettledBy, Settlement
 from vnxd.daemon.agent_process import AgentProcess
+from vnxd.host.masking import Secrets
 
 TRY_SECONDS = 20.0
 STEP_SECONDS = 0.25
 
 
-async def give(process: AgentProcess | None, job: AnswerRequest) -> Settlement | None:
+async def give(process: AgentProcess | None, job: AnswerRequest, secrets: Secrets) -> Settlement | None:
     """Return how the request ended, or None if it is still open."""
     if not process or process.launch != job.launch:
         return Settlement(request_id=job.request_id, by=SettledBy.NOBODY)
     await process.located.wait()
     requests, deadline = process.watcher.requests, time.monotonic() + TRY_SECONDS
+    answer = replace(job.answer, words=secrets.unlabel(job.answer.words))
     while time.monotonic() < deadline:
         async with process.typing:
             await process.look(at_screen=True)
             if ending := requests.ending(job.request_id):
                 return process.scrub_settlement(ending)
-            requests.answer(job.request_id, job.answer, time.time())
+            requests.answer(job.request_id, answer, time.time())
             if requests.needs_screen:
                 await _use_keys(process, job.request_id)
         await anyio.sleep(STEP_SECONDS)

@@ -20,6 +20,7 @@ from vnxd.daemon import asks, land_request
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
 from vnxd.host import actors
+from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
 from vnxd.host.replies import Asks, Cluster, Outcome, Reply, Retried
 from vnxd.host.requests import (
@@ -63,11 +64,12 @@ async def serve(
     reload: Reloader,
     membership: Membership,
     agents: Callable[[], dict[int, str]],
+    secrets: Callable[[], Secrets],
     *,
     task_status: TaskStatus[None],
 ) -> None:
     """Answer requests until cancelled. `agents` gives the terminal of each agent's pid."""
-    handler = Handler(home, loop, reload, membership)
+    handler = Handler(home, loop, reload, membership, secrets)
 
     async def handle(stream: SocketStream) -> None:
         hang_ups = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError, TimeoutError)
@@ -110,8 +112,10 @@ def _encode(reply: Reply) -> bytes:
 class Handler:
     """Answers the requests that come in on the socket."""
 
-    def __init__(self, home: Home, loop: Loop, reload: Reloader, membership: Membership) -> None:
-        self._home = home
+    def __init__(
+        self, home: Home, loop: Loop, reload: Reloader, membership: Membership, secrets: Callable[[], Secrets]
+    ) -> None:
+        self._home, self._secrets = home, secrets
         self._loop, self._reload, self._membership = loop, reload, membership
 
     async def answer(self, line: bytes, actor: Actor) -> Reply:
@@ -123,6 +127,8 @@ class Handler:
             )
         if refusal := permissions.refusal(actor, _action(request, actor), self._loop.state.policy):
             return Outcome(refusal)
+        if isinstance(request, Tell | Release | Accept | AnswerAsk) and request.message:
+            request = msgspec.structs.replace(request, message=self._secrets().label(request.message))
         if isinstance(request, DispatchCommand) and (reply := await self._membership.steer(request, actor)):
             return reply
         if (stuck := self._loop.write_error) and not isinstance(

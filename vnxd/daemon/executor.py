@@ -28,6 +28,7 @@ from vnxd.daemon.prompt_sender import PromptSender
 from vnxd.daemon.status_bars import StatusBars
 from vnxd.daemon.workspaces import Workspaces
 from vnxd.host import files, processes
+from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
 from vnxd.host.tmux import Pane, Tmux, TmuxError
 from vnxd.prompts import compose, handover
@@ -77,7 +78,7 @@ class Executor:
             self._tasks.start_soon(self._loop.submit, failed)
 
     def _log(self, name: str, work: str, error: Exception) -> str:
-        return logs.exception(name, work, error, launcher.secrets(self.settings))
+        return logs.exception(name, work, error, self.secrets())
 
     async def _watch(self, process: AgentProcess) -> None:
         with self._contained(process.spec.terminal, process.launch, "watch the agent"):
@@ -106,7 +107,7 @@ class Executor:
             prompt = self._loop.state.fleet.terminals[terminal.name].prompt
             return bool(prompt and prompt.purpose is Purpose.BOOTSTRAP and prompt.ref in reading.acknowledged)
 
-        spec, secrets = self._spec(terminal), launcher.secrets(self.settings)
+        spec, secrets = self._spec(terminal), self.secrets()
         agent = agent.configured(spec)
         process = AgentProcess(spec, terminal.launch, agent, self._tmux, known, report, secrets, validating)
         process.loop_monitor.watch = lambda: loops.watch(self._loop.state, terminal)
@@ -119,6 +120,9 @@ class Executor:
         """Find the marked form of what an agent said, which may join several of its messages."""
         known = ChainMap(*(each.marked for each in list(self.processes.values())))
         return "\n\n".join(known.get(each, each) for each in message.split("\n\n"))
+
+    def secrets(self) -> Secrets:
+        return launcher.secrets(self.settings)
 
     def agent_pids(self) -> dict[int, str]:
         """Return the terminal of each running agent, by its pid."""
@@ -181,9 +185,7 @@ class Executor:
 
     def _write_verdicts(self, process: AgentProcess, policy: effects.HookPolicy) -> None:
         try:
-            texts = compose.hook_texts(
-                policy, process.agent, process.spec, self._library, launcher.secrets(self.settings)
-            )
+            texts = compose.hook_texts(policy, process.agent, process.spec, self._library, self.secrets())
             process.launch_dir.post(policy.session_id, process.agent.hook_protocol.verdicts(policy, texts))
         except OSError as error:
             log.warning("cannot write a hook's verdict", terminal=policy.terminal, error=str(error))
@@ -214,9 +216,7 @@ class Executor:
         name, ref = delivery.terminal, delivery.ref
         with self._contained(name, delivery.launch, "send a prompt"):
             try:
-                paste = compose.prompt(
-                    delivery, process.agent, process.spec, self._library, launcher.secrets(self.settings)
-                )
+                paste = compose.prompt(delivery, process.agent, process.spec, self._library, self.secrets())
             except VnxdError as error:
                 delivered = inputs.Delivered(name, ref, "unwritable", detail=str(error))
             else:
@@ -234,7 +234,7 @@ class Executor:
 
     async def _answer(self, job: effects.AnswerRequest) -> object:
         with self._contained(job.terminal, job.launch, "give an answer"), contextlib.suppress(TmuxError):
-            return await answers.give(self.processes.get(job.terminal), job)
+            return await answers.give(self.processes.get(job.terminal), job, self.secrets())
         return None
 
     async def _check(self, job: effects.RunCheck) -> effects.CheckOutcome | None:
@@ -303,7 +303,7 @@ class Executor:
                 screen = process.scrub(await self._tmux.capture(process.pane.id, history_lines=200))
                 files.write(Path(job.path).with_suffix(".screen.txt"), screen.rstrip() + "\n", durable=False)
         reply = handover.fullest_reply(job)
-        said = launcher.secrets(self.settings).unmark(self.marked(reply))
+        said = self.secrets().unmark(self.marked(reply))
         result = await anyio.to_thread.run_sync(
             handover.collect,
             replace(job, final_message=said),

@@ -92,7 +92,9 @@ class Daemon:
                     executor.adopt()
                     await loop.submit(inputs.Started(os.getpid(), __version__))
                     fleet.configure(loaded)
-                    await tasks.start(control.serve, home, loop, self._reload, fleet, executor.agent_pids)
+                    await tasks.start(
+                        control.serve, home, loop, self._reload, fleet, executor.agent_pids, executor.secrets
+                    )
                     tasks.start_soon(
                         file_watch.watch, home, finished, queue_reader.wakeup.ring, self._hook_fired
                     )

@@ -20,7 +20,8 @@ _COMMON_VALUE = re.compile(
     re.I,
 )
 _RESULT_LINES = "result: done result: failed result: blocked"
-_MARK = re.compile("\0([^\0]*) [0-9]+\0")
+_MARK = re.compile("\0([^\0]*) ([0-9]+)\0")
+_LABEL = re.compile(r"\$([^\s$\[]+)\[([0-9]+)\]")
 _MARKED = ".masked"
 
 
@@ -70,6 +71,17 @@ class Secrets:
 
     def mask(self, words: str) -> str:
         return shown(self.mark(words))
+
+    def label(self, words: str) -> str:
+        """Mask a person's words so that `unlabel` can put the secrets back, wherever the words have gone.
+
+        Each becomes `$NAME[123]`, as a person may well write `$NAME` and mean just that.
+        """
+        return _MARK.sub(r"$\1[\2]", self.mark(words))
+
+    def unlabel(self, words: str) -> str:
+        """Put the secrets back into a person's words. One that the settings lack keeps its label."""
+        return _LABEL.sub(lambda found: self._values.get(f"\0{found[1]} {found[2]}\0", found[0]), words)
 
     def unmark(self, marked: str) -> str:
         """Put the secrets back. One that the settings no longer have keeps its name."""
