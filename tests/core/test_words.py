@@ -1,6 +1,7 @@
 """What is added to a dispatch reaches its agent once, and every later session whole."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.scenario import Scenario
 from tests.support.work import Work, outcome
@@ -51,6 +52,17 @@ def test_a_turn_that_ends_first_is_followed_by_a_prompt_even_if_the_agent_is_blo
 
     assert prompts(world) == [("dispatch", []), ("tell", ["Use staging."])]
     assert not world.receipts("dispatch_held")
+
+
+def test_words_that_a_prompts_hook_has_failed_to_bring_are_pasted():
+    world = started(Work(steps=1))
+    paste = world._type
+    world._type = lambda agent, order: paste(agent, order if order.pastes_words else replace(order, words=()))
+    say(world, "Use\tstaging.")
+
+    world.wait("dispatch_completed")
+
+    assert len(world.receipts("instruction_sent")) == 2
 
 
 def test_a_tell_during_the_checks_goes_to_the_same_session_and_the_checks_run_again():

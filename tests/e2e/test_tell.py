@@ -10,6 +10,7 @@ from tests.support.clis import REAL, only, send_back_once_a_turn
 from tests.support.cluster import gated, join, record
 from tests.support.project import steps
 from vnxd.host import files
+from vnxd.host.masking import Secrets
 from vnxd.sim import model
 
 ODD = '!ls /clear "quoted" \\n $(date) `x` %s <b>&amp;</b> é 😀\n\n  indented\n' + "日本語 " * 1900 + "end\\"
@@ -91,6 +92,7 @@ def test_a_tell_is_in_three_successive_sessions_whose_handovers_omit_it(project)
 @pytest.mark.thorough("gemini", "claude")
 def test_typing_is_recorded_a_hooks_feedback_is_not_and_a_late_tell_is_a_prompt(project):
     typed = f"Ask @ann or me@example.org, with {SECRET} as the key."
+    told = f"Set\t$API_KEY to {SECRET}, and ask @ann."
     send_back_once_a_turn(project)
     project.start(1, agent={"env": {"API_KEY": SECRET}})
     first = Pause(project, lambda messages: True)
@@ -100,19 +102,21 @@ def test_typing_is_recorded_a_hooks_feedback_is_not_and_a_late_tell_is_a_prompt(
         project.type(typed)
         project.until(lambda: typed not in project.draft() or project.keys("Enter"))
     with last:
-        project.run("tell", "job", PLAIN)
+        project.run("tell", "job", told)
 
     done = project.receipt(None, final=True)
 
     assert done["event_type"] == "dispatch_completed"
-    assert sorted(added(project)) == [("tell", PLAIN), ("typed", typed.replace(SECRET, "$API_KEY"))]
-    assert [heard(project.api.exchanges[-1], each) for each in (typed, PLAIN)] == [1, 1]
+    recorded = Secrets([{"API_KEY": SECRET}]).label(told)
+    assert sorted(added(project)) == [("tell", recorded), ("typed", typed.replace(SECRET, "$API_KEY"))]
+    assert SECRET not in project.home.ledger.read_text()
+    assert [heard(project.api.exchanges[-1], each) for each in (typed, told)] == [1, 1]
     assert len(project.receipts("instruction_sent")) == 1
     project.run("retry", "job")
     project.receipt(None, 2, final=True)
     again = project.api.prompts("This is attempt 2")[0]
-    assert [heard(again, each) for each in (typed, PLAIN)] == [1, 1]
-    assert heard(project.api.exchanges[-1], PLAIN) == len(project.receipts("instruction_sent")) == 1
+    assert [heard(again, each) for each in (typed, told)] == [1, 1]
+    assert heard(project.api.exchanges[-1], told) == len(project.receipts("instruction_sent")) == 1
 
 
 @only(REAL)
@@ -254,7 +258,7 @@ def test_t0_tells_in_its_own_name_a_worker_may_not_and_a_users_template_loses_no
 def test_the_simulated_agent_is_steered_and_show_lists_all_that_was_said(simulated):
     simulated.start(1)
     simulated.drop("job", "sim: steps=2 work=2 result=blocked", hold="yes")
-    simulated.run("tell", "job", "First,", "while held.")
+    assert "job still waits" in simulated.run("tell", "job", "First,", "while held.").stderr
     simulated.run("release", "job", "-m", "Second.")
     simulated.receipt("dispatch_started")
     simulated.run("tell", "job", input="Third,\nfrom a pipe.\n")

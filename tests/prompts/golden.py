@@ -131,6 +131,7 @@ class Examples:
             fork_id="login", command="./score", goal="max", best=None, own=None, try_different=False
         )
         later = replace(first, goal="min", best=best, own=replace(best, value=0.9), try_different=True)
+        tabbed = {"words": (replace(WORDS[1], text="Keep\tthis tab."),)}
         review = {"dispatch_id": "login.review-9", "review": ReviewNotice(None)}
         findings = (replace(failing[0], check="review", kind="review", output_path=self.findings),)
         repair = {"dispatch_id": "signup.repair-9", "branch": "vnxd/signup.repair-9"}
@@ -161,7 +162,8 @@ class Examples:
             "more": (Purpose.MORE, {"notice": later, "failing": failing}),
             "fix": (Purpose.FIX, {"failing": failing}),
             "dispatch-told-exactly": (Purpose.DISPATCH, {"words": (replace(WORDS[1], text="Ask @ann."),)}),
-            "tell": (Purpose.TELL, {"words": (replace(WORDS[1], text="Keep\tthis tab."),)}),
+            "tell": (Purpose.TELL, tabbed),
+            "tell-again": (Purpose.TELL, tabbed | {"pastes_words": True}),
             "fix-findings": (Purpose.FIX, {"failing": findings}),
             "review": (Purpose.DISPATCH, review | {"review": ReviewNotice("Look for leaks.")}),
             "review-of-nothing": (Purpose.DISPATCH, review | {"dispatch_id": "empty.review-9"}),

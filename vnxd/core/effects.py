@@ -154,6 +154,8 @@ class Deliver(Struct, frozen=True, kw_only=True):
     predecessors: tuple[Predecessor, ...] = ()
     references: str = ""
     words: tuple[Words, ...] = ()
+    pastes_words: bool = False
+    """`words` are pasted even if that alters them."""
     message: str | None = None
     """The release messages among `words`, for a user's template that gives them."""
     branch: str | None = None

@@ -44,7 +44,8 @@ def prompt(
     `/` and a backslash.
     """
     lead = ""
-    delivery = replace(delivery, digest=_unmasked(delivery.digest, spec.home, secrets))
+    message = delivery.message and secrets.unlabel(delivery.message)
+    delivery = replace(delivery, digest=_unmasked(delivery.digest, spec.home, secrets), message=message)
     failures = _failures(delivery, secrets)
     match delivery.purpose:
         case Purpose.CLEAR:
@@ -88,7 +89,7 @@ def prompt(
             )
     if delivery.words:
         added = words.Additions(delivery.dispatch_id or "", delivery.words, agent, spec, library, secrets)
-        body += f"\n\n{added.for_prompt(with_task=delivery.purpose is Purpose.DISPATCH)}"
+        body += f"\n\n{added.for_prompt(must_paste=delivery.pastes_words)}"
     framed = f"{opening_line(delivery.ref, subject)}\n\n{body}\n\n[vnxd: end of #{delivery.ref}]"
     return Paste(lead, agent.inert(spec, text.visible(framed)))
 

@@ -40,13 +40,13 @@ class Additions:
     library: Library
     secrets: Secrets
 
-    def for_prompt(self, *, with_task: bool) -> str:
-        """Return what a prompt says of them. Beside the task, that may be only that its hook brings them."""
+    def for_prompt(self, *, must_paste: bool) -> str:
+        """Return what a prompt says of them, which may be only that its hook brings them."""
         whole = self._render(self.words)
         if len(whole) > MAX_PASTED_CHARACTERS:
             return "\n".join((self._by_file(self.words, "long"), *map(closing_line, self._ids)))
         heading = self.library.render("additions.md")
-        if with_task and self._go_beside_prompt(whole):
+        if not must_paste and self._go_beside_prompt(whole):
             return f"{heading}\n\n{self._by_file(self.words, 'beside')}"
         altered = f"\n\n{self._by_file(self.words, 'altered')}" if self._paste_alters(whole) else ""
         return f"{heading}\n\n{whole}{altered}"
@@ -80,10 +80,11 @@ class Additions:
         return render(map(self._unmasked, words), self.library)
 
     def _unmasked(self, words: Words) -> Words:
-        """Put the secrets back into what came from a session, as the ledger has only their names."""
+        """Put the secrets back into an addition, as the ledger has only their names."""
         question = words.question and self.secrets.restore(words.question, self._directory)
-        typed = self.secrets.restore(words.text, self._directory) if words.kind == "typed" else words.text
-        return replace(words, text=typed, question=question)
+        if words.kind == "typed":
+            return replace(words, text=self.secrets.restore(words.text, self._directory), question=question)
+        return replace(words, text=self.secrets.unlabel(words.text), question=question)
 
     def _paste_alters(self, whole: str) -> bool:
         return "\t" in whole or self.agent.inert(self.spec, whole) != whole

@@ -115,10 +115,8 @@ def for_hooks(state: State, terminal: Terminal) -> WordsOffer | None:
         return None
     round_ = f"p{prompt.ref}c{len(reading.compactions)}s{reading.swallowed}"
     if not state.acknowledged(terminal):
-        with_task = prompt.purpose is Purpose.DISPATCH
-        return (
-            WordsOffer(dispatch.id, tuple(dispatch.words), round_, beside_prompt=True) if with_task else None
-        )
+        carried = () if prompt.pastes_words else for_prompt(state, terminal, prompt.purpose)
+        return WordsOffer(dispatch.id, carried, round_, beside_prompt=True) if carried else None
     if dispatch.state is not DispatchState.RUNNING or reading.delegating:
         return None
     words = _out_of_context(state, terminal, dispatch)

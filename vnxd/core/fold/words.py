@@ -37,7 +37,10 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
         case r.InstructionDelivered() if session:
             dispatch.heard |= dict.fromkeys(receipt.words_ids, session.compactions)
         case r.InstructionSent() if terminal:
-            terminal.prompt = Prompt(Purpose.TELL, fleet.seq)
+            again = bool(session and set(session.sent_words) & set(receipt.words_ids))
+            terminal.prompt = Prompt(Purpose.TELL, fleet.seq, pastes_words=again)
+            if session:
+                session.sent_words = receipt.words_ids
         case r.DispatchStarted() | r.DispatchContinued():
             dispatch.heard = {}
         case r.DispatchReleased(done=True):  # The work is accepted as it is, whatever was said before.

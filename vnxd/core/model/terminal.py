@@ -45,6 +45,8 @@ class Prompt(Struct, frozen=True):
     ref: int
     """The `seq` of the receipt that called for it. The agent's acknowledgement carries it."""
     refusals: PromptRefusals | None = None
+    pastes_words: bool = False
+    """An earlier prompt has failed to bring its additions, so they are not left to its hook."""
 
 
 class Refusal(Struct, frozen=True):
@@ -71,6 +73,8 @@ class Session(Struct, kw_only=True):
     """It has worked outside any dispatch since its latest one."""
     typed: int = 0
     """The number of the latest typed prompt that was added to a dispatch's instruction."""
+    sent_words: tuple[str, ...] = ()
+    """The additions that were last sent to it as a prompt."""
     unconfirmed_turns: int = 0
     """Turns since its latest dispatch began of which nothing showed the end."""
     type: str | None = None

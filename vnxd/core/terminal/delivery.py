@@ -143,6 +143,7 @@ def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -
         predecessors=tuple(dispatch.after) if dispatch else (),
         references=_references(dispatch) if dispatch else "",
         words=added,
+        pastes_words=prompt.pastes_words,
         message="\n\n".join(each.text for each in added if each.kind == "release") or None,
         branch=terminal.checked_out.branch if terminal.checked_out else None,
         failing=dispatch.failing if dispatch else (),
