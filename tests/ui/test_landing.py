@@ -33,6 +33,7 @@ def test_status_and_top_show_the_queue_and_how_far_the_branch_is_ahead(status, w
         assert "Merge queue: 1 checking, 1 held" in words
         assert "vnxd-landed/main is 2 commits ahead of main · passed tests" in words
         assert "next checking Add [b]refunds bad held tests fails" in words
+        assert "T1 idle" in words
 
 
 def landing(second, event, name="a", **fields):

@@ -1,6 +1,7 @@
 """The merge queue and the landed branches, as `status` and `top` show them."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from rich.text import Text
 
@@ -23,15 +24,22 @@ def tally(status: StatusReport) -> str:
     return ", ".join(f"{count:,} {state}" for state, count in counts.items()) or "empty"
 
 
-def cells(entry: LandingEntry) -> tuple[Text, Text, Text]:
-    """Return its name, its state, and why it is in that state or else its title."""
-    why = entry.reason and entry.reason.detail
-    style = "yellow" if entry.needs_person else "" if why else "dim"
-    return (
-        Text(one_line(entry.landing_id, 200)),
-        Text(entry.state, _STATES[entry.state]),
-        Text(one_line(why or entry.title, 300), style),
-    )
+def rows(shown: Sequence[LandingEntry], width: int) -> list[Text]:
+    """Return a line for each: its name, its state, and why it is in that state or else its title."""
+    names = [Text(one_line(each.landing_id, 200)) for each in shown]
+    room = min(width // 3, max((each.cell_len for each in names), default=0))
+    states = max((len(each.state) for each in shown), default=0)
+    lines = []
+    for name, entry in zip(names, shown, strict=True):
+        why = entry.reason and entry.reason.detail
+        name.truncate(room, overflow="ellipsis", pad=True)
+        line = Text.assemble(name, (f"  {entry.state:{states}}  ", _STATES[entry.state]))
+        line.append(
+            one_line(why or entry.title, 300), "yellow" if entry.needs_person else "" if why else "dim"
+        )
+        line.truncate(width, overflow="ellipsis")
+        lines.append(line)
+    return lines
 
 
 def branches(status: StatusReport) -> list[Text]:

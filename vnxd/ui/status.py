@@ -17,16 +17,18 @@ from vnxd.ui import cells, cluster, health, landing, notes, quota
 QUEUE_ROWS = 15
 DIALOG_LINES = 6
 """A dialog comes with its whole screen, which would scroll the verdict out of sight."""
+_FIGURES = {"TOKENS": 72, "ROT": 72, "SPEND": 56}
+"""The least width at which each of these columns is shown."""
 
 
 def render(status: StatusReport, width: int) -> RenderableType:
     parts: list[RenderableType] = list(filter(None, (health.verdict(status), health.facts(status))))
     parts += quota.lines(status)
     if status.terminals:
-        parts += ["", _terminals(status.terminals, bar_cells=20 if width >= 100 else 12)]
+        parts += ["", _terminals(status.terminals, width)]
     if remarks := list(_notes(chain(notes.of_fleet(status), notes.of_terminals(status, status.terminals)))):
         parts += ["", *remarks]
-    parts += ["", *_queue("Queue", status.queue), *_landing(status), *_endings(status)]
+    parts += ["", *_queue("Queue", status.queue), *_landing(status, width), *_endings(status)]
     if status.hosts is not None and status.cluster:
         parts += [
             "",
@@ -37,25 +39,29 @@ def render(status: StatusReport, width: int) -> RenderableType:
     return Group(*parts)
 
 
-def _terminals(terminals: list[TerminalStatus], bar_cells: int) -> Table:
+def _terminals(terminals: list[TerminalStatus], width: int) -> Table:
+    """Draw the terminals. A narrow screen goes without some figures, so that the names stay whole."""
+    bar_cells = 20 if width >= 100 else 12
+    columns = {
+        "": [Text(each.name, "bold") for each in terminals],
+        "STATE": [cells.state(each) for each in terminals],
+        "CONTEXT": [cells.context_bar(each, bar_cells) for each in terminals],
+        "TOKENS": [cells.tokens(each) for each in terminals],
+        "ROT": [cells.rot(each) for each in terminals],
+        "DISPATCH": [cells.dispatch(each) for each in terminals],
+        "SPEND": [cells.spend(each) for each in terminals],
+    }
+    if all(each.rot_pct is None for each in terminals):
+        del columns["ROT"]
+    columns = {name: column for name, column in columns.items() if width >= _FIGURES.get(name, 0)}
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in ("", "STATE", "CONTEXT"):
-        table.add_column(heading, no_wrap=True)
-    rotting = any(terminal.rot_pct is not None for terminal in terminals)
-    for heading in ("TOKENS", "ROT") if rotting else ("TOKENS",):
-        table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("DISPATCH", overflow="fold")
-    table.add_column("SPEND", justify="right", no_wrap=True)
-    for terminal in terminals:
-        table.add_row(
-            Text(terminal.name, "bold"),
-            cells.state(terminal),
-            cells.context_bar(terminal, bar_cells),
-            cells.tokens(terminal),
-            *([cells.rot(terminal)] if rotting else []),
-            cells.dispatch(terminal),
-            cells.spend(terminal),
-        )
+    for name in columns:
+        if name == "DISPATCH":
+            table.add_column(name, overflow="fold")
+        else:
+            table.add_column(name, justify="right" if name in _FIGURES else "left", no_wrap=True)
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*row)
     return table
 
 
@@ -86,19 +92,12 @@ def _queue(heading: str, queue: Sequence[QueueEntry | SharedDispatch]) -> Iterat
         yield Text(f"  and {len(queue) - QUEUE_ROWS:,} more; --json lists all", "dim")
 
 
-def _landing(status: StatusReport) -> Iterator[RenderableType]:
+def _landing(status: StatusReport, width: int) -> Iterator[RenderableType]:
     entries, branches = landing.entries(status), landing.branches(status)
     if not (entries or branches):
         return
     yield Text.assemble(("Merge queue: ", "bold"), landing.tally(status))
-    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
-    table.add_column(overflow="fold")
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
-    for entry in entries[:QUEUE_ROWS]:
-        table.add_row(*landing.cells(entry))
-    if entries:
-        yield table
+    yield from (Text.assemble("  ", each) for each in landing.rows(entries[:QUEUE_ROWS], width - 2))
     if more := len(entries[QUEUE_ROWS:]):
         yield Text(f"  and {more:,} more; --json lists all", "dim")
     yield from branches

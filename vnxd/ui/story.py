@@ -58,7 +58,8 @@ def render(story: dict[str, Any]) -> Text:
         cost = "cost unknown" if story["cost_usd"] is None else f"${story['cost_usd']:,.2f}"
         lines.append(Text(f"Tokens: {kinds} · {cost}"))
     lines += [Text(visible(each), "bold yellow") for each in caveats(story)]
-    lines += [Text(visible(each)) for each in whereabouts(story, completed=state == "completed")]
+    place = story | {"landing_detail": None} if story.get("asks") else story  # Its ask says why, below.
+    lines += [Text(visible(each)) for each in whereabouts(place, completed=state == "completed")]
     if tree := story["fork"]:
         lines += [Text("\nFork", "bold"), Text(forks.headline(tree), "dim")]
         lines += [Text(line, "green" if went_on else "") for line, went_on in forks.lines(tree)]

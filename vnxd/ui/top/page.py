@@ -63,8 +63,7 @@ class Page:
         terminals, queue, remarks = status.terminals, status.queue, self._notes(status, width)
         gap = [Text()] if height - len(terminals) >= _ROOMY_ROWS else []
         windows = [Text.assemble(" ", each) for each in quota.lines(status)]
-        landings = [Text.assemble(" ", each) for each in landing.branches(status)]
-        landings += tables.merge_queue(landing.entries(status)[:_LANDING_ROWS], width)
+        landings = landing.branches(status) + landing.rows(landing.entries(status)[:_LANDING_ROWS], width - 1)
         heading = [*gap, _rule(f"Merge queue: {landing.tally(status)}", "", width)] if landings else []
         rows = _share(
             height - _FIXED_ROWS - len(windows) - len(heading) - 5 * len(gap),
@@ -91,7 +90,7 @@ class Page:
             _rule(f"Queue: {notes.queue_tally(queue)}", queue_part, width),
             *tables.queue(queued, chosen.entry, width),
             *heading,
-            *landings[: rows["landing"]],
+            *(Text.assemble(" ", each) for each in landings[: rows["landing"]]),
             *gap,
             _rule(title, "", width),
             *[*about, *[Text()] * height][: rows["preview"]],
@@ -141,6 +140,8 @@ def _note_line(note: notes.Note, width: int) -> Text:
     if not (ask := note.ask):
         gist = note.detail and f" · {one_line(note.gist, 300)}"
         return Text.assemble((f" {one_line(note.headline, 300)}", note.style), (gist, "dim"))
+    if ask.kind == "landing":  # Its text asks nothing, and ends in the path of a log.
+        return Text.assemble((f" {ask.ask_id}: ", note.style), (one_line(ask.text, 300), "dim"))
     who = one_line((ask.dispatch_id if ask.is_off_terminal else ask.terminal) or "", 30)
     line = Text.assemble((f" {ask.ask_id} of {who}: ", note.style))
     return line.append(end_of(one_line(ask.text, 10_000), max(10, width - line.cell_len)), "dim")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from vnxd.client.status import StatusReport
-from vnxd.core.model.status import LandingEntry, QueueEntry, TerminalStatus
+from vnxd.core.model.status import QueueEntry, TerminalStatus
 from vnxd.core.notation import format_duration
 from vnxd.host.text import one_line
-from vnxd.ui import cells, landing
+from vnxd.ui import cells
 from vnxd.ui.top.history import History
 from vnxd.ui.top.trend import Trend
 
@@ -61,15 +61,6 @@ def queue(shown: Sequence[QueueEntry], selected: QueueEntry | None, width: int) 
     return [
         Text("  ").join([_fit(name, room), Text(f"{entry.priority or '':2}", "dim"), cells.wait(entry)])
         for name, entry in zip(ids, shown, strict=True)
-    ]
-
-
-def merge_queue(shown: Sequence[LandingEntry], width: int) -> list[Text]:
-    rows = [landing.cells(each) for each in shown]
-    room = min(width // 3, max((name.cell_len for name, _, _ in rows), default=0))
-    return [
-        Text.assemble(" ", _fit(name, room), "   ", _fit(state, len("repairing")), "  ", why)
-        for name, state, why in rows
     ]
 
 
