@@ -9,6 +9,9 @@ from vnxd.host import control
 from vnxd.host.paths import Home
 from vnxd.host.requests import Request
 
+POLL_SECONDS = 0.05
+RESTART_SECONDS = 15
+"""A daemon that goes away in mid-wait may only be restarting."""
 R = TypeVar("R")
 
 

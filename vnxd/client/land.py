@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from vnxd.client.connection import ask
-from vnxd.client.wait import POLL_SECONDS, RESTART_SECONDS
+from vnxd.client.connection import POLL_SECONDS, RESTART_SECONDS, ask
 from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import LANDING, LandingState
 from vnxd.core.model.status import LandedBranch, LandingEntry, LandingStatus

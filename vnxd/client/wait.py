@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from vnxd.client.connection import POLL_SECONDS, RESTART_SECONDS
 from vnxd.client.intake import await_intake
 from vnxd.client.waiter import Waiter
 from vnxd.host import control, lock
@@ -10,10 +11,7 @@ from vnxd.host.paths import Home
 from vnxd.host.text import visible
 from vnxd.insight.story import namesake
 
-POLL_SECONDS = 0.05
 OBSTACLE_SECONDS = 2
-RESTART_SECONDS = 15
-"""A daemon that goes away in mid-wait may only be restarting."""
 
 
 def wait_for(
