@@ -121,6 +121,18 @@ def test_a_person_who_was_quicker_is_named_although_vnxd_had_pressed_its_key(cod
     assert (ending.by, ending.allowed) == (SettledBy.TERMINAL, True)
 
 
+def test_a_dialog_that_is_drawn_before_its_hook_reports_is_not_yet_an_unknown_one(claude):
+    claude.launch_dir.announce("PreToolUse", tool_name="Bash", tool_input={"command": "make"})
+    claude.look("", seconds=10)
+    claude.look("Do you want to proceed?")
+    assert claude.requests.expects_change
+    claude.look(seconds=3)
+    assert not claude.requests.expects_change
+    claude.restart()
+    claude.look()
+    assert not claude.requests.expects_change
+
+
 def waiting_hook(terminal, **payload):
     command = terminal.launch_dir.command("PermissionRequest", waits=True)
     hook = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)

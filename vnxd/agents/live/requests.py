@@ -56,6 +56,9 @@ class Requests:
         self._hooked: set[str] = set()
         self._shown: Pending | None = None
         self._shown_at = self._changed_at = 0.0
+        self._called = False
+        """The agent has made a call in this turn."""
+        self._was_in_dialog: bool | None = None
         self._refused: dict[str, RefusedCall] = {}
 
     # What the agent does
@@ -63,6 +66,8 @@ class Requests:
     def hear(self, event: Event, *, other_process: bool) -> None:
         """Take in the event that has just been read from the journal."""
         offset = self._launch_dir.journal.offset
+        if event.name in (self._dialogs.before_tool, *_TURN_ENDS):
+            self._called = event.name == self._dialogs.before_tool
         if event.name == self._dialogs.before_tool:
             self._calls = [*self._calls[-_KEPT:], (offset, event)]
         elif offset <= self._stored.journal_offset or self._launch_dir.inbox.exists():
@@ -110,6 +115,9 @@ class Requests:
 
     def follow(self, now: float, ends: Sequence[CallEnd], *, in_dialog: bool) -> None:
         """Bring each request up to date."""
+        if in_dialog and self._was_in_dialog is False and self._called:
+            self._changed_at = now  # Claude Code may show a dialog before its hook has reported the request.
+        self._was_in_dialog = in_dialog
         if self._screen and self._dialogs.question_tool:
             self._find_question()
         for each in list(self._stored.pending):
