@@ -71,3 +71,10 @@ def test_the_queue_is_drained_though_some_wait_behind_a_held_one_or_the_last_was
     assert [each.title for each in world.alerts[1:]] == [
         "The queue is drained, but for 1 held and 1 behind that"
     ]
+
+
+def test_the_alert_for_a_held_landing_has_its_ask(fleet):
+    world = fleet(worktrees=True, land={"auto": True})
+    world.add("unchecked")
+    [alert] = AlertTracker().alerts([world.wait("landing_held")], world.state)
+    assert [alert.ask_id] == [each.ask_id for each in world.asks()]

@@ -56,6 +56,13 @@ def _opened_by(receipt: r.Receipt, fleet: Fleet) -> Ask | None:
     return next((ask for ask in asks if ask.kind == "terminal"), None)
 
 
+def _ask_of_landing(receipt: r.Receipt, fleet: Fleet) -> str | None:
+    landing = (
+        fleet.merge_queue.landings.get(receipt.landing_id) if isinstance(receipt, r.LandingHeld) else None
+    )
+    return landing.ask_id if landing else None
+
+
 class AlertTracker:
     """Turns receipts into alerts, and remembers lasting troubles so that each is told once."""
 
@@ -75,7 +82,8 @@ class AlertTracker:
             if isinstance(receipt, r.AskOpened | r.TerminalWaiting | r.DispatchHeld):
                 yield from self._of_ask(receipt, state)
             elif called := self._headline(receipt, state):
-                yield Alert(*called, receipt.detail or "", receipt.terminal, receipt.dispatch_id)
+                ask_id = _ask_of_landing(receipt, fleet)
+                yield Alert(*called, receipt.detail or "", receipt.terminal, receipt.dispatch_id, ask_id)
         closed = {each.dispatch_id for each in receipts if isinstance(each, r.RepairClosed)}
         work = (each for each in receipts if each.dispatch_id not in closed)
         ended = any(isinstance(each, r.DispatchEnded | r.DispatchHeld) for each in work)
