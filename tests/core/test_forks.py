@@ -42,6 +42,15 @@ def winners(world):
     return [each.winner for each in world.receipts("fork_round_ended")]
 
 
+def test_a_branch_that_is_parked_drops_out_of_its_round():
+    world = forking({"r1b2": scoring(5, asks={2: ["permission"]})})
+    ask = world.wait("ask_parked")
+
+    assert ended(world).value == 2
+    assert world.receipts("fork_branch_closed", dispatch_id="job.r1b2")[0].reason == "unanswered"
+    assert "job.r1b2 has ended" in world.answer(ask.ask_id, "yes")
+
+
 @pytest.mark.parametrize("cap", [1, 4])
 @pytest.mark.parametrize(("goal", "first", "second", "value"), [("max", 3, 2, 9), ("min", 2, 4, -5)])
 def test_the_best_branch_of_each_round_goes_on_in_its_own_chat(cap, goal, first, second, value):

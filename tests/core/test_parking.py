@@ -1,5 +1,6 @@
 """No worker waits for an absent person, and a late answer is good for exactly its call."""
 
+import copy
 import itertools
 
 import pytest
@@ -129,6 +130,19 @@ def test_a_dispatch_that_is_cancelled_while_it_is_parked_takes_no_answer(fleet):
     assert "being cancelled" in world.answer("a", "yes")
     world.wait("dispatch_cancelled")
     assert (world.asks(), world.receipts("ask_answered")) == ([], [])
+
+
+@pytest.mark.parametrize("work", [Work(asks={2: ["permission"]}), Work(final_messages=["Result: blocked"])])
+@pytest.mark.parametrize(
+    ("verb", "said"), [("release", "a was released"), ("cancel", "a has ended (cancelled)")]
+)
+def test_an_answer_after_a_release_or_a_cancel_is_told_of_that(fleet, work, verb, said):
+    world = fleet()
+    world.add("a", copy.deepcopy(work))
+    world.wait("dispatch_held")
+    [ask] = world.asks()
+    world.command(verb, "a")
+    assert world.answer(ask.ask_id, "yes") == f"cannot answer {ask.ask_id}: it is no longer open: {said}"
 
 
 def test_a_dialog_that_is_no_request_frees_its_worker_too(fleet):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.e2e.test_agent_habits import DONE, bash, make_repository, script
 from tests.support.clis import CLAUDE, REAL, only
+from tests.support.cluster import join, shared
 from tests.support.project import steps
 from vnxd.sim.model import Call
 
@@ -119,3 +120,22 @@ def test_held_dispatches_and_landings_are_answered_from_the_same_inbox(simulated
     assert "queued again" in simulated.run("answer", "unchecked", "yes").stderr
     simulated.receipt("landing_completed", dispatch_id="unchecked")
     assert asks(simulated) == []
+
+
+@pytest.mark.thorough
+def test_a_parked_shared_dispatch_is_released_from_any_host_and_answered_on_its_own(server, make_project):
+    alpha, beta = [
+        join(make_project("demo"), server, each, 1, asks={"park_after": "1s"}) for each in ("alpha", "beta")
+    ]
+    alpha.run("pause")
+    alpha.drop("job", "sim: steps=1 ask", shared="yes")
+    alpha.until(lambda: (shared(alpha, "job") or {}).get("state") == "held")
+
+    assert "it is on beta" in alpha.run("answer", "job", "yes", expect=1).stderr
+    assert "no open ask" in alpha.run("answer", "no such.>", "yes", expect=1).stderr
+    alpha.run("release", "job", "-m", "Try again.")
+    beta.receipt("dispatch_held", 2)
+    assert not (beta.root / "job.asked").exists()
+    beta.run("answer", "job", "yes")
+    alpha.run("wait", "job")
+    assert (beta.root / "job.asked").exists()

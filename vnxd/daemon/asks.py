@@ -8,18 +8,19 @@ from vnxd.core.asks.answering import outcome
 from vnxd.core.decision import Decision
 from vnxd.core.model.actor import Actor
 from vnxd.daemon.loop import Loop
-from vnxd.host.replies import Answered
-from vnxd.host.requests import AnswerAsk
+from vnxd.daemon.membership import Membership
+from vnxd.host.replies import Answered, Found
+from vnxd.host.requests import AnswerAsk, LookUp
 
 PATIENCE_SECONDS = 3.0
 _POLL_SECONDS = 0.05
 
 
-async def answer(loop: Loop, request: AnswerAsk, actor: Actor) -> Answered:
+async def answer(loop: Loop, membership: Membership, request: AnswerAsk, actor: Actor) -> Answered:
     """Record the answer. If an agent waits for it, wait a moment to see whether it came first."""
     decision = await loop.submit(inputs.Answered(request.target, request.choice, request.message, actor))
     if decision.refusal:
-        return Answered(decision.refusal)
+        return Answered(await _on_another_host(loop, membership, request.target) or decision.refusal)
     said = next(each for each in decision.receipts if isinstance(each, r.AskAnswered))
     fleet = loop.state.fleet
     terminal = fleet.terminals.get(said.terminal or "")
@@ -32,6 +33,18 @@ async def answer(loop: Loop, request: AnswerAsk, actor: Actor) -> Answered:
         return Answered(f"the answer to {said.ask_id} did not reach its agent: {outcome(fleet, said.ask_id)}")
     effect = "vnxd is passing it on to" if said.ask_id in terminal.asks else "it has reached"
     return Answered(None, said.ask_id, f"{effect} {terminal.name}'s agent")
+
+
+async def _on_another_host(loop: Loop, membership: Membership, target: str) -> str | None:
+    """Say where to answer, if the target is a shared dispatch that another host holds."""
+    if target in loop.state.fleet.dispatches:
+        return None
+    found = await membership.answer(LookUp(target))
+    shared = found.shared if isinstance(found, Found) else None
+    if not shared or not shared.host or shared.receipt:
+        return None
+    words = f", or here `vnxd release {target} -m TEXT`, which grants nothing" * (shared.state == "held")
+    return f"cannot answer {target} here: it is on {shared.host}; run `vnxd asks` there{words}"
 
 
 def _effect_on_dispatch(decision: Decision, said: r.AskAnswered) -> str:

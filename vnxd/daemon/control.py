@@ -144,7 +144,7 @@ class Handler:
             case GetAsks():
                 return Asks(open_asks(self._loop.state.fleet, self._loop.now().steady))
             case AnswerAsk():
-                return await asks.answer(self._loop, request, actor)
+                return await asks.answer(self._loop, self._membership, request, actor)
             case GetCluster():
                 return Cluster(self._membership.summary())
             case GetSharedQueue() | LookUp() | ReadMirror():

@@ -71,6 +71,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
         terminals.apply(fleet, terminal, receipt, at)
         signals.apply(terminal, receipt)
     if dispatch and not isinstance(receipt, r.DispatchSpec):
+        asks.note_withdrawn(fleet, dispatch, receipt)
         words.apply(fleet, dispatch, terminal, receipt)
         reviews.apply(fleet, dispatch, terminal, receipt)
         dispatches.apply(fleet, dispatch, terminal, receipt, at)

@@ -1,6 +1,7 @@
 """How receipts open, answer, park and close asks."""
 
 from vnxd.core import receipts as r
+from vnxd.core.lifecycle import DISPATCH, ENDED
 from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.dispatch import Dispatch, Held
 from vnxd.core.model.fleet import Fleet
@@ -31,6 +32,20 @@ def apply(
             terminal.parking_since = None
     if fleet.answered_holds:
         fleet.answered_holds = [name for name in fleet.answered_holds if _awaits_effect(fleet, name)]
+
+
+def note_withdrawn(fleet: Fleet, dispatch: Dispatch, receipt: r.Receipt) -> None:
+    """Remember the asks that a release or an ending is about to close, to tell whoever answers one late."""
+    edge, held = DISPATCH.edge(receipt), dispatch.status
+    if isinstance(receipt, r.DispatchReleased):
+        detail = f"{dispatch.id} was released"
+    elif edge and edge.target in ENDED:
+        detail = f"{dispatch.id} has ended ({edge.target})"
+    else:
+        return
+    names = [ask.id for ask in dispatch.unanswered]
+    for name in names or ([held.ask_id] if isinstance(held, Held) and not held.answer else []):
+        _remember(fleet, r.AskClosed(ask_id=name, reason=AskEnd.WITHDRAWN, detail=detail))
 
 
 def _awaits_effect(fleet: Fleet, dispatch_id: str) -> bool:
