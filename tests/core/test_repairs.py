@@ -40,7 +40,7 @@ class TestPredecessors:
     def test_markers_go_back_to_the_agent_and_then_to_a_person_who_cannot_accept_them(self, fleet):
         world = joined(fleet, MARKERS, MARKERS, MARKERS, SOUND)
         held = world.wait("dispatch_held")
-        assert (held.reason, held.detail) == ("merge_unresolved", "conflict markers are left in a.py")
+        assert (held.reason, held.detail) == ("merge_unresolved", "conflicts are left in a.py")
         assert prompts(world, "fix", "join")[0].merge_refusal.unresolved == ("a.py",)
         world.command("accept", "join")
         assert world.wait("dispatch_held", 2).reason == "merge_unresolved"

@@ -187,3 +187,32 @@ def test_a_merge_of_three_goes_on_through_a_crash_a_kill_and_a_move_to_another_w
     changed = git(simulated.root, "diff", "--name-only", done["base_commit"], "vnxd/join")
     assert changed.split() == ["app.py", "notes", "test_app.py"]
     assert "<<<<<<<" not in git(simulated.root, "log", "-p", "-m", "--branches")
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("strategy", ["merge", "squash"])
+def test_one_worker_repairs_new_work_and_the_users_own_commits_through_a_kill(simulated, strategy):
+    root = repository(
+        simulated.root, **{"app.py": "", "test_app.py": "import app\n", ".gitignore": "vnxd.toml\n"}
+    )
+    tests = {"command": "python3 -B test_app.py", "protect": ["test_app.py"]}
+    simulated.start(
+        1, checks={"tests": tests}, dispatch={"checks": ["tests"]}, land={"auto": True, "strategy": strategy}
+    )
+    for name in "abc":
+        simulated.drop(name, f"sim: steps=1 pace=0 function={name}")
+    waited = simulated.run("wait")
+    assert ".repair-" not in waited.stdout
+
+    mine = commit(root, **{"app.py": "def mine():\n    return 1\n"})
+    repair = simulated.receipt("repair_opened", landing_id="base:main")["dispatch_id"]
+    simulated.receipt("dispatch_started", dispatch_id=repair)
+    simulated.kill()
+    simulated.start(ready=False)
+    simulated.run("land", "--all", "--apply")
+
+    assert sorted(re.findall(r"def (\w+)", (root / "app.py").read_text())) == ["a", "b", "c", "mine"]
+    assert mine in git(root, "rev-list", "main")
+    assert not simulated.receipts("landing_held")
+    assert "no finished dispatch" in simulated.run("retry", repair, expect=1).stderr
+    assert "closed" in simulated.run("show", repair).stdout

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.git import commit, git, repository
 from tests.support.worktrees import Worker, shell
+from vnxd.core.effects import Examined
 from vnxd.core.receipts import Dropped, Side
 from vnxd.host.worktrees import merging
 
@@ -314,3 +315,32 @@ def test_a_side_that_is_thrown_away_is_named_with_its_files(project, worker, cas
 )
 def test_markers_are_found_when_committed_partly_removed_or_moved(project, worker, resolution):
     assert len(resolved(project, worker, WORDING, resolution).unresolved) == 1
+
+
+ODD = "\"$(printf 'a b*\\303\\251\\377')\""
+UNUSUAL = {
+    "an odd name": ((f"echo a > {ODD}", f"echo b > {ODD}"), f"printf 'a\\nb\\n' > {ODD}"),
+    "a file and a directory": (("echo one > x", "mkdir x; echo two > x/y"), "mv x~* x/first"),
+    "two new names": (("git mv code.py a.py", "git mv code.py b.py"), "mv a.py both.py; rm b.py"),
+    "two targets of a link": (("ln -s list link", "ln -s code.py link"), "ln -sf test_code.py link"),
+    "lines that end in CRLF": (
+        ("printf 'a\\r\\n' > dos", "printf 'b\\r\\n' > dos"),
+        "printf 'a\\r\\nb\\r\\n' > dos",
+    ),
+}
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("case", UNUSUAL)
+def test_an_unusual_conflict_is_not_finished_as_git_left_it_and_survives_a_move(project, worker, case):
+    changes, resolution = UNUSUAL[case]
+    untouched, began = resolved(project, worker, changes, "true"), worker.prepared
+    assert untouched.unresolved or untouched.dropped
+    assert [each.kind for each in worker.end().kept] == ["merge"]
+
+    other = Worker(worker.path.with_name("T2"), project)
+    other.resume(began)
+    other.sh(resolution)
+
+    assert other.examine(began.merge) == Examined()
+    assert (other.end(merge_resolved=True).kept, len(parents(project, "vnxd/repair"))) == ((), 2)

@@ -10,7 +10,7 @@ from vnxd.core import receipts as r
 from vnxd.core.lifecycle import LandingState
 from vnxd.core.model.actor import PERSON
 
-PERSON_LOOKS = 20
+PERSON_LOOKS = 60
 
 
 def equip(world, seed, make_work):
@@ -26,7 +26,7 @@ def equip(world, seed, make_work):
 
     world.git.is_red = is_red_until_repaired
     for look in range(PERSON_LOOKS) if world.policy.land.auto else ():
-        world.later(100 + look * 200, partial(_interfere, world, rng))
+        world.later(50 + look * 100, partial(_interfere, world, rng))
 
 
 def _interfere(world, rng):

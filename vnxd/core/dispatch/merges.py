@@ -53,7 +53,7 @@ def _is_accepted(dispatch: Dispatch, dropped: tuple[r.Dropped, ...]) -> bool:
 
 def _describe(unresolved: tuple[str, ...], dropped: tuple[r.Dropped, ...]) -> str:
     if unresolved:
-        return f"conflict markers are left in {_some(unresolved)}"
+        return f"conflicts are left in {_some(unresolved)}"
     losses = (f"of {each.side} in {_some(each.files)}" for each in dropped)
     return f"its merge throws away the change {', and '.join(losses)}"
 

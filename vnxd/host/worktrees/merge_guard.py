@@ -20,7 +20,7 @@ _MARKER = re.compile(r"^(?:(?:<{7,}|>{7,}|\|{7,})(?: .*)?|={7,})\r?$", re.M)
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
 LOCK_FILE = re.compile(r"(\.lock|\.lockb|-lock\.\w+|(^|/)go\.sum)$")
 """A tool writes these again from the merged manifest, so neither side's lines need be in the result."""
-_SUBMODULE = "160000"
+_SUBMODULE, _LINK = "160000", "120000"
 
 
 class File(NamedTuple):
@@ -57,7 +57,10 @@ class _Guard:
             Dropped(side.name, _named(set(self._lost(number))))
             for number, side in enumerate(self._merge.sides)
         )
-        return Examined(_named(set(self._unresolved())), tuple(each for each in dropped if each.files))
+        return Examined(
+            _named({*self._unresolved(), *self._unsettled_names()}),
+            tuple(each for each in dropped if each.files),
+        )
 
     def _changes(self, old: str, new: str) -> dict[str, Change]:
         """Return what differs between two trees, by its path in the first. Renamed files are followed."""
@@ -95,6 +98,24 @@ class _Guard:
             if left & self._markers(merged):
                 yield result.path
 
+    def _unsettled_names(self) -> Iterator[str]:
+        """Yield the files that are still where git put them for want of a name, which leaves no marker.
+
+        That is `name~side` where a directory has the name, and both names where two sides renamed one file.
+        """
+        commits = [side.commit for side in self._merge.sides]
+        base = git.run(self._directory, "merge-base", "--octopus", *commits)
+        sides, present = [self._changes(base, each) for each in commits], self._paths(self._tree)
+        stand_ins = {path for path in self._paths(self._merge.commit) & present if "~" in path}
+        yield from stand_ins.difference(*map(self._paths, commits)) if stand_ins else ()
+        for path in {path for side in sides for path in side}:
+            names = {side[path].after.path for side in sides if path in side} - {path}
+            if len(names & present) > 1 and names.isdisjoint(self._edits):
+                yield from names
+
+    def _paths(self, tree: str) -> set[str]:
+        return set(git.paths(self._directory, "ls-tree", "-r", "--name-only", tree))
+
     def _markers(self, file: File) -> Counter[str]:
         """Count the markers by their character, since a merge that is made again has other labels."""
         return Counter(line[:8].strip() for line in _MARKER.findall(self._text(file)))
@@ -124,7 +145,7 @@ class _Guard:
             return result == base
         if result.blob == side.blob:
             return False
-        if any(each.mode == _SUBMODULE or self._text(each) == "\0" for each in (base, *versions)):
+        if any(each.mode in (_SUBMODULE, _LINK) or self._text(each) == "\0" for each in (base, *versions)):
             return result.blob in (None, base.blob, *(each.blob for each in sides))
         if not self._lines(side) and not self._lines(base):  # Such as an empty `__init__.py`.
             return result.blob == base.blob
