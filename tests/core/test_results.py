@@ -103,6 +103,7 @@ def test_the_wait_for_background_commands_has_one_deadline(fleet):
     asked, held = world.wait("result_requested"), world.wait("dispatch_held")
     assert 300 < world.time_of(asked) - world.time_of(world.wait("dispatch_started")) < 330
     assert world.time_of(held) - world.time_of(asked) < 10
+    assert "would wake it" in world.wait("terminal_ending", within=1).detail
 
 
 def test_a_server_holds_neither_a_dispatch_with_a_result_nor_a_later_one(fleet):

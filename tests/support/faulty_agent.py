@@ -28,6 +28,7 @@ class FaultyAgent(Asking, VirtualAgent):
     attended_at_utc = None
     background = ()
     background_is_new = False
+    woke_itself = False
     waiting_since = None
     """When it ended its turn to wait for a background command."""
     blind = False
@@ -63,6 +64,7 @@ class FaultyAgent(Asking, VirtualAgent):
             usage_windows_at_utc=self.usage_windows_at,
             background=self.background,
             background_is_new=self.background_is_new and bool(self.background),
+            woke_itself=self.woke_itself,
             attended_at_utc=self.attended_at_utc,
             blind=self.blind,
             typed=self.typed,
@@ -137,7 +139,7 @@ class FaultyAgent(Asking, VirtualAgent):
 
     def submit(self):
         order, world = self.box, self.world
-        self.refused_prompt = None
+        self.refused_prompt, self.woke_itself = None, False
         if order.purpose is not Purpose.CLEAR and world.happens("prompt_refused"):
             self.box, self.refused_prompt = None, RefusedPrompt(order.ref, "the user's hook says no")
             self.changed()
@@ -296,7 +298,7 @@ class FaultyAgent(Asking, VirtualAgent):
             if self.background != (command,):
                 return
             if self.waiting_since == since and self.activity is Activity.IDLE and not self.box:
-                self.activity, self.session.turn = Activity.BUSY, None
+                self.activity, self.session.turn, self.woke_itself = Activity.BUSY, None, True
                 self._later(0, self._step)
             self.background, self.waiting_since = (), None
 
