@@ -46,7 +46,7 @@ lint: $(DEV)
 	$(BIN)/lint-imports
 
 soak: $(DEV) programs
-	scripts/isolated $(BIN)/pytest --full-soak -s tests/e2e/test_soak.py::test_the_simulated_fleet
+	scripts/isolated $(BIN)/pytest --full-soak -s tests/e2e/test_soak.py::test_the_simulated_fleet tests/e2e/test_landing_soak.py
 
 seeds: $(RUN)
 	$(BIN)/python -m tests.sim.seeds 10000

@@ -112,7 +112,7 @@ def test_a_missing_base_holds_its_dispatch_and_work_on_no_branch_is_no_plain_com
     assert simulated.receipt("workspace_prepared")["base_commit"] == tip
     (simulated.home.worktree("T1") / "lib/patch").write_text("mine")
 
-    assert "Its work in lib is on no branch" in simulated.run("wait", "job").stderr
+    assert "Its work in lib is on no branch" in simulated.run("wait", "job", expect=1).stderr
     assert "job completed, but part of its work is on no branch" in simulated.run("show", "job").stdout
 
 
