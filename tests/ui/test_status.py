@@ -93,13 +93,3 @@ def test_an_ask_is_shown_by_its_end_with_the_command_that_answers_it(seconds, he
     text = shown(report(world))
     assert f"{headline}: run `vnxd answer {world.asks()[0].ask_id} yes|no`" in text
     assert ("rm -r out" in text, "attach" in text, text.count("\n") < 25) == (True, False, True)
-
-
-@pytest.mark.parametrize(("seconds", "headline"), [(30, "T1 is waiting for you"), (2000, "job is parked")])
-def test_an_ask_is_shown_by_its_end_with_the_command_that_answers_it(seconds, headline):
-    world = Scenario(1)
-    world.add("job", Work(asks={1: ["permission"]}, ask_text="cd build &&\n" * 500 + "rm -r out"))
-    world.run(seconds)
-    text = shown(report(world))
-    assert f"{headline}: run `vnxd answer {world.asks()[0].ask_id} yes|no`" in text
-    assert ("rm -r out" in text, "attach" in text, text.count("\n") < 25) == (True, False, True)

@@ -18,6 +18,8 @@ from vnxd.core.model.requests import Answer
 from vnxd.core.reasons import Cause
 
 _NUMBERS = re.compile(r"[0-9]{1,6}(,[0-9]{1,6})*")
+_PUT_OFF = "\n(That call was put off, and had not run when this was answered.)"
+"""Every later session reads this, also after the call has been made."""
 
 
 def answer(decision: Decision, event: Answered) -> str | None:
@@ -40,7 +42,7 @@ def answer(decision: Decision, event: Answered) -> str | None:
         return landing_asks.answer(decision, ask, allow=given.allow, words=given.words)
     dispatch, question, session = fleet.dispatches.get(ask.dispatch_id or ""), None, None
     if own and ask.parked:
-        question = own.question + "\n(That call was put off, and did not run.)" * (ask.kind == "permission")
+        question = own.question + _PUT_OFF * (ask.kind == "permission")
     elif own:
         question, session = own.question_to_keep(given.allow, given.words), own.opened.session_id
     decision.record(
