@@ -66,6 +66,40 @@ def test_a_stop_hook_that_is_never_satisfied_gets_its_dispatch_held(project, lan
 
 
 @only(REAL)
+@pytest.mark.thorough
+def test_the_words_of_a_stop_hook_do_not_hide_a_loop(project):
+    event = "AfterAgent" if project.provider == "gemini" else "Stop"
+    add_hook(project, event, "echo 'HOOK: the tests fail' >&2; exit 2")
+    project.api.respond = lambda messages: (
+        Reply(20_000, call=Call("Bash", {"command": "echo failing"}), seconds=0.1)
+        if "HOOK:" in messages[-1].text
+        else Reply(20_000, text="I cannot.", seconds=0.1)
+    )
+    project.start(1).drop("job", "Mend it.")
+
+    assert "echo failing" in project.receipt("loop_detected")["detail"]
+    assert len(project.api.exchanges) < 30
+
+
+@only(["gemini"])
+@pytest.mark.thorough
+def test_what_a_person_types_is_recorded_once_though_a_stop_hook_answers_it(project):
+    send_back_once_a_turn(project)
+    project.api.respond = lambda messages: Reply(20_000, text="Too late.", seconds=60)
+    project.start(1).drop("job", "Mend it.")
+    project.until(lambda: project.api.exchanges)
+    project.keys("Escape")
+    project.receipt("terminal_waiting")
+    project.api.respond = lambda messages: Reply(20_000, text="Result: done")
+
+    project.type("Use staging.")
+
+    project.receipt("dispatch_completed")
+    assert project.api.prompts("HOOK:")
+    assert len(project.receipts("instruction_added")) == 1
+
+
+@only(REAL)
 def test_a_refused_prompt_is_sent_again_and_in_the_end_its_dispatch_is_held(project):
     refuse_prompts(project, {"dispatch once": ["exit"], "dispatch never": ["json", "stop"]})
     project.start(1, limits={"prompt_refusals": 2})

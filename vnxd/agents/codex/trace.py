@@ -119,6 +119,8 @@ class CodexTracer(trace.Tracer):
             yield trace.Said("agent", text)
         elif tag and tag[1] not in _NEWS and (role == "developer" or tag[2] or "_" in tag[1]):
             yield trace.Reminded(tag[1] or tag[2], text)
+        elif text.startswith("<hook_prompt"):  # A Stop hook's words are given the user's role.
+            yield trace.Said("harness", text)
         elif role == "user" and not (tag and tag[1] in _NEWS):
             if not self._prompted:
                 self._prompts, self._prompted = [*self._prompts[-999:], self.place], True

@@ -15,7 +15,7 @@ _OUTCOMES = {
     r"quota|usage limit|rate limit|RESOURCE_EXHAUSTED|\b429\b": Outcome.USAGE_LIMIT,
     r"UNAUTHENTICATED|API.key|authentication|\b401\b": Outcome.LOGIN,
 }
-_HOOK_REFUSAL = re.compile(r"Agent execution (blocked|stopped): (.*)", re.S)
+HOOK_REFUSAL = re.compile(r"Agent execution (blocked|stopped): (.*)", re.S)
 _GO_ON = "Please continue."
 """Gemini logs this prompt of its own as it does a person's, and likewise the reason of a hook."""
 _LEFT_RUNNING = re.compile(r"background\W+PID: (\d{1,9})\b")
@@ -92,9 +92,11 @@ class Chat(Log):
                 self.failure = None
                 self._end_reply()  # A hook that sends the agent back does so with a prompt.
                 self._prompt(row.at, prompt)
-                if row.typed.strip() not in (_GO_ON, *(each.reason for each in self.refusals)):
+                # A hook's reason is logged with the `typed` of the prompt before it.
+                not_typed = {_GO_ON, *(each.reason for each in self.refusals)}
+                if not_typed.isdisjoint((prompt.strip(), row.typed.strip())):
                     self._note_typed(row.typed)
-        elif new and (refusal := _HOOK_REFUSAL.match(row.text)):
+        elif new and (refusal := HOOK_REFUSAL.match(row.text)):
             self._refuse_prompt(row.at, refusal[2], kept=refusal[1] == "stopped")
         elif new and not self.failure and (failure := _failure(row)):
             self.failure, self.ended_at = failure, row.at

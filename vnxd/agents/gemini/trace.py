@@ -34,6 +34,8 @@ class GeminiTracer(trace.Tracer):
         self._compression = rows.Compression()
         self._carried: list[Event] = []
         self._copied_calls: list[Call] = []
+        self._hook_reason: str | None = None
+        """Why a hook last sent the agent back, which Gemini then logs as a person's prompt."""
 
     @staticmethod
     def recognises(record: dict[str, Any]) -> bool:
@@ -99,8 +101,12 @@ class GeminiTracer(trace.Tracer):
 
     def _words(self, row: Row) -> Iterator[Event]:
         if not (text := row.text) or row.type not in ("user", "gemini"):
+            if refusal := chat.HOOK_REFUSAL.match(text):
+                self._hook_reason = refusal[2].strip()
             return
-        if row.type == "gemini" or row.prompt:
+        if row.prompt and row.prompt.strip() == self._hook_reason:
+            yield trace.Said("harness", text)
+        elif row.type == "gemini" or row.prompt:
             text, _, added = text.partition("<hook_context>") if row.prompt else (text, "", "")
             yield trace.Said("user" if row.prompt else "agent", text)
             if added:
