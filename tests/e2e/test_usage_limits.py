@@ -7,6 +7,7 @@ import time
 import pytest
 
 from tests.support.api.quota import FIVE_HOUR, SEVEN_DAY
+from tests.support.chatgpt import sign_in_with_chatgpt
 from tests.support.clis import REAL, only, restore_defaults, subscribe
 from tests.support.project import ONE_ROTATION, steps
 from vnxd.sim import model
@@ -99,6 +100,22 @@ def test_a_limit_in_the_handover_and_one_in_the_validation_only_delay_a_rotation
     assert not project.receipts("handover_repeated", reason="incomplete")
     rotated = project.receipt("rotation_completed")
     assert (rotated["score"], rotated["handover_source"] != "fallback") == (1, True)
+
+
+@only(["codex"])
+@pytest.mark.thorough
+def test_a_chatgpt_subscriber_gets_past_90_percent_and_through_a_limit(project):
+    quota = subscribe(project, "codex")
+    sign_in_with_chatgpt(project)
+    restore_defaults(project)
+    quota.set(FIVE_HOUR, 92)
+    project.start(1)
+    assert project.finish("near", "sim: steps=1", priority="P0")["reported"] == "done"
+
+    quota.exhaust(FIVE_HOUR, resets_in=8)
+
+    assert project.finish("over", "sim: steps=1", priority="P0")["reported"] == "done"
+    assert blocks(project) == ["terminal_limited", "terminal_resumed"]
 
 
 @only(REAL)

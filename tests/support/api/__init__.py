@@ -50,6 +50,8 @@ class ScriptedApi:
         """The providers that are out of quota."""
         self.quotas = {}
         """The usage windows of each provider that has a subscriber."""
+        self.pages = {}
+        """What a GET of each path gives, as JSON."""
         self.exchanges = []
         self._dialects = {"/v1/messages": Anthropic(), "/v1/responses": OpenAi(), "/v1beta/": Google()}
         api = self
@@ -57,6 +59,12 @@ class ScriptedApi:
         class Handler(BaseHTTPRequestHandler):
             def log_message(self, *_):
                 pass
+
+            def do_GET(self):
+                with contextlib.suppress(ConnectionError):
+                    self.send_response(200 if self.path in api.pages else 404)
+                    self.end_headers()
+                    self.wfile.write(json.dumps(api.pages.get(self.path, {})).encode())
 
             def do_POST(self):
                 with contextlib.suppress(ConnectionError, json.JSONDecodeError):
