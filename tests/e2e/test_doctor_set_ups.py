@@ -37,3 +37,23 @@ def test_it_names_keys_a_mode_and_a_sandbox_that_would_stop_the_work(claude):
     assert "keybindings.json" in found["agent", "error"]["detail"]
     assert "no namespaces" in found["sandbox", "warning"]["detail"]
     assert "plan mode" in found["permissions", "warning"]["detail"]
+
+
+def test_it_names_what_turns_hooks_off_though_the_status_line_still_runs(claude):
+    claude.configure(1, agent={"args": ["--bare"]})
+    assert "--bare" in findings(claude, "--no-launch", expect=1)["agent", "error"]["detail"]
+
+    claude.configure(1, agent={"command": ["sh", "-c", 'exec claude --bare "$@"', "claude"]})
+    assert ("hooks", "error") in findings(claude, expect=1)
+
+
+@only(["gemini"])
+def test_it_names_the_projects_gemini_settings_that_override_those_of_vnxd(project):
+    (project.root / ".gemini").mkdir()
+    settings = {"general": {"enableAutoUpdate": False}, "model": {"compressionThreshold": 0.1}}
+    (project.root / ".gemini/settings.json").write_text(json.dumps(settings))
+    project.configure(1)
+
+    detail = findings(project, "--no-launch")["project settings", "warning"]["detail"]
+
+    assert detail.endswith(": model.compressionThreshold")

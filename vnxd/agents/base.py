@@ -113,6 +113,11 @@ class Watcher(ABC):
     def expects_change(self) -> bool:
         """Something is about to be written that no hook will announce."""
 
+    @property
+    @abstractmethod
+    def has_hooks(self) -> bool:
+        """Something other than a status line, which runs even with hooks off, has told of the session."""
+
     @abstractmethod
     def in_dialog(self) -> bool:
         """Return whether the CLI says, this instant, that it shows a dialog."""

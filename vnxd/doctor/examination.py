@@ -196,7 +196,7 @@ def _start_up(agent: Agent, spec: LaunchSpec, seconds: float) -> Iterator[Findin
             fix = "have it let through prompts that have a line beginning `[vnxd #`"
             yield Finding("prompt hook", "error", refusal, fix)
     else:
-        detail = f"the agent ran for {format_duration(seconds)}, and none of vnxd's hooks fired"
+        detail = f"none of vnxd's hooks fired when the agent started (it had {format_duration(seconds)})"
         yield Finding(
             "hooks",
             "error",

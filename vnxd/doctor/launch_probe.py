@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import anyio
+from msgspec.structs import replace
 
 from vnxd.agents.base import Agent, LaunchSpec
 from vnxd.core.inputs import Observed
@@ -20,7 +21,10 @@ SETTLE_SECONDS = 2.0
 
 
 async def run(agent: Agent, spec: LaunchSpec, seconds: float) -> Reading:
-    """Launch the agent, and return the reading that shows how it went, or the last one within `seconds`."""
+    """Launch the agent, and return the reading that shows how it went, or the last one within `seconds`.
+
+    It names a session only if the hooks work.
+    """
     last = Reading(launch=1, activity=Activity.STARTING)
     with tempfile.TemporaryDirectory(prefix="vnxd-") as scratch:
         home = Home(Path(scratch).resolve(), spec.home.root)
@@ -44,7 +48,7 @@ async def run(agent: Agent, spec: LaunchSpec, seconds: float) -> Reading:
                 await process.watch()
             process.screen_monitor.forget()
             await process.look()
-            return last
+            return last if process.watcher.has_hooks else replace(last, session_id=None)
         finally:
             with anyio.CancelScope(shield=True):
                 if process.pane:

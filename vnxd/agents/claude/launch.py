@@ -24,6 +24,8 @@ _NIGHT_SHIFT_COMMANDS = ("retry", "tell", "cancel")
 _NOT_FOR_WORKERS = ("EnterWorktree", "Agent(isolation:worktree)", "CronCreate(durable:true)")
 """Two would put edits on a branch that is no dispatch's, and a durable timer outlives even its process."""
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
+_WITHOUT_HOOKS = {"--bare": "CLAUDE_CODE_SIMPLE", "--safe-mode": "CLAUDE_CODE_SAFE_MODE"}
+"""The flags that turn hooks off, each with the variable that does the same."""
 _HANDOFFS = ("skills/handoff/SKILL.md", "commands/handoff.md")
 _BUILT_IN = {
     "clear",
@@ -153,7 +155,13 @@ def _effective(key: str, own: dict[str, Any], spec: LaunchSpec, config_dir: Path
 
 
 def check(spec: LaunchSpec, program: Program, config_dir: Path) -> None:
-    _, own = _own_settings(spec, program.command(spec))
+    command, own = _own_settings(spec, program.command(spec))
+    for flag, variable in _WITHOUT_HOOKS.items():
+        if flag in command or spec.environment.get(variable, "").lower() in ("1", "true", "yes", "on"):
+            raise VnxdError(
+                f"cannot supervise {spec.terminal}: {flag if flag in command else variable} turns hooks off, "
+                "and vnxd needs its own; remove that"
+            )
     for path, settings in _managed().items():
         for name in filter(settings.get, ("allowManagedHooksOnly", "disableAllHooks")):
             raise VnxdError(

@@ -37,7 +37,11 @@ class Gemini(Agent):
             self.submit_keys(spec)
 
     def hindrances(self, spec: LaunchSpec) -> list[Hindrance]:
-        return set_up.plan_mode(spec, launch.approval_mode(spec), "auto_edit")
+        found = set_up.plan_mode(spec, launch.approval_mode(spec), "auto_edit")
+        if names := launch.overridden_settings(spec):
+            detail = f"the project's .gemini/settings.json overrides what vnxd sets: {', '.join(names)}"
+            found.append(Hindrance("project settings", detail, "move those to your own settings.json"))
+        return found
 
     def confinement(self, writable: Sequence[str], commands: Sequence[str]) -> Confinement:
         return Confinement(

@@ -86,6 +86,17 @@ def own_settings(spec: LaunchSpec) -> list[Settings]:
     return [_read(folder / "settings.json") for folder in folders]
 
 
+def overridden_settings(spec: LaunchSpec) -> list[str]:
+    """Name the settings of vnxd's that the project's own, which come first, give another value."""
+    return [
+        f"{table}.{key}"
+        for project in own_settings(spec)[:-1]
+        for table, needed in _needed(spec).items()
+        for key, value in needed.items()
+        if _table(project, table).get(key, value) != value
+    ]
+
+
 def approval_mode(spec: LaunchSpec) -> str | None:
     flags = re.findall(r"--approval-mode[ =](\w+)", " ".join(spec.settings.args))
     defaults = [_table(each, "general").get("defaultApprovalMode") for each in own_settings(spec)]
@@ -135,15 +146,18 @@ def _mirror(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Path:
     return ours.parent
 
 
+def _needed(spec: LaunchSpec) -> dict[str, Settings]:
+    model: Settings = {"compressionThreshold": _COMPRESSION_SHARE} if spec.rotated else {}
+    if spec.watches_loops:  # Its own opens a dialog at the fifth equal call, even one that polls.
+        model["disableLoopDetection"] = True
+    return {"general": _NO_UPDATES, "ui": _READABLE_SCREEN, "model": model}
+
+
 def _settings(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Settings:
     settings = _read(_user_dir(spec) / "settings.json")
-    _table(settings, "general").update(_NO_UPDATES)
-    _table(settings, "ui").update(_READABLE_SCREEN)
+    for table, needed in _needed(spec).items():
+        _table(settings, table).update(needed)
     _table(settings["ui"], "accessibility")["screenReader"] = False
-    if spec.rotated:
-        _table(settings, "model")["compressionThreshold"] = _COMPRESSION_SHARE
-    if spec.watches_loops:  # Its own opens a dialog at the fifth equal call, even one that polls.
-        _table(settings, "model")["disableLoopDetection"] = True
     hooks = _table(settings, "hooks")
     for event in EVENTS:
         # A Gemini that the agent itself starts inherits this home, but is no session of the terminal's.

@@ -65,6 +65,10 @@ class HookWatcher(Watcher):
             self._session.settling or not self._ready or self.requests.expects_change
         )
 
+    @property
+    def has_hooks(self) -> bool:
+        return self._signs > 0
+
     def in_dialog(self) -> bool:
         return self._session is not None and self._session.in_dialog()
 
