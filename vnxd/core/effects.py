@@ -247,6 +247,8 @@ class CheckOutcome(Struct, frozen=True, kw_only=True):
     """Why the run says nothing about the work, whatever its exit status."""
     changed_tests: tuple[ChangedTests, ...] = ()
     """The check passed with these changes to protected paths. This is the run without them, which did not."""
+    saw_other_files: bool = False
+    """The worktree held files that a fresh checkout of the work, once it is set up, would lack."""
 
 
 class RunCheck(Job[CheckOutcome], frozen=True, kw_only=True):

@@ -16,7 +16,7 @@ from vnxd.daemon import checks
 from vnxd.daemon.workspaces import Workspaces
 from vnxd.host import files, git, text
 from vnxd.host.paths import Home
-from vnxd.host.worktrees import altered_tests, protected, side_effects
+from vnxd.host.worktrees import altered_tests, beside_tree, protected, side_effects
 from vnxd.host.worktrees.inventory import Inventory
 from vnxd.host.worktrees.protected import Change
 from vnxd.settings import Settings
@@ -38,6 +38,9 @@ async def run(
         async with workspaces.checking(job):
             for commit in job.protected_commits if job.check.protect else ():
                 touched[commit] = await anyio.to_thread.run_sync(_changes, worktree, directory, job, commit)
+            alone = bool(job.base_commit) and await anyio.to_thread.run_sync(
+                beside_tree.holds_only_the_work, worktree
+            )
             outcome = await checks.run(home, settings, job, directory)
         for commit, found in touched.items():
             if found and judge(job.check, outcome).passed:
@@ -52,7 +55,7 @@ async def run(
     except git.GitError as error:
         why = Reason(Cause.WORKSPACE_ERROR, text.visible(f"its protected paths cannot be compared: {error}"))
         return effects.CheckOutcome(seconds=0, output_path="", error=why)
-    return outcome
+    return replace(outcome, saw_other_files=not alone)
 
 
 async def _run_without(

@@ -142,7 +142,8 @@ def _record(
         command = None if fields["reason"] is Cause.NO_WORKTREE else check.command_sha256  # It is not broken.
         decision.record(r.CheckError(**fields, detail=detail, command_sha256=command))
     elif passed:
-        decision.record(r.CheckPassed(**fields, command_sha256=check.command_sha256))
+        alone = terminal.checked_out is not None and not outcome.saw_other_files
+        decision.record(r.CheckPassed(**fields, command_sha256=check.command_sha256, on_tree_alone=alone))
     elif check.kind != "rule":
         decision.record(r.CheckFailed(**fields, detail=detail))
     else:

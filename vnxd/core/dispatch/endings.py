@@ -9,6 +9,7 @@ from vnxd.core.landing import repair_work
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.values import Lane, Reported
 from vnxd.core.reasons import Cause, Reason
+from vnxd.core.receipts.dispatches import passed_on_tree_alone
 from vnxd.core.rotation.signals import context
 
 _VERDICTS: dict[type[r.CheckRun], r.ReviewVerdict] = {r.CheckPassed: "approve", r.CheckFailed: "changes"}
@@ -158,7 +159,6 @@ def _close_repair(
     """End a repair. It neither completes nor fails, so nothing counts it as work or queues it for landing."""
     assert dispatch.repair
     results = dispatch.checking.results if dispatch.checking and not ending["kept"] else []
-    passed = (each.command_sha256 for each in results if isinstance(each, r.CheckPassed))
     decision.record(
         r.RepairClosed(
             **ending,
@@ -166,7 +166,7 @@ def _close_repair(
             reason=why.code if why else None,
             detail=why.detail or None if why else None,
             checks=repair_work.checks(decision.state, dispatch),
-            passed=tuple(filter(None, passed)),
+            passed=passed_on_tree_alone(results),
             proposed=finished and why is not None,
         )
     )

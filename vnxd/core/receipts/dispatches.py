@@ -246,6 +246,14 @@ class CheckPassed(CheckRun, frozen=True, kw_only=True):
     """A check ran and passed. A quality check may give a `score`, and a metric a `value`."""
 
     command_sha256: str | None = None
+    on_tree_alone: bool = False
+    """Its worktree held only the work, caches and what the set-up made, so the merge queue may count it."""
+
+
+def passed_on_tree_alone(results: Iterable[CheckRun]) -> tuple[str, ...]:
+    """Return the SHA-256 of each command that passed with nothing but the work to help it."""
+    passes = (each for each in results if isinstance(each, CheckPassed) and each.on_tree_alone)
+    return tuple(each.command_sha256 for each in passes if each.command_sha256)
 
 
 class CheckFailed(CheckRun, frozen=True, kw_only=True):
@@ -360,8 +368,7 @@ class DispatchCompleted(DispatchEnded, frozen=True, kw_only=True):
 
         None does if something is `kept`, as its checks then saw files that the commit lacks.
         """
-        passed = (each.command_sha256 for each in results if isinstance(each, CheckPassed))
-        return () if self.kept else tuple(filter(None, passed))
+        return () if self.kept else passed_on_tree_alone(results)
 
 
 class DispatchFailed(DispatchEnded, frozen=True, kw_only=True):
