@@ -1,5 +1,6 @@
 """Reading and moving a landed branch."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -100,8 +101,15 @@ def move(repository: Path, job: MoveBranch) -> Tips:
 
 
 def has_landed(repository: Path, holder: str, commit: str) -> bool:
-    """Say whether the holder's history has the commit, or a squash of it that names it."""
-    squashes = ("rev-list", "-1", "--first-parent", "--fixed-strings", f"--grep={SOURCE_TRAILER}: {commit}")
+    """Say whether the holder's history has the commit, a squash of it, or a squash of its repair."""
     if holds(repository, holder, commit):
         return True
-    return bool(git.run(repository, *squashes, "--ignore-missing", holder, f"^{commit}", "--"))
+    shape = f"--format=%(trailers:key={SOURCE_TRAILER},valueonly)"
+    log = git.run(repository, "log", "--first-parent", shape, "--ignore-missing", holder, f"^{commit}", "--")
+    if commit in (squashed := [each for each in log.split() if re.fullmatch(r"[0-9a-f]{40,64}", each)]):
+        return True
+    present = objects(repository, [commit, *squashed])
+    if not squashed or not present.pop(commit, None):
+        return False
+    given = "".join(f"{each}\n" for each in (commit, *(f"^{each}" for each in present)))
+    return not git.run(repository, "rev-list", "-1", "--stdin", given=given)
