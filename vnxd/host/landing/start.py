@@ -18,6 +18,8 @@ def start_commit(directory: Path, base_branch: str, base_commit: str) -> str:
         return base_commit
     if tips.holds(directory, landed, base_commit):
         return landed
+    if not git.succeeds(directory, "merge-base", landed, base_commit):  # Its first commit was rewritten.
+        return landed
     given = f"{landed} {base_commit}\n"
     status, tree, *_ = git.run(directory, "merge-tree", "--stdin", "--no-messages", given=given).split("\0")
     if status != "1":
