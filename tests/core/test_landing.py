@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.scenario import Scenario
 from tests.support.work import Work, outcome
@@ -13,6 +14,7 @@ from vnxd.core.asks.inbox import open_asks
 from vnxd.core.model.actor import PERSON
 
 CHECKS = {"tests": {"command": "pytest"}, "lint": {"command": "ruff"}}
+CHECKS["noted"] = {"command": "grep $VNXD_DISPATCH_ID NEWS"}
 
 
 class Queue(Scenario):
@@ -190,6 +192,32 @@ def test_each_candidate_passes_the_checks_of_all_that_it_holds():
     assert world.stuck() == {"b": ("held", "check_failed")}
     world.land(world.branch("unchecked", checks=()))
     assert world.git.passes[frozenset({"a", "unchecked"}), "ruff"] == 1
+
+
+def test_later_work_cannot_turn_a_check_red_by_not_naming_it():
+    world = Queue()
+    world.git.is_red = lambda changes, check: check == "tests" and "bad" in changes
+    world.land("a")
+    world.land(world.branch("good", checks=("lint",)))
+    world.land(world.branch("bad", checks=("lint",)))
+    assert (world.landed(), world.stuck()) == (["a", "good"], {"bad": ("held", "check_failed")})
+
+
+def test_a_check_of_one_dispatchs_change_is_not_asked_of_later_work():
+    world = Queue()
+    world.land(world.branch("a", checks=("noted",)))
+    world.git.is_red = lambda changes, check: check == "noted"
+    world.land("b")
+    assert world.landed() == ["a", "b"]
+
+
+def test_a_pass_that_other_files_may_have_helped_does_not_count_for_the_tree():
+    world = Queue(auto=True)
+    world.git.is_red = lambda changes, check: bool(changes)
+    helped = replace(outcome(0), saw_other_files=True)
+    world.finish("helped", Work(checks={"tests": [helped]}), checks=("tests",))
+    world.settle()
+    assert world.stuck() == {"helped": ("held", "check_failed")}
 
 
 def test_with_auto_only_verified_work_lands_and_its_own_checks_count():

@@ -5,8 +5,10 @@ import subprocess
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.git import commit, git, repository
+from tests.support.worktrees import shell
 from vnxd.core.errors import VnxdError
 from vnxd.core.landing.jobs import BuildBatch, MoveBranch, Piece
 from vnxd.core.receipts import Carried
@@ -37,7 +39,8 @@ class Repository:
         )
 
     def build(self, *pieces, squash=False):
-        return merging.build(self.path, BuildBatch(base_branch="main", ref=0, pieces=pieces, squash=squash))
+        job = BuildBatch(base_branch="main", ref=0, pieces=pieces, squash=squash)
+        return merging.build(self.path, job, self.root)
 
     def move(self, previous, to):
         return tips.move(self.root, MoveBranch(base_branch="main", previous=previous, commit=to, ref=(0, 0)))
@@ -101,6 +104,30 @@ def test_a_squash_may_change_what_its_predecessor_or_its_own_earlier_squash_wrot
     assert tips.has_landed(repo.root, tip, first.commit)
 
 
+def test_work_whose_repair_was_squashed_has_landed(repo):
+    clash, other = repo.piece("clash", {"a.txt": "3\n"}), repo.piece("other", {"b": ""})
+    repo.land(repo.piece("first", {"a.txt": "2\n"}), squash=True)
+    git(repo.root, "switch", "--detach", LANDED)
+    git(repo.root, "merge", clash.commit, check=False)
+    repaired = replace(clash, commit=commit(repo.root, **{"a.txt": "2\n3\n"}))
+
+    tip = repo.land(repaired, squash=True)
+
+    asked = (clash.commit, other.commit, "1" * 40)
+    assert [tips.has_landed(repo.root, tip, each) for each in asked] == [True, False, False]
+
+
+def test_work_that_did_not_run_a_check_may_only_add_to_its_protected_tests(repo):
+    base = commit(repo.root, **{"test_a.py": "assert False\n"})
+    changes = {"weakens": {"test_a.py": ""}, "hides": {"conftest.py": ""}, "adds": {"test_b.py": "", "b": ""}}
+    guard = {"base_commit": base, "protect": (("test_*.py", "conftest.py"),)}
+
+    batch = repo.build(*(replace(repo.piece(name, files), **guard) for name, files in changes.items()))
+
+    assert misfits(batch) == dict.fromkeys(("weakens", "hides"), ("unverified", False))
+    assert batch.misfits[0].why.detail.endswith("did not run their check: test_a.py")
+
+
 def test_the_branch_moves_only_from_where_it_was_and_never_under_a_checkout(repo):
     first = repo.land(repo.piece("first", {"b": ""}))
     second = repo.build(repo.piece("second", {"c": ""})).candidates[0].commit
@@ -123,6 +150,8 @@ def test_new_work_starts_with_the_users_newest_commits_unless_they_conflict(repo
     start = start_commit(repo.path, "main", commit(repo.root, mine=""))
     assert git(repo.root, "diff", "--name-only", landed, start) == "mine"
     assert start_commit(repo.path, "main", commit(repo.root, **{"a.txt": "3\n"})) == landed
+    unrelated = git(repo.root, "commit-tree", "-m", "Begin again", "main^{tree}")
+    assert start_commit(repo.path, "main", unrelated) == landed
 
 
 def test_each_check_finds_its_commit_and_the_dependencies_and_nothing_that_another_left(repo):
@@ -185,3 +214,28 @@ def test_applying_goes_only_forward_and_leaves_another_branch_checked_out(repo):
     commit(repo.root, mine="")
     with pytest.raises(VnxdError, match="commits that have not landed"):
         fast_forward(repo.root, "topic", landed)
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "refused"),
+    [
+        ("git reset --hard HEAD~", True),
+        ("git rm secret; git commit --amend -m Work", True),
+        ("touch more; git add more; git commit --amend -m Work", False),
+        ("git commit --amend -m Better; echo 2 > mine; git commit -am Next", False),
+        (f"git merge {LANDED}; git reset --hard ORIG_HEAD", False),
+    ],
+)
+def test_applying_brings_back_no_commit_that_the_user_has_taken_off_the_base(repo, rewrite, refused):
+    work = repo.piece("first", {"b": ""})
+    commit(repo.root, mine="1\n", secret="")
+    landed = repo.land(work)
+    shell(repo.root, rewrite)
+    before = git(repo.root, "rev-parse", "main")
+    landed = git(repo.root, "commit-tree", "-m", "Merge", "-p", landed, "-p", before, f"{landed}^{{tree}}")
+    if refused:
+        with pytest.raises(VnxdError, match=r"bring back what you took off it: \w+ Work"):
+            fast_forward(repo.root, "main", landed)
+    else:
+        fast_forward(repo.root, "main", landed)
+    assert git(repo.root, "rev-parse", "main") == (before if refused else landed)

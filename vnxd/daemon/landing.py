@@ -69,7 +69,7 @@ class LandingJobs:
     async def _build(self, job: jobs.BuildBatch) -> jobs.Batch | Reason:
         try:
             await self._ensure_worktree()
-            return await run_sync(merging.build, self._home.worktree(NAME), job)
+            return await run_sync(merging.build, self._home.worktree(NAME), job, self._home.root)
         except git.GitError as error:
             self._ready = False
             return Reason(Cause.WORKSPACE_ERROR, text.visible(str(error)))

@@ -7,7 +7,7 @@ from vnxd.core.landing import jobs, records, repairs, selection
 from vnxd.core.landing.search import Finding, Run, Search, Tree
 from vnxd.core.lifecycle import LandingState
 from vnxd.core.model.landing import Landing, Target, Trouble, verdict_key
-from vnxd.core.model.policy import Check
+from vnxd.core.model.policy import Check, Policy
 from vnxd.core.reasons import Cause, Reason
 
 _VERDICTS = (Cause.EXIT_STATUS, Cause.LOW_SCORE, Cause.TIMEOUT)
@@ -22,7 +22,7 @@ def advance(decision: Decision, target: Target) -> None:
         jobs.BuildBatch(
             base_branch=target.base_branch,
             ref=ref,
-            pieces=tuple(map(_piece, landings.values())),
+            pieces=tuple(_piece(decision.state.policy, target, each) for each in landings.values()),
             squash=decision.state.policy.land.squash,
         )
     )
@@ -33,7 +33,7 @@ def advance(decision: Decision, target: Target) -> None:
         _Trial(decision, target, landings, batch, ref).advance()
 
 
-def _piece(landing: Landing) -> jobs.Piece:
+def _piece(policy: Policy, target: Target, landing: Landing) -> jobs.Piece:
     spec = landing.spec
     return jobs.Piece(
         landing_id=landing.id,
@@ -42,6 +42,8 @@ def _piece(landing: Landing) -> jobs.Piece:
         commit=landing.commit,
         branch=None if spec.approved or not landing.dispatch_id else spec.branch,
         after=spec.after,
+        base_commit=spec.base_commit,
+        protect=tuple(selection.unguarded_paths(policy, target, landing)),
     )
 
 

@@ -44,6 +44,9 @@ class Piece(Struct, frozen=True, kw_only=True):
     branch: str | None
     """It must still exist. None if a person has said that the commit is wanted."""
     after: tuple[Carried, ...] = ()
+    base_commit: str | None = None
+    protect: tuple[tuple[str, ...], ...] = ()
+    """The patterns, check by check, of tests that it must have left as they were at `base_commit`."""
 
 
 class Candidate(Struct, frozen=True, kw_only=True):

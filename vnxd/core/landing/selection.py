@@ -1,13 +1,18 @@
 """Which landings go into the next batch, why the others wait, and which checks each must pass."""
 
 import heapq
+import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 from vnxd.core.lifecycle import LandingState
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.landing import Landing, Target
 from vnxd.core.model.policy import Check, Policy
 from vnxd.core.reasons import Cause
+
+_OF_ONE_DISPATCH = re.compile(r"VNXD_(DISPATCH_ID|BASE)\b")
+"""A command that reads these judges one dispatch's change, and says nothing of later trees."""
 
 
 def of_target(fleet: Fleet, target: Target) -> list[Landing]:
@@ -27,7 +32,8 @@ def unlanded_predecessors(fleet: Fleet, landing: Landing) -> set[str]:
 def may_mend(target: Target, landing: Landing) -> bool:
     """Say whether the landing began on the red base and passed its checks all the same."""
     stop, began = target.stop, landing.spec.base_commit
-    return bool(stop and began and landing.passed and began in (stop.base_commit, stop.tip))
+    verified = landing.passed or (landing.checks and not landing.spec.doubt)
+    return bool(stop and began and verified and began in (stop.base_commit, stop.tip))
 
 
 def rank(landing: Landing) -> tuple[bool, str, int, str]:
@@ -89,15 +95,29 @@ def next_batch(fleet: Fleet, target: Target, size: int) -> list[Landing]:
 def checks_for(policy: Policy, target: Target, landing: Landing) -> list[Check]:
     """Return the checks that a tree with this landing in it must pass.
 
-    Work that has none of its own gets those that the landed branch last passed, or else the default ones.
+    These are its own, and those that the landed branch has passed, so that no work turns one red by not
+    naming it. Where there are neither, they are the default ones.
     """
     if policy.land.checks is not None:
         return [policy.checks[name] for name in policy.land.checks]
-    for names in (landing.checks, target.checks, policy.land.default_checks):
-        known = (policy.checks[name] for name in names if name in policy.checks)
-        if found := [check for check in known if check.kind in ("quality", "metric")]:
-            return found
-    return []
+    own, passed = _commands(policy, landing.checks), _commands(policy, target.checks)
+    if not own:
+        return passed or _commands(policy, policy.land.default_checks)
+    lasting = (each for each in passed if not (target.moved_by_hand or _OF_ONE_DISPATCH.search(each.command)))
+    return [*own, *(each for each in lasting if each not in own)]
+
+
+def _commands(policy: Policy, names: Iterable[str]) -> list[Check]:
+    known = (policy.checks[name] for name in names if name in policy.checks)
+    return [check for check in known if check.kind in ("quality", "metric")]
+
+
+def unguarded_paths(policy: Policy, target: Target, landing: Landing) -> list[tuple[str, ...]]:
+    """Return the `protect` of each check that will judge the landing, but that its dispatch did not run."""
+    if landing.spec.approved or landing.repairs or not landing.dispatch_id:
+        return []
+    checks = checks_for(policy, target, landing)
+    return [each.protect for each in checks if each.protect and each.name not in landing.checks]
 
 
 def doubt(policy: Policy, landing: Landing) -> str | None:

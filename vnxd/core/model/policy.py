@@ -128,7 +128,7 @@ class LandPolicy(Struct, frozen=True, kw_only=True):
     batch: int
     squash: bool
     checks: tuple[str, ...] | None
-    """None for those of the dispatches in the batch."""
+    """None for those of the dispatches in the batch, and those that the landed branch has passed."""
     default_checks: tuple[str, ...]
     """Those that a dispatch gets unless it names its own."""
     publish: str | None

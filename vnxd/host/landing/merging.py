@@ -16,6 +16,7 @@ from vnxd.host import git, text
 from vnxd.host.landing import tips
 from vnxd.host.landing.commit_writer import WriteCommit, commit_writer
 from vnxd.host.landing.tips import SOURCE_TRAILER
+from vnxd.host.worktrees import protected
 from vnxd.host.worktrees.set_aside import some_of
 from vnxd.host.worktrees.worktree import TRAILER
 
@@ -29,7 +30,8 @@ def require_recent_git(repository: Path) -> None:
         raise git.GitError(f"landing needs git 2.39 or later, and this is {version}")
 
 
-def build(directory: Path, job: BuildBatch) -> Batch | Reason:
+def build(directory: Path, job: BuildBatch, project: Path) -> Batch | Reason:
+    """Make the merges in the queue's worktree. Protected paths are relative to `project`."""
     base_branch, landed_branch = job.base_branch, LANDED_PREFIX + job.base_branch
     if base_branch == "HEAD":
         return Reason(
@@ -50,10 +52,20 @@ def build(directory: Path, job: BuildBatch) -> Batch | Reason:
                 line.refuse(piece, Cause.BRANCH_DELETED, f"git no longer has its commit {piece.commit[:10]}")
             elif piece.branch and piece.branch not in branches:
                 line.refuse(piece, Cause.BRANCH_DELETED, f"its branch {piece.branch} has been deleted")
+            elif touched := _touched_tests(project, piece):
+                detail = f"it changes protected tests, and did not run their check: {some_of(touched)}"
+                line.refuse(piece, Cause.UNVERIFIED, detail)
             else:
                 line.add(piece, own_tree)
     candidates, misfits = tuple(line.candidates), tuple(line.misfits)
     return Batch(tips=found, onto=onto, onto_tree=onto_tree, candidates=candidates, misfits=misfits)
+
+
+def _touched_tests(project: Path, piece: Piece) -> list[str]:
+    if not (base := piece.base_commit):
+        return []
+    found = (protected.rewritten(project, patterns, base, piece.commit) for patterns in piece.protect)
+    return sorted({path for paths in found for path in paths})
 
 
 class _Line:

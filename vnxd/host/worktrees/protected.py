@@ -83,6 +83,14 @@ def changes(
     return found
 
 
+def rewritten(directory: Path, patterns: Sequence[str], base: str, commit: str) -> list[str]:
+    """List the protected files that a commit changes or removes, and the test runner's files that it adds."""
+    options = ("-r", "--name-status", "--no-renames", "--ignore-submodules")
+    words = git.paths(directory, "diff-tree", *options, base, commit, "--", *pathspecs(patterns))
+    changed = zip(words[::2], words[1::2], strict=True)
+    return [path for status, path in changed if status != "A" or os.path.basename(path) in PYTEST_FILES]
+
+
 def swap(listed: Inventory, found: dict[str, Change], commit: str) -> None:
     """Put these paths as they are in the commit, until `restore`."""
     restore(listed)
