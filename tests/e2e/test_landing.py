@@ -2,10 +2,12 @@
 
 import json
 
+import psutil
 import pytest
 
 from tests.support.cluster import join
 from tests.support.git import commit, git, repository
+from tests.support.project import running
 
 LANDED = "vnxd-landed/main"
 NOT_BOTH = "! { test -e left.log && test -e right.log; } && ! test -e broken"
@@ -180,3 +182,20 @@ def test_land_follows_what_the_user_does_to_the_branches(simulated):
     git(root, "branch", "-D", LANDED)
     project.run("land", "deleted")
     assert files_on(project, LANDED) == {"merged.log", "deleted.log"}
+
+
+@pytest.mark.thorough
+def test_cancelling_a_landing_ends_the_check_that_it_hangs(simulated):
+    project, pid = simulated, simulated.scratch / "pid"
+    repository(project.root, README="hello\n")
+    hang = f"if test -e a.log -a -e b.log; then echo $$ > {pid}; sleep 600; fi"
+    project.start(2, checks={"tests": {"command": hang}}, dispatch={"checks": ["tests"]})
+    work(project, a="a", b="b", c="c")
+    project.run("land", "--all", "--timeout", "1s", expect=124)
+    hanging = psutil.Process(int(project.until(lambda: pid.exists() and pid.read_text())))
+
+    project.run("cancel", "b")
+    project.run("land", "a", "c")
+
+    assert (files_on(project, LANDED), running(hanging)) == ({"a.log", "c.log"}, False)
+    assert all(each["passed"] for each in project.receipts("landing_checked"))

@@ -267,7 +267,7 @@ class RunCheck(Job[CheckOutcome], frozen=True, kw_only=True):
 class Abort(Struct, frozen=True):
     """Stop a check whose result nobody wants any more."""
 
-    job: RunCheck
+    job: Job[CheckOutcome]
 
 
 class Prepared(Struct, frozen=True):

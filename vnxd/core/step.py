@@ -17,6 +17,7 @@ from vnxd.core.forks import branches, rounds
 from vnxd.core.landing import commands as landing_commands
 from vnxd.core.landing import queue as merge_queue
 from vnxd.core.landing import repairs
+from vnxd.core.landing.jobs import CheckCommit
 from vnxd.core.model.readings import Activity
 from vnxd.core.model.state import JobProgress, State
 from vnxd.core.model.terminal import Terminal
@@ -258,7 +259,7 @@ def _drop_unwanted_jobs(decision: Decision) -> None:
             continue
         if progress.result is not None or progress.retry_at is not None:
             del jobs[job]
-        elif isinstance(job, RunCheck) and not progress.aborted:
+        elif isinstance(job, RunCheck | CheckCommit) and not progress.aborted:
             progress.aborted = True
             decision.effects.append(Abort(job))
 

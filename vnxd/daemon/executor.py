@@ -16,6 +16,7 @@ from vnxd.agents.base import LaunchSpec
 from vnxd.core import effects, inputs
 from vnxd.core.dispatch import loops
 from vnxd.core.errors import VnxdError
+from vnxd.core.landing.jobs import CheckCommit
 from vnxd.core.lifecycle import Process
 from vnxd.core.model.readings import Reading
 from vnxd.core.model.terminal import Purpose, Terminal
@@ -53,7 +54,7 @@ class Executor:
         self._library = Library(home.path / "prompts", self._rule_files)
         self._workspaces = Workspaces(home, lambda: self.settings)
         self._landing = LandingJobs(home, lambda: self.settings, self._workspaces)
-        self._checks: dict[effects.RunCheck, anyio.CancelScope] = {}
+        self._checks: dict[effects.Job[effects.CheckOutcome], anyio.CancelScope] = {}
         self._launching: set[str] = set()
         self._unposted: dict[str, effects.HookPolicy] = {}
 
@@ -168,6 +169,9 @@ class Executor:
             case effects.RunCheck():
                 self._checks[effect] = anyio.CancelScope()
                 self._tasks.start_soon(self._job, effect, self._check)
+            case CheckCommit():
+                self._checks[effect] = anyio.CancelScope()
+                self._tasks.start_soon(self._job, effect, self._check_landing)
             case effects.LandingJob():
                 self._tasks.start_soon(self._job, effect, self._landing.run)
             case effects.Abort(job):
@@ -248,6 +252,14 @@ class Executor:
         except Exception as error:
             why = Reason(Cause.CANNOT_RUN, self._log(job.terminal, "run the check", error))
             return effects.CheckOutcome(seconds=0, output_path="", error=why)
+        finally:
+            del self._checks[job]
+
+    async def _check_landing(self, job: CheckCommit) -> object:
+        try:
+            with self._checks[job]:
+                return await self._landing.run(job)
+            return None
         finally:
             del self._checks[job]
 
