@@ -59,7 +59,7 @@ def test_the_report_counts_what_landed_and_was_repaired_and_reviewed():
     assert (found.landed, found.waiting, found.check_runs, found.flaky_runs) == (1, 1, 1, 1)
     html = page(gather(rows))
     assert "2 dispatches landed; 1 is still in the merge queue. 1 of 2 repairs succeeded." in html
-    assert "Of 4 reviews, 2 approved, 1 asked for changes and 1 gave no verdict." in html
+    assert "2 reviews approved, 1 review asked for changes and 1 review gave no verdict." in html
     assert "&lt;Build&gt; a" in html
 
 

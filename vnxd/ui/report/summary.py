@@ -64,9 +64,8 @@ def landing(statistics: Statistics) -> str:
         "asked for changes": reviews.changes,
         "gave no verdict": reviews.no_verdict,
     }
-    if total := sum(verdicts.values()):
-        parts = [f"{number:,} {verdict}" for verdict, number in verdicts.items() if number]
-        said.append(f"Of {count(total, 'review')}, {words.listed(parts)}.")
+    if parts := [f"{count(number, 'review')} {verdict}" for verdict, number in verdicts.items() if number]:
+        said.append(f"{words.listed(parts)}.")
     return " ".join(said)
 
 
