@@ -199,3 +199,38 @@ def test_cancelling_a_landing_ends_the_check_that_it_hangs(simulated):
 
     assert (files_on(project, LANDED), running(hanging)) == ({"a.log", "c.log"}, False)
     assert all(each["passed"] for each in project.receipts("landing_checked"))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("land", [{"strategy": "squash"}, {"auto": True}])
+def test_retries_in_a_group_land_once_and_carry_in_no_unverified_work(simulated, land):
+    project, root = simulated, repository(simulated.root, README="hello\n")
+    project.start(2, **checked(project), land=land | {"repairs": 0})
+    for name, checks in (("first", "[]"), ("second", "[tests]"), ("third", "[tests]")):
+        project.finish(name, "sim: steps=1 pace=0 log=shared", group="g", checks=checks)
+    for name, count in (("third", 2), ("second", 2)):
+        project.run("retry", name)
+        project.receipt("dispatch_completed", count, dispatch_id=name)
+        assert "first is held" in project.run("land", "--all", expect=4).stderr
+        assert git(root, "branch", "--list", LANDED) == ""
+
+    project.run("land", "first", "second", "third")
+
+    landed = [each["dispatch_id"] for each in project.receipts("landing_completed")]
+    assert landed == ["first", "second", "third"]
+    assert git(root, "diff", LANDED, "vnxd/second") == ""
+
+
+@pytest.mark.thorough
+def test_a_dependent_does_not_carry_in_work_that_is_retried_while_it_runs(simulated):
+    project, root = simulated, repository(simulated.root, README="hello\n")
+    project.start(2, **checked(project))
+    project.finish("unchecked", "sim: steps=1 pace=0 log=unchecked", checks="[]")
+    project.drop("after", "sim: steps=1 work=3 log=after", after="unchecked")
+    project.receipt("dispatch_started", dispatch_id="after")
+    project.run("pause")
+    project.run("retry", "unchecked")
+    project.run("wait", "after")
+
+    assert "it is after unchecked" in project.run("land", "--all", expect=4).stderr
+    assert git(root, "branch", "--list", LANDED) == ""

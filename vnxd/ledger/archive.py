@@ -19,6 +19,7 @@ from vnxd.core.receipts import (
     Predecessor,
 )
 from vnxd.ledger import lines, words
+from vnxd.ledger.completed_work import carried_by
 from vnxd.ledger.reader import Reader, Row
 
 Arrival = DispatchQueued | DispatchRejected | DispatchShared
@@ -172,4 +173,5 @@ class Archive:
             attempt=ended.attempt + ("duration_seconds" in ending),
             branch=ended.branch,
             base_commit=ended.base_commit,
+            carried=carried_by(self._reader, dispatch_id) if stored.group and ended.branch else (),
         )

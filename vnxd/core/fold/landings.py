@@ -39,8 +39,15 @@ def apply(fleet: Fleet, dispatch: Dispatch | None, receipt: r.Receipt, at: float
 def _landing_of(fleet: Fleet, dispatch: Dispatch, ending: r.DispatchCompleted) -> r.LandingQueued:
     group, spec = fleet.group_of(dispatch), dispatch.spec
     before = (*([group.last] if group and group.last else []), *dispatch.after)
+    carried = (
+        r.Carried(each.dispatch_id.partition("@")[0], each.commit)
+        for each in before
+        if each.dispatch_id and each.commit and each.dispatch_id != dispatch.id
+    )
+    earlier = spec.carried if isinstance(spec, r.DispatchRetried) else ()
     return r.LandingQueued(
         dispatch_id=dispatch.id,
+        attempt=ending.attempt,
         base_branch=(dispatch.branch and dispatch.branch.base_branch) or spec.base or "",
         title=spec.title,
         branch=ending.branch or "",
@@ -48,11 +55,7 @@ def _landing_of(fleet: Fleet, dispatch: Dispatch, ending: r.DispatchCompleted) -
         base_commit=ending.base_commit,
         priority=spec.priority,
         queued_seq=dispatch.seq,
-        after=tuple(
-            r.Carried(each.dispatch_id.partition("@")[0], each.commit)
-            for each in before
-            if each.dispatch_id and each.commit
-        ),
+        after=tuple(dict.fromkeys((*earlier, *carried))),
         checks=spec.checks,
         passed=ending.passed_on_tree(dispatch.checking.results if dispatch.checking else ()),
         doubt=ending.doubt,

@@ -7,7 +7,8 @@ from vnxd.core.landing import jobs, records, repairs, selection
 from vnxd.core.landing.search import Finding, Run, Search, Tree
 from vnxd.core.lifecycle import LandingState
 from vnxd.core.model.landing import Landing, Target, Trouble, verdict_key
-from vnxd.core.model.policy import Check, Policy
+from vnxd.core.model.policy import Check
+from vnxd.core.model.state import State
 from vnxd.core.reasons import Cause, Reason
 
 _VERDICTS = (Cause.EXIT_STATUS, Cause.LOW_SCORE, Cause.TIMEOUT)
@@ -22,7 +23,7 @@ def advance(decision: Decision, target: Target) -> None:
         jobs.BuildBatch(
             base_branch=target.base_branch,
             ref=ref,
-            pieces=tuple(_piece(decision.state.policy, target, each) for each in landings.values()),
+            pieces=tuple(_piece(decision.state, target, each) for each in landings.values()),
             squash=decision.state.policy.land.squash,
         )
     )
@@ -33,7 +34,7 @@ def advance(decision: Decision, target: Target) -> None:
         _Trial(decision, target, landings, batch, ref).advance()
 
 
-def _piece(policy: Policy, target: Target, landing: Landing) -> jobs.Piece:
+def _piece(state: State, target: Target, landing: Landing) -> jobs.Piece:
     spec = landing.spec
     return jobs.Piece(
         landing_id=landing.id,
@@ -41,9 +42,9 @@ def _piece(policy: Policy, target: Target, landing: Landing) -> jobs.Piece:
         title=spec.title,
         commit=landing.commit,
         branch=None if spec.approved or not landing.dispatch_id else spec.branch,
-        after=spec.after,
+        after=selection.predecessors(state.fleet, landing),
         base_commit=spec.base_commit,
-        protect=tuple(selection.unguarded_paths(policy, target, landing)),
+        protect=tuple(selection.unguarded_paths(state.policy, target, landing)),
     )
 
 

@@ -10,6 +10,7 @@ from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.landing import Landing, Target
 from vnxd.core.model.policy import Check, Policy
 from vnxd.core.reasons import Cause
+from vnxd.core.receipts import Carried
 
 _OF_ONE_DISPATCH = re.compile(r"VNXD_(DISPATCH_ID|BASE)\b")
 """A command that reads these judges one dispatch's change, and says nothing of later trees."""
@@ -23,9 +24,40 @@ def waits_for_green_base(landing: Landing) -> bool:
     return landing.state is LandingState.QUEUED and bool(landing.why and landing.why.code is Cause.RED_BASE)
 
 
+def _ring(fleet: Fleet, landing: Landing) -> list[Landing]:
+    """Return the older landings that this one waits for, and that wait for it in turn.
+
+    A retry in a group goes on from the group's later work, which began on its own first attempt.
+    """
+    if (landing.spec.attempt or 1) == 1:
+        return []
+    landings, waiting, walk = fleet.merge_queue.landings, defaultdict(list), [landing]
+    for each in walk:  # It grows as it is walked.
+        for name in (it.dispatch_id for it in each.spec.after):
+            if (before := landings.get(name)) and before.spec.queued_seq <= landing.spec.queued_seq:
+                walk += [before] * (name not in waiting and before is not landing)
+                waiting[name].append(each)
+    ring = [landing]
+    for each in ring:
+        ring += [it for it in waiting.pop(each.id, ()) if not any(it is known for known in ring)]
+    return ring[1:]
+
+
+def predecessors(fleet: Fleet, landing: Landing) -> tuple[Carried, ...]:
+    """Return what must land before the landing.
+
+    The newest of a ring goes first, as it holds the others' work, unless one of them needs a person's word.
+    """
+    ring = _ring(fleet, landing)
+    if not ring or any(each.spec.doubt and not each.spec.approved for each in ring):
+        return landing.spec.after
+    inside = {each.id for each in (landing, *ring)}
+    return tuple(it for each in (landing, *ring) for it in each.spec.after if it.dispatch_id not in inside)
+
+
 def unlanded_predecessors(fleet: Fleet, landing: Landing) -> set[str]:
     """Return the predecessors that are still in the merge queue, or are at work again."""
-    ids = (each.dispatch_id for each in landing.spec.after)
+    ids = (each.dispatch_id for each in predecessors(fleet, landing))
     return {each for each in ids if each in fleet.merge_queue.landings or each in fleet.dispatches}
 
 

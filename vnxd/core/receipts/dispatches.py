@@ -9,6 +9,7 @@ from vnxd.core.model.values import CheckKind, Lane, Priority, Reported, Stakes
 from vnxd.core.model.words import Words
 from vnxd.core.reasons import Cause, Placing, Reason, Rejection, RotationCause, WaitCode
 from vnxd.core.receipts.base import Metered, Receipt
+from vnxd.core.receipts.landings import Carried
 from vnxd.core.receipts.merges import Merge
 
 NOT_VERIFIED = "it is not verified"
@@ -136,6 +137,8 @@ class DispatchRetried(DispatchSpec, frozen=True, kw_only=True):
 
     branch: str | None = None
     base_commit: str | None = None
+    carried: tuple[Carried, ...] = ()
+    """The work of its group on which earlier attempts began."""
 
 
 class DispatchRejected(Receipt, frozen=True, kw_only=True):

@@ -147,6 +147,8 @@ class _Line:
         Without it git would merge that work a second time, and conflict wherever the piece has changed it.
         """
         landed = [each.commit for each in piece.after] + self._sources.get(piece.landing_id, [])
+        if piece.after and tips.has_landed(self._directory, self._head, piece.commit):
+            landed = [piece.commit]  # The retry of its predecessor went on from it, and has landed.
         shared = [each for each in dict.fromkeys(landed) if tips.holds(self._directory, piece.commit, each)]
         return self._commit(self._tree, [self._head, *shared], "Stand-in\n") if shared else self._head
 
