@@ -9,6 +9,7 @@ from tests.support.work import Work, outcome
 from vnxd.core import effects, inputs
 from vnxd.core import receipts as r
 from vnxd.core.alerts import AlertTracker
+from vnxd.core.asks.inbox import open_asks
 from vnxd.core.model.actor import PERSON, Actor
 
 ORCHESTRATOR = Actor("agent", "T0")
@@ -180,6 +181,7 @@ def test_a_repair_that_fails_is_tried_again_and_then_held_and_only_a_person_give
     assert [each.repair for each in world.receipts("landing_repair_requested")] == [1, 2]
     assert prompts(world, "dispatch", "x2.repair")[1].repair.earlier_failure
     assert "left no finished merge" in world.command("accept", "x2")
+    assert [list(each.meanings) for each in open_asks(world.state.fleet, 0)] == [["yes", "-m TEXT", "no"]]
 
     world.merges.resolutions = lambda name: [SOUND]
     assert world.tell("release", "x2", "Keep both.") is None

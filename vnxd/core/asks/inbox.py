@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from vnxd.core.landing import repairs
 from vnxd.core.lifecycle import LandingState
 from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.dispatch import Dispatch, Held
@@ -101,6 +102,8 @@ def _landings(fleet: Fleet, now: float) -> Iterator[Ask]:
         if landing.state is not LandingState.HELD or not (why := landing.why):
             continue
         meanings = {"yes": "land it all the same" if why.code is Cause.UNVERIFIED else "try to land it again"}
+        if repairs.has_failed(landing):
+            meanings["-m TEXT"] = "have an agent repair it once more, with these words"
         if landing.dispatch_id:
             meanings["no"] = "take it out of the merge queue; its branch stays"
         yield Ask(
