@@ -11,7 +11,6 @@ import pytest
 from scripts import diagrams
 from tests.support.project import REPOSITORY
 from vnxd.cli.group import cli
-from vnxd.client import unattended
 from vnxd.core import receipts
 from vnxd.queue import fields
 from vnxd.settings import Settings
@@ -98,11 +97,3 @@ def test_the_files_that_the_architecture_names_exist():
 def test_the_readme_lists_every_page():
     table = PAGES[REPOSITORY / "README.md"].partition("## Documentation")[2]
     assert [page.name for page in REPOSITORY.glob("docs/*.md") if f"(docs/{page.name})" not in table] == []
-
-
-def test_the_readme_turns_landing_on_in_the_file_that_init_writes(tmp_path):
-    settings = tmp_path / "vnxd.toml"
-    settings.write_text(unattended.as_toml(unattended.choose(tmp_path, "demo", None)))
-    [line] = re.findall(r"^.*>> vnxd\.toml.*", PAGES[REPOSITORY / "README.md"], re.M)
-    subprocess.run(line, shell=True, cwd=tmp_path, check=True)
-    assert Settings.of_tables(tomllib.loads(settings.read_text())).land.auto

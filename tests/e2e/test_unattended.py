@@ -62,6 +62,7 @@ def test_its_file_passes_doctor_and_gets_work_verified_in_a_sandbox_with_no_dial
     changed = git(project.root, "diff", "--name-only", "main...vnxd/sum").split()
     assert changed == (["sum.js", "written"] if project.provider == "claude" else ["sum.js"])
     assert not outside.exists()
+    assert project.receipt("landing_completed")["commit"]
     assert not [each for each in project.events() if each == "terminal_waiting" or each.startswith("ask_")]
 
 

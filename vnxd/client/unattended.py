@@ -48,6 +48,7 @@ def choose(root: Path, provider: str, workers: int | None) -> list[Choice]:
         *(_check(name, suite, protect) for name, suite in checks.items()),
         _dispatch(list(checks)),
         _worktree(found, has_commit),
+        _land() if has_commit and checks else None,
         Choice(
             "budget",
             f"A dispatch is held at ${BUDGET['dispatch_usd']}, and the day's work stops at "
@@ -119,6 +120,14 @@ def _worktree(found: list[Suite], has_commit: bool) -> Choice:
     why = f"`{setup}` runs once in each new worktree, as that has only what is committed."
     gap = None if has_commit else f"Run `{setup}` yourself, as there are no worktrees to run it in."
     return Choice("worktree", why, {"setup": setup}, gap=gap)
+
+
+def _land() -> Choice:
+    why = (
+        "Verified work is merged onto vnxd-landed/<your branch> as it ends, and later work builds on it. "
+        "Your own branch moves only when you run `vnxd land --apply`."
+    )
+    return Choice("land", why, {"auto": True})
 
 
 def as_toml(choices: list[Choice]) -> str:
