@@ -80,23 +80,23 @@ class Soak:
     def check_work(self, waited):
         """Each piece of work has landed once, or is held on its own branch as one of a red pair."""
         project, root = self.project, self.project.root
-        completed = {each["dispatch_id"]: each["commit"] for each in project.receipts("dispatch_completed")}
+        endings = project.receipts("dispatch_completed")
+        completed = {each["dispatch_id"]: each["commit"] for each in endings}
+        assert git(root, "rev-parse", *(each["branch"] for each in endings)).split() == [*completed.values()]
         landed = Counter(each.get("dispatch_id") for each in project.receipts("landing_completed"))
         del landed[None]
         trailers = "--format=%(trailers:key=Vnxd-Dispatch,valueonly)"
         merges = Counter(git(root, "log", "--merges", "--grep=^Vnxd-Commit: ", trailers, LANDED).split())
         assert merges == landed == Counter(set(landed))
         assert git(root, "rev-list", *self.own_commits, *map(completed.get, landed), f"^{LANDED}") == ""
-        assert {each["dispatch_id"] for each in waited if each["landing"] == "held"} == {*completed} - {
-            *landed
-        }
+        held = {each["dispatch_id"] for each in waited if each["landing"] == "held"}
+        assert held == completed.keys() - landed.keys()
         for name, log in self.logs.items():
             times = git(root, "show", f"{LANDED}:{log}", check=False).count(f"step 1 of {name},")
             assert times == landed[name], name
             if not times:
                 side, number = name.split("-")
                 assert f"{RIVALS[side]}-{number}" in landed
-                assert git(root, "rev-parse", f"vnxd/{name}") == completed.get(name) or name not in completed
         project.run("ledger", "verify")
 
 
