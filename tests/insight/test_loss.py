@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.talk import call, neutral, read, run, say
 from vnxd import insight
-from vnxd.insight.facts import Telling
+from vnxd.insight.facts import SummaryIndex
 
 TRACEBACK = "Traceback (most recent call last):\n  File x\nKeyError: 'currency_code'\n=== 1 failed ==="
 WORK = [
@@ -65,7 +65,7 @@ def test_a_file_is_named_by_its_whole_name_and_a_namesake_by_its_directory_too(t
 def test_many_files_are_looked_for_in_a_long_text_without_reading_it_for_each():
     paths = [f"/repo/part{number}/{name}" for number in range(2000) for name in ("a b.py", f"m{number}.py")]
     began = time.process_time()
-    assert Telling(" and ".join(paths[2:]) + " more" * 20_000, "/repo").omits_files(paths) == paths[:2]
+    assert SummaryIndex(" and ".join(paths[2:]) + " more" * 20_000, "/repo").omits_files(paths) == paths[:2]
     assert time.process_time() - began < 1
 
 
