@@ -27,10 +27,17 @@ def test_after_an_early_resume_the_agents_word_stands():
 
 
 def test_a_lost_login_backs_off_calls_a_person_once_and_goes_on_by_itself():
-    world = Scenario(1)
+    world, tracker, alerts = Scenario(1), AlertTracker(), []
+    submit = world.submit
+
+    def submit_and_alert(event):
+        decision = submit(event)
+        alerts.extend(tracker.alerts(decision.receipts, world.state))
+        return decision
+
+    world.submit = submit_and_alert
     assert world.finish("job", Work(mishaps={1: ["logged_out"]})).reported == "done"
 
     assert [each.retry_in_seconds for each in world.receipts("terminal_limited")] == [5, 15, 45]
     assert len(world.receipts("terminal_waiting")) == 2
-    alerts = AlertTracker().alerts(world.receipts(), world.state)
     assert [each.kind for each in alerts] == ["waiting", "drained"]
