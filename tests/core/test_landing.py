@@ -117,6 +117,9 @@ def test_of_a_pair_that_fails_together_the_later_is_held_with_what_is_after_it()
     assert world.command("cancel", "b") is None
     world.settle()
     assert world.stuck() == {"c": ("held", "predecessor_not_landed")}
+    world.red_with()
+    world.land("b")
+    assert (world.landed(), world.stuck()) == (["a", "d", "b", "c"], {})
 
 
 def test_a_conflict_with_work_that_turns_out_bad_is_no_conflict():

@@ -160,7 +160,10 @@ def _begin_batch(decision: Decision, target: Target) -> None:
 
 
 def _settle(decision: Decision, landing: Landing, tips: jobs.Tips) -> None:
-    """Complete a landing that is merged already, and hold one that needs a person's word."""
+    """Complete a landing that is merged already, and hold one that needs a person's word.
+
+    One that was held for a predecessor waits for it again, once that is back in the queue or at work.
+    """
     spec = landing.spec
     if spec.commit in tips.merged:
         reason = Cause.NO_CHANGES if spec.commit == spec.base_commit else Cause.MERGED_BY_HAND
@@ -168,6 +171,13 @@ def _settle(decision: Decision, landing: Landing, tips: jobs.Tips) -> None:
         decision.record(r.LandingCompleted(**records.subject(landing), commit=commit, reason=reason))
     elif landing.state is LandingState.QUEUED and (doubt := selection.doubt(decision.state.policy, landing)):
         records.hold(decision, landing, Reason(Cause.UNVERIFIED, doubt))
+    elif _is_held_for_predecessor(landing) and selection.unlanded_predecessors(decision.fleet, landing):
+        decision.record(replace(spec, actor=None))
+
+
+def _is_held_for_predecessor(landing: Landing) -> bool:
+    why = landing.why if landing.state is LandingState.HELD and not landing.repairs else None
+    return why is not None and why.code is Cause.PREDECESSOR_NOT_LANDED
 
 
 def _follow_own_commits(decision: Decision, target: Target, tips: jobs.Tips) -> None:
