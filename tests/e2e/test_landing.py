@@ -185,16 +185,21 @@ def test_land_follows_what_the_user_does_to_the_branches(simulated):
 
 
 @pytest.mark.thorough
-def test_cancelling_a_landing_ends_the_check_that_it_hangs(simulated):
+def test_a_restart_or_a_cancel_ends_a_landings_check_that_hangs(simulated):
     project, pid = simulated, simulated.scratch / "pid"
     repository(project.root, README="hello\n")
     hang = f"if test -e a.log -a -e b.log; then echo $$ > {pid}; sleep 600; fi"
     project.start(2, checks={"tests": {"command": hang}}, dispatch={"checks": ["tests"]})
     work(project, a="a", b="b", c="c")
     project.run("land", "--all", "--timeout", "1s", expect=124)
+    orphan = psutil.Process(int(project.until(lambda: pid.exists() and pid.read_text())))
+    project.kill()
+    pid.unlink()
+    project.start()
     hanging = psutil.Process(int(project.until(lambda: pid.exists() and pid.read_text())))
+    assert not running(orphan)
 
-    project.run("cancel", "b")
+    assert "b is out of the merge queue" in project.run("cancel", "b").stderr
     project.run("land", "a", "c")
 
     assert (files_on(project, LANDED), running(hanging)) == ({"a.log", "c.log"}, False)

@@ -17,5 +17,7 @@ def cancel(dispatch_id: str) -> None:
     Example:
       vnxd cancel login-fix
     """
-    steering.cancel(find_home(), dispatch_id)
-    say(f"{dispatch_id} is being cancelled.")
+    if steering.cancel(find_home(), dispatch_id):
+        say(f"{dispatch_id} is out of the merge queue. Its branch stays.")
+    else:
+        say(f"{dispatch_id} is being cancelled.")

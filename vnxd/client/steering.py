@@ -24,6 +24,7 @@ from vnxd.host.requests import (
     Tell,
 )
 from vnxd.host.text import visible
+from vnxd.ledger.reader import Reader
 
 MAX_MESSAGE_CHARACTERS = 10_000
 
@@ -65,9 +66,12 @@ def resume(home: Home, terminal: str | None) -> Resumed:
     return Resumed(before.paused or any(each.paused or each.name not in names for each in stood), stuck)
 
 
-def cancel(home: Home, dispatch_id: str) -> None:
+def cancel(home: Home, dispatch_id: str) -> bool:
+    """Cancel a dispatch, and return whether that only took its finished work out of the merge queue."""
     await_intake(home, dispatch_id)
     ask(home, Cancel(dispatch_id))
+    latest = next(Reader(home.ledger).history(dispatch_id), None)
+    return latest is not None and latest["event_type"] == "landing_withdrawn"
 
 
 def release(home: Home, dispatch_id: str, message: str | None, *, done: bool) -> None:
