@@ -92,6 +92,21 @@ def test_a_branch_of_that_name_from_elsewhere_is_not_moved(project, worker):
     assert git(project, "rev-parse", "vnxd/job") == earlier
 
 
+def test_a_branch_that_a_kill_left_unrecorded_is_used_though_the_base_has_moved(project, worker):
+    moved = worker.do("other", later="1").commit
+    git(project, "branch", "base")
+    worker.begin("job", base="base")
+    git(project, "branch", "--force", "base", moved)
+    began = worker.begin("job", base="base")
+    assert (began.branch, began.base_commit) == ("vnxd/job", moved)
+
+    (worker.path / "work").write_text("1")
+    done = worker.end().commit
+    git(project, "branch", "--force", "base", worker.do("next", "job", more="1").commit)
+    assert worker.begin("job", base="base").branch == "vnxd/job-2"
+    assert git(project, "rev-parse", "vnxd/job") == done
+
+
 @pytest.mark.parametrize(("in_use", "name"), [(False, "vnxd/job"), (True, "vnxd/job-2")])
 def test_a_retried_fork_moves_its_branch_on_unless_that_is_checked_out(
     project, worker, tmp_path, in_use, name

@@ -53,6 +53,19 @@ class Branches:
                 return name, start
         raise AssertionError
 
+    def bring_forward(self, branch: str, start: str) -> None:
+        """Move a branch on to `start`, if it has not moved since it was made at an earlier commit.
+
+        A kill can leave such a branch out of the ledger, and the base can move on before the next try.
+        """
+        tip = self.tip(branch)
+        if not tip or tip == start or not self.holds(start, tip):
+            return
+        moves = self._git("reflog", "show", "--format=%H", f"refs/heads/{branch}", "--").split()
+        if moves == [tip] and not self.release(branch):
+            self._git("checkout", "--quiet", "--detach")
+            self._git("branch", "--no-track", "--force", branch, start)
+
     def release(self, branch: str) -> Reason | None:
         """Free the branch, which another worker may have from a checkout that never reached the ledger."""
         holder = None

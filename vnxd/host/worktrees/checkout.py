@@ -45,6 +45,7 @@ class Checkout:
             start = self._new_start(branch)
             if isinstance(start, Reason):
                 return start
+            branches.bring_forward(branch, start.commit)
             branch, base_commit = branches.create(branch, start.commit)
             base_branch, sides = start.branch, start.sides
             catch_up = job.catch_up and bool(job.start) and not sides
