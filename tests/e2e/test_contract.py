@@ -178,7 +178,8 @@ def test_a_permission_dialog_waits_for_a_person_and_nothing_is_typed_into_it(pro
 
     assert "asks.asked" in waiting["detail"]
     assert queued["waiting_for"]["code"] == "terminal_waiting"
-    assert "vnxd attach T1" in project.run("status").stdout
+    ask = project.receipt("ask_opened")["seq"]
+    assert f"vnxd answer ask-{ask} yes|no" in project.run("status").stdout
     assert not (project.root / "asks.asked").exists()
 
     project.until(lambda: (project.root / "asks.asked").exists() or project.keys("Enter"))
