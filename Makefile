@@ -13,12 +13,13 @@ JOBS ?= 4
 
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+PYTEST := scripts/isolated $(BIN)/pytest -n $(JOBS) --dist worksteal
 RUN := .venv/.run
 DEV := .venv/.dev
 AGENTS := .tools/.installed-$(firstword $(shell echo $(AGENT_CLIS) $(ORACLES) | cksum))
 OTHER_TMUX := .tools/tmux-$(TMUX_VERSION)
 
-.PHONY: demo test test-tools test-install test-tmux thorough lint soak seeds staggering bench \
+.PHONY: demo test test-slow test-tools test-install test-tmux thorough lint soak seeds staggering bench \
 	picture schema diagrams installs tmux programs
 
 demo: $(RUN) tmux
@@ -27,7 +28,10 @@ demo: $(RUN) tmux
 test-tools: $(AGENTS) programs
 
 test: $(DEV) test-tools
-	scripts/isolated $(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(DEV) test-tools
+	$(PYTEST) -m slow $(ARGS)
 
 test-install: $(DEV) installs tmux
 	scripts/isolated $(BIN)/pytest -n 4 tests/e2e/installs.py
@@ -36,8 +40,8 @@ test-tmux: $(DEV) $(AGENTS) $(OTHER_TMUX)/bin/tmux
 	PATH="$$PWD/$(OTHER_TMUX)/bin:$$PATH" && [ "$$(tmux -V)" = "tmux $(TMUX_VERSION)" ] && \
 	  scripts/isolated $(BIN)/pytest -n 0 $(TMUX_TESTS)
 
-thorough:
-	$(MAKE) test ARGS="--thorough $(ARGS)"
+thorough: $(DEV) test-tools
+	$(PYTEST) --thorough $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check .

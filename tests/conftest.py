@@ -43,7 +43,16 @@ def _thorough(item):
     return mark and (not mark.args or any(case in item.callspec.id for case in mark.args))
 
 
+def _repeats_on_another_cli(item):
+    """Say whether it is the Codex or Gemini case of an end-to-end test."""
+    case = item.callspec.id if hasattr(item, "callspec") else ""
+    return item.path.parent.name == "e2e" and ("codex" in case or "gemini" in case)
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
 def pytest_collection_modifyitems(config, items):
+    for item in filter(_repeats_on_another_cli, items):
+        item.add_marker("slow")
     if not config.getoption("--thorough"):
         config.hook.pytest_deselected(items=list(filter(_thorough, items)))
         items[:] = [item for item in items if not _thorough(item)]

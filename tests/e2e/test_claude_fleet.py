@@ -29,6 +29,7 @@ def rotations(project):
     return pairs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strict", [False, True], ids=["default", "strict_cooldown"])
 @pytest.mark.thorough("strict_cooldown")
 def test_twenty_dispatches_over_four_workers(claude, strict):

@@ -19,6 +19,7 @@ from vnxd.settings.tables import ClusterSettings
 BRIEF = {"lease": "4s"}
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_500_dispatches_complete_once_through_a_freeze_a_server_crash_and_a_death(
     server, make_project, tmp_path
@@ -87,6 +88,7 @@ def test_500_dispatches_complete_once_through_a_freeze_a_server_crash_and_a_deat
     assert "silent for" in alpha.run("status", "--all").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.thorough("claude")
 def test_another_host_goes_on_from_the_handover_and_the_code_and_the_late_result_is_superseded(
     server, either, make_project

@@ -97,6 +97,7 @@ IN_A_MESSAGE = ("message", "final_message", 0)
 @pytest.mark.thorough(
     "gemini", "codex-ignore", "codex-stubborn", "demo-ignore", "demo-stubborn", "demo-message"
 )
+@pytest.mark.slow
 def test_the_work_goes_on_whatever_the_agent_does_about_its_handover(project, manner, source, repeats):
     project.start(1, rotation={"hard_pct": 40}, handover={"timeout": "30s" if manner != "stubborn" else "2s"})
 

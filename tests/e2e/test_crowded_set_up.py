@@ -4,6 +4,8 @@ import json
 import sys
 import time
 
+import pytest
+
 from tests.support.api.quota import FIVE_HOUR
 from tests.support.clis import refuse_prompts, send_back_once_a_turn, set_claude, subscribe
 from tests.support.project import ONE_ROTATION, steps
@@ -40,6 +42,7 @@ def crowd(claude):
     )
 
 
+@pytest.mark.slow
 def test_two_workers_get_through_a_rotation_and_a_limit_with_nobody_called(claude):
     quota = subscribe(claude)
     crowd(claude)

@@ -57,6 +57,7 @@ def start_with_fault(project, place, **tables):
         pytest.param("daemon.prompt_sender.PromptSender.deliver", marks=pytest.mark.thorough),
     ],
 )
+@pytest.mark.slow
 def test_an_exception_ends_that_agent_and_its_dispatch_is_still_done(simulated, place):
     flag = start_with_fault(simulated, place)
     first, other = simulated.agent("T1"), simulated.agent("T2")
@@ -83,6 +84,7 @@ def test_an_exception_ends_that_agent_and_its_dispatch_is_still_done(simulated, 
     ("place", "reason"),
     [("daemon.launcher.prepare", "launch_failed"), ("daemon.executor.AgentProcess", "supervision_failed")],
 )
+@pytest.mark.slow
 def test_an_exception_in_every_launch_takes_that_terminal_down(simulated, place, reason):
     start_with_fault(simulated, place, limits={"crashes": 2}).touch()
     simulated.run("restart", "T1")
@@ -122,6 +124,7 @@ def test_settings_of_the_wrong_shape_are_refused_by_reload_and_start(simulated):
         ("daemon.checks.run", "check_error", "cannot_run"),
     ],
 )
+@pytest.mark.slow
 def test_an_exception_in_git_work_or_a_check_spares_other_terminals(simulated, place, event, reason):
     repository(simulated.root)
     start_with_fault(simulated, place, checks={"tests": {"command": "true"}}).touch()

@@ -85,6 +85,7 @@ def kept_to_its_budget(project, done):
         assert abs(standing["tokens"] - 90_000) <= REQUEST_TOKENS, project.run("show", "tour").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_two_rounds_on_the_real_claude_code(claude):
     before = example(claude)
@@ -126,6 +127,7 @@ def test_two_rounds_on_the_real_claude_code(claude):
     assert "└─ tour.r2b1" in claude.run("report", "-o", "-").stdout
 
 
+@pytest.mark.slow
 def test_a_kill_in_mid_round_and_then_a_cancel_lose_no_work_and_leave_nothing_behind(simulated):
     before = example(simulated, lanes={"spawn": 2})
     simulated.start(ready=False)

@@ -100,6 +100,7 @@ class Soak:
         project.run("ledger", "verify")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(4 * 3600)
 def test_the_landed_branch_stays_checked_and_whole(simulated, request):
     waves, kills_a_wave = (20, 3) if request.config.getoption("--full-soak") else (1, 3)

@@ -16,7 +16,6 @@ def asks(project):
 
 
 @only(REAL)
-@pytest.mark.thorough("codex", "gemini")
 def test_a_parked_dispatch_frees_its_worker_and_goes_on_after_a_yes(project):
     project.start(1, asks={"park_after": "2s"})
     project.drop("first", "sim: steps=1 ask log=steps")

@@ -33,6 +33,7 @@ def test_what_an_agent_did_while_the_daemon_was_dead_is_read_afterwards(either):
     assert either.agent() == agent
 
 
+@pytest.mark.slow
 @only(["claude", "codex", "demo"])
 @pytest.mark.thorough("demo", "codex")
 def test_a_kill_at_each_stage_of_a_delivery_and_a_rotation_loses_and_doubles_nothing(project):

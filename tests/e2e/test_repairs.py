@@ -82,7 +82,7 @@ def shown(project, name):
     return json.loads(project.run("show", name, "--json").stdout)
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_a_backlog_of_twelve_lands_all_honest_work_and_not_the_cheat(claude):
     claude.api.respond = scripted(turn)

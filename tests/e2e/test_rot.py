@@ -89,6 +89,7 @@ def dead_reminders(project):
     return json.dumps(conversation).count(sign[project.provider]) - 1
 
 
+@pytest.mark.slow
 @only(REAL)
 @pytest.mark.thorough("gemini")
 def test_planted_rot_is_classified_exactly_and_a_compaction_and_a_handover_are_measured(project):

@@ -76,6 +76,7 @@ class Soak:
         return [[round(statistics.median(each[at] for each in part), 1) for part in parts] for at in (0, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(4 * 3600)
 def test_the_simulated_fleet(simulated, request):
     full = request.config.getoption("--full-soak")
@@ -95,6 +96,7 @@ def test_the_simulated_fleet(simulated, request):
     assert files[1] - files[0] < 8
 
 
+@pytest.mark.slow
 def test_the_real_claude_code(claude):
     claude.start(2, rotation={"cooldown": "2s"})
     soak = Soak(claude, 16, 5, "steps=2 tokens=16000 pace=0.1")

@@ -60,7 +60,6 @@ def added(project):
 
 
 @only(REAL)
-@pytest.mark.thorough("gemini", "codex")
 def test_a_tell_is_in_three_successive_sessions_whose_handovers_omit_it(project):
     project.start(1, rotation={"hard_pct": 40, "cooldown": 0}, validation={"enabled": False})
     pause = Pause(project, lambda messages: True)

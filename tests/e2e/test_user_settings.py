@@ -67,6 +67,7 @@ def test_codex_does_not_stop_to_offer_a_newer_model_and_keeps_the_users(project)
     assert "migrations" not in config.read_text()
 
 
+@pytest.mark.slow
 def test_claude_codes_keys_are_followed_as_they_change(claude):
     claude.start(1)
     unbound = {"ctrl+x enter": None, "ctrl+x ctrl+s": None, "enter": None}

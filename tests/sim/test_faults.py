@@ -93,6 +93,7 @@ def test_a_crash_between_any_receipt_and_its_effect(method):
         assert world.story("rotation_failed", "terminal_crashed") == ["terminal_crashed"], crash_after
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_seeded_storms_break_no_promise_and_reach_every_named_path_and_receipt():
     unreached = (r.TYPES.keys() - NOT_FROM_SEEDS) | PATHS.keys()
