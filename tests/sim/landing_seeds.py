@@ -64,7 +64,12 @@ def _receipts(world, kind):
 
 def the_landed_branch_is_always_green_and_only_grows(world):
     git, recorded = world.git, {each.commit for each in _receipts(world, r.LandedBranchMoving)}
-    own_passes = {each.commit for each in _receipts(world, r.DispatchCompleted) if each.verified}
+    # A review runs only once the commands have passed, so they count even if it gives no verdict.
+    own_passes = {
+        each.commit
+        for each in _receipts(world, r.DispatchCompleted)
+        if each.verified or (each.check_errors == ("review",) and not each.changed_tests)
+    }
     own_passes |= {each.commit for each in _receipts(world, r.LandingRepaired) if each.passed}
     green = {git.changes.get(each) for each in own_passes} | {
         tree for (tree, _), n in git.passes.items() if n
