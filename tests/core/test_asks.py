@@ -109,6 +109,7 @@ def test_a_blocked_dispatch_asks_its_whole_question_anew_each_time(fleet):
     [first] = world.asks()
     assert (first.kind, first.text) == ("blocked", question)
     assert world.status()["asks"][0]["text"].endswith("Drop the table?\nResult: blocked")
+    assert world.status()["queue"][0]["waiting_for"]["detail"].endswith("with your answer after `-m`")
     assert "no open ask" in world.answer("T1", "yes")
     world.answer("a", "no", "Rename it")
     assert world.receipts("dispatch_released")[0].detail == "no. Rename it"

@@ -12,6 +12,7 @@ from vnxd.core.reasons import Cause, Wait, WaitCode
 from vnxd.core.scheduling.eligibility import Eligibility
 
 _CHOICES = {
+    Cause.BLOCKED: ", with your answer after `-m`",
     Cause.NO_RESULT: ", with `--done` if its work is finished",
     Cause.SIDE_DROPPED: ", with `--done` if that change is meant to go",
 }
