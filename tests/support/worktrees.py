@@ -5,7 +5,12 @@ import subprocess
 from tests.support.git import commit, git, repository
 from vnxd.core.effects import CommitWorkspace, PrepareWorkspace
 from vnxd.core.receipts import Predecessor
+from vnxd.daemon import workspace_mode
+from vnxd.host.paths import Home
 from vnxd.host.worktrees.worktree import Worktree
+from vnxd.settings import Settings
+
+SUBMODULES = "git submodule update --init --recursive"
 
 
 class Worker(Worktree):
@@ -72,3 +77,8 @@ def add_submodule(project, name="lib"):
     shell(project, f"git submodule add {upstream} {name}")
     commit(project)
     return upstream
+
+
+def warning(project, **tables):
+    settings = Settings.of_tables({"fleet": {"workers": 2}} | tables)
+    return workspace_mode.warning(Home(project / ".vnxd", project), settings)
