@@ -1,6 +1,9 @@
 """What agents are told changes only on purpose."""
 
+import shutil
+
 import jinja2
+from structlog.testing import capture_logs
 
 from tests.prompts import golden
 from vnxd.core.model.terminal import Purpose
@@ -24,3 +27,12 @@ def test_every_template_and_purpose_has_an_example(tmp_path, monkeypatch):
     golden.render(tmp_path)
     assert loaded == {path.name for path in SHIPPED.iterdir()}
     assert {purpose for purpose, _ in golden.Examples(tmp_path).prompts().values()} == set(Purpose)
+
+
+def test_a_users_copies_of_the_first_releases_templates_still_render(tmp_path):
+    shipped = golden.render(tmp_path / "shipped")
+    shutil.copytree(golden.DIRECTORY.with_name("released"), tmp_path / "copied/home/prompts")
+    with capture_logs() as complaints:
+        copied = golden.render(tmp_path / "copied")
+    assert complaints == []
+    assert copied["result.txt"] != shipped["result.txt"]
