@@ -32,6 +32,8 @@ from vnxd.ledger.store import Ledger
 
 log = structlog.get_logger()
 TICK_SECONDS = 1.0
+STATUS_SHARE = 0.02
+"""The most of its time that the daemon spends saving its status, which is slow with a long queue."""
 
 
 class Loop:
@@ -56,6 +58,7 @@ class Loop:
         self._timer = Bell()
         self._wake_at: float | None = None
         self._status_stale = True
+        self._status_due_at = 0.0
         self.write_error: str | None = None
 
     async def submit(self, event: inputs.Input) -> Decision:
@@ -181,8 +184,10 @@ class Loop:
         async with self._turn:
             if self._ledger.touched():
                 await anyio.to_thread.run_sync(self._ledger.check)
-            if self._status_stale:
+            if self._status_stale and (began := time.monotonic()) >= self._status_due_at:
+                used = time.thread_time()
                 self.save_status()
+                self._status_due_at = began + (time.thread_time() - used) / STATUS_SHARE
 
     async def status(self) -> Status:
         """Return the status, with nothing that the ledger lacks: wait for a write under way, unless that is
