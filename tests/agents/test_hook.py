@@ -11,7 +11,7 @@ import pytest
 from vnxd.agents.claude import Claude
 from vnxd.agents.live.launch_directory import ContextNoteGiven, Event, HandoverRequested, LaunchDirectory
 from vnxd.agents.live.verdicts import HookTexts
-from vnxd.core.effects import ContextNote, HandoverRequest, HookPolicy, Tools
+from vnxd.core.model.hook_policy import ContextNote, HandoverRequest, HookPolicy, Tools
 
 PATH = "/h/20260101T000000Z_r7-T1-ROTATION-HANDOVER.md"
 REQUEST = HandoverRequest(rotation_id="r7", path=PATH, target_tokens=800, dispatch_id=None)

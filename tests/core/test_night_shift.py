@@ -10,8 +10,8 @@ from tests.support.virtual_account import VirtualAccount
 from tests.support.work import Work
 from vnxd.core import inputs
 from vnxd.core import receipts as r
-from vnxd.core.effects import Tools
 from vnxd.core.model.actor import Actor
+from vnxd.core.model.hook_policy import Tools
 from vnxd.core.reasons import Cause, Reason
 from vnxd.settings import Settings
 

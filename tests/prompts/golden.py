@@ -13,21 +13,11 @@ from msgspec.structs import replace
 from vnxd import agents
 from vnxd.agents.base import LaunchSpec
 from vnxd.agents.transcripts.source import Source
-from vnxd.core.effects import (
-    CollectHandover,
-    ContextNote,
-    Deliver,
-    ForkNotice,
-    HandoverRequest,
-    HookPolicy,
-    RepairNotice,
-    ReviewNotice,
-    Tools,
-    WordsOffer,
-)
+from vnxd.core.effects import CollectHandover, Deliver, ForkNotice, RepairNotice, ReviewNotice
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.fleet import Finished
+from vnxd.core.model.hook_policy import ContextNote, HandoverRequest, HookPolicy, Tools, WordsOffer
 from vnxd.core.model.night_shift import NightTurn, Trouble
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.words import Words

@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from tests.support.virtual_asks import Asking
-from vnxd.core.effects import Tools
+from vnxd.core.model.hook_policy import Tools
 from vnxd.core.model.loops import CallHistory, Repetition
 from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn, UsageWindow
 from vnxd.core.model.terminal import Purpose

@@ -18,6 +18,7 @@ from vnxd.core.dispatch import loops
 from vnxd.core.errors import VnxdError
 from vnxd.core.landing.jobs import CheckCommit
 from vnxd.core.lifecycle import Process
+from vnxd.core.model.hook_policy import HookPolicy
 from vnxd.core.model.readings import Reading
 from vnxd.core.model.terminal import Purpose, Terminal
 from vnxd.core.reasons import Cause, Reason
@@ -56,7 +57,7 @@ class Executor:
         self._landing = LandingJobs(home, lambda: self.settings, self._workspaces)
         self._checks: dict[effects.Job[effects.CheckOutcome], anyio.CancelScope] = {}
         self._launching: set[str] = set()
-        self._unposted: dict[str, effects.HookPolicy] = {}
+        self._unposted: dict[str, HookPolicy] = {}
 
     def adopt(self) -> None:
         """Take up each agent that the ledger says is running. The survey finds out which still are."""
@@ -133,7 +134,7 @@ class Executor:
 
     def perform(self, effect: effects.Effect) -> None:
         match effect:
-            case effects.HookPolicy():
+            case HookPolicy():
                 self._post(effect)
             case effects.Launch(name, launch):
                 terminal = self._loop.state.fleet.terminals[name]
@@ -180,14 +181,14 @@ class Executor:
             case _:
                 assert_never(effect)
 
-    def _post(self, policy: effects.HookPolicy) -> None:
+    def _post(self, policy: HookPolicy) -> None:
         self._unposted.pop(policy.terminal, None)
         process = self.processes.get(policy.terminal)
         if process and process.launch == policy.launch:
             with self._contained(policy.terminal, policy.launch, "compose a hook's reply"):
                 self._write_verdicts(process, policy)
 
-    def _write_verdicts(self, process: AgentProcess, policy: effects.HookPolicy) -> None:
+    def _write_verdicts(self, process: AgentProcess, policy: HookPolicy) -> None:
         try:
             texts = compose.hook_texts(policy, process.agent, process.spec, self._library, self.secrets())
             process.launch_dir.post(policy.session_id, process.agent.hook_protocol.verdicts(policy, texts))

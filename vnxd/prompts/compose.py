@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from vnxd.agents.base import Agent, LaunchSpec
 from vnxd.agents.live.verdicts import HookTexts
-from vnxd.core.effects import ContextNote, Deliver, HandoverRequest, HookPolicy, Tools
+from vnxd.core.effects import Deliver
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.fleet import Finished
+from vnxd.core.model.hook_policy import ContextNote, HandoverRequest, HookPolicy, Tools
 from vnxd.core.model.night_shift import NightTurn
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.values import ORCHESTRATOR

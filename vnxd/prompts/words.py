@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from vnxd.agents.base import Agent, LaunchSpec
-from vnxd.core.effects import WordsOffer
+from vnxd.core.model.hook_policy import WordsOffer
 from vnxd.core.model.words import Words, closing_line
 from vnxd.host import files, text
 from vnxd.host.masking import Secrets

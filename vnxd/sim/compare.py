@@ -12,8 +12,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from vnxd.core import receipts as r
-from vnxd.core.effects import Tools
 from vnxd.core.errors import VnxdError
+from vnxd.core.model.hook_policy import Tools
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.readings import Outcome
 from vnxd.core.rotation.signals import context

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from vnxd.core.effects import Deliver, HookPolicy
+from vnxd.core.effects import Deliver
+from vnxd.core.model.hook_policy import HookPolicy
 from vnxd.core.model.readings import Activity, Outcome, Reading, Turn
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.values import Usage

@@ -8,6 +8,7 @@ from typing import Any, assert_never
 from vnxd.core import effects, inputs
 from vnxd.core.decision import Decision
 from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.hook_policy import HookPolicy
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.readings import Activity
 from vnxd.core.model.state import State
@@ -120,7 +121,7 @@ class World(Environment):
 
     def _perform(self, effect: effects.Effect) -> None:
         match effect:
-            case effects.HookPolicy():
+            case HookPolicy():
                 self.agents[effect.terminal].guard = effect
             case effects.Launch(terminal, launch):
                 self.agents[terminal] = self.agent_type(self, terminal, launch)

@@ -12,7 +12,7 @@ from pathlib import PurePath
 from typing import Any
 
 from vnxd.agents.live.launch_directory import ContextNoteRule, Rule, Verdicts
-from vnxd.core.effects import HandoverRequest, HookPolicy, Tools
+from vnxd.core.model.hook_policy import HandoverRequest, HookPolicy, Tools
 
 VETO = "vnxd rotates this session instead"
 NO_NOTES = "Writing that file needs a person. State each decision on a line that begins `Decision:` instead."

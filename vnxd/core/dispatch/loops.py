@@ -4,9 +4,9 @@ from enum import Enum, auto
 
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
-from vnxd.core.effects import ContextNote
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.hook_policy import ContextNote
 from vnxd.core.model.loops import CallHistory, Loop, LoopStep, Repetition
 from vnxd.core.model.readings import Activity, Reading
 from vnxd.core.model.state import State

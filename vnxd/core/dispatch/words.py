@@ -8,10 +8,11 @@ from collections.abc import Sequence
 
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision, subject
-from vnxd.core.effects import CommitWorkspace, WordsOffer
+from vnxd.core.effects import CommitWorkspace
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.actor import PERSON
 from vnxd.core.model.dispatch import Checking, Dispatch, Held
+from vnxd.core.model.hook_policy import WordsOffer
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Purpose, Terminal
 from vnxd.core.model.words import MAX_TELL_CHARACTERS, MAX_TOTAL_CHARACTERS, Words

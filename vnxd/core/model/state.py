@@ -4,11 +4,12 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from vnxd.core.effects import HookPolicy, Job
+from vnxd.core.effects import Job
 from vnxd.core.inputs import Delivered, Stopping
 from vnxd.core.model.backlog import Backlog
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.hook_policy import HookPolicy
 from vnxd.core.model.need import Need
 from vnxd.core.model.policy import Policy, TerminalPolicy
 from vnxd.core.model.quota import Figure

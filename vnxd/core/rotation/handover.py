@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.dispatch import running
-from vnxd.core.effects import CollectHandover, Handover, HandoverRequest, Incomplete
+from vnxd.core.effects import CollectHandover, Handover, Incomplete
 from vnxd.core.lifecycle import DispatchState, Phase
+from vnxd.core.model.hook_policy import HandoverRequest
 from vnxd.core.model.need import Need
 from vnxd.core.model.readings import Activity, Outcome, Reading
 from vnxd.core.model.state import State

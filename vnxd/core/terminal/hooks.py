@@ -2,8 +2,8 @@
 
 from vnxd.core import children
 from vnxd.core.dispatch import loops, words
-from vnxd.core.effects import ContextNote, HookPolicy, Tools
 from vnxd.core.lifecycle import Phase
+from vnxd.core.model.hook_policy import ContextNote, HookPolicy, Tools
 from vnxd.core.model.readings import Reading
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Purpose, Session, Terminal
