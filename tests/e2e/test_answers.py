@@ -181,6 +181,8 @@ def test_several_questions_free_words_several_choices_and_an_answer_at_the_termi
 
     assert finished(project)
     first, second, *_ = (each.text for each in project.api.exchanges[-1].messages if each.kind == "result")
+    if project.provider == "codex":  # It keys the answers by question, in no order.
+        first = json.dumps(json.loads(first), sort_keys=True)
     assert (
         first.index("Red") < first.index("Plain oak, 2 coats") < first.index("Blue") < first.index("but matt")
     )
