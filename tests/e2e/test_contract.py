@@ -228,6 +228,7 @@ def test_escape_waits_for_the_person_and_one_failed_login_does_not(project):
     project.drop("refused", "sim: steps=0 error=401")
     assert project.receipt("terminal_limited")["reason"] == "login"
     project.run("wait", "refused")
+    assert project.receipt("dispatch_completed", dispatch_id="refused")["detail"].endswith("steps of refused")
     assert len(project.receipts("terminal_waiting")) == 1
 
 

@@ -255,7 +255,7 @@ def render(scratch):
         texts[name] = examples.prompt(purpose, **fields)
     for cli in CLIS:
         texts[f"hooks.{cli}"] = examples.hook_replies(cli)
-        for name in ("dispatch", "dispatch-too-long", "handover", "handover-incomplete", "clear"):
+        for name in ("dispatch", "dispatch-too-long", "handover", "handover-incomplete", "clear", "resume"):
             purpose, fields = examples.prompts()[name]
             if (text := examples.prompt(purpose, cli, **fields)) != texts[name]:
                 texts[f"{name}.{cli}"] = text

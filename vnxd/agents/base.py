@@ -149,6 +149,8 @@ class Agent(ABC):
     """What a person types into it to have the session rotated."""
     hands_over_by_reply = False
     """Its tools cannot be let into vnxd's home for two files alone, so handover and notes go by reply."""
+    forgets_failed_prompts = False
+    """It takes a prompt out of the conversation when the request fails, so a resumption repeats the task."""
     clears_by_enter = False
     """Its menu of commands takes Enter, whichever key submits a prompt."""
     enter_can_be_newline = False

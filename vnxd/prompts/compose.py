@@ -83,6 +83,8 @@ def prompt(
             body = library.render(
                 "verdict.md", cut_short=delivery.purpose is Purpose.RESUME, instruction_path=task
             )
+        case Purpose.RESUME if agent.forgets_failed_prompts and delivery.dispatch_id:
+            subject, body = f"resume {delivery.dispatch_id}", _resume_with_task(delivery, spec.home, library)
         case Purpose.RESULT | Purpose.RESUME | Purpose.TELL:
             subject = f"{delivery.purpose} {delivery.dispatch_id}"
             body = library.render(
@@ -134,6 +136,15 @@ def _dispatch(
         predecessors=[(each, _final_message(spec.home, each, secrets)) for each in delivery.predecessors],
         **_inheritance(delivery, library),
     )
+
+
+def _resume_with_task(delivery: Deliver, home: Home, library: Library) -> str:
+    path = _instruction(delivery, home)
+    instruction = files.read_text(path)
+    again = library.render(
+        "task_again.md", instruction=instruction if len(instruction) <= MAX_PASTED_CHARACTERS else None
+    )
+    return f"{library.render('resume.md', instruction_path=path)}\n\n{again}"
 
 
 def _night_turn(turn: NightTurn, library: Library) -> str:

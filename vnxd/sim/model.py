@@ -88,6 +88,13 @@ class Conversation:
             if _subject(each) == "dispatch"
             or (each.kind == "user" and not _subject(each) and "sim:" in each.text)
         ]
+        known = {_script(messages[at].text).id for at in starts}
+        starts += [  # A task that it hears of only from a resumption.
+            at
+            for at, each in enumerate(messages)
+            if _subject(each) == "resume" and "<task>" in each.text and _script(each.text).id not in known
+        ][:1]
+        starts.sort()
         self.script = _script(messages[starts[-1]].text) if starts else Script()
         self.task = messages[starts[-1] :] if starts else []
         self.prompt = next((each for each in reversed(messages) if _subject(each)), None)

@@ -26,6 +26,7 @@ class Gemini(Agent):
     hooks_by = "a copy of your settings that lasts as long as the process; nothing is installed"
     dialog_topics = {"trust": "folder trust", "authenticat|sign in|api key": "login"}
     hands_over_by_reply = True
+    forgets_failed_prompts = True
     enter_can_be_newline = True
 
     def version(self, spec: LaunchSpec) -> str:
