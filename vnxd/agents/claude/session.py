@@ -182,7 +182,9 @@ class ClaudeSession(Session):
         status, transcript = self._turn_status(), self.log
         if status == "busy" and self._only_teammates_rest(now):
             status = "idle"
-        quiet = self.quiet_seconds(now, (self._prompted_at, self._end, transcript.steps, status == "waiting"))
+        # The registry can say idle a moment before the transcript says why, so that change is a sign too.
+        signs = (self._prompted_at, self._end, transcript.steps, status == "waiting", status == "busy")
+        quiet = self.quiet_seconds(now, signs)
         ended_at = transcript.ended_at if (transcript.ended_at or 0) >= self._prompted_at else None
         self.settling = bool(self._end or ended_at or status != "busy") and quiet < SILENT_END_SECONDS
         if self._is_dialog(status):
