@@ -3,10 +3,12 @@
 import random
 from collections import Counter
 
+from tests.sim.edits import priorities_by_search
 from tests.support.virtual_account import VirtualAccount
-from vnxd.core import inputs
+from vnxd.core import fold, inputs
 from vnxd.core import receipts as r
 from vnxd.core.model.actor import Actor
+from vnxd.core.model.fleet import Fleet
 
 T0 = Actor("agent", "T0")
 
@@ -34,15 +36,14 @@ def equip(world, seed):
 
 def only_urgent_work_starts_in_the_reserve(world):
     """Other work may be given a terminal for its checks, but no agent may be prompted with it."""
-    usable, windows, priority, provider, barred = 100 - world.policy.quota.reserve_pct, {}, {}, {}, {}
+    usable, windows, fleet, provider, barred = 100 - world.policy.quota.reserve_pct, {}, Fleet(), {}, {}
     if usable == 100 or world.clock_stepped:
         return
     for at, each in world.ledger:
+        fold.apply(fleet, each, at)
         match each:
             case r.QuotaObserved():
                 windows[each.provider] = each.windows
-            case r.DispatchSpec():
-                priority[each.dispatch_id] = each.priority
             case r.DispatchStarted() | r.DispatchContinued() | r.NightShiftStarted() if (
                 each.terminal in barred
             ):
@@ -53,7 +54,7 @@ def only_urgent_work_starts_in_the_reserve(world):
                 known = windows.get(provider.get(each.terminal), ())
                 inside = any(one.used_pct >= usable and one.resets_at_utc > at + 0.01 for one in known)
                 barred.pop(each.terminal, None)
-                if inside and priority.get(each.dispatch_id) != "P0":
+                if inside and priorities_by_search(fleet).get(each.dispatch_id) != "P0":
                     barred[each.terminal] = each
 
 

@@ -9,7 +9,7 @@ from typing import get_args
 
 import msgspec
 
-from tests.sim import ask_seeds, landing_seeds, quota_and_nights, repairs, reviews, words
+from tests.sim import ask_seeds, edits, landing_seeds, quota_and_nights, repairs, reviews, words
 from tests.sim.promises import receipts, violations
 from tests.sim.stored_world import StoredWorld
 from tests.support.work import Manner, Mishap, Work, outcome
@@ -136,6 +136,7 @@ def build(seed):
         world.later(rng.uniform(STORM_SECONDS / 2, STORM_SECONDS), partial(_retry, world, rng))
     ask_seeds.add(world, random.Random(f"asks {seed}"), DISPATCHES)
     words.plan(world, seed, STORM_SECONDS)
+    edits.plan(world, seed, STORM_SECONDS)
     world.later(0, world.start)
     world.later(60, partial(_look_after, world, rng))
     return world

@@ -63,6 +63,8 @@ class Decision:
         self.now = now
         self.messages: list[FinalMessage] = []
         self.long_texts: list[LongText] = []
+        self.instructions: dict[str, str] = {}
+        """The new texts of edited dispatches, to be stored before the receipts."""
         self.receipts: list[r.Receipt] = []
         self.effects: list[Effect] = []
         self.wake_at: float | None = None

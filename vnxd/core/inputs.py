@@ -8,6 +8,7 @@ from vnxd.core.effects import Job
 from vnxd.core.model.actor import UNKNOWN, Actor
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.readings import Reading
+from vnxd.core.model.values import Priority
 from vnxd.core.reasons import Reason
 from vnxd.core.receipts import (
     DispatchQueued,
@@ -15,6 +16,7 @@ from vnxd.core.receipts import (
     DispatchRetried,
     DispatchShared,
     LandingQueued,
+    Predecessor,
     Receipt,
 )
 
@@ -113,6 +115,25 @@ class Command(Struct, frozen=True):
     actor: Actor = UNKNOWN
 
 
+class NewText(Struct, frozen=True):
+    instruction: str
+    title: str
+    sha256: str
+
+
+class Edited(Struct, frozen=True, kw_only=True):
+    """A `vnxd edit`. What is None or empty stays as it is."""
+
+    dispatch_id: str
+    priority: Priority | None = None
+    after: tuple[Predecessor, ...] | None = None
+    add_after: tuple[Predecessor, ...] = ()
+    remove_after: tuple[str, ...] = ()
+    hold: bool | None = None
+    text: NewText | None = None
+    actor: Actor = UNKNOWN
+
+
 class Answered(Struct, frozen=True):
     """A person's `vnxd answer`. The target is an ask, or a dispatch or terminal that has one."""
 
@@ -123,6 +144,8 @@ class Answered(Struct, frozen=True):
     actor: Actor = UNKNOWN
 
 
+FromActor = Command | Edited | Answered | Reloaded | LandRequested | Arrived
+"""The inputs whose receipts name who asked for them."""
 Input = (
     Started
     | Noted
@@ -138,5 +161,6 @@ Input = (
     | JobDone
     | JobFailed
     | Command
+    | Edited
     | Answered
 )

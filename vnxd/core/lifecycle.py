@@ -132,6 +132,8 @@ DISPATCH = Lifecycle[DispatchState](
     Edge(r.DispatchQueued, set(), _D.QUEUED),
     Edge(r.DispatchRetried, set(), _D.HELD, ("hold", True)),
     Edge(r.DispatchRetried, set(), _D.QUEUED),
+    Edge(r.DispatchEdited, {_D.QUEUED}, _D.HELD, ("hold", True)),
+    Edge(r.DispatchEdited, {_D.HELD}, _D.QUEUED, ("hold", False)),
     Edge(r.ForkBranchOpened, set(), _D.QUEUED),
     Edge(r.ReviewOpened, set(), _D.QUEUED),
     Edge(r.RepairOpened, set(), _D.QUEUED),

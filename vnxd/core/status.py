@@ -100,7 +100,7 @@ def view(state: State, now: Instant) -> FleetStatus:
                 title=dispatch.spec.title,
                 waiting_for=queue.reason(dispatch),
             )
-            for dispatch in scheduler.in_order(waiting)
+            for dispatch in scheduler.in_order(state, waiting)
         ],
         recent=[
             EndedDispatch(each.id, each.state.value, each.terminal, each.title, each.verdict)

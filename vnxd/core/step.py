@@ -11,7 +11,7 @@ from vnxd.core import commands, inputs, night_shift
 from vnxd.core import receipts as r
 from vnxd.core.asks import answering, parking, requests
 from vnxd.core.decision import Decision
-from vnxd.core.dispatch import claims, endings, finishing, loops, results, running, words, workspace
+from vnxd.core.dispatch import claims, editing, endings, finishing, loops, results, running, words, workspace
 from vnxd.core.effects import Abort, RunCheck
 from vnxd.core.forks import branches, rounds
 from vnxd.core.landing import commands as landing_commands
@@ -123,9 +123,7 @@ def step(state: State, event: inputs.Input, now: Instant) -> Decision:
     if state.stopped:
         decision.refusal = "the daemon is stopping"
         return decision
-    if isinstance(
-        event, inputs.Command | inputs.Answered | inputs.Reloaded | inputs.LandRequested | inputs.Arrived
-    ):
+    if isinstance(event, inputs.FromActor):
         decision.actor = event.actor
     _take(decision, event)
     decision.actor = None
@@ -164,6 +162,8 @@ def _take(decision: Decision, event: inputs.Input) -> None:
             for receipt in files:
                 if isinstance(receipt, r.DispatchRetried) or receipt.claim not in state.fleet.recent_files:
                     decision.record(receipt)
+        case inputs.Edited():
+            decision.refusal = editing.edit(decision, event)
         case inputs.LandRequested(landings):
             landing_commands.land(decision, landings)
         case inputs.ClaimChecked():

@@ -16,7 +16,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.model.actor import Actor
 from vnxd.core.permissions import Action
 from vnxd.core.receipts import DispatchRetried
-from vnxd.daemon import asks, land_request
+from vnxd.daemon import asks, edit_request, land_request
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
 from vnxd.host import actors
@@ -30,6 +30,7 @@ from vnxd.host.requests import (
     Cancel,
     ClusterQuery,
     DispatchCommand,
+    Edit,
     GetAsks,
     GetCluster,
     GetSharedQueue,
@@ -170,6 +171,8 @@ class Handler:
                 return await self._submit(inputs.Command("accept", dispatch_id, message, actor=actor))
             case Tell(dispatch_id, message):
                 return await self._submit(inputs.Command("tell", dispatch_id, message, actor=actor))
+            case Edit():
+                return await edit_request.answer(self._home, self._loop, request, actor)
             case Land():
                 elsewhere = await self._membership.finished_elsewhere()
                 return await land_request.answer(self._home, self._loop, request, actor, elsewhere)
@@ -201,7 +204,7 @@ def _action(request: AnyRequest, actor: Actor) -> Action:
             return Action.ROTATE_ITSELF
         case Pause() | Resume() | Rotate() | Restart():
             return Action.STEER_TERMINAL
-        case Cancel() | Release() | Accept() | Tell() | Retry():
+        case Cancel() | Release() | Accept() | Tell() | Retry() | Edit():
             return Action.STEER_DISPATCH
         case AnswerAsk():
             return Action.ANSWER

@@ -29,6 +29,7 @@ from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
 from vnxd.ledger.archive import Archive
 from vnxd.ledger.store import Ledger
+from vnxd.queue import revisions
 
 log = structlog.get_logger()
 TICK_SECONDS = 1.0
@@ -153,6 +154,8 @@ class Loop:
             path = self._home.final_message(message.dispatch_id)
             path.parent.mkdir(parents=True, exist_ok=True)
             masking.write(path, self.marked(message.text) + "\n")
+        for dispatch_id, instruction in decision.instructions.items():
+            revisions.replace(self._home, dispatch_id, instruction)
         for long in decision.long_texts:
             path = self._home.long_ask(long.ask_id)
             path.parent.mkdir(parents=True, exist_ok=True)

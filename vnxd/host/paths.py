@@ -117,6 +117,10 @@ class Home(NamedTuple):
     def instruction(self, dispatch_id: str) -> Path:
         return self.dispatches / dispatch_id / "instruction.md"
 
+    def revision(self, dispatch_id: str, sha256: str) -> Path:
+        """Return the path of one version of an edited dispatch's instruction."""
+        return self.dispatches / dispatch_id / f"instruction-{sha256[:12]}.md"
+
     def shared(self, dispatch_id: str) -> Path:
         """Return the path of a dispatch's file as the shared queue has it."""
         return self.dispatches / dispatch_id / "shared.md"

@@ -4,11 +4,12 @@ On the wire a request is `verb`, `target` and `message`, which every release und
 An answer also has its `choice`.
 """
 
-from typing import Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from vnxd.core.model.status import Status
+from vnxd.core.model.values import Priority
 from vnxd.host.replies import (
     Answered,
     Asks,
@@ -101,6 +102,19 @@ class Retry(Request[Retried], frozen=True, tag="retry"):
     dispatch_id: str = field(name="target")
 
 
+class Edit(Request[Outcome], frozen=True, tag="edit"):
+    """What is None or empty stays as it is."""
+
+    dispatch_id: str = field(name="target")
+    priority: Priority | None = None
+    after: tuple[str, ...] | None = None
+    add_after: tuple[str, ...] = ()
+    remove_after: tuple[str, ...] = ()
+    hold: bool | None = None
+    text_sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")] | None = None
+    """Names the new text, which lies at `Home.revision`, as it can be too long for a request."""
+
+
 class AnswerAsk(Request[Answered], frozen=True, tag="answer"):
     target: str
     choice: str | None = None
@@ -123,6 +137,7 @@ AnyRequest = (
     | GetCluster
     | ClusterQuery
     | DispatchCommand
+    | Edit
     | TerminalCommand
     | Land
     | Reload

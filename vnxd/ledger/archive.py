@@ -20,6 +20,7 @@ from vnxd.core.receipts import (
 )
 from vnxd.ledger import lines, words
 from vnxd.ledger.completed_work import carried_by
+from vnxd.ledger.edits import as_edited
 from vnxd.ledger.reader import Reader, Row
 
 Arrival = DispatchQueued | DispatchRejected | DispatchShared
@@ -73,6 +74,10 @@ class Archive:
             for each in fresh
         ]
         return tuple(map(_writable, arrivals))
+
+    def look_up(self, name: str) -> Predecessor:
+        """Return the newest dispatch of that id or stem, as a predecessor."""
+        return self._predecessor(name, self._newest_id(name))
 
     def _newest_id(self, name: str) -> str | None:
         """Find the newest dispatch with this id or stem.
@@ -154,7 +159,8 @@ class Archive:
         return any(row.get("shared") for row in self._reader.history(dispatch_id))
 
     def _retried(self, dispatch_id: str, endings: dict[str, Row]) -> DispatchRetried:
-        *_, row = self._reader.history(dispatch_id)
+        first, *later = reversed(list(self._reader.history(dispatch_id)))
+        row = as_edited(first, later)
         ending, predecessors = endings[dispatch_id], []
         for each in row.get("predecessors", ()):
             bound = each.get("dispatch_id") or self._newest_id(each["name"])

@@ -26,6 +26,8 @@ def _of_dispatch(row: Row) -> Phrases | None:
             wish = "terminal" in row and f"{'pinned to' if row.get('pin') else 'prefers'} {row['terminal']}"
             after = ", ".join(each.get("dispatch_id", each["name"]) for each in row.get("predecessors", ()))
             return [row["priority"], wish or None, after and f"after {after}", row["title"]]
+        case "dispatch_edited":
+            return _of_edit(row)
         case "dispatch_shared":
             return [row["priority"], row["title"]]
         case "dispatch_reporting":
@@ -128,6 +130,16 @@ def _of_landing(row: Row) -> Phrases | None:
         case "landing_queued":
             return [f"{row['branch']} at {row['commit'][:10]}", f"for {row['base_branch']}", _why(row)]
     return None
+
+
+def _of_edit(row: Row) -> Phrases:
+    after = ", ".join(each.get("dispatch_id", each["name"]) for each in row.get("predecessors", ()))
+    return [
+        row.get("priority"),
+        f"after {after or 'nothing'}" if "predecessors" in row else None,
+        ("held" if row["hold"] else "released") if "hold" in row else None,
+        f"new text: {row['title']}" if "title" in row else None,
+    ]
 
 
 def _of_person(row: Row) -> Phrases | None:

@@ -1,7 +1,7 @@
 """How receipts open, answer, park and close asks."""
 
 from vnxd.core import receipts as r
-from vnxd.core.lifecycle import DISPATCH, ENDED
+from vnxd.core.lifecycle import DISPATCH, ENDED, DispatchState
 from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.dispatch import Dispatch, Held
 from vnxd.core.model.fleet import Fleet
@@ -37,7 +37,7 @@ def apply(
 def note_withdrawn(fleet: Fleet, dispatch: Dispatch, receipt: r.Receipt) -> None:
     """Remember the asks that a release or an ending is about to close, to tell whoever answers one late."""
     edge, held = DISPATCH.edge(receipt), dispatch.status
-    if isinstance(receipt, r.DispatchReleased):
+    if edge and edge.target is DispatchState.QUEUED and isinstance(held, Held):
         detail = f"{dispatch.id} was released"
     elif edge and edge.target in ENDED:
         detail = f"{dispatch.id} has ended ({edge.target})"

@@ -20,11 +20,7 @@ def _key(predecessor: r.Predecessor) -> str:
 def enter(fleet: Fleet, dispatch: Dispatch) -> None:
     """Link a new dispatch to its predecessors, to its group, and to those that already wait for its name."""
     spec = dispatch.spec
-    for predecessor in dispatch.after:
-        if predecessor.state in ("unknown", "open"):
-            fleet.dependents.setdefault(_key(predecessor), []).append(dispatch.id)
-    if any(predecessor.state in ("failed", "cancelled") for predecessor in dispatch.after):
-        fleet.doomed.append(dispatch.id)
+    link(fleet, dispatch)
     for name in dict.fromkeys(filter(None, (dispatch.id, spec.stem))):
         for dependent in _tell(
             fleet, f"?{name}", r.Predecessor(name=name, state="open", dispatch_id=dispatch.id)
@@ -32,6 +28,15 @@ def enter(fleet: Fleet, dispatch: Dispatch) -> None:
             fleet.dependents.setdefault(dispatch.id, []).append(dependent)
     if spec.group:
         fleet.groups.setdefault(spec.group, Group()).members.append(dispatch.id)
+
+
+def link(fleet: Fleet, dispatch: Dispatch) -> None:
+    """Link a dispatch to its predecessors."""
+    for predecessor in dispatch.after:
+        if predecessor.state in ("unknown", "open"):
+            fleet.dependents.setdefault(_key(predecessor), []).append(dispatch.id)
+    if any(predecessor.state in ("failed", "cancelled") for predecessor in dispatch.after):
+        fleet.doomed.append(dispatch.id)
 
 
 def forget(fleet: Fleet, dispatch: Dispatch) -> None:

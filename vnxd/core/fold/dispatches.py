@@ -2,6 +2,8 @@
 
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from vnxd.core import receipts as r
 from vnxd.core.fold import dependencies
 from vnxd.core.lifecycle import DISPATCH, DispatchState
@@ -53,6 +55,8 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
             attempt.handover_path, attempt.interrupted_session = receipt.handover_path, None
         case r.DispatchRequeued() | r.DispatchHeld():
             _set_aside(fleet, dispatch, terminal, receipt, at)
+        case r.DispatchEdited():
+            _edit(fleet, dispatch, receipt)
         case r.BudgetExceeded():
             attempt.over_budget = True
         case r.DispatchReleased():
@@ -71,6 +75,15 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
         case r.DispatchEnded():
             _remember_ending(fleet, dispatch, terminal, receipt)
     change_state(fleet, dispatch, terminal, receipt, at)
+
+
+def _edit(fleet: Fleet, dispatch: Dispatch, receipt: r.DispatchEdited) -> None:
+    changed = {name: value for name in r.EDITABLE if (value := getattr(receipt, name)) is not None}
+    dispatch.spec = replace(dispatch.spec, **changed)
+    if receipt.predecessors is not None:
+        dependencies.forget(fleet, dispatch)
+        dispatch.after = list(receipt.predecessors)
+        dependencies.link(fleet, dispatch)
 
 
 def change_state(

@@ -17,7 +17,8 @@ from vnxd.core.scheduling.eligibility import Eligibility
 
 def advance(decision: Decision) -> None:
     """Start each fork whose turn has come, and take the next step of each that runs."""
-    for parent in scheduler.in_order(decision.fleet.dispatches[each] for each in decision.fleet.parents):
+    parents = (decision.fleet.dispatches[each] for each in decision.fleet.parents)
+    for parent in scheduler.in_order(decision.state, parents):
         assert parent.spec.fork
         if parent.fork and (parent.state is DispatchState.RUNNING or _cancelled(parent.fork)):
             _ForkStep(decision, parent, parent.spec.fork, parent.fork).take()

@@ -7,6 +7,7 @@ from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.priorities import Priorities, group_neighbour
 
 Kind = tuple[object, ...]
 
@@ -42,11 +43,11 @@ def _placeable(fleet: Fleet, dispatch: Dispatch) -> bool:
     return ordinary and needs_only_a_terminal(dispatch) and in_turn(fleet, dispatch)
 
 
-def _kind(dispatch: Dispatch) -> Kind:
+def _kind(fleet: Fleet, dispatch: Dispatch) -> Kind:
     """Return a key that is equal for dispatches that can go to the same terminals."""
-    spec = dispatch.spec
-    where = (spec.lane, spec.terminal, spec.pin, spec.provider, spec.model, spec.advisory, spec.group)
-    return (spec.priority, spec.stakes, dispatch.attempt.provider, *where)
+    spec, group = dispatch.spec, fleet.group_of(dispatch)
+    where = (spec.lane, spec.terminal, spec.pin, spec.provider, spec.model, spec.advisory)
+    return (spec.stakes, dispatch.attempt.provider, group and group.terminal, *where)
 
 
 class Backlog:
@@ -56,10 +57,14 @@ class Backlog:
         self._fleet = fleet
         self._lines: dict[Kind, list[tuple[int, str]]] = {}
         self._listed: dict[str, tuple[Kind, tuple[int, str]]] = {}
+        self.priorities = Priorities(fleet)
         self.refresh(fleet.dispatches)
 
     def __len__(self) -> int:
         return len(self._listed)
+
+    def __contains__(self, dispatch_id: str) -> bool:
+        return dispatch_id in self._listed
 
     def affected_by(self, receipt: r.Receipt) -> list[str]:
         """List the dispatches whose readiness this receipt may change. Call it before that is applied."""
@@ -71,22 +76,30 @@ class Backlog:
             return [*fleet.dependents.get(name, ()), *fleet.dependents.get(f"?{name}", ())]
         ids = [receipt.dispatch_id] if receipt.dispatch_id else []
         if isinstance(receipt, r.DispatchEnded) and (dispatch := fleet.dispatches.get(ids[0])):
-            group = fleet.group_of(dispatch)
-            ids += [*fleet.dependents.get(dispatch.id, ()), *(group.members[:2] if group else ())]
+            ids += [*fleet.dependents.get(dispatch.id, ()), *group_neighbour(fleet, dispatch, 1)]
+        elif isinstance(receipt, r.DispatchSpec):
+            for awaited_name in (receipt.dispatch_id, receipt.stem):
+                ids += fleet.dependents.get(f"?{awaited_name}", ())
         return ids
 
     def refresh(self, ids: Iterable[str]) -> None:
-        for dispatch_id in ids:
-            dispatch = self._fleet.dispatches.get(dispatch_id)
-            wanted = dispatch is not None and _placeable(self._fleet, dispatch)
-            if dispatch and wanted and dispatch_id not in self._listed:
-                kind, entry = self._listed[dispatch_id] = _kind(dispatch), (dispatch.seq, dispatch_id)
-                bisect.insort(self._lines.setdefault(kind, []), entry)
-            elif not wanted and dispatch_id in self._listed:
-                kind, entry = self._listed.pop(dispatch_id)
-                del self._lines[kind][bisect.bisect_left(self._lines[kind], entry)]
-                if not self._lines[kind]:
-                    del self._lines[kind]
+        for dispatch_id in self.priorities.refresh(ids):
+            dispatch, place = self._fleet.dispatches.get(dispatch_id), None
+            if dispatch and _placeable(self._fleet, dispatch):
+                kind = (self.priorities.of(dispatch), *_kind(self._fleet, dispatch))
+                place = kind, (dispatch.seq, dispatch_id)
+            if place != self._listed.get(dispatch_id):
+                self._remove(dispatch_id)
+                if place:
+                    kind, entry = self._listed[dispatch_id] = place
+                    bisect.insort(self._lines.setdefault(kind, []), entry)
+
+    def _remove(self, dispatch_id: str) -> None:
+        if dispatch_id in self._listed:
+            kind, entry = self._listed.pop(dispatch_id)
+            del self._lines[kind][bisect.bisect_left(self._lines[kind], entry)]
+            if not self._lines[kind]:
+                del self._lines[kind]
 
     def firsts(self, count: int) -> Iterator[Dispatch]:
         """Yield the first `count` dispatches of each kind."""

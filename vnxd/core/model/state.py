@@ -15,7 +15,7 @@ from vnxd.core.model.policy import Policy, TerminalPolicy
 from vnxd.core.model.quota import Figure
 from vnxd.core.model.readings import Activity, Reading, Turn
 from vnxd.core.model.terminal import Terminal
-from vnxd.core.model.values import Instant
+from vnxd.core.model.values import Instant, Priority
 
 
 class Delivery(Struct, kw_only=True):
@@ -106,6 +106,10 @@ class State(Struct, kw_only=True):
 
     def utc(self, steady: float) -> float:
         return steady + (self.clock.utc - self.clock.steady)
+
+    def priority(self, dispatch: Dispatch) -> Priority:
+        """Return the priority that it runs at, which is no lower than that of any that waits for it."""
+        return self.backlog.priorities.of(dispatch)
 
     def policy_of(self, terminal: Terminal) -> TerminalPolicy:
         return self.policy.of(terminal.name)

@@ -54,7 +54,7 @@ def reserve_wait(state: State, provider: str, dispatch: Dispatch | None, now: fl
 def _is_urgent(state: State, dispatch: Dispatch) -> bool:
     """Return whether its work is P0. Every repair has that priority, so its landing's counts."""
     landing = state.fleet.merge_queue.landings.get(dispatch.repair.landing_id) if dispatch.repair else None
-    return (landing or dispatch).spec.priority == "P0"
+    return (landing.spec.priority if landing else state.priority(dispatch)) == "P0"
 
 
 def shortage(state: State, provider: str, now: float, dispatch: Dispatch | None = None) -> Shortage | None:

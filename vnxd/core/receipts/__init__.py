@@ -10,6 +10,7 @@ from vnxd.core.receipts.base import Receipt as Receipt
 from vnxd.core.receipts.base import event_type as event_type
 from vnxd.core.receipts.claims import *  # noqa: F403
 from vnxd.core.receipts.dispatches import *  # noqa: F403
+from vnxd.core.receipts.edits import *  # noqa: F403
 from vnxd.core.receipts.fleet import *  # noqa: F403
 from vnxd.core.receipts.forks import *  # noqa: F403
 from vnxd.core.receipts.landings import *  # noqa: F403

@@ -21,8 +21,8 @@ from vnxd.core.scheduling.eligibility import Eligibility
 _STAKES = {"low": 0, "normal": 1, "high": 2}
 
 
-def in_order(dispatches: Iterable[Dispatch]) -> list[Dispatch]:
-    return sorted(dispatches, key=lambda dispatch: (dispatch.spec.priority, dispatch.seq))
+def in_order(state: State, dispatches: Iterable[Dispatch]) -> list[Dispatch]:
+    return sorted(dispatches, key=lambda dispatch: (state.priority(dispatch), dispatch.seq))
 
 
 def place(decision: Decision) -> None:
@@ -137,7 +137,8 @@ class _Placement:
     def _queue_in_order(self) -> list[Dispatch]:
         """Sort by priority and arrival, after a group under way and, now and then, one that is starving."""
         state, now = self._state, self._decision.now.steady
-        queue = in_order(state.backlog.firsts(len(self._free)))
+        firsts = {each.id: each for each in (*state.backlog.firsts(len(self._free)), *self._next_in_groups())}
+        queue = in_order(state, firsts.values())
         if state.fleet.overtakes + 1 >= self._policy.starving_turn:
             servable = [each for each in queue if self._free.keys() & self._eligibility.candidates(each)]
             oldest = min(servable, key=lambda each: each.seq, default=None)
@@ -148,6 +149,13 @@ class _Placement:
             ):
                 self._starving = oldest
         return sorted(queue, key=lambda each: (not self._continues_group(each), each is not self._starving))
+
+    def _next_in_groups(self) -> list[Dispatch]:
+        """List the dispatches with which a free terminal could go on in its group."""
+        fleet = self._state.fleet
+        groups = filter(None, (fleet.groups.get(each.group or "") for each in self._free.values()))
+        names = (name for group in groups for name in group.members[:1])
+        return [fleet.dispatches[name] for name in names if name in self._state.backlog]
 
     def _continues_group(self, dispatch: Dispatch) -> bool:
         group = self._state.fleet.group_of(dispatch)
@@ -209,7 +217,7 @@ class _Placement:
         names = {each.name for each in cold}
         lighter = any(
             _STAKES[other.spec.stakes] < _STAKES[stakes]
-            and other.spec.priority == dispatch.spec.priority
+            and state.priority(other) == state.priority(dispatch)
             and names.intersection(self._eligibility.candidates(other))
             for other in self._queue
         )

@@ -1,0 +1,60 @@
+"""The priority that each dispatch runs at: its own, or the highest of all that waits for it."""
+
+import bisect
+from collections import Counter
+from collections.abc import Iterable
+
+from vnxd.core.model.dispatch import Dispatch
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.values import Priority
+
+
+def group_neighbour(fleet: Fleet, dispatch: Dispatch, step: int) -> list[str]:
+    """List the member of its group that comes just before it (-1) or just after it (1), if there is one."""
+    if not (group := fleet.group_of(dispatch)):
+        return []
+    at = bisect.bisect_left(group.members, dispatch.seq, key=lambda name: fleet.dispatches[name].seq) + step
+    return group.members[at : at + 1] if at >= 0 else []
+
+
+def awaited(fleet: Fleet, dispatch: Dispatch) -> list[str]:
+    """List the unfinished dispatches that it directly waits for. A group's order counts as `after`."""
+    after = [each.dispatch_id for each in dispatch.after if each.state == "open" and each.dispatch_id]
+    return after + group_neighbour(fleet, dispatch, -1)
+
+
+class Priorities:
+    """Passes each dispatch's priority on to those that it waits for, at the cost of what changes."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._lent: dict[str, tuple[Priority, list[str]]] = {}
+        """For each dispatch that waits, the priority that it passes on and to whom."""
+        self._borrowed: dict[str, Counter[Priority]] = {}
+
+    def of(self, dispatch: Dispatch) -> Priority:
+        borrowed = self._borrowed.get(dispatch.id)
+        return min(dispatch.spec.priority, *borrowed) if borrowed else dispatch.spec.priority
+
+    def refresh(self, ids: Iterable[str]) -> list[str]:
+        """Take in a change of these dispatches. Return them, with all whose priority may have changed."""
+        visited = list(ids)
+        for name in visited:  # It grows as it is walked.
+            dispatch = self._fleet.dispatches.get(name)
+            targets = awaited(self._fleet, dispatch) if dispatch else []
+            loan = (self.of(dispatch), targets) if dispatch and targets else None
+            earlier = self._lent.pop(name, None)
+            if loan:
+                self._lent[name] = loan
+            if loan != earlier:
+                visited += self._count(loan, 1) + self._count(earlier, -1)
+        return visited
+
+    def _count(self, loan: tuple[Priority, list[str]] | None, change: int) -> list[str]:
+        if not loan:
+            return []
+        priority, targets = loan
+        for target in targets:
+            if counts := self._borrowed.pop(target, Counter()) + Counter({priority: change}):
+                self._borrowed[target] = counts
+        return targets
