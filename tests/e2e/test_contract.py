@@ -137,6 +137,22 @@ def test_a_compaction_is_recorded_and_left_alone_in_observe_mode(project):
         assert project.spent() == project.api.spent(compactions=project.cli.reports_compaction_spend)
 
 
+def test_a_control_session_is_left_to_compact_even_after_a_restart(project):
+    project.start(1, rotation={"control_pct": 100})
+    warm = project.finish("warm", "sim: steps=1")
+    project.kill()
+    project.start(1, rotation={"control_pct": 0})
+
+    project.drop("big", f"sim: steps=3 tokens={project.cli.compacts_at - 19_000} pace=0.5")
+    project.until(lambda: {"dispatch_completed", "dispatch_held"} & {*project.events(dispatch_id="big")})
+
+    compacted = project.receipt("context_compacted")
+    assert (compacted["reason"], compacted["arm"]) == ("auto", "control")
+    assert compacted["session_id"] == warm["session_id"]
+    assert not project.receipts("handover_requested")
+    assert "left to compact" in project.run("status").stdout
+
+
 def test_a_background_subagent_is_waited_for_and_is_spend_but_not_context(project):
     project.start(1)
 

@@ -24,6 +24,8 @@ from vnxd.core.receipts import (
 class Started(Struct, frozen=True):
     pid: int
     version: str
+    seed: int = 0
+    """A random number, from which the core derives its draws."""
 
 
 class Noted(Struct, frozen=True):

@@ -211,6 +211,7 @@ def _terminal(state: State, terminal: Terminal, now: Instant) -> TerminalStatus:
         context_window_source=_window_source(state, terminal, gauge.window),
         context_used_pct=gauge.used_pct,
         band=gauge.band,
+        arm=terminal.arm,
         rot_pct=reading.rot_pct if reading else None,
         log_unreadable=bool(session and session.band == "unknown" and gauge.tokens is None),
         warn_at_tokens=gauge.warn_at,

@@ -140,10 +140,10 @@ def step(state: State, event: inputs.Input, now: Instant) -> Decision:
 def _take(decision: Decision, event: inputs.Input) -> None:
     state, now = decision.state, decision.now.steady
     match event:
-        case inputs.Started(pid, version):
+        case inputs.Started(pid, version, seed):
             permanent, on_demand = state.policy.permanent, state.policy.on_demand
             decision.record(r.DaemonStarted(pid=pid, version=version, terminals=permanent, slots=on_demand))
-            state.started_at, state.started_seq = now, state.fleet.seq
+            state.started_at, state.started_seq, state.seed = now, state.fleet.seq, seed
         case inputs.Noted(receipt):
             decision.record(receipt)
         case inputs.Reloaded(policy):

@@ -94,6 +94,7 @@ class Executor:
             provider=terminal.provider,
             model=terminal.model,
             worktree=terminal.worktree,
+            left_to_compact=terminal.arm == "control",
         )
 
     def _directory(self, name: str) -> Path:

@@ -34,6 +34,7 @@ def launch_spec(
     provider: str = "",
     model: str | None = None,
     worktree: bool = False,
+    left_to_compact: bool = False,
 ) -> LaunchSpec:
     own = settings.of(terminal)
     agent = own.agent
@@ -60,7 +61,7 @@ def launch_spec(
         agent,
         environment,
         headless,
-        own.rotation.mode == "auto",
+        own.rotation.mode == "auto" and not left_to_compact,
         settings.dollars,
         has_dollar_budget=bool(settings.budget.dispatch_usd or settings.budget.daily_usd),
         is_personal=terminal == ORCHESTRATOR,

@@ -1,6 +1,7 @@
 """Wiring: one task tree, from the lock to the last receipt."""
 
 import os
+import secrets
 import signal
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -90,7 +91,7 @@ class Daemon:
                 try:
                     tasks.start_soon(self._handle_signals, signals)
                     executor.adopt()
-                    await loop.submit(inputs.Started(os.getpid(), __version__))
+                    await loop.submit(inputs.Started(os.getpid(), __version__, secrets.randbits(64)))
                     fleet.configure(loaded)
                     await tasks.start(
                         control.serve, home, loop, self._reload, fleet, executor.agent_pids, executor.secrets

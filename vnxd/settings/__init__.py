@@ -97,7 +97,7 @@ class Settings(BaseSettings, Tables):
                 f"land.checks: {name} is a review, which judges one dispatch; name it in dispatch.checks"
             )
         for name, override in self.terminals.items():
-            for key in {"cooldown", "strict_cooldown"} & override.rotation.model_fields_set:
+            for key in {"cooldown", "strict_cooldown", "control_pct"} & override.rotation.model_fields_set:
                 raise ValueError(f"terminals.{name}.rotation: `{key}` is fleet-wide; set it under [rotation]")
             try:
                 self.of(name)

@@ -21,6 +21,7 @@ def policy(
         providers={name: core.Provider(each.model, each.context_window) for name, each in agents.items()},
         cooldown_seconds=tables.rotation.cooldown,
         strict_cooldown=tables.rotation.strict_cooldown,
+        control_pct=tables.rotation.control_pct,
         validation=core.ValidationPolicy(
             enabled=validation.enabled,
             pass_score=validation.pass_score,
@@ -39,9 +40,10 @@ def policy(
             strong_bytes=int(nudge.strong_size),
         ),
         scheduler=core.SchedulerPolicy(
-            placement=scheduler.placement,
+            # In a trial, what a session is given must not depend on its size or age, and so on its arm.
+            placement="least_recent" if tables.rotation.control_pct else scheduler.placement,
             forecast_quantile=scheduler.forecast_quantile,
-            warm_up_seconds=scheduler.warm_up,
+            warm_up_seconds=0 if tables.rotation.control_pct else scheduler.warm_up,
             starving_seconds=scheduler.starving_after,
             starving_turn=scheduler.starving_turn,
             failover=scheduler.failover,

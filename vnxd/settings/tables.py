@@ -103,6 +103,7 @@ class RotationSettings(Table):
     hard_pct: Percent = 75
     warn_tokens: Count | None = None
     rotate_tokens: Count | None = None
+    control_pct: Annotated[float, BeforeValidator(percent), Field(ge=0, le=100)] = 0
     cooldown: Duration = 600
     strict_cooldown: bool = False
     max_age: Duration = 6 * 3600

@@ -128,6 +128,8 @@ def _of_terminal(terminal: TerminalStatus, *, explained: bool) -> Iterator[Note]
         yield Note(f"{name}'s log cannot be read, so its context is unknown: run `vnxd doctor`", "red")
     if terminal.paused:
         yield Note(f"{name} is paused: run `vnxd resume {name}`", "yellow")
+    if terminal.arm == "control":
+        yield Note(f"{name}'s session is a control, and is left to compact", "dim")
     if due := terminal.rotation_due:
         waits = f", but {due.waiting_for.detail}" if due.waiting_for else ""
         yield Note(visible(f"{name} is due for rotation{waits}"), "", visible(due.detail))

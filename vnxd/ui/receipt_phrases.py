@@ -196,7 +196,8 @@ def _of_terminal(row: Row) -> Phrases | None:
         case "terminal_limited" | "terminal_crashed" | "terminal_down":
             return [f"again in {format_duration(row['retry_in_seconds'])}", _why(row)]
         case "terminal_launched" | "session_started":
-            return [row.get("model") or row["provider"]]
+            control = "a control, left to compact" if row.get("arm") == "control" else None
+            return [row.get("model") or row["provider"], control]
     return None
 
 

@@ -56,7 +56,7 @@ def _apply_to_process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
     match receipt:
         case r.TerminalLaunched():
             terminal.provider, terminal.launch, terminal.launched_at = receipt.provider, fleet.seq, at
-            terminal.model, terminal.worktree = receipt.model, receipt.worktree
+            terminal.model, terminal.worktree, terminal.arm = receipt.model, receipt.worktree, receipt.arm
             terminal.session = terminal.block = None
         case r.TerminalEnding() | r.LedgerDamageAccepted():
             _note_ending(terminal, receipt.why, receipt.actor)

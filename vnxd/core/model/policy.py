@@ -167,6 +167,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     """Those that the settings name, the default first."""
     cooldown_seconds: float
     strict_cooldown: bool
+    control_pct: float
     validation: ValidationPolicy
     checks: dict[str, Check]
     signals: SignalPolicy

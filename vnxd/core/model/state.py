@@ -73,6 +73,7 @@ class State(Struct, kw_only=True):
     policy: Policy
     started_at: float = 0.0
     started_seq: int = 0
+    seed: int = 0
     stopping: Stopping | None = None
     stopped: bool = False
     proven_providers: set[str] = field(default_factory=set)
@@ -113,6 +114,10 @@ class State(Struct, kw_only=True):
 
     def policy_of(self, terminal: Terminal) -> TerminalPolicy:
         return self.policy.of(terminal.name)
+
+    def rotates(self, terminal: Terminal) -> bool:
+        """Return whether vnxd, and not the CLI's compaction, keeps the present session from filling up."""
+        return self.policy_of(terminal).rotates and terminal.arm != "control"
 
     def live(self, terminal: Terminal) -> Live:
         if terminal.name not in self.lives:

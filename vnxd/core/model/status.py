@@ -51,6 +51,7 @@ class TerminalStatus(Struct, frozen=True, kw_only=True):
     context_window_source: str | None = None
     context_used_pct: float | None
     band: str
+    arm: str | None = None
     rot_pct: float | None = None
     log_unreadable: bool = False
     warn_at_tokens: int | None

@@ -9,7 +9,7 @@ from vnxd.core.lifecycle import ALIVE, GONE, Phase, Process
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.need import Need
-from vnxd.core.model.values import Band, Coverage, HandoverSource, Method, Tier, Usage
+from vnxd.core.model.values import Arm, Band, Coverage, HandoverSource, Method, Tier, Usage
 from vnxd.core.reasons import Cause, Reason, WaitCode
 from vnxd.core.receipts import WorkspacePrepared
 
@@ -156,6 +156,8 @@ class Terminal(Struct, kw_only=True):
     model: str | None = None
     """The model that its process was launched with, if a dispatch named one."""
     worktree: bool = False
+    arm: Arm | None = None
+    """What its process was drawn for, under `rotation.control_pct`. A control is left to compact."""
     checked_out: WorkspacePrepared | None = None
     """The branch that its worktree has, with whatever is not committed yet."""
     launch: int = 0

@@ -17,6 +17,7 @@ Lane = Literal["session", "spawn", "headless"]
 CheckKind = Literal["quality", "rule", "metric", "review"]
 Tier = Literal["gentle", "strong"]
 Placement = Literal["forecast", "least_recent"]
+Arm = Literal["rotated", "control"]
 HandoverSource = Literal["agent", "final_message", "fallback"]
 
 

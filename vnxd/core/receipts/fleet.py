@@ -1,5 +1,6 @@
 """Receipts about the daemon and its terminals."""
 
+from vnxd.core.model.values import Arm
 from vnxd.core.reasons import Cause, Reason, Recovery, SessionOrigin
 from vnxd.core.receipts.base import Metered, Receipt
 
@@ -54,6 +55,9 @@ class TerminalLaunched(Receipt, frozen=True, kw_only=True):
     provider: str
     model: str | None = None
     worktree: bool = False
+    arm: Arm | None = None
+    control_pct: float | None = None
+    """These two are of the draw for its session: the outcome, and the chance of `control`."""
 
 
 class SessionStarted(Receipt, frozen=True, kw_only=True):
@@ -64,6 +68,7 @@ class SessionStarted(Receipt, frozen=True, kw_only=True):
     transcript_path: str | None
     provider: str
     model: str | None = None
+    arm: Arm | None = None
 
 
 class TerminalEnding(Receipt, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """Receipts about spend and the signs of rot."""
 
-from vnxd.core.model.values import Band, Tier
+from vnxd.core.model.values import Arm, Band, Tier
 from vnxd.core.reasons import Cause, OtherSpend, RotationCause
 from vnxd.core.receipts.base import Metered, Receipt
 
@@ -40,6 +40,8 @@ class ContextUnknown(Receipt, frozen=True, kw_only=True):
 
 class ContextCompacted(Receipt, frozen=True, kw_only=True):
     """The CLI compacted the session. `context_tokens` is the size before."""
+
+    arm: Arm | None = None
 
 
 class QualityDeclining(Receipt, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ from vnxd.core.model.need import RANK, Need
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import RotationCause
+from vnxd.core.rotation import trial
 from vnxd.core.rotation.signals import (
     age,
     context,
@@ -37,6 +38,8 @@ def most_urgent(state: State, terminal: Terminal, now: float) -> Need | None:
     found = None
     for signal in SIGNALS if terminal.session else ():
         need = signal(state, terminal, now)
+        if need and terminal.arm == "control" and need.code not in trial.ENDS_A_CONTROL:
+            continue
         if need and (not found or RANK[need.urgency] > RANK[found.urgency]):
             found = need
     return None if found and found.urgency == "early" and state.policy_of(terminal).is_personal else found

@@ -13,7 +13,7 @@ from vnxd.core.model.values import Instant
 from vnxd.core.notation import format_duration
 from vnxd.core.quota import pacing
 from vnxd.core.reasons import Cause, Reason, RotationCause, Wait, WaitCode
-from vnxd.core.rotation import causes, handover, validation
+from vnxd.core.rotation import causes, handover, trial, validation
 from vnxd.core.rotation.signals import age, context
 from vnxd.core.scheduling import availability
 from vnxd.core.scheduling.eligibility import Eligibility
@@ -32,7 +32,7 @@ def due(state: State, terminal: Terminal, now: Instant) -> DueRotation | None:
     if terminal.rotation or not terminal.ready:
         return None
     policy, need = state.policy_of(terminal), causes.to_act_on(state, terminal, now.steady)
-    if not need and policy.rotates and policy.is_permanent and not terminal.dispatch_id:
+    if not need and state.rotates(terminal) and policy.is_permanent and not terminal.dispatch_id:
         need = context.idle_need(state, terminal)
     if need:
         return DueRotation(need, _obstacle(state, terminal, need, now))
@@ -215,6 +215,8 @@ def _replace(decision: Decision, terminal: Terminal, rotation: Rotation) -> None
     method = policy.rotation.method
     if rotation.handover_may_be_stale or policy.lane == "headless":
         method = "respawn"  # Only an ended session's handover can be brought up to date.
+    if trial.needs_launch(state, terminal):
+        method = "respawn"
     if not state.idle(terminal) or (reading and reading.background):
         method = "respawn"  # A clear waits for the turn to end, and background work survives it.
     decision.record(

@@ -197,7 +197,7 @@ class _Placement:
         return (
             gauge.above_floor
             and (gauge.tokens or 0) + cost >= (gauge.hard_at or 0)
-            and state.policy_of(terminal).rotates
+            and state.rotates(terminal)
             and terminal.session is not None
             and terminal.session.used
             and not availability.in_group(state, terminal)

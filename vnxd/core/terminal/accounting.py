@@ -49,7 +49,7 @@ def record_context(decision: Decision, terminal: Terminal) -> None:
         compaction, fields = reading.compactions[session.compactions], decision.about(terminal)
         before = context.Gauge(compaction.tokens_before, gauge.window)
         fields.update({"context_tokens": before.tokens, "context_used_pct": before.used_pct})
-        decision.record(r.ContextCompacted(**fields, reason=compaction.trigger))
+        decision.record(r.ContextCompacted(**fields, reason=compaction.trigger, arm=terminal.arm))
     elif reading.unmeasured:
         if session.band != "unknown":
             detail = f"no token figures in {reading.transcript_path}; only max_age will rotate this session"

@@ -30,7 +30,7 @@ def changed_policy(state: State, terminal: Terminal, now: float) -> HookPolicy |
         launch=terminal.launch,
         session_id=session.id,
         # Where vnxd cannot measure the context, the CLI's compaction is the only protection left.
-        veto_compaction=state.policy_of(terminal).rotates
+        veto_compaction=state.rotates(terminal)
         and context.gauge(state, terminal).window is not None
         and not reading.blind
         and session.band != "unknown",

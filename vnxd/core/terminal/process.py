@@ -9,7 +9,7 @@ from vnxd.core.model.readings import Activity
 from vnxd.core.model.terminal import Terminal
 from vnxd.core.notation import format_duration
 from vnxd.core.reasons import Cause, Fate, Reason, Recovery, SessionOrigin, aftermath
-from vnxd.core.rotation import handover, validation
+from vnxd.core.rotation import handover, trial, validation
 from vnxd.core.scheduling.eligibility import Eligibility
 from vnxd.core.terminal import accounting, cli_outage
 
@@ -40,7 +40,13 @@ def launch(decision: Decision, terminal: Terminal) -> None:
     worktree = policy.worktree if not terminal.checked_out and not terminal.rotation else terminal.worktree
     worktree |= terminal.parent_id is not None
     fields = decision.about(terminal, with_session=False)
-    decision.record(r.TerminalLaunched(**fields, provider=provider, model=model, worktree=worktree))
+    arm = trial.draw(state, terminal)
+    control_pct = state.policy.control_pct if arm else None
+    decision.record(
+        r.TerminalLaunched(
+            **fields, provider=provider, model=model, worktree=worktree, arm=arm, control_pct=control_pct
+        )
+    )
     decision.effects.append(Launch(terminal.name, terminal.launch))
 
 
@@ -67,6 +73,7 @@ def follow_session(decision: Decision, terminal: Terminal) -> None:
             transcript_path=reading.transcript_path,
             provider=terminal.provider,
             model=reading.model,
+            arm=terminal.arm,
             reason=SessionOrigin.CLEARED if terminal.session else SessionOrigin.LAUNCHED,
         )
     )
