@@ -1,0 +1,180 @@
+"""Listing dispatches, for `vnxd list`, the report and the web pages. None of this needs the daemon."""
+
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from vnxd.core.errors import VnxdError, nearest
+from vnxd.core.lifecycle import DispatchState, LandingState
+from vnxd.core.receipts import Diff
+from vnxd.host import git
+from vnxd.host.landing import tips
+from vnxd.host.paths import Home
+from vnxd.ledger.index import Filter, Index
+from vnxd.ledger.index_file import Progress
+from vnxd.ledger.summary import Section as Section
+from vnxd.ledger.summary import Summary
+
+PAGE = 1000
+_LIFECYCLE = (each.value for each in DispatchState if each is not DispatchState.CLOSED)
+STATES = tuple(dict.fromkeys((*(each.value for each in Section), *_LIFECYCLE, "rejected")))
+"""What a list can be narrowed to: each section, and each state."""
+_UNLANDED = (Section.READY, Section.DOUBTFUL)
+"""The ledger has these for work that a person may since have merged, or whose branch they have deleted."""
+_MOVED_BY_GIT = {*_UNLANDED, Section.LANDED, Section.DONE}
+
+
+class Listed(Struct, frozen=True, kw_only=True):
+    """One dispatch, as `vnxd list --json` has it. A field that `show --json` has too means the same."""
+
+    dispatch_id: str
+    title: str
+    state: str
+    section: Section
+    note: str | None
+    """What it asks, why it failed, or what speaks against landing it."""
+    priority: str
+    terminal: str | None
+    reported: str | None
+    verified: bool | None
+    failed_checks: tuple[str, ...]
+    branch: str | None
+    base_branch: str | None
+    commit: str | None
+    diff: Diff | None
+    duration_seconds: float | None
+    """How long its last attempt took, or has been running."""
+    cost_usd: float | None
+    landing: str | None
+    merged: bool | None
+    changed_at: datetime
+    """When its state, or that of its landing, last changed."""
+
+
+class Listing(Struct, frozen=True):
+    dispatches: list[Listed]
+    more: bool
+    """Whether there is another page."""
+    total: int | None
+    """How many there are on all pages. None if git would have to be asked about each to say."""
+
+
+def list_dispatches(
+    home: Home,
+    *,
+    states: Collection[str] = (),
+    since: datetime | None = None,
+    search: str = "",
+    limit: int | None = PAGE,
+    offset: int = 0,
+    progress: Progress | None = None,
+) -> Listing:
+    """Return a page of dispatches: what needs a person, runs, lands or waits, then the rest, newest first.
+
+    Each must be in one of `states`, if any are given, and have every word of `search` in its id or title.
+    `since` leaves out what had finished by then.
+    """
+    for unknown in (each for each in states if each not in STATES):
+        raise VnxdError(f"no state `{unknown}`; {nearest(unknown, STATES)}")
+    if offset < 0 or (limit or 0) < 0:
+        raise VnxdError("a list's limit and offset cannot be negative")
+    wanted = Filter(set(states), since.timestamp() if since else None, search)
+    end = None if limit is None else offset + limit
+    with Index(home.ledger, progress) as index:
+        if not _git_decides(states):
+            page, total = _listed(home.root, index.summaries(wanted, limit, offset)), index.count(wanted)
+            return Listing(page, offset + len(page) < total, total)
+        found: list[Listed] = []
+        for batch in _batches(index, wanted._replace(states={*states, *_UNLANDED}), end):
+            found += (it for it in _listed(home.root, batch) if it.section in states or it.state in states)
+            if end is not None and len(found) > end:
+                return Listing(found[offset:end], True, None)
+    return Listing(found[offset:], False, len(found))
+
+
+def _git_decides(states: Collection[str]) -> bool:
+    return "completed" not in states and 0 < len(_MOVED_BY_GIT.intersection(states)) < len(_MOVED_BY_GIT)
+
+
+def _batches(index: Index, wanted: Filter, needed: int | None) -> Iterator[list[Summary]]:
+    """Yield all that fit in ever larger batches, so that git is asked only a few times."""
+    offset, size = 0, None if needed is None else needed + 1
+    while batch := index.summaries(wanted, size, offset):
+        yield batch
+        offset, size = offset + len(batch), size and size * 4
+
+
+def _listed(repository: Path, summaries: Sequence[Summary]) -> list[Listed]:
+    work = [each for each in summaries if each.state == DispatchState.COMPLETED and each.has_changes]
+    merged: dict[str, bool] = {}
+    deleted: set[str | None] = set()
+    with contextlib.suppress(git.GitError, OSError):  # Then nothing is said of either.
+        merged = _merged(repository, work)
+        unmerged = (each for each in work if each.section in _UNLANDED and not merged.get(each.dispatch_id))
+        refs = {f"refs/heads/{each.branch}": each.branch for each in unmerged}
+        deleted = {refs[ref] for ref in refs.keys() - tips.objects(repository, refs)}
+    now = time.time()
+    return [_one(each, merged.get(each.dispatch_id), each.branch in deleted, now) for each in summaries]
+
+
+def _merged(repository: Path, work: Sequence[Summary]) -> dict[str, bool]:
+    """Say of each piece of work whether its base holds it, with one walk of each base."""
+    by_base = defaultdict(list)
+    for each in (each for each in work if each.base_branch):
+        by_base[f"refs/heads/{each.base_branch}"].append(each)
+    bases, merged = tips.objects(repository, by_base), dict[str, bool]()
+    for ref, its in by_base.items():
+        # After a squash, the base holds only the landed commit.
+        commits = {commit for each in its for commit in (each.commit, each.landed_commit) if commit}
+        held = tips.held_by(repository, bases[ref], commits) if ref in bases else set()
+        merged |= {each.dispatch_id: each.commit in held or each.landed_commit in held for each in its}
+    return merged
+
+
+def _one(summary: Summary, merged: bool | None, deleted: bool, now: float) -> Listed:
+    section, landing, note = summary.section, summary.landing, _note(summary)
+    if merged:
+        landing = LandingState.LANDED.value
+    if merged and section in _UNLANDED:
+        section = Section.LANDED
+    elif deleted and section in _UNLANDED:
+        section, note = Section.DONE, "its branch is deleted"
+    seconds = summary.duration_seconds
+    if summary.started_at and section is Section.RUNNING:
+        seconds = round(max(0, now - summary.started_at), 1)
+    return Listed(
+        dispatch_id=summary.dispatch_id,
+        title=summary.title,
+        state="queued" if summary.state == "shared" else summary.state or "",
+        section=section,
+        note=note,
+        priority=summary.priority,
+        terminal=summary.terminal,
+        reported=summary.reported,
+        verified=summary.verified,
+        failed_checks=summary.failed_checks,
+        branch=summary.branch,
+        base_branch=summary.base_branch,
+        commit=summary.commit,
+        diff=summary.diff,
+        duration_seconds=seconds,
+        cost_usd=None if summary.unpriced else summary.cost_usd,
+        landing=landing,
+        merged=merged,
+        changed_at=datetime.fromtimestamp(summary.changed_at, UTC),
+    )
+
+
+def _note(summary: Summary) -> str | None:
+    if summary.asks:
+        return next(iter(summary.asks.values()))
+    if summary.landing in (LandingState.HELD, LandingState.REPAIRING):
+        return summary.landing_detail or summary.landing_reason
+    if summary.state == DispatchState.COMPLETED:
+        return summary.doubt or ("its landing was cancelled" if summary.withdrawn else None)
+    return summary.detail or summary.reason
