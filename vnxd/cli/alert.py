@@ -22,12 +22,13 @@ def alert() -> None:
       vnxd alert
     """
     home = find_home()
-    table, failed = settings.load(home.config(given_config())).alerts, False
+    loaded = settings.load(home.config(given_config()))
+    table, failed = loaded.alerts, False
     alerts.check(table)
     if not alerts.destinations(table):
         raise VnxdError("there is nowhere to send an alert; set alerts.urls or alerts.command in vnxd.toml")
     for destination, name in alerts.destinations(table).items():
-        trouble = anyio.run(alerts.send, Alert("test", "This is a test"), destination, table, home)
+        trouble = anyio.run(alerts.send, Alert("test", "This is a test"), destination, loaded, home)
         say(f"Cannot send to {name}: {trouble}" if trouble else f"Sent to {name}.")
         failed |= bool(trouble)
     sys.exit(failed)

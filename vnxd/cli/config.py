@@ -13,7 +13,8 @@ from vnxd.cli.options import find_home, given_config, json_option, locating, pri
 def config(as_json: bool) -> None:
     """Check the settings, and print them with every default filled in.
 
-    Durations are in seconds. The values of agent.env, alerts.urls and the cluster's secrets are hidden.
+    Durations are in seconds. The values of agent.env, alerts.urls, web.token and the cluster's secrets
+    are hidden.
 
     \b
     Example:

@@ -99,6 +99,7 @@ def view(state: State, now: Instant) -> FleetStatus:
                 after=[each.dispatch_id or each.name for each in dispatch.after],
                 title=dispatch.spec.title,
                 waiting_for=queue.reason(dispatch),
+                waited_seconds=round(max(0.0, now.steady - dispatch.queued_at), 1),
             )
             for dispatch in scheduler.in_order(state, waiting)
         ],

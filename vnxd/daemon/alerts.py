@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable
+from urllib.parse import quote
 
 import anyio
 import msgspec
@@ -19,6 +20,7 @@ from vnxd.core.errors import VnxdError
 from vnxd.host import commands, text
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
+from vnxd.settings import Settings
 from vnxd.settings.tables import AlertSettings
 
 log = structlog.get_logger()
@@ -26,6 +28,7 @@ BACKLOG = 200
 RETRY_SECONDS = (10, 60)
 COMMAND = ""
 """The destination that is no URL."""
+_PRIVATE = ("VNXD_ALERT", "VNXD_WEB")
 _APPRISE = [sys.executable, "-P", "-m", "vnxd.daemon.apprise_worker"]
 
 
@@ -46,7 +49,16 @@ def destinations(settings: AlertSettings) -> dict[str, str]:
     return urls | ({COMMAND: "alerts.command"} if settings.command else {})
 
 
-async def send(alert: Alert, destination: str, settings: AlertSettings, home: Home) -> str | None:
+def link(alert: Alert, web_url: str) -> str:
+    """Return the address of the web page that an alert is about. It grants nothing."""
+    if alert.ask_id:
+        return f"{web_url}/asks/{alert.ask_id}"
+    if alert.dispatch_id:
+        return f"{web_url}/work/{quote(alert.dispatch_id, safe='')}"
+    return f"{web_url}/{'' if alert.kind in ('drained', 'test') else 'fleet'}"
+
+
+async def send(alert: Alert, destination: str, settings: Settings, home: Home) -> str | None:
     """Send an alert, and return why not if it failed.
 
     Its words are only ever data, and no part of any command.
@@ -55,16 +67,23 @@ async def send(alert: Alert, destination: str, settings: AlertSettings, home: Ho
         "title": text.one_line(alert.title, 300),
         "detail": text.visible(alert.detail)[:2000],
         "project": text.visible(home.root.name),
+        "link": link(alert, settings.web.url) if settings.web.url else None,
     }
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("VNXD_ALERT")}
+    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(_PRIVATE)}
     if destination == COMMAND:
         environment |= {f"VNXD_ALERT_{key.upper()}": value or "" for key, value in fields.items()}
-        command, given = settings.command or "", fields
+        command, given = settings.alerts.command or "", fields
     else:
         command, given = shlex.join(_APPRISE), {"urls": [destination], "alert": fields}
     marker = str(home.run / f"alert-{os.getpid()}-{hash(destination):x}")
     ran = await commands.run(
-        command, home.root, environment, settings.timeout, marker, json.dumps(given) + "\n", users_tmux=True
+        command,
+        home.root,
+        environment,
+        settings.alerts.timeout,
+        marker,
+        json.dumps(given) + "\n",
+        users_tmux=True,
     )
     if ran.exit_status == 0:
         return None
@@ -73,7 +92,7 @@ async def send(alert: Alert, destination: str, settings: AlertSettings, home: Ho
 
 
 class Alerts:
-    def __init__(self, home: Home, settings: Callable[[], AlertSettings], tasks: TaskGroup) -> None:
+    def __init__(self, home: Home, settings: Callable[[], Settings], tasks: TaskGroup) -> None:
         self._home = home
         self._settings = settings
         self._tasks = tasks
@@ -84,7 +103,7 @@ class Alerts:
 
         If a destination falls far behind, its oldest alerts are dropped.
         """
-        settings = self._settings()
+        settings = self._settings().alerts
         for alert in (each for each in alerts if each.kind in settings.events):
             for destination in destinations(settings):
                 if destination not in self._lines:
@@ -109,7 +128,7 @@ class Alerts:
         for seconds in (0, *(RETRY_SECONDS if destination != COMMAND else ())):
             await anyio.sleep(seconds)
             settings = self._settings()
-            name = destinations(settings).get(destination)
+            name = destinations(settings.alerts).get(destination)
             if not name or not (trouble := await send(alert, destination, settings, self._home)):
                 return
             log.warning(f"cannot send an alert to {name}: {trouble}", alert=alert.title)

@@ -18,10 +18,14 @@ def main() -> str | None:
             return f"apprise does not understand URL {number}; write one like ntfy://ntfy.sh/my-topic"
     if not (alert := given.get("alert")):
         return None
+    for service in sender:  # With ntfy's `click`, a tap on the notification itself opens the page.
+        if getattr(service, "click", "") is None:
+            vars(service)["click"] = alert.get("link")
     good_news = alert["kind"] in ("drained", "test")
     sent = sender.notify(
         title=f"vnxd {alert['project']}: {alert['title']}",
-        body=alert["detail"] or alert["title"],
+        # The link comes first, as some services cut a long text.
+        body="\n".join(filter(None, (alert.get("link"), alert["detail"] or alert["title"]))),
         notify_type=apprise.NotifyType.INFO if good_news else apprise.NotifyType.WARNING,
         body_format=apprise.NotifyFormat.TEXT,
     )

@@ -22,7 +22,7 @@ from vnxd.settings.tables import AgentSettings
 
 _NOT_INHERITED = re.compile(
     r"TERM|TERM_PROGRAM.*|COLUMNS|LINES|PWD|OLDPWD|SHLVL|_|PPID|UID|EUID|SHELLOPTS|BASH.*|OPTIND|"
-    r"VNXD_.*__ENV(__.*)?|VNXD_ALERTS.*|VNXD_CLUSTER.*"
+    r"VNXD_.*__ENV(__.*)?|VNXD_ALERTS.*|VNXD_CLUSTER.*|(?i:VNXD_WEB.*)"
 )
 
 
@@ -74,7 +74,7 @@ def launch_spec(
 def secrets(settings: Settings) -> Secrets:
     """Return the secrets of every agent, as one agent's words are given to another."""
     own = (settings.of(name).agent for name in ("", *settings.terminals))
-    return Secrets(each.env for each in (*own, *settings.agents.values()))
+    return Secrets((each.env for each in (*own, *settings.agents.values())), settings.web.token)
 
 
 def scrub(words: str, agent: AgentSettings) -> str:

@@ -87,7 +87,7 @@ class Daemon:
                 queue_reader = self._queue_reader = QueueReader(home, loaded, loop, fleet)
                 loop.changed, loop.cluster = fleet.ring, fleet.summary
                 loop.perform, loop.marked = executor.perform, executor.marked
-                loop.alert = alerts.Alerts(home, lambda: executor.settings.alerts, tasks).post
+                loop.alert = alerts.Alerts(home, lambda: executor.settings, tasks).post
                 try:
                     tasks.start_soon(self._handle_signals, signals)
                     executor.adopt()

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterable
 
+from vnxd.host import web_token
 from vnxd.host.processes import MARKER
 
 _SUPERVISORS = re.compile(
@@ -15,7 +16,11 @@ _SUPERVISORS = re.compile(
 
 
 def cleanse(session_variables: Iterable[str]) -> None:
-    """Remove the variables of systemd, an outer tmux or a parent agent, before anything inherits them."""
+    """Remove the web token and the variables of systemd, an outer tmux or a parent agent.
+
+    It is called before anything inherits them.
+    """
+    web_token.withhold()
     unwanted = set(session_variables)
     for name in list(os.environ):
         if name in unwanted or _SUPERVISORS.fullmatch(name):

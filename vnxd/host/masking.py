@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from vnxd.host import files, text
+from vnxd.host import files, text, web_token
 
 _SHORTEST = 6
 _SECRET_NAME = re.compile("KEY|TOKEN(?!S)|SECRET|PASS|PW|PIN|AUTH|CRED|PRIVATE|SALT|COOKIE|SESSION", re.I)
@@ -54,7 +54,10 @@ def write(path: Path, marked: str) -> None:
 
 
 class Secrets:
-    def __init__(self, environments: Iterable[Mapping[str, object]] = ()) -> None:
+    def __init__(self, environments: Iterable[Mapping[str, object]] = (), token: str | None = None) -> None:
+        """`token` is that of the web page. It is masked for good: no agent gets it back."""
+        given_token = [re.escape(token)] if token and len(token) >= _SHORTEST else []
+        self._tokens = re.compile("|".join([*given_token, web_token.MADE]))
         # Ten bits of a checksum tell two terminals' values of one name apart, and give neither away.
         self._marks = {
             text.visible(value): f"\0{name} {zlib.crc32(value.encode(errors='replace')) % 1024}\0"
@@ -67,7 +70,8 @@ class Secrets:
 
     def mark(self, words: str) -> str:
         """Replace each secret by a mark that no other text resembles, and spell out control characters."""
-        return self._any.sub(lambda found: self._marks[found[0]], text.visible(words))
+        words = self._tokens.sub(f"${web_token.VARIABLE}", text.visible(words))
+        return self._any.sub(lambda found: self._marks[found[0]], words)
 
     def mask(self, words: str) -> str:
         return shown(self.mark(words))

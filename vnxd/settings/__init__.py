@@ -23,7 +23,7 @@ from vnxd.core.model.values import Mode as Mode
 from vnxd.core.model.values import Placement as Placement
 from vnxd.core.model.values import Priority as Priority
 from vnxd.core.model.values import Stakes as Stakes
-from vnxd.host import text
+from vnxd.host import text, web_token
 from vnxd.settings import resolve
 from vnxd.settings.tables import (
     AgentSettings,
@@ -37,6 +37,9 @@ from vnxd.settings.tables import (
 
 class _Variables(EnvSettingsSource):
     def __call__(self) -> dict[str, Any]:
+        self.env_vars = {name.lower(): value for name, value in web_token.withheld.items()} | {
+            **self.env_vars
+        }
         found = super().__call__()
         # Names arrive in lower case, which is wrong for the variables that an agent is to be given.
         for table in (

@@ -72,6 +72,25 @@ def _server(url: str) -> str:
     raise ValueError("write a server like nats://host:4222, or tls://host:4222")
 
 
+def _web_address(url: str) -> str:
+    """Check the address of the web page, and return it as a browser writes an origin."""
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url.strip().lower())
+        usual_port = {"http": 80, "https": 443}.get(parts.scheme)
+        is_bare = not (parts.path.strip("/") or parts.query or parts.fragment)
+        if usual_port and is_bare and re.fullmatch(r"[a-z0-9_.:\[\]-]+", parts.netloc) and parts.hostname:
+            return f"{parts.scheme}://{parts.netloc}".removesuffix(
+                f":{usual_port}" * (parts.port is not None)
+            )
+    raise ValueError("write an address like https://vnxd.example.com or http://localhost:8437, with no path")
+
+
+def _web_token(token: str) -> str:
+    if not re.fullmatch("[!-~]{0,1024}", token := token.strip()):
+        raise ValueError("use up to 1,024 ASCII characters, and no spaces")
+    return token
+
+
 def _label(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", text):
         raise ValueError("use 1 to 63 ASCII letters, digits, `-` and `_`")
@@ -121,5 +140,7 @@ Urls = Annotated[
 ]
 Servers = Annotated[list[Annotated[str, AfterValidator(_server)]], BeforeValidator(_listed), _HIDDEN_EACH]
 Secret = Annotated[str, PlainSerializer(lambda _: "(hidden)", when_used="json")]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+WebToken = Annotated[Secret, AfterValidator(_web_token)]
 Label = Annotated[str, AfterValidator(_label)]
 Listed = BeforeValidator(_listed)

@@ -38,6 +38,8 @@ from vnxd.settings.kinds import (
     TerminalName,
     Tokens,
     Urls,
+    WebAddress,
+    WebToken,
     Words,
     lower,
     percent,
@@ -327,6 +329,13 @@ class AlertSettings(Table):
     timeout: Deadline = 30
 
 
+class WebSettings(Table):
+    port: int = Field(default=8437, ge=1, le=65535)
+    read_only: bool = False
+    url: WebAddress | None = None
+    token: WebToken | None = Field(default=None, repr=False)
+
+
 class ClusterSettings(Table):
     url: Servers = Field(default=[], repr=False)
     name: Label | None = None
@@ -382,6 +391,7 @@ class Tables(Table):
     night_shift: NightShiftSettings = NightShiftSettings()
     prices: dict[Annotated[str, Lowered, Field(min_length=1)], PriceSettings] = {}
     alerts: AlertSettings = AlertSettings()
+    web: WebSettings = WebSettings()
     cluster: ClusterSettings = ClusterSettings()
     terminals: dict[TerminalName, TerminalSettings] = {}
 

@@ -78,6 +78,7 @@ class QueueEntry(Struct, frozen=True, kw_only=True):
     after: list[str] = []
     title: str | None = None
     waiting_for: Wait
+    waited_seconds: float | None = None
 
 
 class EndedDispatch(Struct, frozen=True):
