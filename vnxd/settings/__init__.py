@@ -37,9 +37,8 @@ from vnxd.settings.tables import (
 
 class _Variables(EnvSettingsSource):
     def __call__(self) -> dict[str, Any]:
-        self.env_vars = {name.lower(): value for name, value in web_token.withheld.items()} | {
-            **self.env_vars
-        }
+        withheld = {name.lower(): value for name, value in web_token.withheld.items()}
+        self.env_vars = {**withheld, **self.env_vars}
         found = super().__call__()
         # Names arrive in lower case, which is wrong for the variables that an agent is to be given.
         for table in (

@@ -79,9 +79,8 @@ def _web_address(url: str) -> str:
         usual_port = {"http": 80, "https": 443}.get(parts.scheme)
         is_bare = not (parts.path.strip("/") or parts.query or parts.fragment)
         if usual_port and is_bare and re.fullmatch(r"[a-z0-9_.:\[\]-]+", parts.netloc) and parts.hostname:
-            return f"{parts.scheme}://{parts.netloc}".removesuffix(
-                f":{usual_port}" * (parts.port is not None)
-            )
+            host = parts.netloc.rpartition(":")[0] if parts.port == usual_port else parts.netloc
+            return f"{parts.scheme}://{host}"
     raise ValueError("write an address like https://vnxd.example.com or http://localhost:8437, with no path")
 
 
