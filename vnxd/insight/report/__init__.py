@@ -15,6 +15,7 @@ from vnxd.insight.report.landing import Landing, Landings, Reviews
 from vnxd.insight.report.quality import Completion, Quality, Rule, Violations
 from vnxd.insight.report.spend import Cost, Spend
 from vnxd.insight.report.timeline import Point, Trace
+from vnxd.insight.report.trial import Comparison, Trial
 from vnxd.insight.report.work import Work
 from vnxd.ledger.reader import Row
 
@@ -56,6 +57,7 @@ class Statistics(Struct, frozen=True, kw_only=True):
     completion: Completion
     violations: Violations
     rotations: rotations.Summary
+    trial: Comparison | None
     cost: Cost
     forks: list[Tree]
 
@@ -79,6 +81,7 @@ def gather(rows: Iterable[Row], since: datetime | None = None) -> Report | None:
     traces: dict[str, Trace] = defaultdict(Trace)
     rules: dict[str, Rule] = {}
     forks, mentioned, landings = Forks(), set[str](), Landings(cut)
+    trial = Trial(cut)
     start, end, count, unreadable = math.inf, -math.inf, 0, 0
     for row in rows:
         if not (event := events.read(row)):
@@ -89,6 +92,7 @@ def gather(rows: Iterable[Row], since: datetime | None = None) -> Report | None:
         rotated.see(event, at)
         attention.see(event, at)
         landings.see(event, at)
+        trial.see(event, at)
         with contextlib.suppress(LookupError, TypeError):  # A damaged receipt costs its part of a tree.
             forks.take(row)
         if at < cut:
@@ -125,6 +129,7 @@ def gather(rows: Iterable[Row], since: datetime | None = None) -> Report | None:
         completion=quality.completion(work, around),
         violations=quality.violations(work.attempts, rules),
         rotations=summary,
+        trial=trial.comparison(),
         cost=spend.cost(),
         forks=[tree for name, tree in forks.trees.items() if name in mentioned],
     )

@@ -101,6 +101,7 @@ class Attention:
         if kind == "handover_accepted" and event.rotation_id and event.handover_source == "fallback":
             kind = "handover_fallback"
         counts = at >= self._since and (event.final or kind != "dispatch_failed")
+        counts &= event.arm != "control"  # Its compactions are meant.
         if kind in ONGOING or (kind in _ONCE_A_DISPATCH and counts):
             self._unresolved[kind][subject] = event
         elif kind in PAST and counts:

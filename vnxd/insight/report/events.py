@@ -77,6 +77,11 @@ class Event(Struct, frozen=True, kw_only=True):
     base_branch: str | None = None
     verdict: str | None = None
     flaky: bool = False
+    arm: str | None = None
+    control_pct: Amount | None = None
+    verified: bool | None = None
+    checks: tuple[str, ...] = ()
+    fork: object = None
 
 
 def read(row: Row) -> Event | None:

@@ -81,7 +81,7 @@ def difference(first: Spread, second: Spread) -> Difference:
         return Difference(n, gap)
     one, other = ((each.sd or 0) ** 2 / each.n for each in (first, second))
     pooled = one**2 / (first.n - 1) + other**2 / (second.n - 1)
-    half = _t((one + other) ** 2 / pooled) * math.sqrt(one + other) if pooled else 0
+    half = student_t((one + other) ** 2 / pooled) * math.sqrt(one + other) if pooled else 0
     return Difference(n, gap, gap - half, gap + half)
 
 
@@ -89,12 +89,12 @@ def paired(pairs: Iterable[tuple[float, float]]) -> Difference:
     gaps = spread(second - first for first, second in pairs)
     if gaps.mean is None or gaps.sd is None or gaps.n < FEW:
         return Difference(gaps.n, gaps.mean)
-    half = _t(gaps.n - 1) * gaps.sd / math.sqrt(gaps.n)
+    half = student_t(gaps.n - 1) * gaps.sd / math.sqrt(gaps.n)
     return Difference(gaps.n, gaps.mean, gaps.mean - half, gaps.mean + half)
 
 
-def _t(freedom: float) -> float:
-    """Return Student's 97.5th percentile by Fisher's series, which is within 0.001 from `FEW` samples up."""
+def student_t(freedom: float) -> float:
+    """Return Student's 97.5th percentile by Fisher's series, which is within 0.005 from ten samples up."""
     return _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
 
 

@@ -5,7 +5,7 @@ from vnxd.insight.report import Report
 from vnxd.insight.report.measures import FEW
 from vnxd.insight.report.work import ASSUMED_THRESHOLD_PCT
 from vnxd.ui import forks, pages
-from vnxd.ui.report import charts, summary, words
+from vnxd.ui.report import charts, summary, trial, words
 
 
 def page(report: Report, project: str | None = None) -> str:
@@ -17,6 +17,7 @@ def page(report: Report, project: str | None = None) -> str:
         s=statistics,
         w=words,
         summary=summary,
+        trial=trial,
         forks=forks,
         few=FEW,
         assumed_pct=ASSUMED_THRESHOLD_PCT,

@@ -4,7 +4,7 @@ from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.insight.report import Statistics
 from vnxd.insight.report.attention import ONGOING, Concern
 from vnxd.insight.report.measures import Difference
-from vnxd.ui.report import words
+from vnxd.ui.report import trial, words
 from vnxd.ui.report.words import count
 
 _CONCERNS = {
@@ -46,6 +46,7 @@ def remedy(concern: Concern) -> str:
 
 def opening(statistics: Statistics) -> list[str]:
     paragraphs = [f"{_work(statistics)} {_rotations(statistics)}", landing(statistics), _scores(statistics)]
+    paragraphs.append(trial.finding(statistics.trial))
     return [*filter(None, paragraphs), *_standing(statistics)]
 
 
