@@ -11,7 +11,20 @@ from vnxd.core.errors import nearest
 
 SECTIONS = {
     "Run": ("start", "stop", "reload", "demo", "init", "doctor", "config", "alert", "service", "completion"),
-    "Look": ("status", "top", "show", "attach", "peek", "ledger", "usage", "rot", "report", "simulate"),
+    "Look": (
+        "status",
+        "top",
+        "show",
+        "diff",
+        "log",
+        "attach",
+        "peek",
+        "ledger",
+        "usage",
+        "rot",
+        "report",
+        "simulate",
+    ),
     "Queue": ("add", "parse", "wait", "land", "tell", "cancel", "retry", "release", "pause", "resume"),
     "Answer": ("asks", "answer"),
     "Terminals": ("rotate", "restart", "handover"),

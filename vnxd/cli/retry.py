@@ -9,14 +9,22 @@ from vnxd.client import steering
 
 @click.command()
 @click.argument("dispatch_id", metavar="ID", shell_complete=suggestions.dispatches(*suggestions.ENDED))
+@click.option("--message", "-m", metavar="TEXT", help="The change that you want made to its work.")
+@click.option("--wait", "waits", is_flag=True, help="Then wait for it, and exit as `vnxd wait` does.")
 @locating
-def retry(dispatch_id: str) -> None:
-    """Run a finished dispatch again, with those that failed only because it did.
+def retry(dispatch_id: str, message: str | None, waits: bool) -> None:
+    """Run a finished dispatch again, or with -m ask for a change.
 
-    It gets a fresh session, and goes on from its branch if it has one.
+    It gets a fresh session and its task, and goes on from its branch, or from its base if that has its work.
+    Those that failed only because it did run again too.
 
     \b
     Example:
-      vnxd retry login-fix
+      vnxd retry login-fix -m "Keep the old cookie name"
     """
-    say(f"Queued again: {', '.join(steering.retry(find_home(), dispatch_id))}")
+    queued = steering.retry(find_home(), dispatch_id, message)
+    say(f"Queued again: {', '.join(queued)}")
+    if waits:
+        from vnxd.cli.wait import wait
+
+        click.get_current_context().invoke(wait, ids=tuple(queued))

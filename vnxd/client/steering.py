@@ -17,6 +17,7 @@ from vnxd.host.requests import (
     Pause,
     Release,
     Reload,
+    RequestChange,
     Restart,
     Resume,
     Retry,
@@ -86,13 +87,19 @@ def release(home: Home, dispatch_id: str, message: str | None, *, done: bool) ->
 
 def tell(home: Home, dispatch_id: str, text: str) -> list[Ask]:
     """Add to an unfinished dispatch's instruction, and return the asks that it still waits for."""
-    if len(text := visible(text.replace("\r\n", "\n"))) > MAX_TELL_CHARACTERS:
-        raise MessageTooLong(f"keep the message to {MAX_TELL_CHARACTERS:,} characters, or name a file in it")
+    text = _addition(text)
     await_intake(home, dispatch_id)
     ask(home, Tell(dispatch_id, text))
     return [each for each in ask(home, GetAsks()).asks if each.dispatch_id == dispatch_id]
 
 
-def retry(home: Home, dispatch_id: str) -> list[str]:
-    """Queue an ended dispatch again, and return the ids of all that this queued."""
-    return ask(home, Retry(dispatch_id)).retried
+def retry(home: Home, dispatch_id: str, message: str | None = None) -> list[str]:
+    """Queue an ended dispatch again, perhaps with a change request, and return all the ids that this queued."""
+    request = Retry(dispatch_id) if message is None else RequestChange(dispatch_id, _addition(message))
+    return ask(home, request).retried
+
+
+def _addition(text: str) -> str:
+    if len(text := visible(text.replace("\r\n", "\n"))) > MAX_TELL_CHARACTERS:
+        raise MessageTooLong(f"keep the message to {MAX_TELL_CHARACTERS:,} characters, or name a file in it")
+    return text

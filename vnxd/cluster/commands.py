@@ -14,10 +14,11 @@ from vnxd.core.dispatch import fencing
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.words import Words
 from vnxd.core.reasons import Cause, Wait, WaitCode
 from vnxd.host.paths import Home
 from vnxd.host.replies import Host, MirrorPage, Outcome, Retried, SharedDispatch
-from vnxd.host.requests import Accept, Cancel, DispatchCommand, Release, Retry, Tell
+from vnxd.host.requests import Accept, Cancel, DispatchCommand, Release, RequestChange, Retry, Tell
 
 PATIENCE_SECONDS = 3
 _PUBLISHING = Wait(WaitCode.PUBLISHING, "it is still to be published")
@@ -117,8 +118,13 @@ async def steer(context: ClusterContext, request: DispatchCommand, actor: Actor)
         elif isinstance(request, Tell) and not entry.ending:
             if await words.tell(context, entry, request.message, actor):
                 return Outcome()
-        elif isinstance(request, Retry) and entry.ending:
-            if retried := await _retry(context, entry):
+        elif isinstance(request, Retry | RequestChange) and entry.ending:
+            change = (
+                [words.new(entry, "change", request.message, actor)]
+                if isinstance(request, RequestChange)
+                else []
+            )
+            if retried := await _retry(context, entry, change):
                 return Retried(retried=retried)
         else:
             raise VnxdError(f"cannot {request.name} {name}: it is {state}")
@@ -127,7 +133,7 @@ async def steer(context: ClusterContext, request: DispatchCommand, actor: Actor)
     return None
 
 
-async def _retry(context: ClusterContext, entry: Entry) -> list[str]:
+async def _retry(context: ClusterContext, entry: Entry, change: list[Words]) -> list[str]:
     """Reopen a dispatch and all that failed only because it did. Return their ids, the causes first."""
     for name, ended in context.replica.predecessors(entry).items():
         if ended and ended.report.outcome != "completed" and name not in entry.local:
@@ -137,7 +143,10 @@ async def _retry(context: ClusterContext, entry: Entry) -> list[str]:
         work = each.ending and replace(each.ending.work, text=None)
         progress = work if work and work.pushed else None
         retried = each.attempt if each.holder else 0
-        if await context.change(each, ending=None, holder=None, local={}, progress=progress, retried=retried):
+        said = (*each.words, *change) if each is entry else each.words
+        if await context.change(
+            each, ending=None, holder=None, local={}, progress=progress, retried=retried, words=said
+        ):
             reopened.append(each.id)
             again += [other for other in context.replica.entries.values() if _failed_after(other, each.id)]
     return reopened

@@ -12,16 +12,20 @@ from vnxd.core.dispatch.words import refusal
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.dispatch import Dispatch
-from vnxd.core.model.words import Words
+from vnxd.core.model.words import Words, WordsKind
 from vnxd.core.receipts import InstructionAdded
 
 
 async def tell(context: ClusterContext, entry: Entry, text: str, actor: Actor) -> bool:
     """Add to the record of a dispatch that this host does not hold. Return False if it has changed."""
+    return await context.change(entry, words=(*entry.words, new(entry, "tell", text, actor))) is not None
+
+
+def new(entry: Entry, kind: WordsKind, text: str, actor: Actor) -> Words:
+    """Make an addition for a shared dispatch's record, or raise if that has no room for it."""
     if why := refusal(entry.id, text, entry.words):
         raise VnxdError(why)
-    words = Words(id=f"s{secrets.token_hex(6)}", kind="tell", text=text, actor=actor)
-    return await context.change(entry, words=(*entry.words, words)) is not None
+    return Words(id=f"s{secrets.token_hex(6)}", kind=kind, text=text, actor=actor)
 
 
 def _as_shared(dispatch: Dispatch) -> list[Words]:

@@ -11,7 +11,18 @@ from vnxd.core import commands, inputs, night_shift
 from vnxd.core import receipts as r
 from vnxd.core.asks import answering, parking, requests
 from vnxd.core.decision import Decision
-from vnxd.core.dispatch import claims, editing, endings, finishing, loops, results, running, words, workspace
+from vnxd.core.dispatch import (
+    change_requests,
+    claims,
+    editing,
+    endings,
+    finishing,
+    loops,
+    results,
+    running,
+    words,
+    workspace,
+)
 from vnxd.core.effects import Abort, RunCheck
 from vnxd.core.forks import branches, rounds
 from vnxd.core.landing import commands as landing_commands
@@ -162,6 +173,8 @@ def _take(decision: Decision, event: inputs.Input) -> None:
             for receipt in files:
                 if isinstance(receipt, r.DispatchRetried) or receipt.claim not in state.fleet.recent_files:
                     decision.record(receipt)
+                if isinstance(receipt, r.DispatchRetried) and receipt.detail:
+                    change_requests.hold_back_dependents(decision, receipt.dispatch_id)
         case inputs.Edited():
             decision.refusal = editing.edit(decision, event)
         case inputs.LandRequested(landings):

@@ -12,17 +12,15 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from vnxd.core import inputs, permissions
 from vnxd.core.asks.inbox import open_asks
-from vnxd.core.errors import VnxdError
 from vnxd.core.model.actor import Actor
 from vnxd.core.permissions import Action
-from vnxd.core.receipts import DispatchRetried
-from vnxd.daemon import asks, edit_request, land_request
+from vnxd.daemon import asks, edit_request, land_request, retry_request
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
 from vnxd.host import actors
 from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
-from vnxd.host.replies import Asks, Cluster, Outcome, Reply, Retried
+from vnxd.host.replies import Asks, Cluster, Outcome, Reply
 from vnxd.host.requests import (
     Accept,
     AnswerAsk,
@@ -41,6 +39,7 @@ from vnxd.host.requests import (
     ReadMirror,
     Release,
     Reload,
+    RequestChange,
     Restart,
     Resume,
     Retry,
@@ -128,7 +127,7 @@ class Handler:
             )
         if refusal := permissions.refusal(actor, _action(request, actor), self._loop.state.policy):
             return Outcome(refusal)
-        if isinstance(request, Tell | Release | Accept | AnswerAsk) and request.message:
+        if isinstance(request, Tell | Release | Accept | RequestChange | AnswerAsk) and request.message:
             request = msgspec.structs.replace(request, message=self._secrets().label(request.message))
         if isinstance(request, DispatchCommand) and (reply := await self._membership.steer(request, actor)):
             return reply
@@ -176,23 +175,13 @@ class Handler:
             case Land():
                 elsewhere = await self._membership.finished_elsewhere()
                 return await land_request.answer(self._home, self._loop, request, actor, elsewhere)
-            case Retry(dispatch_id):
-                return await self._retry(dispatch_id, actor)
+            case Retry() | RequestChange():
+                return await retry_request.answer(self._home, self._loop, request, actor)
             case _:
                 assert_never(request)
 
     async def _submit(self, event: inputs.Input) -> Outcome:
         return Outcome((await self._loop.submit(event)).refusal)
-
-    async def _retry(self, dispatch_id: str, actor: Actor) -> Outcome:
-        try:
-            decision = await self._loop.consult(
-                lambda archive: inputs.Arrived(archive.reopen(dispatch_id), actor)
-            )
-        except VnxdError as error:
-            return Outcome(str(error))
-        retried = [each.dispatch_id for each in decision.receipts if isinstance(each, DispatchRetried)]
-        return Retried(decision.refusal, retried)
 
 
 def _action(request: AnyRequest, actor: Actor) -> Action:
@@ -204,7 +193,7 @@ def _action(request: AnyRequest, actor: Actor) -> Action:
             return Action.ROTATE_ITSELF
         case Pause() | Resume() | Rotate() | Restart():
             return Action.STEER_TERMINAL
-        case Cancel() | Release() | Accept() | Tell() | Retry() | Edit():
+        case Cancel() | Release() | Accept() | Tell() | Retry() | RequestChange() | Edit():
             return Action.STEER_DISPATCH
         case AnswerAsk():
             return Action.ANSWER

@@ -15,7 +15,7 @@ from vnxd.core.errors import VnxdError, first_error
 from vnxd.core.model.actor import UNKNOWN, Actor
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.state import State
-from vnxd.daemon import alerts, control, file_watch, launcher, logs, membership, workspace_mode
+from vnxd.daemon import alerts, control, conversations, file_watch, launcher, logs, membership, workspace_mode
 from vnxd.daemon.clock import Clock
 from vnxd.daemon.executor import Executor
 from vnxd.daemon.loop import Loop
@@ -101,6 +101,7 @@ class Daemon:
                     )
                     for task in (executor.poll_panes, queue_reader.run, loop.keep_time):
                         tasks.start_soon(task)
+                    tasks.start_soon(conversations.keep, home, executor.secrets)
                     self._notifier.send("READY=1", f"STATUS=Supervising {', '.join(loaded.names)}")
                     log.info(f"vnxd is running; drop dispatch files into {home.root / '.vnxd' / 'queue'}")
                     await loop.stopped.wait()

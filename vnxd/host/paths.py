@@ -55,6 +55,10 @@ class Home(NamedTuple):
         return self.path / "handovers"
 
     @property
+    def conversations(self) -> Path:
+        return self.path / "conversations"
+
+    @property
     def ledger(self) -> Path:
         return self.path / "ledger" / "receipts.ndjson"
 
@@ -109,6 +113,10 @@ class Home(NamedTuple):
             files.write(self.path / _CONFIG_FILE, str(given.resolve()))
         else:
             (self.path / _CONFIG_FILE).unlink(missing_ok=True)
+
+    def started_with(self) -> Path | None:
+        """Return the settings file that the daemon was last given, if it was given one."""
+        return Path(name) if (name := files.read_text(self.path / _CONFIG_FILE)) else None
 
     def is_project(self) -> bool:
         """Return whether the root is a project: it has a home, a vnxd.toml or git."""

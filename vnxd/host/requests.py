@@ -115,6 +115,13 @@ class Edit(Request[Outcome], frozen=True, tag="edit"):
     """Names the new text, which lies at `Home.revision`, as it can be too long for a request."""
 
 
+class RequestChange(Request[Retried], frozen=True, tag="change"):
+    """A retry with a message. It has a verb of its own, as an older daemon would drop the message."""
+
+    dispatch_id: str = field(name="target")
+    message: str
+
+
 class AnswerAsk(Request[Answered], frozen=True, tag="answer"):
     target: str
     choice: str | None = None
@@ -128,7 +135,7 @@ class Land(Request[LandReply], frozen=True, tag="land"):
 
 
 ClusterQuery = GetSharedQueue | LookUp | ReadMirror
-DispatchCommand = Cancel | Release | Accept | Tell | Retry
+DispatchCommand = Cancel | Release | Accept | Tell | Retry | RequestChange
 TerminalCommand = Pause | Resume | Rotate | Restart
 AnyRequest = (
     GetStatus

@@ -13,7 +13,13 @@ from vnxd.ui import asks, figures, forks, receipts
 
 _STATES = {"completed": "green", "failed": "red", "rejected": "red", "held": "yellow"}
 _VERIFIED = {True: "its checks passed", False: "its checks failed", None: "not verified"}
-_ADDED = {"tell": "told it", "typed": "typed", "answer": "answered", "release": "released it with"}
+_ADDED = {
+    "tell": "told it",
+    "typed": "typed",
+    "answer": "answered",
+    "release": "released it with",
+    "change": "asked for a change",
+}
 _DELIVERED = {True: " (delivered)", False: " (not delivered)", None: ""}
 
 

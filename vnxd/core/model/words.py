@@ -11,7 +11,7 @@ MAX_TELL_CHARACTERS = 8000
 """With its heading, that fits into what one hook may add to the context."""
 MAX_TOTAL_CHARACTERS = 100_000
 """Of one dispatch. One receipt must hold them all when it is retried."""
-WordsKind = Literal["tell", "typed", "answer", "release"]
+WordsKind = Literal["tell", "typed", "answer", "release", "change"]
 _CLOSING = re.compile(r"\[vnxd: end of addition (\w{1,40})\]")
 
 

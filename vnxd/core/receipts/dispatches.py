@@ -133,7 +133,10 @@ class DispatchQueued(DispatchSpec, frozen=True, kw_only=True):
 
 
 class DispatchRetried(DispatchSpec, frozen=True, kw_only=True):
-    """`vnxd retry` opened a finished dispatch again. It goes on from `branch`, if it has one."""
+    """`vnxd retry` opened a finished dispatch again. It goes on from `branch`, if it has one.
+
+    `detail` is the change that was requested, which is also the last of its `words`.
+    """
 
     branch: str | None = None
     base_commit: str | None = None

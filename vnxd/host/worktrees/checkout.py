@@ -15,6 +15,7 @@ from vnxd.host.worktrees import bases, untracked
 from vnxd.host.worktrees.bases import Base
 from vnxd.host.worktrees.branches import Branches, branch_name
 from vnxd.host.worktrees.inventory import Inventory
+from vnxd.host.worktrees.merged import is_merged
 from vnxd.host.worktrees.merging import Merging
 from vnxd.host.worktrees.set_aside import Folder
 
@@ -146,7 +147,14 @@ class Checkout:
             return None
         self._switch(branch)
         message = f"Catch up for another try at {self._job.dispatch_id}"
-        return None if self._merge(start.commit, message) else start.commit
+        if not self._merge(start.commit, message):
+            return start.commit
+        if not is_merged(self._path, start.commit, tip := git.run(self._path, "rev-parse", "HEAD")):
+            return None
+        # Its work was squashed, and has been built on since. The later version is the one to go on from.
+        parents, tree = ("-p", tip, "-p", start.commit), f"{start.commit}^{{tree}}"
+        self._merge(git.run(self._path, "commit-tree", tree, *parents, "-m", message, identity=True), message)
+        return start.commit
 
     def _merge(self, commit: str, message: str) -> list[str]:
         """Merge the commit, and return the files in conflict. If there are any, nothing is changed."""

@@ -1,0 +1,55 @@
+"""Working out what `vnxd retry` queues, with or without a change request."""
+
+from msgspec.structs import replace
+
+from vnxd.core import inputs
+from vnxd.core import receipts as r
+from vnxd.core.dispatch.words import refusal
+from vnxd.core.errors import VnxdError
+from vnxd.core.model.actor import Actor
+from vnxd.core.model.words import Words
+from vnxd.daemon.loop import Loop
+from vnxd.host import git
+from vnxd.host.paths import Home
+from vnxd.host.replies import Outcome, Retried
+from vnxd.host.requests import RequestChange, Retry
+from vnxd.host.worktrees import bases
+from vnxd.host.worktrees.merged import is_merged
+from vnxd.ledger.archive import Archive
+from vnxd.ledger.index import Index
+
+
+async def answer(home: Home, loop: Loop, request: Retry | RequestChange, actor: Actor) -> Outcome:
+    def reopened(archive: Archive) -> inputs.Arrived:
+        named, *dependents = archive.reopen(request.dispatch_id)
+        if isinstance(request, RequestChange):
+            seq = loop.state.fleet.seq + 1  # That of the receipt which will hold the words.
+            named = _with_change(
+                home, named, Words(id=str(seq), kind="change", text=request.message, actor=actor)
+            )
+        return inputs.Arrived((named, *dependents), actor)
+
+    try:
+        decision = await loop.consult(reopened)
+    except VnxdError as error:
+        return Outcome(str(error))
+    retried = [each.dispatch_id for each in decision.receipts if isinstance(each, r.DispatchRetried)]
+    return Retried(decision.refusal, retried)
+
+
+def _with_change(home: Home, retried: r.DispatchRetried, change: Words) -> r.DispatchRetried:
+    """Add a person's words to a retry, and see that its agent finds the work which they are about."""
+    if why := refusal(retried.dispatch_id, change.text, retried.words):
+        raise VnxdError(why)
+    retried = replace(retried, words=(*retried.words, change), detail=change.text)
+    if not retried.branch or retried.fork or git.commit_of(home.root, f"refs/heads/{retried.branch}"):
+        return retried
+    with Index(home.ledger) as index:
+        rows = index.receipts(retried.dispatch_id)[::-1]
+    meant_for = next((row.get("base_branch") for row in rows if "workspace" in row), None)
+    commit = next((row.get("commit") for row in rows if row.get("final")), None)
+    base = bases.resolve(home.root, meant_for)
+    if not isinstance(base, bases.Base):
+        return replace(retried, start=commit)
+    merged = not commit or is_merged(home.root, base.commit, commit)
+    return replace(retried, base=meant_for or retried.base, start=None if merged else commit)
