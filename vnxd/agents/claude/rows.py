@@ -143,7 +143,10 @@ class Row(Struct, rename="camel"):
         if self.type != "user" or not self.message or self.is_meta or self.is_compact_summary:
             return None
         text = self.message.text
-        return None if not text or self.row_source == "local" or text.startswith("<local-command-") else text
+        local = (
+            self.row_source == "local" and self.prompt_source != "sdk"
+        )  # A headless prompt is `local` too.
+        return None if not text or local or text.startswith("<local-command-") else text
 
     @property
     def typed(self) -> str:
