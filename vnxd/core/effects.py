@@ -175,6 +175,8 @@ class CollectHandover(Job[Handover | Incomplete], frozen=True, kw_only=True):
     final_message: str = ""
     earlier_replies: tuple[str, ...] = ()
     """What the agent had answered before a hook of the user's sent it back."""
+    personal: bool = False
+    """The session is a person's, so what they typed goes with the handover."""
     may_mend: bool = False
     may_ask_for_file: bool = False
     last: bool = False

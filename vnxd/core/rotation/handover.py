@@ -141,7 +141,7 @@ def _reason_to_stop_waiting(
     return None
 
 
-def _job(terminal: Terminal, rotation: Rotation, reading: Reading) -> CollectHandover:
+def _job(state: State, terminal: Terminal, rotation: Rotation, reading: Reading) -> CollectHandover:
     """Build the job from what keeps still, or an agent that is still talking would set off job after job."""
     return CollectHandover(
         path=rotation.handover_path,
@@ -155,6 +155,7 @@ def _job(terminal: Terminal, rotation: Rotation, reading: Reading) -> CollectHan
         why=rotation.need.detail,
         context_tokens=rotation.context_tokens,
         background=reading.background,
+        personal=state.policy_of(terminal).is_personal,
     )
 
 
@@ -167,7 +168,7 @@ def _accept(
     so_far = answered or reading.sent_back
     replies = so_far.replies if so_far else ()
     job = replace(
-        _job(terminal, rotation, reading),
+        _job(decision.state, terminal, rotation, reading),
         final_message=answered.message if answered and not cut_short else "",
         earlier_replies=replies if cut_short else replies[:-1],
         may_mend=patient,
@@ -211,7 +212,7 @@ def bring_up_to_date(decision: Decision, terminal: Terminal) -> bool:
     went_on = rotation.handover_may_be_stale or spending.unrecorded(decision.state, terminal).tokens
     if rotation.handover_sha256 is None or not went_on:
         return True
-    result = decision.run_job(replace(_job(terminal, rotation, reading), last=True))
+    result = decision.run_job(replace(_job(decision.state, terminal, rotation, reading), last=True))
     if isinstance(result, Handover) and result.sha256 != rotation.handover_sha256:
         fields = decision.about(terminal)
         decision.record(
@@ -249,6 +250,7 @@ def salvage(decision: Decision) -> None:
             dispatch_id=dispatch.id,
             earlier_path=dispatch.attempt.handover_path,
             why=session.reason,
+            personal=decision.state.policy.of(session.terminal).is_personal,
         )
         if not dispatch.terminal and isinstance(result := decision.run_job(job), Handover):
             decision.record(
