@@ -122,7 +122,8 @@ def test_planted_rot_is_classified_exactly_and_a_compaction_and_a_handover_are_m
         project.finish(f"more-{planning}".lower(), "Anything else?")
     done = True
 
-    report = json.loads(project.run("rot", "T1", "--json").stdout)
+    report = json.loads(project.run("rot", "T1", "--strict", "--json").stdout)
+    by_line = json.loads(project.run("rot", "T1", "--json").stdout)
 
     assert dead_reminders(project) > 0
     assert {key: each["count"] for key, each in report["categories"].items()} == {
@@ -140,7 +141,10 @@ def test_planted_rot_is_classified_exactly_and_a_compaction_and_a_handover_are_m
         project.terminal()["context_tokens"],
         130_000,
     )
-    project.until(lambda: project.terminal()["rot_pct"] == report["rot_pct"])
+    stale, whole = (each["categories"]["superseded_read"] for each in (by_line, report))
+    assert (stale["count"], by_line["categories"]["unreferenced_output"]["count"]) == (1, 0)
+    assert 0 < stale["tokens"] < whole["tokens"] / 20
+    project.until(lambda: project.terminal()["rot_pct"] == by_line["rot_pct"])
 
     project.type(project.cli.compact_command)
     project.receipt("context_compacted")

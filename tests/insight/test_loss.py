@@ -69,6 +69,43 @@ def test_many_files_are_looked_for_in_a_long_text_without_reading_it_for_each():
     assert time.process_time() - began < 1
 
 
+PASTES = {
+    "node": "TypeError: x is not a function\nat render (app.js:10:3)\n    at async Promise.all (index 0)",
+    "python": 'Traceback (most recent call last):\n  File "a.py", line 3, in main\n    total = a + b\n'
+    "KeyError: 'no such key'",
+    "java": "Caused by: java.io.IOException: Broken pipe\n\tat com.shop.Cart.add(Cart.java:12)\n\t... 9 more",
+    "go": "panic: runtime error\ngoroutine 1 [running]:\nmain.run(0x1, 0x2)\n\t/src/main.go:8 +0x1d",
+    "a server": "2026-01-02 10:00:01 listening on port 80\ntrying again\n[10:00:02] GET /cart failed",
+    "syslog": "Feb  9 09:56:48 host cron: job started\nWARN disk nearly full",
+    "tags": "[Proxy] sent the request\n[Proxy] got no answer",
+    "json": '{"level": "debug", "msg": "hook completed"}',
+    "a compiler": "$ make all\nsrc/a.c:3:5: error: unknown type name\nnpm ERR! missing script",
+    "tests": "=== RUN   TestCart\n--- FAIL: TestCart (0.1s)\nFAILED tests/test_a.py::test_b - assert 1 == 2",
+}
+
+
+@pytest.mark.parametrize("paste", PASTES.values(), ids=PASTES)
+def test_pasted_output_is_no_instruction_and_the_words_around_it_are(paste):
+    prompt = f"Why does it crash?\n{paste}\nKeep the old format.\n{paste}\nAdd a test"
+    [loss] = insight.compaction_losses(neutral(say("user", prompt), say("summary", "Nothing"))).losses
+    assert loss.instructions.items == ["Why does it crash?", "Keep the old format.", "Add a test"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "at most three retries",
+        "[urgent] Keep the public API",
+        "WARNING: never touch the billing tables",
+        "Rename the flag;",
+        "1. Look at app.js:10 first",
+        "  - Use tabs (as the rest does)",
+    ],
+)
+def test_an_instruction_that_looks_a_little_like_output_is_kept(line):
+    assert insight.handover_loss(neutral(say("user", line)), "Nothing").losses[0].instructions.before == 1
+
+
 def test_of_a_dispatch_only_its_task_is_an_instruction():
     prompts = (
         "[vnxd #4: dispatch a]\nCarry out the task.\n<task>\nMend the roof\n</task>",

@@ -55,6 +55,7 @@ parts = st.one_of(
 def test_the_totals_always_add_up(session):
     transcript = neutral(*session, say("user", "And so?" * 10))
     adds_up(insight.analyse(transcript))
+    adds_up(insight.analyse(transcript, strict=True))
     for loss in insight.compaction_losses(transcript).losses:
         assert loss.files.before >= loss.files.dropped == len(loss.files.items)
 
@@ -108,6 +109,19 @@ def test_the_turns_that_are_left_go_by_the_present_rate(terms, rotation, compact
     report = insight.analyse(growing(), **terms)
     assert report.tokens_per_turn == 2000
     assert (report.turns_until_rotation, report.turns_until_compaction) == (rotation, compaction)
+
+
+def test_a_forecast_comes_with_its_range():
+    assert insight.analyse(growing()).turns_until_rotation_range == (18, 113)
+    assert insight.analyse(growing(), rotate_pct=10).turns_until_rotation_range == (0, 0)
+    assert "in about 45 turns (likely 18 to 113)" in vnxd("rot", "-", input=growing()).stdout
+
+
+def test_one_burst_of_reading_is_not_taken_for_the_sessions_pace():
+    log = ClaudeLog()
+    for tokens in (20_000, 60_000, 60_800, 61_500):
+        log.answer("Next.", tokens)
+    assert 30 < insight.analyse(bytes(log)).turns_until_rotation < 70
 
 
 def test_what_is_unknown_is_not_made_up():
@@ -207,9 +221,9 @@ def test_memory_does_not_grow_with_a_log_that_no_window_could_hold(tmp_path, mon
 
 
 def test_the_demo_has_rot_of_every_kind_and_the_threshold_sets_the_exit_code():
-    report = json.loads(vnxd("rot", "--demo", "--json").stdout)
+    report = json.loads(vnxd("rot", "--demo", "--strict", "--json").stdout)
     assert [key for key, each in report["categories"].items() if each["count"]] == list(waste.MEANINGS)
-    assert vnxd("rot", "--demo", "--threshold", report["rot_pct"]).exit_code == 0
+    assert vnxd("rot", "--demo", "--strict", "--threshold", report["rot_pct"]).exit_code == 0
     above = vnxd("rot", "-", "--threshold", "10%", "--markdown", input=example.transcript())
     assert above.exit_code == 1
     assert "| duplicate_read | 1 |" in above.stdout
@@ -217,7 +231,14 @@ def test_the_demo_has_rot_of_every_kind_and_the_threshold_sets_the_exit_code():
 
 
 @pytest.mark.parametrize(
-    "words", ["x --demo", "--demo --json --markdown", "--demo --threshold 101", "--port 1"]
+    "words",
+    [
+        "x --demo",
+        "--demo --json --markdown",
+        "--demo --threshold 101",
+        "--port 1",
+        "--demo --strict --compactions",
+    ],
 )
 def test_options_that_do_not_go_together_are_refused(words):
     assert vnxd("rot", *words.split()).exit_code == 2

@@ -1,4 +1,4 @@
-"""The six tests for dead weight, and what is still in the window."""
+"""The six tests for dead weight by the strict measure, and what is still in the window."""
 
 import pytest
 
@@ -83,7 +83,7 @@ CASES = {
 
 @pytest.mark.parametrize(("parts", "expected"), CASES.values(), ids=CASES)
 def test_each_entry_gets_the_first_category_that_matches(parts, expected):
-    assert counts(neutral(*parts)) == expected
+    assert counts(neutral(*parts), strict=True) == expected
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_what_a_command_plainly_does(command, first_line, writes, harmless):
     ],
 )
 def test_a_command_that_may_have_left_a_file_alone_supersedes_no_read(command):
-    assert counts(neutral(read(), run(command))) == {}
+    assert counts(neutral(read(), run(command)), strict=True) == {}
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_a_command_that_may_have_left_a_file_alone_supersedes_no_read(command):
     ],
 )
 def test_a_command_that_plainly_changed_a_file_supersedes_its_read(command):
-    assert counts(neutral(read(), run(command))) == {"superseded_read": 1}
+    assert counts(neutral(read(), run(command)), strict=True) == {"superseded_read": 1}
 
 
 def test_a_subagents_lines_do_not_count():

@@ -32,8 +32,9 @@ def neutral(*parts):
     return json.dumps([message for part in parts for message in part]).encode()
 
 
-def counts(transcript):
-    return {key: each.count for key, each in insight.analyse(transcript).categories.items() if each.count}
+def counts(transcript, strict=False):
+    categories = insight.analyse(transcript, strict=strict).categories
+    return {key: each.count for key, each in categories.items() if each.count}
 
 
 class ClaudeLog:

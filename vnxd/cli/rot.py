@@ -33,6 +33,7 @@ def _percentage(given: str) -> float:
 @click.argument("subject", metavar="[FILE | TERMINAL]", type=click.Path(allow_dash=True), required=False)
 @click.option("--file", type=click.Path(allow_dash=True), help="The transcript, even if it is named like T2.")
 @click.option("--demo", is_flag=True, help="Judge a made-up session.")
+@click.option("--strict", is_flag=True, help="Also count whole reads of changed files, and unused output.")
 @click.option("--compactions", is_flag=True, help="Show what each compaction dropped.")
 @click.option("--handover", type=click.Path(path_type=Path), help="Show what this handover dropped.")
 @click.option("--model", help="Forecast for this model, in place of the transcript's.")
@@ -51,6 +52,7 @@ def rot(
     subject: str | None,
     file: str | None,
     demo: bool,
+    strict: bool,
     compactions: bool,
     handover: Path | None,
     model: str | None,
@@ -80,12 +82,13 @@ def rot(
             "--threshold": threshold is not None,
             "--serve": serve,
         },
+        {"--compactions": compactions, "--handover": handover, "--strict": strict},
         {"--json": as_json, "--markdown": markdown, "--serve": serve},
     ):
         if len(chosen := [name for name, given in choices.items() if given]) > 1:
             raise click.UsageError(f"{' and '.join(chosen)} do not go together")
     if serve:
-        _serve(port or 0, functools.partial(analyse, model=model, **_terms(window)))
+        _serve(port or 0, functools.partial(analyse, model=model, strict=strict, **_terms(window)))
         return
     if port is not None:
         raise click.UsageError("--port is for --serve")
@@ -97,7 +100,9 @@ def rot(
     elif compactions:
         report = loss.compaction_losses(transcript)
     else:
-        report = analyse(transcript, model=model, **_terms(window, None if model else terminal))
+        report = analyse(
+            transcript, model=model, strict=strict, **_terms(window, None if model else terminal)
+        )
     if demo:
         report = msgspec.structs.replace(report, file="the demo")
     _print(report, markdown, as_json)

@@ -26,7 +26,7 @@ class Tally:
         self.tokens: Counter[waste.Key] = Counter()
         self.offenders: Counter[tuple[waste.Key, str]] = Counter()
 
-    def add(self, entries: list[Entry]) -> None:
+    def add(self, entries: list[Entry], *, strict: bool) -> None:
         self.stretches += 1
         for entry in entries:
             if entry.kind == "request":
@@ -34,7 +34,7 @@ class Tally:
             elif size := entry.estimate:
                 self.entries += 1
                 self.estimate += size
-        for key, entry, tokens in waste.judge(entries):
+        for key, entry, tokens in waste.judge(entries, strict=strict):
             offender = key, entry.subject
             self.counts[key] += 1
             self.counts[offender] += 1
@@ -65,7 +65,8 @@ class Figures:
 
 
 class Analysis:
-    def __init__(self) -> None:
+    def __init__(self, *, strict: bool = False) -> None:
+        self._strict = strict
         self.window = Window()
         self.compactions = 0
         self._settled = Tally()
@@ -75,11 +76,11 @@ class Analysis:
             self.compactions += 1
             self._settled = Tally()
         elif self.window.weight_bytes > STRETCH_BYTES and not isinstance(event, trace.Returned):
-            self._settled.add(self.window.entries)
+            self._settled.add(self.window.entries, strict=self._strict)
             self.window.clear()
         self.window.take(event, place)
 
     def figures(self) -> Figures:
         tally = copy.deepcopy(self._settled)
-        tally.add(self.window.entries)
+        tally.add(self.window.entries, strict=self._strict)
         return Figures(tally)

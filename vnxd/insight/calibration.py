@@ -10,7 +10,6 @@ _SCALES = (0.5, 2.5)
 No tokeniser is further from four bytes a token, so a fit outside these is not about the text.
 """
 _LEAST_GROWTH_TOKENS = 50
-_RATE_REQUESTS = 20
 
 
 class Sample(NamedTuple):
@@ -57,8 +56,3 @@ class Samples:
             (each[0] for each, sum_ in zip(ratios, weights, strict=True) if 2 * sum_ >= weights[-1]), 1
         )
         return min(max(median, _SCALES[0]), _SCALES[1])
-
-    def rate(self) -> float | None:
-        """Return the tokens that each of the latest requests has added."""
-        sizes = [each.context_tokens for each in self.latest][-_RATE_REQUESTS - 1 :]
-        return (sizes[-1] - sizes[0]) / (len(sizes) - 1) if sizes and sizes[-1] > sizes[0] else None

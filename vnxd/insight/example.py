@@ -72,7 +72,7 @@ def transcript() -> bytes:
     session.call("read", _source("invoice", 260, "cents(total)"), path="billing/invoice.py")
     packages = "\n".join(f"package-{number:03}    {number % 9}.{number % 7}.0" for number in range(700))
     session.call("shell", packages, "invoice.py reads well now.", command="pip list")
-    session.call("read", "\n".join(tax.split("\n")[:600]), path="billing/tax.py")
+    session.call("read", "\n".join(tax.split("\n")[:600]), path="billing/tax.py", limit=600)
     session.plan(2)
     session.call("write", "Written.", path="tests/test_rounding.py", content=_source("test_rounding", 40))
     session.call("shell", "41 passed", command="pytest")

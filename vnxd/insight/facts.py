@@ -11,6 +11,7 @@ from vnxd.agents.transcripts import shell
 from vnxd.agents.transcripts.recollection import HANDOVER_SUFFIX
 from vnxd.agents.transcripts.trace import Ran, Read, Wrote
 from vnxd.core.terminal.opening import find_opening
+from vnxd.insight import pasted
 from vnxd.insight.window import Entry
 
 Kind = Literal["files", "commands", "errors", "instructions"]
@@ -57,7 +58,7 @@ def _instructions(prompt: str) -> Iterator[str]:
     """Yield a prompt's instructions by sentence, as a summary may keep a request and lose its conditions."""
     if find_opening(prompt):
         prompt = prompt.partition("<task>")[2].rpartition("</task>")[0]
-    for sentence in _SENTENCE_END.split(_FRAME.sub("\n", prompt)):
+    for sentence in _SENTENCE_END.split("\n".join(pasted.own_lines(_FRAME.sub("\n", prompt)))):
         if len(_words(sentence)) >= 2:
             yield sentence.strip(" \t-*#>")[:_LONGEST]
 

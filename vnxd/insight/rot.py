@@ -10,7 +10,7 @@ from vnxd.agents.transcripts.source import TRACERS, NoTranscript, Source
 from vnxd.agents.transcripts.trace import Limits
 from vnxd.core.errors import VnxdError
 from vnxd.core.rotation.signals.context import WINDOW_CAP
-from vnxd.insight import waste
+from vnxd.insight import forecast, waste
 from vnxd.insight.analysis import Analysis, Figures
 
 Transcript = str | os.PathLike[str] | bytes | BinaryIO
@@ -66,12 +66,16 @@ class RotReport(Struct, frozen=True, kw_only=True):
     tokens_per_turn: int | None
     turns_until_rotation: int | None
     turns_until_compaction: int | None
+    turns_until_rotation_range: tuple[int, int] | None = None
+    """The fewest and the most to expect."""
+    turns_until_compaction_range: tuple[int, int] | None = None
     compactions: int
     unreadable_lines: int
     first_unreadable_lines: list[int]
     stretches: int
     """The number of parts that the log was judged in: more than 1 if it is far too long for one window."""
     heuristic: bool = True
+    strict: bool = False
 
 
 def analyse(
@@ -81,13 +85,15 @@ def analyse(
     window: int | None = None,
     rotate_pct: float = 65,
     rotate_tokens: int | None = None,
+    strict: bool = False,
 ) -> RotReport:
     """Judge what is still in the window of a transcript. Raises `NoTranscript` if it is none.
 
     `model` and `window` take the place of the transcript's own, for the forecast. Rotation is due at
-    `rotate_pct` of the window or at `rotate_tokens`, whichever comes first.
+    `rotate_pct` of the window or at `rotate_tokens`, whichever comes first. Rot is what is stale or shown
+    again; `strict` also counts all of a read whose file has changed, and large output that was never used.
     """
-    source, analysis = Source(transcript), Analysis()
+    source, analysis = Source(transcript), Analysis(strict=strict)
     tracer = source.tracer
     for event in source:
         analysis.take(event, tracer.place)
@@ -105,14 +111,11 @@ def analyse(
     rotate_at = min(
         filter(None, (window and math.ceil(window * rotate_pct / 100), rotate_tokens)), default=None
     )
-    rate = tally.samples.rate()
-
-    def turns_until(tokens: int | None) -> int | None:
-        if not tokens or not last:
-            return None
-        left = tokens - last.context_tokens
-        return 0 if left <= 0 else math.ceil(left / rate) if rate else None
-
+    rate = forecast.growth([each.context_tokens for each in tally.samples.latest])
+    to_rotation, to_compaction = (
+        forecast.turns(tokens - last.context_tokens, rate) if tokens and last else None
+        for tokens in (rotate_at, limits and limits.compacts_at)
+    )
     rot_pct = figures.pct(figures.rot_tokens)
     return RotReport(
         file=source.name,
@@ -135,12 +138,15 @@ def analyse(
         rotate_at_tokens=rotate_at,
         compacts_at_tokens=limits and limits.compacts_at,
         tokens_per_turn=math.ceil(rate) if rate else None,
-        turns_until_rotation=turns_until(rotate_at),
-        turns_until_compaction=turns_until(limits and limits.compacts_at),
+        turns_until_rotation=to_rotation,
+        turns_until_compaction=to_compaction,
+        turns_until_rotation_range=forecast.likely_range(to_rotation),
+        turns_until_compaction_range=forecast.likely_range(to_compaction),
         compactions=analysis.compactions,
         unreadable_lines=source.unreadable,
         first_unreadable_lines=source.first_unreadable,
         stretches=tally.stretches,
+        strict=strict,
     )
 
 

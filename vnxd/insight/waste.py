@@ -3,7 +3,6 @@
 Each test is a heuristic, and in doubt keeps an entry.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
@@ -11,7 +10,9 @@ from typing import Literal
 from vnxd.agents.transcripts import shell, tools
 from vnxd.agents.transcripts.trace import Delegated, Planned, Ran, Read, Wrote
 from vnxd.insight import reuse
-from vnxd.insight.window import Entry
+from vnxd.insight.shown import lines_of
+from vnxd.insight.stale_lines import Copy, FileCopies
+from vnxd.insight.window import Entry, estimate
 
 Key = Literal[
     "duplicate_read",
@@ -22,26 +23,32 @@ Key = Literal[
     "unreferenced_output",
 ]
 MEANINGS: dict[Key, str] = {
-    "duplicate_read": "the context already held these lines",
-    "superseded_read": "the agent has changed the file since",
+    "duplicate_read": "lines that the context has twice",
+    "superseded_read": "lines since changed, or read anew",
     "repeated_tool_call": "the same call, with nothing changed",
     "stale_todo": "a newer todo list exists",
     "dead_reminder": "a newer reminder of its kind exists",
-    "unreferenced_output": "large output, never used again",
+    "unreferenced_output": "counts only with --strict",
 }
 """The kinds of waste and what each means, in the order of the tests. The first that matches decides."""
+STRICT_MEANINGS: dict[Key, str] = MEANINGS | {
+    "superseded_read": "the agent has changed the file since",
+    "unreferenced_output": "large output, never used again",
+}
 LARGE_OUTPUT_TOKENS = 800
-_LINE_NUMBER = re.compile(r"^ *\d+(?:[\t→]|$)", re.M)
-_CUT = re.compile(r"\d+ (?:tokens|chars|lines) truncated|<persisted-output>|Output too large")
 
 
-def judge(entries: list[Entry]) -> Iterator[tuple[Key, Entry, int]]:
-    """Yield each wasted entry, with its kind of waste and the tokens of it that are waste."""
+def judge(entries: list[Entry], *, strict: bool = False) -> Iterator[tuple[Key, Entry, int]]:
+    """Yield each entry that has waste, with its kind of waste and the tokens of it that are waste.
+
+    Waste is what is stale or shown again. If `strict`, any change to a file makes all of each earlier read
+    waste, and so is large output that shows no sign of use.
+    """
     changes = _Changes(entries)
     verdicts: dict[int, Key] = {}
     tests: dict[Key, Iterator[int] | list[int]] = {
         "duplicate_read": changes.duplicates,
-        "superseded_read": changes.superseded,
+        "superseded_read": changes.superseded if strict else [],
         "repeated_tool_call": changes.repeats,
         "stale_todo": _stale_todos(entries),
         "dead_reminder": _dead_reminders(entries),
@@ -49,11 +56,16 @@ def judge(entries: list[Entry]) -> Iterator[tuple[Key, Entry, int]]:
     for key, found in tests.items():
         for at in found:
             verdicts.setdefault(at, key)
-    large = {at for at, each in enumerate(entries) if each.output_tokens >= LARGE_OUTPUT_TOKENS}
     for at, key in verdicts.items():
         yield key, entries[at], entries[at].estimate
-    for at in reuse.unused(entries, large - verdicts.keys(), changes.paths):
-        yield "unreferenced_output", entries[at], entries[at].output_tokens
+    if strict:
+        large = {at for at, each in enumerate(entries) if each.output_tokens >= LARGE_OUTPUT_TOKENS}
+        for at in reuse.unused(entries, large - verdicts.keys(), changes.paths):
+            yield "unreferenced_output", entries[at], entries[at].output_tokens
+    else:
+        for copy in changes.copies():
+            if copy.reason and copy.at not in verdicts:
+                yield copy.reason, entries[copy.at], round(min(1, copy.dead_share) * estimate(copy.text))
 
 
 def _is_todo_list(entry: Entry) -> bool:
@@ -107,13 +119,7 @@ class _Held:
 
 
 def _lines(read: Read, text: str) -> dict[int, str]:
-    if read.first_line is None or (("trunc" in text or "utput" in text[:30]) and _CUT.search(text)):
-        return {}
-    if read.numbered:
-        if "unchanged since" in text[:200] and not _LINE_NUMBER.match(text):
-            return {}  # The CLI has put a note in the file's place.
-        text = _LINE_NUMBER.sub("", text)
-    return dict(enumerate(text.rstrip("\n").split("\n"), max(1, read.first_line)))
+    return dict(enumerate(lines_of(read, text), max(1, read.first_line or 1)))
 
 
 class _Changes:
@@ -128,11 +134,16 @@ class _Changes:
         self._reads: dict[str, list[int]] = defaultdict(list)
         self._answers: dict[tuple[str, str], str] = {}
         self._stirred_at = -1
+        self._files: dict[str, FileCopies] = defaultdict(FileCopies)
+        self._changed_at: dict[str, int] = {}
         for at, entry in enumerate(entries):
             if entry.answer is not None or entry.effects:
                 self._take(at, entry)
             elif entry.kind == "tool" and tools.may_write(entry.name):
                 self._answers = {}
+
+    def copies(self) -> Iterator[Copy]:
+        return (copy for file in self._files.values() for copy in file.copies)
 
     def _take(self, at: int, entry: Entry) -> None:
         """Take in one call.
@@ -141,21 +152,21 @@ class _Changes:
         """
         call, wrote, stirred, read = (entry.name, entry.text), False, False, None
         for effect in entry.effects:
-            written: tuple[str, ...] = ()
+            written: list[Wrote] = []
             if isinstance(effect, Ran):
                 command = shell.parse(effect.command, effect.directory)
-                read, written = command.read, () if effect.status else command.rewrites
+                read, paths = command.read, () if effect.status else command.rewrites
+                written = [Wrote(entry.name, path, whole=path in command.replaces) for path in paths]
                 stirred |= not command.harmless
                 wrote |= bool(command.writes)
             elif isinstance(effect, Read):
                 read = effect
             elif isinstance(effect, Wrote):
-                written = (effect.path,)
+                written = [effect]
             stirred |= isinstance(effect, Delegated)
             wrote |= bool(written) or isinstance(effect, Planned)
-            for path in written:
-                self.superseded += self._reads.pop(path, ())
-                self._held.pop(path, None)
+            for write in written:
+                self._write(at, write)
                 stirred = True
         if read and len(entry.effects) == 1 and entry.answer and not entry.failed and not entry.images:
             self._read(at, read, entry.answer)
@@ -168,12 +179,22 @@ class _Changes:
         if entry.answer is not None:
             self._answers[call] = entry.answer
 
+    def _write(self, at: int, write: Wrote) -> None:
+        self.superseded += self._reads.pop(write.path, ())
+        self._held.pop(write.path, None)
+        self._changed_at[write.path] = at
+        if write.path in self._files:
+            self._files[write.path].write(write, at)
+
     def _read(self, at: int, read: Read, text: str) -> None:
         self.paths[at], earlier = read.path, self._reads[read.path]
-        match self._held[read.path].compare(read, text):
-            case "held":
-                self.duplicates.append(at)
-            case "changed" if earlier and earlier[-1] < self._stirred_at:  # Else someone else changed it.
-                self.superseded += earlier
-                earlier.clear()
+        likeness = self._held[read.path].compare(read, text)
+        if likeness == "changed" and earlier and earlier[-1] < self._stirred_at:  # Else someone else did it.
+            self._changed_at[read.path] = self._stirred_at
+            self.superseded += earlier
+            earlier.clear()
+        if likeness == "held":
+            self.duplicates.append(at)
+        else:
+            self._files[read.path].read(Copy(at, read, text), self._changed_at.get(read.path, -1))
         earlier.append(at)

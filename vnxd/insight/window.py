@@ -69,9 +69,9 @@ class Window:
                 self._add(self._open[call_id])
             case trace.Returned():
                 self._answer(event, place)
-            case trace.Measured(tokens, late):
+            case trace.Measured(tokens):
                 if trace.plausible(tokens) is not None:
-                    self._measure(tokens, late, place)
+                    self._measure(event, place)
             case trace.Removed(places):
                 self._remove(places)
             case trace.Compacted():
@@ -98,11 +98,16 @@ class Window:
         entry.images, entry.failed, entry.effects = result.images, result.failed, result.effects
         self.weight_bytes += sys.getsizeof(result.answer)
 
-    def _measure(self, tokens: int, late: bool, place: int) -> None:
-        at = len(self.entries)
-        while late and at and self.entries[at - 1].by_agent and self.entries[at - 1].answer is None:
-            at -= 1
-        self.entries.insert(at, Entry(place, "request", "", tokens))
+    def _measure(self, measured: trace.Measured, place: int) -> None:
+        """Mark a request after the last entry that it held."""
+        entries, at = self.entries, len(self.entries)
+        if measured.response_place:
+            while at and entries[at - 1].place >= measured.response_place:
+                at -= 1
+        elif measured.late:
+            while at and entries[at - 1].by_agent and entries[at - 1].answer is None:
+                at -= 1
+        entries.insert(at, Entry(place, "request", "", measured.context_tokens))
         self.weight_bytes += _ENTRY_BYTES
 
     def _remove(self, places: Container[int]) -> None:

@@ -17,7 +17,9 @@ def _count(number: int, noun: str) -> str:
 
 
 def rot(report: RotReport) -> Iterator[Block]:
-    yield Heading(f"{report.rot_pct:g}% of this conversation is dead weight")
+    yield Heading(
+        f"{report.rot_pct:g}% of this conversation is dead weight{', by the strict measure' * report.strict}"
+    )
     yield Share(report.rot_pct)
     yield Table(
         ("", "Tokens", "Share", ""),
@@ -33,7 +35,7 @@ def rot(report: RotReport) -> Iterator[Block]:
         ("Category (a heuristic)", "Count", "Tokens", "Share", ""),
         [
             (key, f"{each.count:,}", f"{each.tokens:,}", f"{each.pct:.1f}%", meaning)
-            for key, meaning in waste.MEANINGS.items()
+            for key, meaning in (waste.STRICT_MEANINGS if report.strict else waste.MEANINGS).items()
             for each in [report.categories[key]]
         ],
         numeric=(1, 2, 3),
@@ -64,23 +66,27 @@ def _forecast(report: RotReport) -> Iterator[str]:
         yield "The log has no usage for this context, so the tokens are rough and there is no forecast."
         return
     window = f" of {report.context_window:,}" if report.context_window else ""
-    rate = f", growing by {report.tokens_per_turn:,} a turn" if report.tokens_per_turn else ""
+    rate = f", likely to grow by {report.tokens_per_turn:,} a turn" if report.tokens_per_turn else ""
     yield f"Context: {report.context_tokens:,}{window} tokens{rate}."
     if not report.context_window:
         yield "The model's window is unknown; name it with --model or --window for a forecast."
-    for name, tokens, turns in (
-        ("Rotation", report.rotate_at_tokens, report.turns_until_rotation),
-        ("Compaction", report.compacts_at_tokens, report.turns_until_compaction),
+    for name, tokens, turns, likely in (
+        ("Rotation", report.rotate_at_tokens, report.turns_until_rotation, report.turns_until_rotation_range),
+        (
+            "Compaction",
+            report.compacts_at_tokens,
+            report.turns_until_compaction,
+            report.turns_until_compaction_range,
+        ),
     ):
         if tokens:
-            when = (
-                "no rate to go by"
-                if turns is None
-                else f"in about {_count(turns, 'turn')}"
-                if turns
-                else "due"
-            )
-            yield f"{name} at {figures.tokens(tokens)}: {when}."
+            yield f"{name} at {figures.tokens(tokens)}: {_when(turns, likely)}."
+
+
+def _when(turns: int | None, likely: tuple[int, int] | None) -> str:
+    if turns is None or likely is None:
+        return "no rate to go by"
+    return f"in about {_count(turns, 'turn')} (likely {likely[0]:,} to {likely[1]:,})" if turns else "due"
 
 
 def _notes(report: RotReport) -> Iterator[Block]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 from vnxd.agents.claude import rows
 from vnxd.agents.claude.rows import Attachment, Block, Message, Row
@@ -104,8 +104,7 @@ class ClaudeTracer(trace.Tracer):
             else:
                 text, reminders = _peeled(block.text)
                 if text or block.type != "text":
-                    person = prompt and not prompt.startswith(_NOT_A_PERSON)
-                    yield trace.Said("user" if person else "harness", text, images=block.type == "image")
+                    yield trace.Said(_speaker(row), text, images=block.type == "image")
                 yield from reminders
 
     def _result(self, block: Block) -> Iterator[Event]:
@@ -140,13 +139,20 @@ class ClaudeTracer(trace.Tracer):
 
     def _attachment(self, row: Row, attachment: Attachment) -> Iterator[Event]:
         if prompt := row.prompt:
-            yield trace.Said("harness" if prompt.startswith(_NOT_A_PERSON) else "user", prompt)
+            yield trace.Said(_speaker(row), prompt)
             return
         text = "\n".join(each.text for each in _rendered(bytes(row.rendered)) or ())
         if not text and attachment.type.endswith(("_reminder", "_context")):  # An older CLI keeps no copy.
             text = bytes(attachment.content).decode(errors="replace")
         if text:
             yield trace.Reminded(_kind(attachment, text), text, todos=bool(attachment.item_count))
+
+
+def _speaker(row: Row) -> Literal["user", "harness"]:
+    """Tell a person's prompt from one that the CLI made, as for a timer. Older versions give no origin."""
+    prompt, origin = row.prompt, row.attachment.origin if row.attachment else row.origin
+    made = row.prompt_source == "system" or (isinstance(origin, dict) and origin.get("kind") != "human")
+    return "user" if prompt and not made and not prompt.startswith(_NOT_A_PERSON) else "harness"
 
 
 def _kind(attachment: Attachment, text: str) -> str:

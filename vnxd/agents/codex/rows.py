@@ -75,6 +75,8 @@ class Payload(Struct):
     content: list[Part] | None = None
     message: Any = None
     num_turns: int = 0
+    success: Any = None
+    changes: Any = None
     replacement_history: "list[Payload] | None" = None
 
     @property

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from vnxd.agents.codex import rows
 from vnxd.agents.codex.rows import Item, Payload, Row
-from vnxd.agents.transcripts import tools, trace
+from vnxd.agents.transcripts import patches, tools, trace
 from vnxd.agents.transcripts.trace import Event, Limits
 
 _WINDOW = 258_400
@@ -28,6 +28,8 @@ class CodexTracer(trace.Tracer):
         self._prompts: list[int] = []
         self._prompted = False
         self._contexts = [0, 0]
+        self._response_place: int | None = None
+        """Where the response begins that has not been counted yet. Some versions count it after its calls."""
 
     @staticmethod
     def recognises(record: dict[str, Any]) -> bool:
@@ -58,6 +60,10 @@ class CodexTracer(trace.Tracer):
             yield from self._measure(payload.info.last_token_usage.input_tokens)
         elif payload.item and payload.type == "item_completed":
             yield from self._done(payload.item)
+        elif row.kind == "patch_apply_end" and payload.success and isinstance(payload.changes, dict):
+            # Older versions have this in the place of an item.
+            done = Item("FileChange", payload.call_id, status="completed", changes=payload.changes)
+            yield from self._done(done)
         elif row.kind == "task_started":
             self._prompted = False
         elif row.kind == "thread_rolled_back" and payload.num_turns > 0 and self._prompts:
@@ -69,7 +75,8 @@ class CodexTracer(trace.Tracer):
     def _measure(self, tokens: int) -> Iterator[Event]:
         if tokens:
             self._contexts = [self._contexts[-1], tokens]
-            yield trace.Measured(tokens, late=True)
+            yield trace.Measured(tokens, late=True, response_place=self._response_place)
+            self._response_place = None
 
     def _compaction(self, payload: Payload) -> Event:
         """Build the event of a compaction.
@@ -93,16 +100,21 @@ class CodexTracer(trace.Tracer):
             directory = unquote((item.cwd or "").removeprefix("file://")) or self.directory
             effects = [trace.Ran(" ".join(item.command[-1:]), directory, item.exit_code)]
         elif item.type == "FileChange" and item.status == "completed":
-            effects = [
-                trace.Wrote("apply_patch", tools.resolve(each, self.directory)) for each in item.changes
-            ]
+            effects = [self._changed(path, change) for path, change in item.changes.items()]
         script = next((each for each, (name, _) in reversed(self._calls.items()) if name == "exec"), None)
         if owner := item.id if item.id in self._calls else script:
             self._effects.setdefault(owner, []).extend(effects)
         else:
             yield from effects
 
+    def _changed(self, path: str, change: object) -> trace.Effect:
+        told = change if isinstance(change, dict) else {}
+        verb, diff = str(told.get("type")), str(told.get("unified_diff") or "")
+        return patches.write(tools.resolve(path, self.directory), verb, diff)
+
     def _item(self, item: Payload) -> Iterator[Event]:
+        if item.type.endswith("_call") or item.role == "assistant":
+            self._response_place = self._response_place or self.place
         if item.type in ("function_call", "custom_tool_call"):
             given = item.given or {"input": item.input}
             trace.remember(self._calls, item.call_id, (item.name, given))
@@ -124,6 +136,7 @@ class CodexTracer(trace.Tracer):
         elif role == "user" and not (tag and tag[1] in _NEWS):
             if not self._prompted:
                 self._prompts, self._prompted = [*self._prompts[-999:], self.place], True
+                self._response_place = None
             yield trace.Said("user", text, images=image)
         elif not text.startswith("You are Codex"):  # The system prompt, which is fixed overhead.
             yield trace.Said("harness", text)
@@ -134,7 +147,9 @@ class CodexTracer(trace.Tracer):
         name, given = self._calls.pop(item.call_id, ("", {}))
         effects, failed = self._effects.pop(item.call_id, []), bool(_FAILED.match(text))
         header = _HEADER.match(text)
-        if not tools.is_shell(name):
+        if name == patches.TOOL and not failed:
+            effects = effects or list(patches.writes(str(given.get("input")), self.directory))
+        elif not tools.is_shell(name):
             effects = effects or ([] if failed else tools.effects(name, given, self.directory))
         elif not effects and header and (exited := re.search(r"(?:with code|code:) (\d+)", header[0])):
             effects = tools.effects(name, given, self.directory, int(exited[1]))

@@ -38,12 +38,15 @@ class Command(NamedTuple):
     rewrites: tuple[str, ...]
     """Those of them whose content it has changed, if it succeeded."""
     harmless: bool
+    replaces: tuple[str, ...]
+    """Those of `rewrites` that it has deleted, or written from the start with `>`."""
 
 
 class _Simple(NamedTuple):
     words: list[str]
     sources: list[str]
     targets: list[str]
+    appends: bool
     before: str
     after: str
     """The operators on either side. `after` is empty at the end."""
@@ -112,18 +115,22 @@ def parse(command: str, directory: str) -> Command:
     harmless = whole and "$(" not in command and "`" not in command
     flow, read = _Flow(directory), None
     writes: list[str] = []
+    emptied: set[str] = set()
     parts: list[tuple[list[str], bool]] = []
     for simple in _simple_commands(command if whole else command[:_LONGEST].rpartition(" ")[0]):
         words = simple.words
         changed = [each for each in (*simple.targets, *_changed(words)) if not each.startswith("/dev/")]
         placed = list(filter(None, map(flow.place, changed)))
         writes += placed
+        if changed:
+            emptied.update(filter(None, map(flow.place, _emptied(simple))))
         if changed or (words and words[0] != "cd"):
             harmless = harmless and not changed and _only_looks(words)
             parts.append(([*words, *simple.sources], simple.before == "|"))
             read = _read(parts, flow) if harmless else None
         flow.take(simple, [] if words[:1] == ["touch"] else placed)
-    return Command(read, tuple(writes), (*flow.sure, *(flow.pending if whole else ())), harmless)
+    rewrites = (*flow.sure, *(flow.pending if whole else ()))
+    return Command(read, tuple(writes), rewrites, harmless, tuple(filter(emptied.__contains__, rewrites)))
 
 
 def _simple_commands(command: str) -> Iterator[_Simple]:
@@ -134,19 +141,20 @@ def _simple_commands(command: str) -> Iterator[_Simple]:
     words: list[str] = []
     sources: list[str] = []
     targets: list[str] = []
-    into, before = words, ";"
+    into, before, appends = words, ";", False
     for operator, word in _TOKEN.findall(command):
         if word:
             into.append(word[1:-1] if word[0] in "'\"" and word[0] == word[-1] else word)
             into = words
         elif ">" in operator or operator == "<":
             into = sources if operator == "<" else targets if operator.endswith(">") else words
+            appends |= operator.endswith(">>")
         elif operator and (operator != "\n" or words or targets or before == ")"):
             after = ";" if operator == "\n" else operator
-            yield _Simple(words, sources, targets, before, after)
-            words, sources, targets, before = [], [], [], after
+            yield _Simple(words, sources, targets, appends, before, after)
+            words, sources, targets, before, appends = [], [], [], after, False
             into = words
-    yield _Simple(words, sources, targets, before, "")
+    yield _Simple(words, sources, targets, appends, before, "")
 
 
 def _operands(words: list[str]) -> list[str]:
@@ -182,6 +190,12 @@ def _changed(words: list[str]) -> list[str]:
     return []
 
 
+def _emptied(simple: _Simple) -> list[str]:
+    """List the files of whose content the command leaves nothing."""
+    deletes = simple.words[:1] == ["rm"] or simple.words[:2] == ["git", "rm"]
+    return [*(() if simple.appends else simple.targets), *(_changed(simple.words) if deletes else ())]
+
+
 def _only_looks(words: list[str]) -> bool:
     match words:
         case ["git", verb, *_]:
@@ -203,7 +217,7 @@ def _read(parts: list[tuple[list[str], bool]], flow: _Flow) -> Read | None:
             return None
     if first is None or path.startswith("-") or not (placed := flow.place(path)):
         return None
-    return Read(placed, first or None, numbered)
+    return Read(placed, first or None, numbered, whole=words[0] in ("cat", "nl"))
 
 
 def _first_line(words: list[str]) -> int | None:

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from vnxd.agents.transcripts.trace import Called, Delegated, Effect, Planned, Ran, Read, Wrote
+from vnxd.agents.transcripts.trace import Called, Delegated, Edit, Effect, Planned, Ran, Read, Wrote
 
 Arguments = dict[str, Any]
 _KINDS = {
@@ -20,6 +20,7 @@ _KINDS = {
     for name in names.split()
 }
 _PATH = ("file_path", "path", "notebook_path", "absolute_path")
+_RANGE = frozenset(("limit", "end_line", "pages"))
 _CLOSED = ("completed", "done", "cancelled")
 
 
@@ -67,14 +68,24 @@ def effects(name: str, given: Arguments, directory: str, status: int = 0) -> lis
         case "read" if path := _first(given, *_PATH):
             first = _first(given, "offset", "start_line")[:18] or "1"
             placed = first.isdecimal() and "pages" not in given
-            return [Read(resolve(path, directory), int(first) if placed else None, numbered=name == "Read")]
+            whole = first in ("0", "1") and _RANGE.isdisjoint(given)
+            return [Read(resolve(path, directory), int(first) if placed else None, name == "Read", whole)]
         case "write" if path := _first(given, *_PATH):
-            return [Wrote(name, resolve(path, directory))]
+            return [Wrote(name, resolve(path, directory), _edits(given), name.lower().startswith("write"))]
         case "todo":
             return [Planned(_open_todos(given.get("todos") or given.get("plan")))]
         case "delegate":
             return [Delegated()]
     return []
+
+
+def _edits(given: Arguments) -> list[Edit]:
+    several = given.get("edits")
+    return [
+        Edit(_first(each, "old_string", "old"), _first(each, "new_string", "new"))
+        for each in (several if isinstance(several, list) else [given])
+        if isinstance(each, dict)
+    ]
 
 
 def _open_todos(todos: object) -> list[str]:

@@ -39,11 +39,22 @@ class Read(Struct, gc=False):
     first_line: int | None
     """None if the lines that were shown cannot be placed."""
     numbered: bool = False
+    whole: bool = False
+    """All of the file was asked for, though the CLI may have cut it."""
+
+
+class Edit(NamedTuple):
+    old: str
+    new: str
 
 
 class Wrote(Struct, gc=False):
     tool: str
     path: str
+    edits: Sequence[Edit] = ()
+    """The pieces that it replaced, if the call says."""
+    whole: bool = False
+    """It replaced or deleted all of the file."""
 
 
 class Ran(Struct, gc=False):
@@ -82,6 +93,8 @@ class Measured(Struct, gc=False):
     context_tokens: int
     late: bool = False
     """The log has the response first, which the request did not hold."""
+    response_place: int | None = None
+    """Where that response begins, if the results of its calls may have come since."""
 
 
 class Removed(Struct):
