@@ -223,7 +223,6 @@ def test_a_reader_looks_back_and_follows_without_gap_or_overlap(five, path):
         file.write(five[4][-10:] + b"junk\n")
     assert [row["seq"] for _, row in reader.backwards()] == [4, 3, 2, 1]
     assert [row["seq"] for _, row in reader.new()] == [5]
-    assert [row["seq"] for row in reader.history("d2")] == [2]
 
 
 def test_the_published_schema_is_the_generated_one():

@@ -15,6 +15,7 @@ from vnxd.host.landing import tips
 from vnxd.host.landing.apply import fast_forward
 from vnxd.host.paths import Home
 from vnxd.host.requests import GetStatus, Land
+from vnxd.ledger.index import Index
 from vnxd.ledger.reader import Reader
 
 LOOK_SECONDS = 1
@@ -59,8 +60,8 @@ def land(
         over = not moving and all(each.needs_person for each in waiting.values())
         if over or (timeout is not None and time.monotonic() - began >= timeout):
             break
-    reader = Reader(home.ledger)
-    outcomes = (_outcome(reader, name, waiting.get(name)) for name in reply.awaited)
+    with Index(home.ledger) as index:
+        outcomes = [_outcome(index, name, waiting.get(name)) for name in reply.awaited]
     return Result([each for each in outcomes if each], [_as_git_has_it(home, it) for it in branches], over)
 
 
@@ -69,8 +70,9 @@ def _as_git_has_it(home: Home, branch: LandedBranch) -> LandedBranch:
     commit = tips.where(home.root, branch.base_branch).landed
     if commit == branch.commit:
         return branch
-    moves = Reader(home.ledger).of_types(["landed_branch_moving"], commit.encode()) if commit else ()
-    if commit and branch.commit and any(moves) and tips.holds(home.root, commit, branch.commit):
+    with Index(home.ledger) as index:
+        own_move = any(index.linked("moving", commit or ""))
+    if commit and branch.commit and own_move and tips.holds(home.root, commit, branch.commit):
         return branch  # Further work has landed this very moment.
     return replace(branch, commit=commit, checks=[], moved_by_hand=True)
 
@@ -95,12 +97,12 @@ def _statuses(home: Home) -> Iterator[LandingStatus]:
         time.sleep(max(POLL_SECONDS, min(4 * (time.monotonic() - now), LOOK_SECONDS)))
 
 
-def _outcome(reader: Reader, name: str, entry: LandingEntry | None) -> Landed | None:
+def _outcome(index: Index, name: str, entry: LandingEntry | None) -> Landed | None:
     """Say how a landing stands. The user's own commits are worth a word only if they have not landed."""
     if entry:
         why = entry.reason
         return Landed(name, entry.state, str(why.code) if why else None, why.detail if why else None)
-    if not (row := next((row for row in reader.history(name) if LANDING.after_row(row)), None)):
+    if not (row := index.latest(name, LANDING.after_row)):
         return None
     landed = LANDING.after_row(row) is LandingState.LANDED
     return Landed(

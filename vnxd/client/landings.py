@@ -9,15 +9,19 @@ from vnxd.host import control
 from vnxd.host.paths import Home
 from vnxd.host.requests import GetStatus
 from vnxd.insight.landing import standing
-from vnxd.ledger.reader import Reader, Row
+from vnxd.ledger.index import Index
+from vnxd.ledger.reader import Row
 
 _SETTLED = (LandingState.LANDED, LandingState.HELD, LandingState.NONE)
-_MOVES = ("landed_branch_moving", "landed_branch_moved")
 
 
 def _is_its_own(state: str, row: Row) -> bool:
     """Say whether this is the ending of work that has completed on this host, with a commit."""
     return state == "completed" and bool(row.get("commit")) and "elsewhere" not in row
+
+
+def _is_landing_step(row: Row) -> bool:
+    return row["event_type"].startswith("landing_") and bool(LANDING.after_row(row))
 
 
 class Landings:
@@ -51,22 +55,20 @@ class Landings:
 
     def _settled_in_ledger(self, endings: Mapping[str, Row]) -> bool:
         latest = self._latest(endings)
-        moves = Reader(self._home.ledger).of_types(_MOVES, b"landed_branch_mov")
-        if next((row["event_type"] for row in moves), None) == "landed_branch_moving":
-            return False
+        with Index(self._home.ledger) as index:
+            if next(index.linked("moved"), {}).get("event_type") == "landed_branch_moving":
+                return False
         return all(name in latest and LANDING.after_row(latest[name]) in _SETTLED for name in endings)
 
     def _latest(self, endings: Mapping[str, Row]) -> dict[str, Row]:
-        """Return the last receipt of each one's landing, in one pass back to the oldest of the endings."""
-        latest: dict[str, Row] = {}
-        oldest = min((row.get("seq", 0) for row in endings.values()), default=0)
-        for _, row in Reader(self._home.ledger).backwards(b'"event_type":"landing_') if endings else ():
-            if row.get("seq", 0) < oldest or len(latest) == len(endings):
-                break
-            ending = endings.get(row.get("dispatch_id", ""))
-            if ending and LANDING.after_row(row) and row.get("seq", 0) > ending.get("seq", 0):
-                latest.setdefault(row["dispatch_id"], row)
-        return latest
+        """Return the last receipt of each one's landing, if it has had one since its ending."""
+        with Index(self._home.ledger) as index:
+            found = {name: index.latest(name, _is_landing_step) for name in endings}
+        return {
+            name: row
+            for name, row in found.items()
+            if row and row.get("seq", 0) > endings[name].get("seq", 0)
+        }
 
     def standings(self, states: Mapping[str, tuple[str, Row]]) -> dict[str, Row]:
         """Say how each landing stands, in the fields that `vnxd show --json` has for that."""

@@ -25,7 +25,7 @@ from vnxd.host.requests import (
     Tell,
 )
 from vnxd.host.text import visible
-from vnxd.ledger.reader import Reader
+from vnxd.ledger.index import Index
 
 MAX_MESSAGE_CHARACTERS = 10_000
 
@@ -71,7 +71,8 @@ def cancel(home: Home, dispatch_id: str) -> bool:
     """Cancel a dispatch, and return whether that only took its finished work out of the merge queue."""
     await_intake(home, dispatch_id)
     ask(home, Cancel(dispatch_id))
-    latest = next(Reader(home.ledger).history(dispatch_id), None)
+    with Index(home.ledger) as index:
+        latest = index.latest(dispatch_id)
     return latest is not None and latest["event_type"] == "landing_withdrawn"
 
 
@@ -94,7 +95,7 @@ def tell(home: Home, dispatch_id: str, text: str) -> list[Ask]:
 
 
 def retry(home: Home, dispatch_id: str, message: str | None = None) -> list[str]:
-    """Queue an ended dispatch again, perhaps with a change request, and return all the ids that this queued."""
+    """Queue an ended dispatch again, perhaps with a change request, and return all ids that this queued."""
     request = Retry(dispatch_id) if message is None else RequestChange(dispatch_id, _addition(message))
     return ask(home, request).retried
 

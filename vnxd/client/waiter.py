@@ -8,6 +8,7 @@ from msgspec import to_builtins
 from vnxd.client import batch, shared_queue
 from vnxd.client.connection import ask
 from vnxd.client.landings import Landings
+from vnxd.client.lookup import receipts_of
 from vnxd.cluster import unshared
 from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import DISPATCH, ENDED, DispatchState
@@ -17,6 +18,7 @@ from vnxd.host import control, files
 from vnxd.host.paths import Home
 from vnxd.host.replies import SharedDispatch
 from vnxd.host.requests import GetCluster, GetSharedQueue, GetStatus
+from vnxd.ledger.index import Index
 from vnxd.ledger.reader import Reader, Row
 from vnxd.queue import fields, scan
 
@@ -76,8 +78,8 @@ class Waiter:
         self._unfinished: list[str] = []
         self._began_seq = self.seq = next((row.get("seq", 0) for _, row in self._reader.backwards()), 0)
         """The last receipt that has been read."""
-        for dispatch_id in ids:
-            if row := next((row for row in self._reader.history(dispatch_id) if _state(row)), None):
+        with Index(home.ledger) as index:
+            for row in filter(None, (index.latest(dispatch_id, _state) for dispatch_id in ids)):
                 self._take(row)
 
     def _take(self, row: Row) -> None:
@@ -140,7 +142,7 @@ class Waiter:
     def check_errors(self, dispatch_id: str, ending: Row) -> list[str]:
         """Say why each check that gave no verdict could not run, as far as this host's ledger knows."""
         unexplained, reasons = set(ending.get("check_errors", ())), []
-        for row in Reader(self._home.ledger).history(dispatch_id) if unexplained else ():
+        for row in reversed(receipts_of(self._home, dispatch_id)) if unexplained else ():
             if row["event_type"] == "check_error" and row["check"] in unexplained:
                 unexplained.remove(row["check"])
                 reasons.append(f"Why {row['check']} could not run: {row.get('detail') or row.get('reason')}")
@@ -216,8 +218,9 @@ class Waiter:
         ]
 
     def _explain(self, dispatch_id: str) -> None:
-        for _, row in self._reader.backwards(b'"dispatch_rejected"'):
-            self._take(row)
-            if dispatch_id in self._recorded:
-                return
-        raise VnxdError(f"no dispatch has the id {dispatch_id}; see `vnxd ledger tail`")
+        with Index(self._home.ledger) as index:
+            for row in index.linked("rejected"):
+                self._take(row)
+                if dispatch_id in self._recorded:
+                    return
+        raise VnxdError(f"no dispatch has the id {dispatch_id}; see `vnxd list`")

@@ -2,6 +2,7 @@
 
 import time
 
+import anyio
 import msgspec
 
 from vnxd.cluster import git_sync, publishing, unshared
@@ -13,7 +14,7 @@ from vnxd.core.lifecycle import DISPATCH
 from vnxd.core.receipts import DispatchReporting, Predecessor, PredecessorReported
 from vnxd.host import files
 from vnxd.host.paths import Home
-from vnxd.ledger.reader import Reader
+from vnxd.ledger.index import Index
 
 MESSAGE_CHARACTERS = 200_000
 
@@ -108,7 +109,7 @@ async def _share_local_predecessors(context: ClusterContext, entry: Entry) -> No
             continue
         if unshared(home, name):
             await context.core.recorded()
-            if report := _result(home, name):
+            if report := await anyio.to_thread.run_sync(_result, home, name):
                 local[name] = await ending(context, entry, report, f"after{number}")
             elif name not in context.fleet.dispatches:
                 unknown.append(name)
@@ -119,7 +120,8 @@ async def _share_local_predecessors(context: ClusterContext, entry: Entry) -> No
 
 
 def _result(home: Home, name: str) -> DispatchReporting | None:
-    row = next((row for row in Reader(home.ledger).history(name) if row.get("final")), None)
+    with Index(home.ledger) as index:
+        row = index.latest(name, lambda row: row.get("final"))
     if not row:
         return None
     report = {"event_type": "dispatch_reporting", "outcome": str(DISPATCH.after_row(row))}

@@ -23,8 +23,7 @@ from vnxd.host.replies import LandReply, Outcome
 from vnxd.host.requests import Land
 from vnxd.host.worktrees.set_aside import some_of
 from vnxd.ledger.archive import Archive
-from vnxd.ledger.completed_work import Work, completed_work
-from vnxd.ledger.reader import Reader
+from vnxd.ledger.completed_work import CompletedWork, Work
 
 
 async def answer(
@@ -37,8 +36,8 @@ async def answer(
         [f"The other hosts' work is left out: {elsewhere.refusal}"] if isinstance(elsewhere, Outcome) else []
     )
 
-    def wanted(_: Archive) -> inputs.LandRequested:
-        made.append(work := _Request(home.root, loop.state, completed_work(Reader(home.ledger), others)))
+    def wanted(archive: Archive) -> inputs.LandRequested:
+        made.append(work := _Request(home.root, loop.state, CompletedWork(archive.index, others)))
         work.add_named(names)
         if request.scope == "all":
             work.add_all()
@@ -55,8 +54,8 @@ async def answer(
 async def offer(home: Home, loop: Loop, elsewhere: list[r.LandingQueued]) -> bool:
     """Queue that of the other hosts' work which the queue has never had, and say whether that went well."""
 
-    def wanted(_: Archive) -> inputs.LandRequested:
-        work = _Request(home.root, loop.state, completed_work(Reader(home.ledger), elsewhere))
+    def wanted(archive: Archive) -> inputs.LandRequested:
+        work = _Request(home.root, loop.state, CompletedWork(archive.index, elsewhere))
         work.add_new([each.landing_id for each in elsewhere])
         return inputs.LandRequested(tuple(work.landings.values()))
 
@@ -68,7 +67,7 @@ async def offer(home: Home, loop: Loop, elsewhere: list[r.LandingQueued]) -> boo
 class _Request:
     """One `vnxd land`. Use it while nothing is recorded, so that the ledger and the state agree."""
 
-    def __init__(self, repository: Path, state: State, completed: dict[str, Work]) -> None:
+    def __init__(self, repository: Path, state: State, completed: CompletedWork) -> None:
         if not git.find(repository):
             raise VnxdError(f"cannot land: {repository} is not in a git repository")
         self._repository, self._state, self._completed = repository, state, completed
@@ -97,16 +96,15 @@ class _Request:
     def add_all(self) -> None:
         """Add all completed work that has not landed, but for what a person has withdrawn or deleted."""
         deleted: dict[str, str] = {}
-        for name, work in self._completed.items():
-            spec = work.landing
-            if work.state is LandingState.LANDED or not spec.commit or name in self._state.fleet.dispatches:
+        for name, branch, commit, withdrawn in self._completed.unlanded():
+            if name in self._state.fleet.dispatches:
                 continue
-            if work.withdrawn:
+            if withdrawn:
                 self.skipped.append(f"{name} is left out, as its landing was cancelled")
-            elif spec.branch in self._branches or name in self._queue.landings:
-                self.landings[name] = self._without_word(spec)
-            else:
-                deleted[spec.commit] = name
+            elif branch not in self._branches and name not in self._queue.landings:
+                deleted[commit] = name
+            elif (work := self._completed.get(name)) and work.landing.commit:
+                self.landings[name] = self._without_word(work.landing)
         if base := deleted and tips.where(self._repository, self._default_base).base:
             merged = tips.held_by(self._repository, base, deleted)
             if names := [name for commit, name in deleted.items() if commit not in merged]:
@@ -114,7 +112,9 @@ class _Request:
         self._add_predecessors()
 
     def add_new(self, names: Sequence[str]) -> None:
-        for work in (self._completed[name] for name in names if name not in self._state.fleet.dispatches):
+        for work in (
+            self._find_completed(name) for name in names if name not in self._state.fleet.dispatches
+        ):
             if (
                 work.state is LandingState.NONE
                 and not work.withdrawn
@@ -132,7 +132,7 @@ class _Request:
     def awaited(self, names: Sequence[str]) -> dict[str, str]:
         """Return the base of each landing that the command answers for, also of those that have landed."""
         earlier = (
-            self._with_base(self._completed[name].landing) for name in names if name not in self.landings
+            self._with_base(self._find_completed(name).landing) for name in names if name not in self.landings
         )
         return {each.landing_id: each.base_branch for each in (*earlier, *self.landings.values())}
 
@@ -141,10 +141,13 @@ class _Request:
             raise VnxdError(
                 f"cannot land {name}: it is still {dispatch.state}; `vnxd wait {name}` waits for it"
             )
+        if not (work := self._find_completed(name)).landing.commit:
+            raise VnxdError(f"cannot land {name}: it worked in your checkout, and has no branch")
+        return work
+
+    def _find_completed(self, name: str) -> Work:
         if not (work := self._completed.get(name)):
             raise VnxdError(f"cannot land {name}: no completed dispatch has that id; see `vnxd show {name}`")
-        if not work.landing.commit:
-            raise VnxdError(f"cannot land {name}: it worked in your checkout, and has no branch")
         return work
 
     def _add_predecessors(self) -> None:

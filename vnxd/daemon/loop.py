@@ -70,11 +70,22 @@ class Loop:
 
         return await self._step_in_own_task(given)
 
-    async def consult(self, make: Callable[[Archive], inputs.Input]) -> Decision:
-        """Submit an input that depends on what the ledger holds, with nothing recorded in between."""
-        return await self._step_in_own_task(
-            lambda: anyio.to_thread.run_sync(lambda: make(Archive(self._ledger.path, self.state.fleet)))
-        )
+    async def consult(self, make: Callable[[Archive], inputs.Input], *, looks_up: bool = True) -> Decision:
+        """Submit an input that depends on what the ledger holds, with nothing recorded in between.
+
+        If it `looks_up` a dispatch, the index is first brought level while the loop goes on, since a
+        rebuild is slow. Only the receipts of that moment are left to add in its turn.
+        """
+        archive = Archive(self._ledger.path, self.state.fleet)
+
+        def made() -> inputs.Input:
+            if looks_up:
+                archive.catch_up()
+            return make(archive)
+
+        if looks_up:
+            await anyio.to_thread.run_sync(archive.catch_up, abandon_on_cancel=True)
+        return await self._step_in_own_task(lambda: anyio.to_thread.run_sync(made))
 
     async def _step_in_own_task(self, make: Callable[[], Awaitable[inputs.Input]]) -> Decision:
         """Run a step in a task that the daemon owns, and wait for it.

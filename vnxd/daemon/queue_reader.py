@@ -30,6 +30,10 @@ RESCAN_SECONDS = 2.0
 Batch = dict[Path, list[intake.Proposal]]
 
 
+def _names_predecessors(batch: Batch) -> bool:
+    return any(isinstance(it, DispatchQueued) and it.predecessors for its in batch.values() for it in its)
+
+
 class QueueReader:
     def __init__(self, home: Home, settings: Settings, loop: Loop, membership: Membership) -> None:
         self.settings = settings
@@ -54,7 +58,9 @@ class QueueReader:
         room = self.settings.limits.queue_depth - len(fleet.dispatches) - (member.backlog if member else 0)
         batch, wait = await anyio.to_thread.run_sync(self._gather, taken, room, set(fleet.recent_files))
         if batch:
-            decision = await self._loop.consult(lambda archive: self._arrival(archive, batch))
+            decision = await self._loop.consult(
+                lambda archive: self._arrival(archive, batch), looks_up=_names_predecessors(batch)
+            )
             if not decision.refusal:
                 await anyio.to_thread.run_sync(self._put_away, batch)
                 self._membership.ring()
@@ -63,7 +69,7 @@ class QueueReader:
     def _arrival(self, archive: Archive, batch: Batch) -> Arrived:
         proposals = [proposal for its in batch.values() for proposal in its]
         coming: set[str] = set()
-        if any(isinstance(each, DispatchQueued) and each.predecessors for each in proposals):
+        if _names_predecessors(batch):
             waiting = [path for path, _ in scan.candidates(self._home.queue)]
             coming = {
                 scan.stem(path) for path in (*waiting, *intake.leftovers(self._home)) if path not in batch

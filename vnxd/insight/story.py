@@ -5,16 +5,16 @@ from collections import Counter
 from pathlib import PurePath
 from typing import Any
 
-import msgspec
-
 from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import DISPATCH, LANDING, LandingState
 from vnxd.host import files
 from vnxd.host.paths import Home
-from vnxd.insight import landing, refusals, repairs, reviews
+from vnxd.insight import landing, refusals, reviews
 from vnxd.insight.additions import additions
 from vnxd.insight.forks import Forks, Tree
-from vnxd.ledger.reader import Reader, Row
+from vnxd.ledger.edits import as_edited
+from vnxd.ledger.index import Index
+from vnxd.ledger.reader import Row
 
 _OUTSIDE_LIFECYCLE = {"dispatch_shared": "queued", "dispatch_rejected": "rejected"}
 """The states that are shown after the two receipts which give this host no dispatch to run."""
@@ -105,42 +105,35 @@ def whereabouts(row: Row, *, completed: bool) -> list[str]:
 
 def namesake(home: Home, dispatch_id: str) -> str | None:
     """Return a note if a newer dispatch came from a file of this name, as a person may have meant that."""
-    for _, row in Reader(home.ledger).backwards(b":" + msgspec.json.encode(dispatch_id)):
-        if row["event_type"] == "dispatch_queued" and dispatch_id in (row["dispatch_id"], row.get("stem")):
-            newer = row["dispatch_id"] != dispatch_id
-            return (
-                f"The newest dispatch from a file named {dispatch_id} is {row['dispatch_id']}." * newer
-                or None
-            )
-    return None
+    with Index(home.ledger) as index:
+        queued = (row for row in index.linked("named", dispatch_id) if row["event_type"] == "dispatch_queued")
+        newest = next((row["dispatch_id"] for row in queued), dispatch_id)
+    return (
+        f"The newest dispatch from a file named {dispatch_id} is {newest}." * (newest != dispatch_id) or None
+    )
 
 
-def _rejection(home: Home, stem: str) -> list[Row]:
-    refused = (row for _, row in Reader(home.ledger).backwards(b'"dispatch_rejected"'))
-    return next(([row] for row in refused if PurePath(row.get("source", "")).stem == stem), [])
+def _rejection(index: Index, stem: str) -> list[Row]:
+    return next(([row] for row in index.linked("rejected") if PurePath(row["source"]).stem == stem), [])
 
 
-def _fork(home: Home, rows: list[Row]) -> tuple[Tree | None, list[Row]]:
-    """Return the tree of a fork's latest attempt, and the receipts of all its branches."""
+def _fork(rows: list[Row], children: list[Row]) -> Tree | None:
+    """Return the tree of a fork's latest attempt."""
     if not rows[0].get("fork"):
-        return None, []
-    reader, own = Reader(home.ledger), rows[0]["dispatch_id"]
-    named = reader.backwards(b'"fork_id":' + msgspec.json.encode(own))
-    branches = {row["dispatch_id"] for _, row in named if row.get("fork_id") == own}
-    theirs = [row for each in branches for row in reader.history(each)]
+        return None
     forks = Forks()
-    for row in sorted((*rows, *theirs), key=lambda row: row["seq"]):
+    for row in sorted((*rows, *children), key=lambda row: row.get("seq", 0)):
         forks.take(row)
-    return forks.trees.get(own), sorted(theirs, key=lambda row: row["seq"])
+    return forks.trees.get(rows[0]["dispatch_id"])
 
 
-def _timeline(home: Home, dispatch_id: str, shared: Row | None) -> list[Row]:
-    everything = list(Reader(home.ledger).history(dispatch_id))[::-1]
+def _timeline(index: Index, dispatch_id: str, shared: Row | None) -> list[Row]:
+    everything = index.receipts(dispatch_id)
     # A file that was refused under the same id is another dispatch, unless it is the only one.
     refused = {f"{row['claim']}@rejected" for row in everything if row["event_type"] == "dispatch_shared"}
     rows = [row for row in everything if row["event_type"] != "dispatch_rejected" or row["claim"] in refused]
     if not shared:
-        return rows or everything[-1:] or _rejection(home, dispatch_id)
+        return rows or everything[-1:] or _rejection(index, dispatch_id)
     known = {key: shared[key] for key in ("dispatch_id", "title", "priority")}
     rows = rows or [{"event_type": "dispatch_shared", **known}]
     ending = shared.get("receipt")
@@ -150,11 +143,10 @@ def _timeline(home: Home, dispatch_id: str, shared: Row | None) -> list[Row]:
 
 def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, Any]:
     """Return the details of one dispatch. `shared` is what the shared queue has on it."""
-    if not (rows := _timeline(home, dispatch_id, shared)):
-        raise VnxdError(f"no dispatch has the id {dispatch_id}; see `vnxd status` and `vnxd ledger tail`")
-    latest = next(row for row in reversed(rows) if _state(row))
-    tree, branches = _fork(home, rows)
-    branches += reviews.receipts(home, rows) + repairs.receipts(home, rows)
+    with Index(home.ledger) as index:
+        rows, branches = _timeline(index, dispatch_id, shared), index.receipts_of_children(dispatch_id)
+    if not (latest := next((row for row in reversed(rows) if _state(row)), None)):
+        raise VnxdError(f"no dispatch has the id {dispatch_id}; see `vnxd list`")
     metered = [row for row in (*rows, *branches) if any(row.get("token_usage", {}).values())]
     usage = Counter(dict.fromkeys(("input", "output", "cache_read", "cache_write"), 0))
     place: Row = dict.fromkeys(("branch", "base_commit", "commit", "diff", "base_branch", "kept"))
@@ -173,7 +165,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         "state": shared["state"] if shared else _state(latest),
         "host": shared["host"] if shared else latest.get("host"),
         "shared": bool(shared),
-        "title": rows[0].get("title"),
+        "title": as_edited(rows[0], rows).get("title"),
         "terminal": next(
             (row["terminal"] for row in reversed(rows) if row["event_type"] == "dispatch_assigned"), None
         ),
@@ -205,7 +197,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         **place,
         "kept": place["kept"] or [],
         "merge_command": merge_command(place),
-        "fork": tree,
+        "fork": _fork(rows, branches),
         "reviews": reviews.verdicts(home, branches),
         "metadata": rows[0].get("metadata", {}),
         "directory": str(home.dispatches / dispatch_id),

@@ -19,9 +19,10 @@ from vnxd.core.receipts import (
     Predecessor,
 )
 from vnxd.ledger import lines, words
-from vnxd.ledger.completed_work import carried_by
+from vnxd.ledger.completed_work import CompletedWork
 from vnxd.ledger.edits import as_edited
-from vnxd.ledger.reader import Reader, Row
+from vnxd.ledger.index import Index
+from vnxd.ledger.reader import Row
 
 Arrival = DispatchQueued | DispatchRejected | DispatchShared
 R = TypeVar("R", bound=Arrival | DispatchRetried)
@@ -48,8 +49,22 @@ class Archive:
     """Looks up finished dispatches. Use it while nothing is recorded, so that ledger and `fleet` agree."""
 
     def __init__(self, ledger: Path, fleet: Fleet) -> None:
-        self._reader = Reader(ledger)
+        self._ledger = ledger
         self._fleet = fleet
+        self._index: Index | None = None
+
+    @property
+    def index(self) -> Index:
+        """The ledger's index. It is opened on first use, as most arrivals name no other dispatch."""
+        return self._index or self.catch_up()
+
+    def catch_up(self) -> Index:
+        """Open the index, or add to it what has been recorded since."""
+        if self._index:
+            self._index.catch_up()
+        else:
+            self._index = Index(self._ledger)
+        return self._index
 
     def bind(self, batch: Sequence[Arrival], coming: Collection[str]) -> tuple[Arrival, ...]:
         """Tie each name in `after` to the newest dispatch of that id or stem.
@@ -84,21 +99,15 @@ class Archive:
 
         A shared one counts only while it is open here, as otherwise only the shared queue knows its state.
         """
-        for _, row in self._reader.backwards(b":" + msgspec.json.encode(name)):
-            if row["event_type"] == "dispatch_shared" and name == row["dispatch_id"]:
-                return None
-            if row["event_type"] == "dispatch_queued" and name in (row["dispatch_id"], row.get("stem")):
-                return (
-                    None
-                    if row.get("shared") and name not in self._fleet.dispatches
-                    else str(row["dispatch_id"])
-                )
-        return None
+        row = next(self.index.linked("named", name), None)
+        if not row or row["event_type"] == "dispatch_shared":
+            return None
+        return None if row.get("shared") and name not in self._fleet.dispatches else str(row["dispatch_id"])
 
     def _final_receipt(self, dispatch_id: str) -> Row | None:
         if dispatch_id in self._fleet.dispatches:
             return None
-        return next((row for row in self._reader.history(dispatch_id) if row.get("final")), None)
+        return self.index.latest(dispatch_id, lambda row: row.get("final"))
 
     def _predecessor(self, name: str, dispatch_id: str | None) -> Predecessor:
         if dispatch_id in self._fleet.dispatches:
@@ -133,7 +142,7 @@ class Archive:
         endings, pending = {dispatch_id: ending}, [dispatch_id]
         while pending:
             cause = pending.pop()
-            for _, row in self._reader.backwards(b'"predecessor_id":' + msgspec.json.encode(cause)):
+            for row in self.index.linked("failed_after", cause):
                 dependent = row["dispatch_id"]
                 if (
                     dependent not in endings
@@ -156,10 +165,10 @@ class Archive:
 
     def _shared(self, dispatch_id: str) -> bool:
         """Say whether it came from the shared queue, which alone can give this host a claim to run it."""
-        return any(row.get("shared") for row in self._reader.history(dispatch_id))
+        return any(row.get("shared") for row in self.index.receipts(dispatch_id))
 
     def _retried(self, dispatch_id: str, endings: dict[str, Row]) -> DispatchRetried:
-        first, *later = reversed(list(self._reader.history(dispatch_id)))
+        first, *later = self.index.receipts(dispatch_id)
         row = as_edited(first, later)
         ending, predecessors = endings[dispatch_id], []
         for each in row.get("predecessors", ()):
@@ -174,10 +183,12 @@ class Archive:
         return replace(
             stored,
             hold=False,
-            words=words.of_dispatch(self._reader, dispatch_id),
+            words=words.of_dispatch(self.index, dispatch_id),
             predecessors=tuple(predecessors),
             attempt=ended.attempt + ("duration_seconds" in ending),
             branch=ended.branch,
             base_commit=ended.base_commit,
-            carried=carried_by(self._reader, dispatch_id) if stored.group and ended.branch else (),
+            carried=CompletedWork(self.index).carried_by(dispatch_id)
+            if stored.group and ended.branch
+            else (),
         )

@@ -1,26 +1,23 @@
 """Reading from the ledger the work that dispatches have completed, and what has become of its landing."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from vnxd.core import receipts as r
 from vnxd.core.lifecycle import LANDING, LandingState
-from vnxd.ledger.reader import Reader, Row
+from vnxd.ledger.edits import as_edited
+from vnxd.ledger.index import Filter, Index
+from vnxd.ledger.index_writer import Link
+from vnxd.ledger.reader import Row
+from vnxd.ledger.summary import Section
 
-_BEGINNINGS = ("dispatch_queued", "dispatch_retried")
-_TYPES = (
-    *_BEGINNINGS,
-    "workspace_prepared",
-    "dispatch_checking",
-    "check_passed",
-    "dispatch_completed",
-    "landing_queued",
-    "landing_completed",
-    "landing_withdrawn",
-)
+_STEPS = ("landing_queued", "landing_completed", "landing_withdrawn")
+_MAY_LAND = (Section.READY, Section.DOUBTFUL, Section.UNCHANGED, Section.LANDING, Section.NEEDS_YOU)
+_DAMAGE = (ValueError, KeyError, TypeError)
 
 
 class Work(NamedTuple):
@@ -29,6 +26,17 @@ class Work(NamedTuple):
     state: LandingState
     """Only `none`, `queued` for anywhere in the queue, or `landed`."""
     withdrawn: bool = False
+
+    def after(self, step: Row) -> "Work":
+        state = LANDING.after_row(step) or self.state
+        return Work(self.landing, state, withdrawn=state is LandingState.NONE)
+
+
+class Unlanded(NamedTuple):
+    dispatch_id: str
+    branch: str
+    commit: str
+    withdrawn: bool
 
 
 class _Progress(Struct):
@@ -39,99 +47,104 @@ class _Progress(Struct):
     """Its predecessors' work as it was when it began on that. They may be retried before it ends."""
 
 
-def completed_work(reader: Reader, elsewhere: Sequence[r.LandingQueued] = ()) -> dict[str, Work]:
-    """Return the work of each dispatch whose last word is that it has completed, here or `elsewhere`."""
-    history = _read(reader, elsewhere)
-    return history.work | history.elsewhere
+class CompletedWork:
+    """The work of each dispatch whose last word is that it has completed, here or `elsewhere`."""
 
+    def __init__(self, index: Index, elsewhere: Sequence[r.LandingQueued] = ()) -> None:
+        self._index = index
+        self._elsewhere = {each.landing_id: each for each in elsewhere}
+        self._known: dict[str, Work | None] = {}
 
-def carried_by(reader: Reader, dispatch_id: str) -> tuple[r.Carried, ...]:
-    """Return the work of others on which the dispatch's branch was built."""
-    return _read(reader, ()).carried.get(dispatch_id, ())
+    def get(self, name: str) -> Work | None:
+        if name not in self._known:
+            self._known[name] = self._of_other_host(name) if name in self._elsewhere else self._own(name)[0]
+        return self._known[name]
 
+    def unlanded(self) -> Iterator[Unlanded]:
+        """Yield the work that has a commit and has not landed, the oldest first. It reads no own receipt."""
+        for it in sorted(self._index.summaries(Filter(_MAY_LAND)), key=lambda it: it.changed_offset):
+            waits = it.state == "completed" and it.landing != LandingState.LANDED
+            if waits and it.commit and it.dispatch_id not in self._elsewhere:
+                yield Unlanded(it.dispatch_id, it.branch or "", it.commit, it.withdrawn)
+        for name, spec in self._elsewhere.items():
+            if spec.commit and (work := self._of_other_host(name)).state is not LandingState.LANDED:
+                yield Unlanded(name, spec.branch, spec.commit, work.withdrawn)
 
-def _read(reader: Reader, elsewhere: Sequence[r.LandingQueued]) -> "_History":
-    history = _History(elsewhere)
-    for row in reversed(list(reader.of_types(_TYPES, b"\n"))):
-        if row.get("dispatch_id"):
-            try:
-                history.take(row)
-            except (ValueError, KeyError, TypeError):  # A damaged line costs only its own dispatch.
-                history.work.pop(row["dispatch_id"], None)
-    return history
+    def carried_by(self, name: str) -> tuple[r.Carried, ...]:
+        """Return the work of others on which the dispatch's branch was built."""
+        return self._own(name)[1]
 
+    def _of_other_host(self, name: str) -> Work:
+        work = Work(self._elsewhere[name], LandingState.NONE)
+        for row in (row for row in self._index.receipts(name) if row["event_type"] in _STEPS):
+            # A receipt about another branch is about an earlier attempt.
+            if row.get("branch") == work.landing.branch or work.state is LandingState.QUEUED:
+                work = work.after(row)
+        return work
 
-def _concerns(row: Row, work: Work) -> bool:
-    """Say whether a landing's receipt is about this attempt of another host's, and not an earlier one."""
-    return row.get("branch") == work.landing.branch or work.state is LandingState.QUEUED
+    def _own(self, name: str) -> tuple[Work | None, tuple[r.Carried, ...]]:
+        """Return a dispatch's work, if it has completed, and what its branch was last built on."""
+        work: Work | None = None
+        progress: _Progress | None = None
+        carried: tuple[r.Carried, ...] = ()
+        for offset, row in self._index.placed_receipts(name):
+            event = row["event_type"]
+            with contextlib.suppress(*_DAMAGE):  # A damaged line costs only its own dispatch.
+                if event in ("dispatch_queued", "dispatch_retried"):
+                    work, progress = None, _Progress(row)
+                elif event in _STEPS:
+                    work = work and work.after(row)
+                elif not progress:
+                    continue
+                elif event == "dispatch_edited":
+                    progress.spec = as_edited(progress.spec, [row])
+                elif event == "workspace_prepared":
+                    progress.base_branch = row.get("base_branch")
+                    carried = progress.after = progress.after or self._predecessors(progress.spec, offset)
+                elif event == "dispatch_checking":
+                    progress.passes = []
+                elif event == "check_passed":
+                    progress.passes.append(msgspec.convert(row, r.CheckPassed))
+                elif event == "dispatch_completed":
+                    progress.after = progress.after or self._predecessors(progress.spec, offset)
+                    work, progress = Work(_landing(progress, row), LandingState.NONE), None
+        return work, carried
 
+    def _predecessors(self, spec: Row, offset: int) -> tuple[r.Carried, ...]:
+        """Return the work that a dispatch came after, as that stood at this offset of the ledger."""
 
-class _History:
-    def __init__(self, elsewhere: Sequence[r.LandingQueued]) -> None:
-        self.work: dict[str, Work] = {}
-        self.elsewhere = {each.landing_id: Work(each, LandingState.NONE) for each in elsewhere}
-        self.carried: dict[str, tuple[r.Carried, ...]] = {}
-        self._open: dict[str, _Progress] = {}
-        self._ids: dict[str, str] = {}
-        """The newest dispatch of each file name."""
-        self._commits: dict[str, str] = {}
-        """What each dispatch last completed with. It stays through a retry, as dependents may hold it."""
-        self._last_in_group: dict[str, str] = {}
+        def newest(link: Link, key: str, field: str = "dispatch_id") -> str | None:
+            return next(self._index.linked(link, key, offset), {}).get(field)
 
-    def take(self, row: Row) -> None:
-        name, event = row["dispatch_id"], row["event_type"]
-        if event in _BEGINNINGS:
-            self._open[name] = _Progress(row)
-            self._ids[row.get("stem") or name] = name
-            self.work.pop(name, None)
-        elif state := LANDING.after_row(row):
-            for works in (self.work, self.elsewhere):
-                if (work := works.get(name)) and (works is self.work or _concerns(row, work)):
-                    works[name] = work._replace(state=state, withdrawn=state is LandingState.NONE)
-        elif not (progress := self._open.get(name)):
-            return
-        elif event == "workspace_prepared":
-            progress.base_branch = row.get("base_branch")
-            self.carried[name] = progress.after = progress.after or self._predecessors(progress.spec)
-        elif event == "dispatch_checking":
-            progress.passes = []
-        elif event == "check_passed":
-            progress.passes.append(msgspec.convert(row, r.CheckPassed))
-        elif event == "dispatch_completed":
-            self.work[name] = Work(self._landing(self._open.pop(name), row), LandingState.NONE)
-            self._commits[name] = self.work[name].landing.commit
-            if group := progress.spec.get("group"):
-                self._last_in_group[group] = name
-
-    def _predecessors(self, spec: Row) -> tuple[r.Carried, ...]:
-        named: list[dict[str, Any]] = spec.get("predecessors", [])
-        ids = [
-            self._last_in_group.get(spec.get("group", "")),
-            *(each.get("dispatch_id") or self._ids.get(each["name"], each["name"]) for each in named),
-        ]
+        ids = [newest("completed_in_group", spec["group"])] if spec.get("group") else []
+        for each in spec.get("predecessors", ()):
+            ids.append(each.get("dispatch_id") or newest("named", each["name"]) or each["name"])
         names = (each.partition("@")[0] for each in ids if each)  # One that ran elsewhere goes by `id@host`.
         commits = {
-            name: self.elsewhere[name].landing.commit if name in self.elsewhere else self._commits.get(name)
+            name: self._elsewhere[name].commit
+            if name in self._elsewhere
+            else newest("completed", name, "commit")
             for name in names
         }
         found = (r.Carried(name, it) for name, it in commits.items() if it and name != spec["dispatch_id"])
         earlier = msgspec.convert(spec.get("carried", ()), tuple[r.Carried, ...])
         return tuple(dict.fromkeys((*earlier, *found)))
 
-    def _landing(self, progress: _Progress, row: Row) -> r.LandingQueued:
-        spec, ending = progress.spec, msgspec.convert(row, r.DispatchCompleted)
-        return r.LandingQueued(
-            dispatch_id=spec["dispatch_id"],
-            attempt=ending.attempt,
-            base_branch=progress.base_branch or spec.get("base") or "",
-            title=spec["title"],
-            branch=ending.branch or "",
-            commit=ending.commit or "",
-            base_commit=ending.base_commit,
-            priority=spec["priority"],
-            queued_seq=spec["seq"],
-            after=progress.after or self._predecessors(spec),
-            checks=tuple(spec.get("checks", ())),
-            passed=ending.passed_on_tree(progress.passes),
-            doubt=ending.doubt,
-        )
+
+def _landing(progress: _Progress, row: Row) -> r.LandingQueued:
+    spec, ending = progress.spec, msgspec.convert(row, r.DispatchCompleted)
+    return r.LandingQueued(
+        dispatch_id=spec["dispatch_id"],
+        attempt=ending.attempt,
+        base_branch=progress.base_branch or spec.get("base") or "",
+        title=spec["title"],
+        branch=ending.branch or "",
+        commit=ending.commit or "",
+        base_commit=ending.base_commit,
+        priority=spec["priority"],
+        queued_seq=spec["seq"],
+        after=progress.after or (),
+        checks=tuple(spec.get("checks", ())),
+        passed=ending.passed_on_tree(progress.passes),
+        doubt=ending.doubt,
+    )

@@ -67,6 +67,8 @@ class IndexFile:
     def close(self) -> None:
         self._database.close()
 
+    __del__ = close
+
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         """Return all rows at once, as an open cursor would keep other processes from writing."""
         return self._database.execute(sql, parameters).fetchall()

@@ -70,16 +70,3 @@ class Reader:
 
     def new(self) -> Iterator[tuple[bytes, Row]]:
         return rows(self._tail.lines())
-
-    def history(self, dispatch_id: str) -> Iterator[Row]:
-        """Yield one dispatch's receipts, the newest first."""
-        for _, row in self.backwards(b'"dispatch_id":' + msgspec.json.encode(dispatch_id)):
-            if row.get("dispatch_id") == dispatch_id:
-                yield row
-                if row["event_type"] in (
-                    "dispatch_queued",
-                    "fork_branch_opened",
-                    "review_opened",
-                    "repair_opened",
-                ):
-                    return

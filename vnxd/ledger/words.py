@@ -8,7 +8,8 @@ import msgspec
 from vnxd.core import receipts as r
 from vnxd.core.fold.words import said
 from vnxd.core.model.words import Words
-from vnxd.ledger.reader import Reader, Row
+from vnxd.ledger.index import Index
+from vnxd.ledger.reader import Row
 
 
 def of_rows(rows: Iterable[Row]) -> tuple[Words, ...]:
@@ -22,10 +23,10 @@ def of_rows(rows: Iterable[Row]) -> tuple[Words, ...]:
     return tuple(found.values())
 
 
-def of_dispatch(reader: Reader, dispatch_id: str) -> tuple[Words, ...]:
-    rows = list(reader.history(dispatch_id))
-    if rows and rows[-1].get("fork"):
-        named = reader.backwards(b'"fork_id":' + msgspec.json.encode(dispatch_id))
-        branches = {row["dispatch_id"] for _, row in named if row.get("fork_id") == dispatch_id}
-        rows += [row for each in branches for row in reader.history(each)]
+def of_dispatch(index: Index, dispatch_id: str) -> tuple[Words, ...]:
+    rows = index.receipts(dispatch_id)
+    if rows and rows[0].get("fork"):
+        theirs = index.receipts_of_children(dispatch_id)
+        branches = {row["dispatch_id"] for row in theirs if row.get("fork_id")}
+        rows += [row for row in theirs if row["dispatch_id"] in branches]
     return of_rows(rows)

@@ -10,7 +10,7 @@ from vnxd.core.receipts import Side
 from vnxd.host import files
 from vnxd.host.paths import Home
 from vnxd.ledger import words as ledger_words
-from vnxd.ledger.reader import Reader
+from vnxd.ledger.index import Index
 from vnxd.prompts.library import Library
 
 QUOTED_CHARACTERS = 60_000
@@ -50,7 +50,8 @@ def _tasks(side: Side, home: Home, library: Library, limit: int) -> list[tuple[s
             or not (task := files.read_text(path).strip())
         ):
             continue
-        additions = ledger_words.of_dispatch(Reader(home.ledger), dispatch_id)
+        with Index(home.ledger) as index:
+            additions = ledger_words.of_dispatch(index, dispatch_id)
         whole = library.render("side_task.md", task=task, additions=additions)
         if len(whole) > limit:
             files.write(path := path.with_name("with-additions.md"), whole, durable=False)
