@@ -1,6 +1,7 @@
 """The table of commands. Each has a module of its name, which is imported only when it runs."""
 
 import importlib
+import keyword
 from typing import Any
 
 import click
@@ -25,7 +26,19 @@ SECTIONS = {
         "report",
         "simulate",
     ),
-    "Queue": ("add", "parse", "wait", "land", "tell", "cancel", "retry", "release", "pause", "resume"),
+    "Queue": (
+        "add",
+        "import",
+        "parse",
+        "wait",
+        "land",
+        "tell",
+        "cancel",
+        "retry",
+        "release",
+        "pause",
+        "resume",
+    ),
     "Answer": ("asks", "answer"),
     "Terminals": ("rotate", "restart", "handover"),
 }
@@ -41,7 +54,8 @@ class _Commands(click.Group):
             if ctx.resilient_parsing:
                 return None
             raise click.UsageError(f"no command `{cmd_name}`; {nearest(cmd_name, _NAMES)}", ctx)
-        command: click.Command = getattr(importlib.import_module(f"vnxd.cli.{cmd_name}"), cmd_name)
+        name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+        command: click.Command = getattr(importlib.import_module(f"vnxd.cli.{name}"), name)
         return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:

@@ -4,11 +4,10 @@ import itertools
 from pathlib import Path
 
 import click
-import msgspec
 
 from vnxd import settings
 from vnxd.cli.options import find_home, given_config, json_option, locating, print_json, say
-from vnxd.client.drafts import read_drafts
+from vnxd.client.drafts import describe, read_drafts
 from vnxd.core.errors import VnxdError
 from vnxd.host.text import visible
 from vnxd.queue import scan
@@ -38,14 +37,7 @@ def parse(path: Path, as_json: bool) -> None:
     parsed = []
     for draft, spec in zip(drafts, specs, strict=True):
         name = draft.id or (stem if (number := next(unnamed)) == 1 else f"{stem}-{number}")
-        parsed.append(
-            {
-                "id": name,
-                **msgspec.to_builtins(spec),
-                "timeout": spec.timeout or None,
-                "instruction": draft.instruction,
-            }
-        )
+        parsed.append(describe(name, draft, spec))
         try:
             validator.check(spec)
         except BadDispatch as error:

@@ -45,7 +45,7 @@ def prepare(
 
     `terminal` is the one whose agent asks, if any.
     """
-    validator, checked = _validator(home, config, terminal, notify), []
+    validator, checked = fleet_validator(home, config, terminal, notify), []
     for path in (None,) if isinstance(sources, str) else sources:
         stem = scan.stem(path) if path and str(path) != "-" and (path.is_file() or path.is_dir()) else None
         try:
@@ -65,7 +65,7 @@ def enqueue(
     home.create()
     ids: list[str] = []
     try:
-        ids.extend(submit(home, [each.submission for each in checked], lambda name: _is_shared(home, name)))
+        ids.extend(submit(home, [each.submission for each in checked], lambda name: is_shared(home, name)))
     finally:
         queued(ids)
     for name, each in zip(ids, checked, strict=True):
@@ -99,7 +99,9 @@ def _await_publishing(home: Home, dispatch_id: str, notify: Notify) -> None:
         notify(f"{dispatch_id} will be published later, as {error}")
 
 
-def _validator(home: Home, config: Path | None, terminal: str | None, notify: Notify) -> DispatchValidator:
+def fleet_validator(
+    home: Home, config: Path | None, terminal: str | None, notify: Notify
+) -> DispatchValidator:
     """Return the daemon's rules for a dispatch, as its settings may differ from this shell's.
 
     Raise if the terminal that asks has to write its handover first.
@@ -130,7 +132,7 @@ def _validator(home: Home, config: Path | None, terminal: str | None, notify: No
     )
 
 
-def _is_shared(home: Home, dispatch_id: str) -> bool:
+def is_shared(home: Home, dispatch_id: str) -> bool:
     with contextlib.suppress(VnxdError):
         return bool(shared_queue.look_up(home, dispatch_id))
     return False

@@ -79,6 +79,11 @@ class Home(NamedTuple):
         return self.path / "status.json"
 
     @property
+    def imports(self) -> Path:
+        """The directory with a file for each imported plan, which says what its ids stand for."""
+        return self.path / "imports"
+
+    @property
     def waits(self) -> Path:
         """The file with a line for each `vnxd wait` that gave its answer."""
         return self.path / "waits.ndjson"

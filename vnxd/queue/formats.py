@@ -33,7 +33,7 @@ _IN_PLAIN_WORDS = {
 def parse(name: str, data: bytes) -> list[Draft]:
     content, suffix = _decoded(data), PurePath(name).suffix.lower()
     if suffix in (".json", ".yaml", ".yml"):
-        document = _json(content) if suffix == ".json" else _yaml(content, first_line=1)
+        document = _json(content) if suffix == ".json" else load_yaml(content, first_line=1)
         drafts = [_structured(each) for each in (document if isinstance(document, list) else [document])]
     else:
         drafts = vnx.blocks(content) if vnx.is_blocks(content) else [_text(content)]
@@ -87,7 +87,7 @@ def _text(content: str) -> Draft:
         return fields.draft({}, content)
     if not closing:
         raise BadDispatch(Rejection.BAD_FRONT_MATTER, "its front matter has no closing `---` line")
-    given = _yaml(block, first_line=content.count("\n", 0, opening.end()) + 1) or {}
+    given = load_yaml(block, first_line=content.count("\n", 0, opening.end()) + 1) or {}
     if not isinstance(given, dict):
         raise BadDispatch(Rejection.BAD_FRONT_MATTER, "its front matter must be lines like `priority: P1`")
     body = content[closing.end() :]
@@ -177,7 +177,7 @@ class _Loader(yaml.CBaseLoader):
         return _unique(self.construct_pairs(node, deep=True))
 
 
-def _yaml(content: str, first_line: int) -> object:
+def load_yaml(content: str, first_line: int) -> object:
     """Parse YAML. Its events are checked first, as building a deep document overflows the C stack."""
     content = text.strip_web_formatting(content)
     try:

@@ -1,10 +1,13 @@
 """Writing dispatches into the queue directory, each under an id that nothing else has."""
 
 import contextlib
+import os
 import re
 import secrets
+import tempfile
+import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +18,9 @@ from vnxd.host import files, text
 from vnxd.host.paths import Home
 from vnxd.queue import fields, formats, scan
 from vnxd.queue.fields import BadDispatch, Draft
+
+_TICK_SECONDS = 0.0005
+_FEW_IDS = 100
 
 
 class Submission(NamedTuple):
@@ -47,31 +53,59 @@ def _content(submission: Submission, dispatch_id: str, renamed: dict[str, str]) 
     draft = replace(submission.draft, id=dispatch_id)
     if after := draft.fields.get("after"):
         draft = replace(draft, fields=draft.fields | {"after": [bound(name) for name in after]})
-    content = formats.render(draft).encode(errors="surrogateescape")
-    if len(content) > formats.MAX_FILE_BYTES:
+    return content(draft)
+
+
+def content(draft: Draft) -> bytes:
+    """Render a draft that has its id as a file for the queue."""
+    rendered = formats.render(draft).encode(errors="surrogateescape")
+    if len(rendered) > formats.MAX_FILE_BYTES:
         raise VnxdError(
-            f"cannot queue {dispatch_id}: with its fields it is over {formats.MAX_FILE_BYTES >> 20} MiB; "
+            f"cannot queue {draft.id}: with its fields it is over {formats.MAX_FILE_BYTES >> 20} MiB; "
             "have the dispatch name a file to read"
         )
-    return content
+    return rendered
+
+
+def write_all(home: Home, contents: Mapping[str, bytes]) -> None:
+    """Put these files into the queue, by their ids and in their order. A full disk leaves none there."""
+    with tempfile.TemporaryDirectory(dir=home.queue, prefix=".") as staging:
+        for name, data in contents.items():
+            files.write(Path(staging, name), data)
+        latest = (0, "")
+        for name in contents:
+            path = Path(staging, name).rename(home.queue / f"{name}.md")
+            # Files are taken in the order of their change times, and that clock ticks only now and then.
+            with contextlib.suppress(FileNotFoundError):
+                while (place := (path.stat().st_ctime_ns, path.name)) < latest and place[0] == latest[0]:
+                    time.sleep(_TICK_SECONDS)
+                    os.utime(path)
+                latest = place
+    files.sync(home.queue)
+
+
+def taken(home: Home, names: set[str], is_shared: Callable[[str], bool]) -> set[str]:
+    """Return those of the ids that a dispatch has, or a file that is waiting to be one."""
+    found = names & _waiting_ids(home, names)
+    return found | {name for name in names - found if (home.dispatches / name).exists() or is_shared(name)}
 
 
 def _choose_ids(home: Home, submissions: Sequence[Submission], is_shared: Callable[[str], bool]) -> list[str]:
     explicit = Counter(each.draft.id for each in submissions if each.draft.id)
     waiting = _waiting_ids(home, {name for each in submissions if (name := each.draft.id or each.stem)})
 
-    def taken(name: str) -> bool:
+    def is_taken(name: str) -> bool:
         return name in waiting or (home.dispatches / name).exists() or is_shared(name)
 
     for name, count in explicit.items():
         if count > 1:
             raise VnxdError(f"cannot queue {count} dispatches with the one id {name}; give each its own")
-        if taken(name):
+        if is_taken(name):
             raise VnxdError(f"cannot queue {name}: a dispatch with that id is already known")
     waiting.update(explicit)
     ids = []
     for submission in submissions:
-        ids.append(submission.draft.id or next(each for each in _new_ids(submission) if not taken(each)))
+        ids.append(submission.draft.id or next(each for each in _new_ids(submission) if not is_taken(each)))
         waiting.add(ids[-1])
     return ids
 
@@ -102,7 +136,7 @@ def _ids_of(path: Path, wanted: Collection[str]) -> set[str]:
     found = {path.stem, scan.stem(path)}
     with contextlib.suppress(BadDispatch, OSError, ValueError):
         # Parsing takes far longer than reading, and thousands of files may be waiting.
-        content = text.decode(scan.read(path)) if wanted and not path.is_dir() else None
-        if wanted and (content is None or any(name in content for name in wanted)):
+        whole = text.decode(scan.read(path)) if 0 < len(wanted) < _FEW_IDS and not path.is_dir() else None
+        if wanted and (whole is None or any(name in whole for name in wanted)):
             found.update(draft.id for draft in scan.load(path) if draft.id)
     return found
