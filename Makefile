@@ -20,7 +20,7 @@ AGENTS := .tools/.installed-$(firstword $(shell echo $(AGENT_CLIS) $(ORACLES) | 
 OTHER_TMUX := .tools/tmux-$(TMUX_VERSION)
 
 .PHONY: demo test test-slow test-tools test-install test-tmux thorough lint soak seeds staggering bench \
-	picture schema diagrams installs tmux programs
+	picture schema diagrams prices installs tmux programs
 
 demo: $(RUN) tmux
 	@$(BIN)/vnxd demo
@@ -73,6 +73,9 @@ schema: $(RUN)
 
 diagrams: $(RUN)
 	$(BIN)/python scripts/diagrams.py docs/architecture.md
+
+prices: $(RUN)
+	$(BIN)/python scripts/prices.py
 
 installs:
 	scripts/install-each-way $(PYTHON) .tools/installs

@@ -87,7 +87,7 @@ def test_a_response_in_iterations_has_the_context_of_the_last(path):
         {"type": "advisor_message", "input_tokens": 7},
     ]
     path.write_text(response("a", 200, usage={"iterations": iterations}))
-    assert (read(path).context_tokens, read(path).usage.input) == (110, 200)
+    assert (read(path).context_tokens, read(path).usage.input) == (110, 207)  # The adviser is paid too.
 
 
 def test_odd_lines_are_passed_over_and_half_a_surrogate_loses_nothing(path):

@@ -2,20 +2,24 @@
 
 import csv
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 import msgspec
-import tomli_w
 
 from vnxd.cli.options import find_home, given_config, json_option, locating, print_json, say
+from vnxd.core.model.values import Price
 from vnxd.host import imports
-from vnxd.host.text import one_line
-from vnxd.insight import thresholds
+from vnxd.host.text import one_line, visible
 from vnxd.insight.usage import DIMENSIONS, KINDS, totals
 from vnxd.ledger import reader
+from vnxd.ui.usage import table
+
+_NAMED_FILES = 10
+_PRICES = re.compile(rb"^[^#\n]*prices", re.I | re.M)
 
 
 @click.command()
@@ -43,7 +47,7 @@ def usage(logs: tuple[Path, ...], by: tuple[str, ...], suggest: bool, as_csv: bo
         raise click.UsageError("a CLI's log can only be summed --by model, provider or day")
     rows = _billed(logs) if logs else reader.everything(find_home().ledger)
     if suggest:
-        _suggest(thresholds.suggest(rows), as_json)
+        _suggest(rows, as_json)
         return
     groups = totals(rows, by)
     if as_json:
@@ -53,28 +57,35 @@ def usage(logs: tuple[Path, ...], by: tuple[str, ...], suggest: bool, as_csv: bo
         writer.writeheader()
         writer.writerows(group | {each: _csv_safe(group[each]) for each in by} for group in groups)
     elif groups:
-        from rich.console import Console
-
-        from vnxd.ui.usage import table
-
-        Console().print(table(groups, by))
+        click.echo(table(groups, by))
     else:
         say("Nothing has been spent yet" + (" in those logs." if logs else f" in {find_home().root}."))
 
 
-def _billed(logs: tuple[Path, ...]) -> Iterator[reader.Row]:
+def _billed(logs: tuple[Path, ...]) -> list[reader.Row]:
+    """Read the logs, and name those that gave nothing or too little."""
     with imports.without_gc():
-        import genai_prices.data  # noqa: F401 (`bills` would load it later, and more slowly.)
-
         from vnxd.insight import bills
 
-    config = find_home().config(given_config())
-    if not config and not any(name.upper().startswith("VNXD_PRICES") for name in os.environ):
-        return bills.rows(logs, {})  # Loading the settings takes as long as reading 50 MB.
-    with imports.without_gc():
-        from vnxd import settings
+        rows, gaps = bills.statement(logs, _own_prices())
+    for reason in dict.fromkeys(gap.reason for gap in gaps):
+        paths = [visible(gap.path) for gap in gaps if gap.reason == reason]
+        for path in paths[:_NAMED_FILES]:
+            say(f"{path} {reason}.")
+        if len(paths) > _NAMED_FILES:
+            say(f"The same goes for {len(paths) - _NAMED_FILES:,} more.")
+    return rows
 
-    return bills.rows(logs, settings.load(config).dollars)
+
+def _own_prices() -> dict[str, Price]:
+    """Load the settings only if they may have prices, as that takes as long as reading 200 MB."""
+    config = find_home().config(given_config())
+    written = config.read_bytes().replace(b"\0", b"") if config else b""
+    if not _PRICES.search(written) and not any(name.upper().startswith("VNXD_PRICES") for name in os.environ):
+        return {}
+    from vnxd import settings
+
+    return settings.load(config).dollars
 
 
 def _csv_safe(cell: str | None) -> str:
@@ -83,7 +94,12 @@ def _csv_safe(cell: str | None) -> str:
     return "'" * cell.startswith(("=", "+", "-", "@")) + cell
 
 
-def _suggest(suggestions: list[thresholds.Suggestion], as_json: bool) -> None:
+def _suggest(rows: Iterable[reader.Row], as_json: bool) -> None:
+    import tomli_w
+
+    from vnxd.insight import thresholds
+
+    suggestions = thresholds.suggest(rows)
     if as_json:
         print_json(msgspec.to_builtins(suggestions))
         return

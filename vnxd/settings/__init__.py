@@ -150,13 +150,15 @@ class Settings(BaseSettings, Tables):
         """The configured prices, by model.
 
         A cache price that is left out is the input's, which errs on the high side for reads.
+        That of a one-hour write is any other write's.
         """
         return {
             model: values.Price(
                 each.input,
                 each.output,
                 each.input if each.cache_read is None else each.cache_read,
-                each.input if each.cache_write is None else each.cache_write,
+                write := each.input if each.cache_write is None else each.cache_write,
+                write if each.cache_write_1h is None else each.cache_write_1h,
             )
             for model, each in self.prices.items()
         }

@@ -320,6 +320,7 @@ class PriceSettings(Table):
     output: Dollars
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
+    cache_write_1h: Dollars | None = None
 
 
 class AlertSettings(Table):

@@ -8,6 +8,7 @@ from vnxd.agents.claude.decisions import Decisions
 from vnxd.agents.claude.rows import Message, Row
 from vnxd.agents.transcripts import usage_windows
 from vnxd.agents.transcripts.log import NOWHERE, Log
+from vnxd.billing.claude import ClaudeRequests
 from vnxd.core.model.readings import Compaction
 from vnxd.core.model.words import find_closed
 from vnxd.core.terminal.opening import find_opening
@@ -17,6 +18,8 @@ _TIMER_TOOLS = ("CronCreate", "ScheduleWakeup", "Monitor")
 
 
 class Transcript(Log):
+    request_reader = ClaudeRequests
+
     def __init__(self, path: Path = NOWHERE, since: float = 0.0) -> None:
         super().__init__(path, since)
         self.error: str | None = None
@@ -34,35 +37,20 @@ class Transcript(Log):
         self._decisions = Decisions()
 
     def advance(self) -> None:
-        for row in filter(None, map(rows.decode, self.main.lines())):
-            self._account(row)
+        for row in filter(None, map(rows.decode, self._lines())):
             self.call_ends += self._decisions.read(row)
             if self._sidechain is None and row.type in ("user", "assistant"):
                 self._sidechain = row.is_sidechain
             if row.is_sidechain == bool(self._sidechain):
                 self._follow(row)
-        self._account_for_others()
+        self._read_others()
 
-    def account(self) -> None:
-        for row in filter(None, map(rows.decode, self.main.lines(containing=b'"usage"'))):
-            self._account(row)
-            if row.message and row.message.model not in (None, rows.SYNTHETIC):
-                self.model = row.message.model
-        self._account_for_others()
-
-    def _account_for_others(self) -> None:
+    def _read_others(self) -> None:
         """Subagents, and the CLI's own requests such as compaction, each have a file of their own."""
         for directory, _, names in os.walk(self.main.path.with_suffix("") / "subagents"):
             for path in (Path(directory, name) for name in names if ".jsonl" in name):
-                for row in filter(None, map(rows.decode, self._lines_of(path))):
-                    self._account(row)
+                for row in filter(None, map(rows.decode, self._lines(path))):
                     self.call_ends += self._decisions.read(row)
-
-    def _account(self, row: Row) -> None:
-        if row.type == "assistant" and row.message and row.message.usage:
-            self._spend(row.at, row.message.id or row.uuid, row.message.model, row.message.usage.usage())
-        elif row.attachment and row.attachment.came and row.attachment.came.usage:
-            self._spend(row.at, row.uuid, None, row.attachment.came.usage.usage())
 
     def _follow(self, row: Row) -> None:
         # A tool's result is written once the tool and any permission dialog are done with.

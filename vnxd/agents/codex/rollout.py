@@ -9,6 +9,7 @@ from vnxd.agents.codex.rows import Count, Failure, Row
 from vnxd.agents.transcripts import usage_windows
 from vnxd.agents.transcripts.log import NOWHERE, Log
 from vnxd.agents.transcripts.resets import reset_time
+from vnxd.billing.codex import CodexRequests
 from vnxd.core.model.readings import Compaction, Outcome, Turn, full_until
 from vnxd.core.model.words import find_closed
 
@@ -25,6 +26,8 @@ _CUT = "Warning: truncated output"
 
 
 class Rollout(Log):
+    request_reader = CodexRequests
+
     def __init__(self, path: Path = NOWHERE, since: float = 0.0) -> None:
         super().__init__(path, since)
         self.running = False
@@ -34,31 +37,22 @@ class Rollout(Log):
         self.background: dict[str, str] = {}
         self.usage_windows: usage_windows.Windows = {}
         self.usage_windows_at = 0.0
-        self._models: dict[Path, str | None] = {}
         self._commands: dict[str, str] = {}
         self._decisions = Decisions()
         self._started_at = 0.0
         self._earlier_context_tokens: int | None = None
 
     def advance(self) -> None:
-        for row in filter(None, map(rows.decode, self.main.lines())):
-            self._account(row, self.main.path)
+        for row in filter(None, map(rows.decode, self._lines())):
             self._count(row)
             self._follow(row)
             self._follow_commands(row)
             self.call_ends += self._decisions.read(row)
         for path in self.subagents:
-            for row in filter(None, map(rows.decode, self._lines_of(path))):
-                self._account(row, path)
+            for row in filter(None, map(rows.decode, self._lines(path))):
                 self.call_ends += self._decisions.read(row)
                 if row.kind in ("task_started", "task_complete", "turn_aborted"):
                     self.subagents[path] = row.kind == "task_started"
-
-    def _account(self, row: Row, path: Path) -> None:
-        if row.type == "turn_context":
-            self._models[path] = row.payload.model
-        elif row.type == "token_usage_record" and row.payload.usage:
-            self._spend(row.at, row.payload.response_id, self._models.get(path), row.payload.usage.usage())
 
     def _count(self, row: Row) -> None:
         """Count a row's tokens.

@@ -7,6 +7,7 @@ from vnxd.agents.gemini import decisions, rows
 from vnxd.agents.gemini.rows import Row
 from vnxd.agents.transcripts.log import NOWHERE, Log
 from vnxd.agents.transcripts.resets import reset_time
+from vnxd.billing.gemini import GeminiRequests
 from vnxd.core.model.readings import Compaction, Outcome, Turn
 from vnxd.core.model.words import find_closed
 
@@ -32,6 +33,8 @@ def failed_turn(message: str, at_utc: float) -> Turn:
 
 
 class Chat(Log):
+    request_reader = GeminiRequests
+
     def __init__(self, path: Path = NOWHERE, since: float = 0.0, session_id: str = "") -> None:
         super().__init__(path, since)
         self.window = window(None)
@@ -54,8 +57,8 @@ class Chat(Log):
         return self._subagent_at > self._asked_at
 
     def advance(self) -> None:
-        for row in filter(None, map(rows.decode, self.main.lines())):
-            self._account(row)
+        for row in filter(None, map(rows.decode, self._lines())):
+            self.call_ends += decisions.read(row)
             if self._compression.includes(row):
                 self._compress(row)
             elif row.id:
@@ -66,15 +69,10 @@ class Chat(Log):
                 ids = list(self._contexts)
                 self._remove(ids[ids.index(row.rewind_to or "") :])
         for path in (self.main.path.parent / self._session_id).glob("*.jsonl") if self._session_id else ():
-            for row in filter(None, map(rows.decode, self._lines_of(path))):
-                self._account(row)
+            for row in filter(None, map(rows.decode, self._lines(path))):
+                self.call_ends += decisions.read(row)
                 self._subagent_at = max(self._subagent_at, row.at)
                 self.swallowed += bool(find_closed(row.results))
-
-    def _account(self, row: Row) -> None:
-        self.call_ends += decisions.read(row)
-        if row.tokens:
-            self._spend(row.at, row.id, row.model, row.tokens.usage())
 
     def _follow(self, row: Row) -> None:
         new = row.id not in self._contexts

@@ -6,20 +6,11 @@ from typing import Any
 from msgspec import Struct, field
 
 from vnxd.agents.transcripts import log
-from vnxd.core.model.values import Usage
 
 
 class Tokens(Struct):
-    """`input` includes `cached`."""
-
     input: int = 0
-    output: int = 0
-    cached: int = 0
-    thoughts: int = 0
-    tool: int = 0
-
-    def usage(self) -> Usage:
-        return Usage(max(0, self.input - self.cached) + self.tool, self.output + self.thoughts, self.cached)
+    """With what was read from the cache."""
 
 
 class Call(Struct):

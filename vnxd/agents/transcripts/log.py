@@ -1,49 +1,29 @@
 """A session's figures and turns, read from the CLI's log a line at a time and never twice."""
 
-import re
 import statistics
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from vnxd.agents.transcripts.calls import CallEnd
 from vnxd.agents.transcripts.costs import CostTally
+from vnxd.billing.request import RequestReader
 from vnxd.core.model.readings import Compaction, Outcome, Remark, Turn
 from vnxd.core.model.values import Usage
 from vnxd.core.model.words import Typed, find_closed
 from vnxd.core.terminal.opening import find_opening
 from vnxd.host.files import Tail
+from vnxd.host.records import decoder as decoder
 
-T = TypeVar("T")
 NOWHERE = Path("/nonexistent/log")
 _TIMED_RESPONSES = 200
 _KEPT_CALL_ENDS = 200
 _KEPT_REMARKS = 30
 _KEPT_TYPED = 100
-# JavaScript cuts strings in the middle of a surrogate pair, and strict decoders refuse the half.
-_LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.I)
-
-
-def decoder(shape: type[T]) -> Callable[[bytes], T | None]:
-    """Make a function that decodes a line, and gives None for one that does not have the shape."""
-    strict = msgspec.json.Decoder(shape).decode
-
-    def decode(line: bytes) -> T | None:
-        try:
-            return strict(line)
-        except (msgspec.ValidationError, RecursionError):
-            return None
-        except ValueError:
-            whole = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", line)
-            mended = whole.decode(errors="replace").encode()
-            return decode(mended) if mended != line else None
-
-    return decode
 
 
 class HookRefusal(NamedTuple):
@@ -57,6 +37,8 @@ class HookRefusal(NamedTuple):
 
 
 class Log(ABC):
+    request_reader: type[RequestReader]
+
     def __init__(self, path: Path = NOWHERE, since: float = 0.0) -> None:
         """Spend before `since` belongs to an earlier life of a resumed session, and is not counted."""
         self.main = Tail(path)
@@ -85,6 +67,7 @@ class Log(ABC):
         self._remarks: list[Remark] = []
         self._since = since
         self._others: dict[Path, Tail] = {}
+        self._readers: dict[Path | None, RequestReader] = {}
         self._timings: list[float] = []
         self._asked_at = 0.0
         self._compacted_at_byte = 0
@@ -100,10 +83,6 @@ class Log(ABC):
             if tail.path.is_relative_to(old):
                 tail.path = path.parent / tail.path.relative_to(old)
         self._others = {tail.path: tail for tail in self._others.values()}
-
-    def account(self) -> None:
-        """Take in at least the spend of those lines, where that alone is quicker."""
-        self.advance()
 
     @property
     def usage(self) -> Usage:
@@ -158,15 +137,17 @@ class Log(ABC):
         if calls_tool and self._remarks:
             self._remarks[-1] = replace(self._remarks[-1], then_worked=True)
 
-    def _lines_of(self, path: Path) -> Iterator[bytes]:
-        """Yield the new lines of another log, such as a subagent's."""
-        if path not in self._others:
-            self._others[path] = Tail(path)
-        return self._others[path].lines()
-
-    def _spend(self, at: float, response_id: str | None, model: str | None, usage: Usage) -> None:
-        if at >= self._since:
-            self.costs.add(at, response_id, model or self.model, usage)
+    def _lines(self, other: Path | None = None) -> Iterator[bytes]:
+        """Yield the new lines of the main log, or of another such as a subagent's, and count their spend."""
+        if other and other not in self._others:
+            self._others[other] = Tail(other)
+        if other not in self._readers:
+            self._readers[other] = self.request_reader()
+        for line in (self._others[other] if other else self.main).lines():
+            for request in self._readers[other].feed(line) or ():
+                if request.at >= self._since:
+                    self.costs.add(request if request.model else replace(request, model=self.model))
+            yield line
 
     def _prompt(self, at: float, prompt: str) -> None:
         self.prompted_at, self.ended_at, self.text = at, None, ""

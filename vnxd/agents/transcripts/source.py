@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from vnxd import agents
-from vnxd.agents.transcripts import log, records
+from vnxd.agents.transcripts import log
 from vnxd.agents.transcripts.neutral import NeutralTracer
 from vnxd.agents.transcripts.trace import Event, Tracer
 from vnxd.core.errors import VnxdError
+from vnxd.host import records
 
 TRACERS: list[type[Tracer]] = [
     *dict.fromkeys(each.tracer for each in agents.PROVIDERS.values()),

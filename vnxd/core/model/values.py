@@ -73,6 +73,7 @@ class Price(NamedTuple):
     output: float
     cache_read: float
     cache_write: float
+    cache_write_1h: float
 
 
 class Spend(Struct, frozen=True):

@@ -4,9 +4,13 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO, TypeVar, cast
 
+import msgspec
+
+T = TypeVar("T")
 _CHUNK = 2**20
+_BUFFER_BYTES = 2**17
 _LONGEST_RECORD = 2**26
 _HEAD_BYTES = 2**16
 _LONGEST_HEAD = 2**22
@@ -14,6 +18,25 @@ _OPENING = re.compile(r"\s*(?:```\w*\s*)?([\[{])")
 _KEY = re.compile(r'\s*"((?:[^"\\]|\\.)*+)"\s*:\s*')
 _AFTER_VALUE = re.compile(r"\s*([,}])")
 _BETWEEN = re.compile(r"[\s,]*")
+# JavaScript cuts strings in the middle of a surrogate pair, and strict decoders refuse the half.
+_LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.I)
+
+
+def decoder(shape: type[T]) -> Callable[[bytes], T | None]:
+    """Make a function that decodes a line, and gives None for one that does not have the shape."""
+    strict = msgspec.json.Decoder(shape).decode
+
+    def decode(line: bytes) -> T | None:
+        try:
+            return strict(line)
+        except (msgspec.ValidationError, RecursionError):
+            return None
+        except ValueError:
+            whole = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", line)
+            mended = whole.decode(errors="replace").encode()
+            return decode(mended) if mended != line else None
+
+    return decode
 
 
 class _Rejoined(io.RawIOBase):
@@ -27,20 +50,23 @@ class _Rejoined(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+        return self._head.readinto(buffer) or cast(io.BufferedIOBase, self._rest).readinto(buffer)
 
 
 def read(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
     """Yield each record, readable or not, with its number. In JSON lines that is its line's."""
+    return ((number, record) for number, record in enumerate(unnumbered(file), 1) if not record.isspace())
+
+
+def unnumbered(file: BinaryIO) -> Iterator[bytes]:
+    """Yield each record, readable or not, and each blank line."""
     head = file.read(_HEAD_BYTES)
     encoding = json.detect_encoding(head.lstrip(b"\0"))  # A power cut can leave zeros in a log.
     while (opening := _opening(head.decode(encoding, errors="replace"))) is None:
         if len(head) >= _LONGEST_HEAD or not (more := file.read(len(head))):
             break
         head += more
-    source = io.BufferedReader(_Rejoined(head, file), _CHUNK)
+    source = io.BufferedReader(_Rejoined(head, file), _BUFFER_BYTES)
     if not opening and encoding.startswith("utf-8"):  # Left as bytes, its lines are read five times faster.
         source.read(len("".encode(encoding)))  # The byte-order mark, if the encoding has one.
         records = _lines(source.readline)
@@ -49,7 +75,7 @@ def read(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
         text.read(opening or 0)
         records = _items(text) if opening else _lines(lambda limit: text.readline(limit).encode())
     try:
-        yield from ((number, record) for number, record in enumerate(records, 1) if not record.isspace())
+        yield from records
     finally:
         source.close()
 
