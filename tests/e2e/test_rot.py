@@ -211,3 +211,34 @@ def test_a_rotation_by_the_rot_signal_records_the_share_and_what_the_handover_na
     [loss] = json.loads(claude.run("rot", "--handover", rotated["handover_path"], "--json").stdout)["losses"]
     assert loss["files"]["items"] == ["book.txt", "forgotten.py"]
     assert rotated["session_id"] in claude.run("rot").stderr
+
+
+@pytest.mark.slow
+@only(REAL)
+@pytest.mark.thorough("gemini")
+def test_what_a_successor_reads_again_is_recorded_and_shown(project):
+    for name in ("book", "new"):
+        (project.root / f"{name}.txt").write_text("".join(f"{name} {n:34}\n" for n in range(100)))
+    calls = [shell("cat book.txt")]
+
+    def respond(messages):
+        return Reply(20_000, call=calls.pop(0)) if calls else model.respond(messages)
+
+    project.api.respond = respond
+    project.start(1)
+    project.finish("first", "sim: steps=0")
+    project.run("rotate", "T1")
+    rotated = project.receipt("rotation_completed")
+    calls += [shell("head -n 50 book.txt"), shell("cat new.txt")]
+    project.finish("second", "sim: steps=0")
+
+    def shown():
+        return json.loads(project.run("show", "second", "--json").stdout)["rereading"]
+
+    project.until(lambda: shown() and shown()[0]["tokens"])
+    [found] = shown()
+    assert (found["rotation_id"], found["files"]) == (rotated["rotation_id"], 1)
+    assert 0.3 < found["tokens"] / found["all_read_tokens"] < 0.37
+    assert "tokens of 1 file again" in project.run("show", "second").stdout
+    project.run("report", "--output", project.root / "report.html")
+    assert "What was read again" in (project.root / "report.html").read_text()

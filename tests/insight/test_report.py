@@ -174,6 +174,25 @@ def test_rotations_are_split_by_lane_and_provider_and_a_cancelled_one_has_no_han
     assert (later.completed, later.duration_seconds.median, later.running_seconds) == (1, 10, 795)
 
 
+def test_a_rotation_counts_the_latest_figures_of_what_its_successor_read_again():
+    def measured(at, session, tokens, usd):
+        found = {"tokens": tokens, "files": 1, "all_read_tokens": 4000, "usd": usd}
+        return row(at, "rereading_measured", session_id=session, rereading=found)
+
+    rows = [
+        *rotation(100, "s1", "s2"),
+        measured(150, "s2", 500, 0.1),
+        measured(160, "s2", 3000, 0.3),
+        *rotation(200, "s2", "s3"),
+        measured(250, "s3", 0, None),
+        *rotation(300, "s3", "s4"),
+    ]
+    found = of(rows).rotations.all.handovers
+    assert (found.reread_tokens.n, found.reread_tokens.mean, found.reread_share) == (2, 1500, 3000 / 8000)
+    assert (found.reread_usd.n, found.reread_usd.mean) == (1, 0.3)
+    assert of(rows, since=170).rotations.all.handovers.reread_tokens.mean == 0
+
+
 def test_what_still_waits_needs_a_look_whenever_it_began():
     world = Scenario(2)
     world.add("stuck", grow(1000, final_messages=["Result: blocked"]))

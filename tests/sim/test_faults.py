@@ -22,6 +22,7 @@ NOT_FROM_SEEDS = {
     "context_compacted",
     "context_unknown",
     "transcript_moved",  # Virtual agents have no transcript: tests/e2e/test_agent_habits.py moves one.
+    "rereading_measured",  # It needs transcripts too: tests/core/test_rereading.py gives it some.
     "budget_unenforced",
     "handover_amended",  # Too rare to search for: test_rare_paths.py scripts it.
 }

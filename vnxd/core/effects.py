@@ -9,6 +9,7 @@ from vnxd.core.model.hook_policy import HandoverRequest, HookPolicy
 from vnxd.core.model.night_shift import NightTurn
 from vnxd.core.model.policy import Check
 from vnxd.core.model.requests import Answer, Settlement
+from vnxd.core.model.rereading import Rereading
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.values import Coverage, HandoverSource
 from vnxd.core.model.words import Words
@@ -156,6 +157,16 @@ class Handover(Struct, frozen=True):
 
 class Incomplete(Struct, frozen=True):
     missing_sections: tuple[str, ...]
+
+
+class MeasureRereading(Job[Rereading | bool], frozen=True):
+    """Compare a successor's reads with its predecessor's. The result is False if a log cannot be read."""
+
+    terminal: str
+    previous_transcript_path: str
+    transcript_path: str
+    seq: int
+    """That of the receipt which called for it, so that more work makes another job."""
 
 
 class CollectHandover(Job[Handover | Incomplete], frozen=True, kw_only=True):
@@ -365,6 +376,7 @@ Effect = (
     | ProbeCli
     | AnswerRequest
     | CollectHandover
+    | MeasureRereading
     | RunCheck
     | Abort
     | PrepareWorkspace

@@ -36,7 +36,7 @@ from vnxd.core.model.values import Instant
 from vnxd.core.quota import early_handover, figures
 from vnxd.core.reasons import Cause, Reason
 from vnxd.core.review import stage as review
-from vnxd.core.rotation import handover, timing, validation, warnings
+from vnxd.core.rotation import handover, rereading, timing, validation, warnings
 from vnxd.core.scheduling import scheduler
 from vnxd.core.terminal import (
     accounting,
@@ -81,6 +81,7 @@ TERMINAL_RULES = (
     failover.end_endless_retries,
     blocks.follow,
     accounting.record_spend,
+    rereading.record,
     # What follows for the process and the worktree.
     process.supervise,
     repairs.end_held,

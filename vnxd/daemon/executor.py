@@ -152,6 +152,8 @@ class Executor:
                 self._tasks.start_soon(self._job, effect, self._answer)
             case effects.CollectHandover():
                 self._tasks.start_soon(self._job, effect, self._collect)
+            case effects.MeasureRereading():
+                self._tasks.start_soon(self._job, effect, self._measure_rereading)
             case effects.PrepareWorkspace():
                 self._tasks.start_soon(self._job, effect, self._prepare)
             case effects.ExamineMerge():
@@ -333,6 +335,10 @@ class Executor:
         ):
             return await anyio.to_thread.run_sync(rot.measured, result, job, agent, self._home)
         return result
+
+    async def _measure_rereading(self, job: effects.MeasureRereading) -> object:
+        prices = self._spec(self._loop.state.fleet.terminals[job.terminal]).prices
+        return await anyio.to_thread.run_sync(rot.reread, job, prices, abandon_on_cancel=True)
 
     async def poll_panes(self) -> None:
         """Ask tmux about all the panes at once, now and then."""

@@ -8,12 +8,14 @@ import structlog
 from msgspec.structs import replace
 
 from vnxd.agents.base import Agent
-from vnxd.core.effects import CollectHandover, Handover
+from vnxd.agents.transcripts.costs import Prices
+from vnxd.core.effects import CollectHandover, Handover, MeasureRereading
 from vnxd.core.model.readings import Reading
+from vnxd.core.model.rereading import Rereading
 from vnxd.host import files
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
-from vnxd.insight import meter
+from vnxd.insight import meter, rereading
 from vnxd.prompts import sections
 
 log = structlog.get_logger()
@@ -71,3 +73,12 @@ def measured(handover: Handover, job: CollectHandover, agent: Agent, home: Home)
         log.warning("cannot measure a handover", path=job.path, error=repr(error))
         return handover
     return replace(handover, rot_pct=rot_pct, coverage=coverage)
+
+
+def reread(job: MeasureRereading, prices: Prices) -> Rereading | bool:
+    """Measure what a successor has read again, or return False if that cannot be told."""
+    try:
+        return rereading.measure(Path(job.previous_transcript_path), Path(job.transcript_path), prices)
+    except Exception as error:
+        log.warning("cannot measure what was read again", transcript=job.transcript_path, error=repr(error))
+        return False

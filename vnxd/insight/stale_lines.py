@@ -49,7 +49,7 @@ class FileCopies:
             if copy.read.whole and 0 < len(lines) < _MOST_LINES_SHOWN and self.copies[-1].at < changed_at:
                 self._supersede_all()
             else:
-                for _, position in self._lines().shown_again(lines, _first_line(copy)):
+                for _, position in self._lines().shown_again(lines, copy.read.start):
                     self._kill(position, changed_at)
         self.copies.append(copy)
         self._unsplit.append(copy)
@@ -76,13 +76,9 @@ class FileCopies:
         while self._unsplit:
             copy = self._unsplit.popleft()
             lines = lines_of(copy.read, copy.text)
-            positions = self._shown.add(lines, _first_line(copy))
+            positions = self._shown.add(lines, copy.read.start)
             self._starts.append(positions.start)
             self._split.append(copy)
             sizes = [(len(line) + 1) / (len(copy.text) + 1) for line in copy.text.split("\n")]
             self._shares.update(zip(positions, sizes, strict=False))
         return self._shown
-
-
-def _first_line(copy: Copy) -> int:
-    return max(1, copy.read.first_line or 1)

@@ -141,10 +141,18 @@ def _timeline(index: Index, dispatch_id: str, shared: Row | None) -> list[Row]:
     return [*rows, ending] if ending and (ending.get("elsewhere") or not last.get("final")) else rows
 
 
+def _rereading(index: Index, rows: list[Row]) -> list[Row]:
+    """Return what each session of the dispatch that a rotation made has read again, as last measured."""
+    sessions = dict.fromkeys(filter(None, (row.get("session_id") for row in rows)))
+    latest = filter(None, (next(index.linked("reread", each), None) for each in sessions))
+    return [{key: row[key] for key in ("rotation_id", "session_id")} | row["rereading"] for row in latest]
+
+
 def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, Any]:
     """Return the details of one dispatch. `shared` is what the shared queue has on it."""
     with Index(home.ledger) as index:
         rows, branches = _timeline(index, dispatch_id, shared), index.receipts_of_children(dispatch_id)
+        rereading = _rereading(index, rows)
     if not (latest := next((row for row in reversed(rows) if _state(row)), None)):
         raise VnxdError(f"no dispatch has the id {dispatch_id}; see `vnxd list`")
     metered = [row for row in (*rows, *branches) if any(row.get("token_usage", {}).values())]
@@ -199,6 +207,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         "merge_command": merge_command(place),
         "fork": _fork(rows, branches),
         "reviews": reviews.verdicts(home, branches),
+        "rereading": rereading,
         "metadata": rows[0].get("metadata", {}),
         "directory": str(home.dispatches / dispatch_id),
         "timeline": rows,

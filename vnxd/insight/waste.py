@@ -119,7 +119,7 @@ class _Held:
 
 
 def _lines(read: Read, text: str) -> dict[int, str]:
-    return dict(enumerate(lines_of(read, text), max(1, read.first_line or 1)))
+    return dict(enumerate(lines_of(read, text), read.start))
 
 
 class _Changes:

@@ -20,7 +20,9 @@ TABLES = (
     "CREATE INDEX in_order ON dispatches (tier, place, section, state, changed_at)",
     "CREATE TABLE links (kind TEXT, key TEXT, offset INT, PRIMARY KEY (kind, key, offset)) WITHOUT ROWID",
 )
-Link = Literal["named", "completed", "completed_in_group", "failed_after", "rejected", "moving", "moved"]
+Link = Literal[
+    "named", "completed", "completed_in_group", "failed_after", "rejected", "moving", "moved", "reread"
+]
 """The ways to a receipt other than through its dispatch. `_link` says what the key of each is."""
 UNFINISHED = (Section.NEEDS_YOU, Section.RUNNING, Section.LANDING, Section.QUEUED)
 """A section's place here is its tier, by which lists are ordered. All others share the next tier."""
@@ -108,6 +110,8 @@ class _Batch:
                 self._links.append(("failed_after", receipt.predecessor_id, offset))
             case r.DispatchRejected():
                 self._links.append(("rejected", "", offset))
+            case r.RereadingMeasured() if receipt.session_id:
+                self._links.append(("reread", receipt.session_id, offset))
             case r.LandedBranchMoving():
                 self._links.append(("moving", receipt.commit, offset))
                 self._links.append(("moved", "", offset))

@@ -137,6 +137,8 @@ class World(Environment):
                 self._later_in_daemon(
                     0.05, lambda: self.submit(inputs.JobDone(effect, self._collect_handover(effect)))
                 )
+            case effects.MeasureRereading():  # Its agents read no files.
+                self._later_in_daemon(0.05, partial(self.submit, inputs.JobDone(effect, False)))
             case effects.RunCheck():
                 outcome = self._check_outcome(effect)
                 self._later_in_daemon(outcome.seconds, partial(self.submit, inputs.JobDone(effect, outcome)))

@@ -193,12 +193,23 @@ def _of_terminal(row: Row) -> Phrases | None:
             )
             rot = f"shed {row['rot_pct']:.0f}% rot" if "rot_pct" in row else None
             return [_took(row), _context(row), validated, rot, named and f"the handover names {named}"]
+        case "rereading_measured":
+            return [f"since the rotation {row['rotation_id']}", rereading_phrase(row["rereading"])]
         case "terminal_limited" | "terminal_crashed" | "terminal_down":
             return [f"again in {format_duration(row['retry_in_seconds'])}", _why(row)]
         case "terminal_launched" | "session_started":
             control = "a control, left to compact" if row.get("arm") == "control" else None
             return [row.get("model") or row["provider"], control]
     return None
+
+
+def rereading_phrase(found: Row) -> str:
+    if not found["tokens"]:
+        return "read nothing again"
+    files = f"{found['files']} file{'s' * (found['files'] != 1)}"
+    cost = "" if found["usd"] is None else f", for {figures.dollars(found['usd'])}"
+    again, of_all = figures.tokens(found["tokens"]), figures.tokens(found["all_read_tokens"])
+    return f"read {again} tokens of {files} again{cost} ({of_all} read in all)"
 
 
 def _ending(text: str) -> str:

@@ -10,6 +10,7 @@ from vnxd.core.notation import format_duration
 from vnxd.host.text import visible
 from vnxd.insight.story import caveats, whereabouts
 from vnxd.ui import asks, figures, forks, receipts
+from vnxd.ui.receipt_phrases import rereading_phrase
 
 _STATES = {"completed": "green", "failed": "red", "rejected": "red", "held": "yellow"}
 _VERIFIED = {True: "its checks passed", False: "its checks failed", None: "not verified"}
@@ -77,6 +78,8 @@ def render(story: dict[str, Any]) -> Text:
         lines += [Text("\nAdded to its instruction", "bold"), *map(_addition, story["additions"])]
     for review in story["reviews"]:
         lines += _review(review)
+    if story["rereading"]:
+        lines += [Text("\nRead again after a rotation", "bold"), *map(_rereading, story["rereading"])]
     lines += [Text("\nTimeline", "bold"), *map(receipts.line, story["timeline"])]
     if outputs := {each["check"]: each["output_path"] for each in story["checks"] if each["output_path"]}:
         lines += [
@@ -86,6 +89,10 @@ def render(story: dict[str, Any]) -> Text:
     if story["result"]:
         lines += [Text("\nThe agent's last message", "bold"), Text(visible(story["result"]))]
     return Text("\n").join(line for line in lines if line)
+
+
+def _rereading(found: dict[str, Any]) -> Text:
+    return Text(f"The session that {visible(found['rotation_id'])} began {rereading_phrase(found)}.")
 
 
 def _review(review: dict[str, Any]) -> list[Text]:

@@ -42,6 +42,11 @@ class Read(Struct, gc=False):
     whole: bool = False
     """All of the file was asked for, though the CLI may have cut it."""
 
+    @property
+    def start(self) -> int:
+        """The number of its first line. A tool may take 0 for the first."""
+        return max(1, self.first_line or 1)
+
 
 class Edit(NamedTuple):
     old: str

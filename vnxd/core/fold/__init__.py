@@ -18,6 +18,7 @@ from vnxd.core.fold import (
     repairs,
     reviews,
     signals,
+    successions,
     terminals,
     words,
 )
@@ -68,6 +69,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
         if spend.tokens:
             fleet.spent_at = at
     if terminal:
+        successions.apply(terminal, receipt, fleet.seq)
         terminals.apply(fleet, terminal, receipt, at)
         signals.apply(terminal, receipt)
     if dispatch and not isinstance(receipt, r.DispatchSpec):

@@ -9,6 +9,7 @@ from vnxd.core.lifecycle import ALIVE, GONE, Phase, Process
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.need import Need
+from vnxd.core.model.rereading import Succession
 from vnxd.core.model.values import Arm, Band, Coverage, HandoverSource, Method, Tier, Usage
 from vnxd.core.reasons import Cause, Reason, WaitCode
 from vnxd.core.receipts import WorkspacePrepared
@@ -126,6 +127,7 @@ class Rotation(Struct, kw_only=True):
     """The handover from which the dispatch was continued in this session."""
     context_tokens: int | None
     first_session_id: str | None
+    first_transcript_path: str | None = None
     replaced_session_id: str | None
     """The session to be rid of: the first, or a fresh one that failed its validation."""
     missing_sections: list[str] = []
@@ -184,6 +186,7 @@ class Terminal(Struct, kw_only=True):
     last_refused_call: str | None = None
     """The id of the latest recorded call that its CLI refused without asking."""
     rotation: Rotation | None = None
+    succession: Succession | None = None
     rotation_requested: bool = False
     rotation_requested_by: Actor | None = None
     undelivered_handover: str | None = None

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from vnxd.core.model.rereading import Rereading
 from vnxd.core.model.values import Coverage, HandoverSource, Method, Urgency
 from vnxd.core.reasons import Cause, RotationCause, WaitCode
 from vnxd.core.receipts.base import Receipt
@@ -109,6 +110,13 @@ class RotationCompleted(Receipt, frozen=True, kw_only=True):
     rot_pct: float | None = None
     """Of the session that was replaced."""
     handover_coverage: Coverage | None = None
+
+
+class RereadingMeasured(Receipt, frozen=True, kw_only=True):
+    """What a completed rotation's session has read again so far. It takes the place of any earlier one."""
+
+    previous_session_id: str | None
+    rereading: Rereading
 
 
 class RotationFailed(Receipt, frozen=True, kw_only=True):

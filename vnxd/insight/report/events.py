@@ -41,6 +41,12 @@ class Coverage(Struct, frozen=True):
     todos: Named | None = None
 
 
+class Rereading(Struct, frozen=True):
+    tokens: Amount = 0
+    all_read_tokens: Amount = 0
+    usd: Amount | None = None
+
+
 class Event(Struct, frozen=True, kw_only=True):
     event_type: str
     timestamp: Annotated[datetime, Meta(tz=True)]
@@ -69,6 +75,7 @@ class Event(Struct, frozen=True, kw_only=True):
     handover_coverage: Coverage | None = None
     oversized: bool = False
     rot_pct: Amount | None = None
+    rereading: Rereading | None = None
     token_usage: Usage | None = None
     cost_usd: Amount | None = None
     ask_id: str | None = None

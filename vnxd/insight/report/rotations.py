@@ -6,7 +6,16 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from vnxd.core import reasons
-from vnxd.insight.report.events import ROTATION_ENDINGS, UNKNOWN, Coverage, Event, Named, lane_of, lane_order
+from vnxd.insight.report.events import (
+    ROTATION_ENDINGS,
+    UNKNOWN,
+    Coverage,
+    Event,
+    Named,
+    Rereading,
+    lane_of,
+    lane_order,
+)
 from vnxd.insight.report.measures import Rate, Spread, rate, rate_of, spread
 from vnxd.insight.report.work import Attempt
 
@@ -33,6 +42,7 @@ class Rotation(Struct, kw_only=True, gc=False):
     score: float | None = None
     coverage: Coverage | None = None
     rot_pct: float | None = None
+    rereading: Rereading | None = None
 
 
 class Rotations:
@@ -41,6 +51,8 @@ class Rotations:
         self.under_way: dict[str, Rotation] = {}
         self._since = since
         self._idle: dict[str, Rotation] = {}
+        self._latest: dict[str, Rotation] = {}
+        """Each terminal's latest completed rotation."""
         self._providers: dict[str, str] = {}
         self._launched_at: dict[str, float] = {}
         self._seconds: dict[tuple[str, str], float] = defaultdict(float)
@@ -65,6 +77,9 @@ class Rotations:
             case "handover_requested":
                 asked = self.under_way[terminal] = self._begin(terminal, event)
                 asked.requested_at, asked.context_pct = at, event.context_used_pct
+            case "rereading_measured":
+                if (latest := self._latest.get(terminal)) and latest.new_session_id == event.session_id:
+                    latest.rereading = event.rereading
             case name if name in ROTATION_ENDINGS:
                 rotation = self.under_way.pop(terminal, None)
                 self._end(rotation or self._begin(terminal, event), event, at)
@@ -84,6 +99,7 @@ class Rotations:
             rotation.valid_at_once = False
         if rotation.ending != "completed":
             return
+        self._latest[rotation.terminal] = rotation
         rotation.old_session_id, rotation.new_session_id = event.previous_session_id, event.session_id
         rotation.replacing_seconds, rotation.score = event.duration_seconds, event.score
         rotation.source = event.handover_source or rotation.source
@@ -131,6 +147,11 @@ class Handovers(Struct, frozen=True, kw_only=True):
     files_named: Rate
     todos_named: Rate
     rot_pct: Spread
+    reread_tokens: Spread
+    """What each successor read again that its predecessor had read."""
+    reread_usd: Spread
+    reread_share: float | None
+    """Of all that those successors read."""
 
 
 class Group(Struct, frozen=True, kw_only=True):
@@ -213,6 +234,8 @@ def _group(name: str, rotations: list[Rotation], attempts: int, seconds: float) 
 def _handovers(rotations: list[Rotation]) -> Handovers:
     sources = Counter(each.source for each in rotations if each.source)
     covered = [each.coverage for each in rotations if each.coverage]
+    reread = [each.rereading for each in rotations if each.rereading]
+    all_read = sum(each.all_read_tokens for each in reread)
     return Handovers(
         sources=dict(sources.most_common()),
         fallback=rate_of(sources["fallback"], sources.total()),
@@ -224,6 +247,9 @@ def _handovers(rotations: list[Rotation]) -> Handovers:
         files_named=_pooled(each.files for each in covered),
         todos_named=_pooled(each.todos for each in covered),
         rot_pct=spread(each.rot_pct for each in rotations),
+        reread_tokens=spread(each.tokens for each in reread),
+        reread_usd=spread(each.usd for each in reread),
+        reread_share=sum(each.tokens for each in reread) / all_read if all_read else None,
     )
 
 

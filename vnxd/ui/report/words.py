@@ -49,6 +49,10 @@ def tokens(value: float) -> str:
     return f"{value / 1e9:,.1f}B" if value >= 1e9 else figures.tokens(round(value))
 
 
+def dollars(value: float) -> str:
+    return figures.dollars(value) if value else "$0.00"
+
+
 def cost(amount: Amount) -> str:
     if amount.cost_usd is None:
         return "unknown" if amount.n else "no data"
