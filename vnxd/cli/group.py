@@ -1,7 +1,6 @@
 """The table of commands. Each has a module of its name, which is imported only when it runs."""
 
 import importlib
-import keyword
 from typing import Any
 
 import click
@@ -14,6 +13,7 @@ SECTIONS = {
     "Run": ("start", "stop", "reload", "demo", "init", "doctor", "config", "alert", "service", "completion"),
     "Look": (
         "status",
+        "list",
         "top",
         "show",
         "diff",
@@ -54,7 +54,7 @@ class _Commands(click.Group):
             if ctx.resilient_parsing:
                 return None
             raise click.UsageError(f"no command `{cmd_name}`; {nearest(cmd_name, _NAMES)}", ctx)
-        name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+        name = f"{cmd_name}_" if cmd_name in ("import", "list") else cmd_name  # These are Python's own.
         command: click.Command = getattr(importlib.import_module(f"vnxd.cli.{name}"), name)
         return command
 

@@ -1,38 +1,21 @@
 """The `vnxd report` command."""
 
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import click
 import msgspec
 
 from vnxd.cli import output
-from vnxd.cli.options import Parsed, find_home, locating, say
+from vnxd.cli.options import find_home, locating, say
+from vnxd.cli.since import since_option
 from vnxd.core.errors import VnxdError
-from vnxd.core.notation import parse_duration
 from vnxd.insight.report import gather
 from vnxd.ledger import reader
 from vnxd.ui.report import page
 
 DEFAULT_FILE = "vnxd-report.html"
-
-
-def _moment(text: str) -> datetime:
-    """Parse a date, or a duration before now.
-
-    A date is tried first, since 20261224 is also a number of seconds.
-    """
-    try:
-        return datetime.fromisoformat(text.strip()).astimezone()
-    except (ValueError, OverflowError):
-        pass
-    try:
-        return (datetime.now(UTC) - timedelta(seconds=parse_duration(text))).astimezone()
-    except (ValueError, OverflowError):
-        raise ValueError(
-            f"{text!r} is neither a duration nor a date; write one like 12h, 2026-12-24 or 2026-12-24T18:00"
-        ) from None
 
 
 @click.command()
@@ -43,7 +26,7 @@ def _moment(text: str) -> datetime:
     metavar="FILE",
     help=f"Where to write it, or - to print it.  [default: {DEFAULT_FILE}]",
 )
-@click.option("--since", type=Parsed("when", _moment), help="A duration back from now, or a local date.")
+@since_option("A duration back from now, or a local date.")
 @click.option("--json", "as_json", is_flag=True, help="Print the statistics as JSON, in place of the page.")
 @locating
 def report(target: str | None, since: datetime | None, as_json: bool) -> None:

@@ -17,6 +17,7 @@ from vnxd.host.landing import tips
 from vnxd.host.paths import Home
 from vnxd.ledger.index import Filter, Index
 from vnxd.ledger.index_file import Progress
+from vnxd.ledger.index_writer import UNFINISHED
 from vnxd.ledger.summary import Section as Section
 from vnxd.ledger.summary import Summary
 
@@ -64,6 +65,54 @@ class Listing(Struct, frozen=True):
     """How many there are on all pages. None if git would have to be asked about each to say."""
 
 
+class Overview(Struct, frozen=True):
+    """The dispatches of every section. However long the queue is, it does not crowd out what has finished."""
+
+    dispatches: list[Listed]
+    """In the order of their sections."""
+    unfinished: dict[Section, int]
+    """How many there are in each of these sections, listed or not."""
+    older: int | None
+    """How many others are left out. None if there are some, and only git could count them."""
+
+    @property
+    def is_whole(self) -> bool:
+        listed = sum(each.section in self.unfinished for each in self.dispatches)
+        return self.older == 0 and listed == sum(self.unfinished.values())
+
+
+def unknown_state(states: Collection[str]) -> str | None:
+    """Say which of these is not in `STATES`, if any."""
+    return next((f"no state `{it}`; {nearest(it, STATES)}" for it in states if it not in STATES), None)
+
+
+def overview(
+    home: Home,
+    *,
+    states: Collection[str] = (),
+    since: datetime | None = None,
+    search: str = "",
+    limit: int | None = PAGE,
+    progress: Progress | None = None,
+) -> Overview:
+    """Return what `vnxd list` shows: up to `limit` of each unfinished section, and of all others together."""
+    with Index(home.ledger, progress) as index:
+
+        def page(these: Collection[str]) -> Listing:
+            return _page(home.root, index, _filter(these, since, search), limit, 0)
+
+        unfinished = {} if states else {section: page([section]) for section in UNFINISHED}
+        rest = page(states or [section for section in Section if section not in UNFINISHED])
+    order = {section: at for at, section in enumerate(Section)}
+    # One that finishes between two of the look-ups is in both.
+    found = {it.dispatch_id: it for each in (*unfinished.values(), rest) for it in each.dispatches}
+    return Overview(
+        sorted(found.values(), key=lambda each: order[each.section]),
+        {section: each.total or 0 for section, each in unfinished.items()},
+        None if rest.total is None else rest.total - len(rest.dispatches),
+    )
+
+
 def list_dispatches(
     home: Home,
     *,
@@ -72,28 +121,34 @@ def list_dispatches(
     search: str = "",
     limit: int | None = PAGE,
     offset: int = 0,
-    progress: Progress | None = None,
 ) -> Listing:
     """Return a page of dispatches: what needs a person, runs, lands or waits, then the rest, newest first.
 
     Each must be in one of `states`, if any are given, and have every word of `search` in its id or title.
     `since` leaves out what had finished by then.
     """
-    for unknown in (each for each in states if each not in STATES):
-        raise VnxdError(f"no state `{unknown}`; {nearest(unknown, STATES)}")
     if offset < 0 or (limit or 0) < 0:
         raise VnxdError("a list's limit and offset cannot be negative")
-    wanted = Filter(set(states), since.timestamp() if since else None, search)
-    end = None if limit is None else offset + limit
-    with Index(home.ledger, progress) as index:
-        if not _git_decides(states):
-            page, total = _listed(home.root, index.summaries(wanted, limit, offset)), index.count(wanted)
-            return Listing(page, offset + len(page) < total, total)
-        found: list[Listed] = []
-        for batch in _batches(index, wanted._replace(states={*states, *_UNLANDED}), end):
-            found += (it for it in _listed(home.root, batch) if it.section in states or it.state in states)
-            if end is not None and len(found) > end:
-                return Listing(found[offset:end], True, None)
+    with Index(home.ledger) as index:
+        return _page(home.root, index, _filter(states, since, search), limit, offset)
+
+
+def _filter(states: Collection[str], since: datetime | None, search: str) -> Filter:
+    if refusal := unknown_state(states):
+        raise VnxdError(refusal)
+    return Filter(set(states), since.timestamp() if since else None, search)
+
+
+def _page(repository: Path, index: Index, wanted: Filter, limit: int | None, offset: int) -> Listing:
+    states, end = wanted.states, None if limit is None else offset + limit
+    if not _git_decides(states):
+        page, total = _listed(repository, index.summaries(wanted, limit, offset)), index.count(wanted)
+        return Listing(page, offset + len(page) < total, total)
+    found: list[Listed] = []
+    for batch in _batches(index, wanted._replace(states={*states, *_UNLANDED}), end):
+        found += (it for it in _listed(repository, batch) if it.section in states or it.state in states)
+        if end is not None and len(found) > end:
+            return Listing(found[offset:end], True, None)
     return Listing(found[offset:], False, len(found))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from vnxd.ledger.reader import Row
 
-DIMENSIONS = ("terminal", "model", "provider", "lane", "type", "day")
+DIMENSIONS = ("terminal", "model", "provider", "lane", "type", "day", "dispatch")
 KINDS = ("input", "output", "cache_read", "cache_write")
 _LANES = {"T": "session", "S": "spawn", "H": "headless"}
 
@@ -14,19 +14,23 @@ _LANES = {"T": "session", "S": "spawn", "H": "headless"}
 def totals(rows: Iterable[Row], by: Sequence[str]) -> list[dict[str, Any]]:
     """Sum tokens and cost for each value of `by`.
 
-    `cost_usd` leaves out `unpriced_tokens`, and may be null.
+    `cost_usd` leaves out `unpriced_tokens`, and may be null. What a reviewer, a repair or a fork's branch
+    spends counts for the dispatch that it works for.
     """
     types: dict[str | None, str | None] = {}
+    owners: dict[str | None, str | None] = {}
     groups: dict[tuple[str, ...], dict[str, Any]] = {}
     unpriced: dict[str | None, list[tuple[dict[str, Any], int]]] = {}
     for row in rows:
         if row["event_type"] in ("dispatch_queued", "fork_branch_opened", "review_opened", "repair_opened"):
             types[row["dispatch_id"]] = row.get("type")
+            owners[row["dispatch_id"]] = row.get("fork_id") or row.get("author_id") or row.get("landing_id")
         tokens = sum(row.get("token_usage", {}).values())
         if not tokens and not row.get("cost_usd"):
             continue
         labels = row | {
             "type": types.get(row.get("dispatch_id")),
+            "dispatch": owners.get(row.get("dispatch_id")) or row.get("dispatch_id"),
             "lane": _LANES.get(row.get("terminal", " ")[0]),
             "day": datetime.fromisoformat(row["timestamp"]).astimezone().date().isoformat(),
         }

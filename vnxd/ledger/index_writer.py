@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import PurePath
 from typing import Annotated, Literal
 
 import msgspec
@@ -74,6 +75,9 @@ class _Batch:
             if receipt:
                 summary.take(receipt, offset, heading.timestamp.timestamp())
                 self._pass_up(summary, receipt)
+        elif isinstance(receipt, r.DispatchRejected):  # It is listed under the name of its file.
+            refused = self._load(PurePath(receipt.source).stem)
+            refused.take(receipt, offset, heading.timestamp.timestamp())
         if receipt:
             self._link(receipt, offset)
 

@@ -132,8 +132,7 @@ class Summary(Struct, omit_defaults=True, gc=False):
             case r.DispatchShared():
                 self.state, self.title, self.priority = "shared", receipt.title, receipt.priority
                 self.changed_offset, self.changed_at = offset, at
-            # A file that is refused under the id of another dispatch leaves that one as it is.
-            case r.DispatchRejected() if self.state in (None, "rejected", "shared"):
+            case r.DispatchRejected() if self._is_refused_by(receipt):
                 self.state, self.title = "rejected", self.title or receipt.source
                 self.reason, self.detail = receipt.reason.value, _cut(receipt.detail)
                 self.changed_offset, self.changed_at = offset, at
@@ -148,6 +147,10 @@ class Summary(Struct, omit_defaults=True, gc=False):
             self.asks[child.dispatch_id] = next(iter(child.asks.values()))
         else:
             self.asks.pop(child.dispatch_id, None)
+
+    def _is_refused_by(self, receipt: r.DispatchRejected) -> bool:
+        """Tell its own refusal, also by the shared queue, from that of another file with its id."""
+        return self.state in (None, "rejected") or receipt.claim.endswith("@rejected")
 
     def _enter(self, state: DispatchState, receipt: r.Receipt) -> None:
         self.state, self.reason, self.detail = state.value, None, None
