@@ -16,11 +16,11 @@ from vnxd.billing.request import Count, Request, RequestReader
 from vnxd.host.records import decoder
 
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "token_usage_record")
-_WANTED = re.compile(
-    rb'"(?:token_count|token_usage_record|turn_context|session_meta|thread_settings_applied)"'
-)
-_CONVERSATION = b'"type":"response_item"'
-_ENVELOPE_BYTES = 100
+_WANTED = re.compile(rb'"(token_count|token_usage_record|turn_context|session_meta|thread_settings_applied)"')
+_EVENTS = (b"token_count", b"thread_settings_applied")
+_NAMED = re.compile(rb'"type":"(?:response_item|event_msg)","payload":{"type":"(\w+)"')
+"""Most lines begin so, and then their long text need not be searched."""
+_HEAD_BYTES = 200
 _COPY_SECONDS = 1.0
 """A fork's copies follow its first line, and each other, sooner than a model could answer."""
 
@@ -82,7 +82,8 @@ class CodexRequests(RequestReader):
         return record.get("type") in _KINDS and isinstance(record.get("payload"), dict)
 
     def feed(self, record: bytes) -> Sequence[Request] | None:
-        if record.find(_CONVERSATION, 0, _ENVELOPE_BYTES) >= 0 or not _WANTED.search(record):
+        named = _NAMED.search(record, 0, _HEAD_BYTES)
+        if (named and named[1] not in _EVENTS) or (not named and not _WANTED.search(record)):
             return ()
         if not (row := _decode(record)):
             return None

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from vnxd.billing.request import Request, RequestReader
 from vnxd.host import records
 
 READERS: tuple[type[RequestReader], ...] = (ClaudeRequests, CodexRequests, GeminiRequests)
+_LOG_NAME = re.compile(r"\.json$|\.jsonl[^/]*$")
 _RECORDS_TO_TRY = 1000
 _BYTES_TO_TRY = 2**26
 _object = records.decoder(dict[str, Any])
@@ -33,16 +35,17 @@ class Bill(Struct, frozen=True, array_like=True):
 
 
 def find(given: Path) -> list[Path]:
-    """List the files under a directory that may be logs. Anything but a directory stands for itself."""
+    """List the files under a directory that may be logs, or one log with those of its subagents."""
     return [Path(each) for each in walk(os.fspath(given))]
 
 
 def walk(given: str) -> list[str]:
     """Do as `find` does with plain strings, which are several times quicker than paths."""
     if not os.path.isdir(given):
-        return [given]
+        subagents = os.path.join(given.removesuffix(".jsonl"), "subagents")
+        return [given, *(walk(subagents) if os.path.isdir(subagents) else ())]
     found = (os.path.join(folder, name) for folder, _, names in os.walk(given) for name in names)
-    return sorted(each for each in found if each.endswith((".jsonl", ".json")) and os.path.isfile(each))
+    return sorted(each for each in found if _LOG_NAME.search(each) and os.path.isfile(each))
 
 
 def read(path: Path | str) -> Bill:

@@ -1,6 +1,6 @@
 """Tokens and cost straight from the CLIs' logs, for sessions that vnxd did not run."""
 
-import functools
+import contextlib
 import itertools
 import os
 import stat
@@ -27,6 +27,9 @@ _BYTES_FOR_A_PROCESS = 2**26
 _MOST_PROCESSES = 4
 _KINDS = [attrgetter(each) for each in ("input", "output", "cache_read", "cache_write_5m", "cache_write_1h")]
 _decode = msgspec.msgpack.Decoder(Bill).decode
+
+_Group = tuple[str | None, str | None, bool, str, float]
+"""A provider, a model, whether in fast mode, the local day and the day in UTC."""
 
 
 class Gap(NamedTuple):
@@ -65,7 +68,7 @@ def _shortfall(path: str, bill: Bill) -> str | None:
     if bill.unreadable:
         return "has cut or odd lines, whose tokens are left out"
     if not bill.provider:  # A CLI keeps other JSON beside its logs.
-        may_be_log = path.endswith(".jsonl") or os.path.basename(path).startswith(("session-", "rollout-"))
+        may_be_log = not path.endswith(".json") or os.path.basename(path).startswith(("session-", "rollout-"))
         return "has no message of a known kind" if may_be_log else None
     return None if bill.requests else "has no token counts"
 
@@ -98,13 +101,14 @@ def _read_all(paths: Iterable[str], kept: cache.Cache) -> tuple[dict[str, Bill],
 def _read_each(unread: dict[str, os.stat_result]) -> Iterable[bytes | str]:
     worthwhile = sum(each.st_size for each in unread.values()) // _BYTES_FOR_A_PROCESS
     processes = min(worthwhile, len(unread), os.cpu_count() or 1, _MOST_PROCESSES)
-    if processes < 2:
-        return map(_read, unread)
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
+    if processes > 1:
+        from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
 
-    with ProcessPoolExecutor(processes, get_context("fork")) as pool:
-        return list(pool.map(_read, unread, chunksize=len(unread) // (8 * processes) + 1))
+        # An agent's sandbox may forbid the semaphores that a pool needs.
+        with contextlib.suppress(OSError), ProcessPoolExecutor(processes, get_context("fork")) as pool:
+            return list(pool.map(_read, unread, chunksize=len(unread) // (8 * processes) + 1))
+    return map(_read, unread)
 
 
 def _read(path: str) -> bytes | str:
@@ -117,12 +121,7 @@ def _read(path: str) -> bytes | str:
 
 def _rows(bills: list[Bill], own_prices: prices.Prices) -> Iterator[dict[str, Any]]:
     """Yield a row for each group of requests that have one day and one price."""
-    groups: dict[tuple[str | None, str | None, bool, tuple[str, float]], list[Request]] = defaultdict(list)
-    days = functools.cache(_days)
-    for bill in bills:
-        for each in bill.requests:
-            groups[bill.provider, each.model, each.fast, days(each.at // _QUARTER_SECONDS)].append(each)
-    for (provider, model, _, (day, _)), requests in groups.items():
+    for (provider, model, _, day, _), requests in _by_day(bills).items():
         for price, alike in _by_price(requests, own_prices):
             sent, output, read, *written = counts = [sum(map(kind, alike)) for kind in _KINDS]
             yield {
@@ -135,9 +134,22 @@ def _rows(bills: list[Bill], own_prices: prices.Prices) -> Iterator[dict[str, An
             }
 
 
-def _days(quarter: float) -> tuple[str, float]:
+def _by_day(bills: list[Bill]) -> dict[_Group, list[Request]]:
+    """Group the requests. Most belong with the one before, and seeing that halves the time."""
+    groups: dict[_Group, list[Request]] = defaultdict(list)
+    for bill in bills:
+        model, fast, start, end = None, False, 0.0, 0.0
+        for each in bill.requests:
+            if not (start <= each.at < end and each.model == model and each.fast == fast):
+                model, fast, start = each.model, each.fast, each.at // _QUARTER_SECONDS * _QUARTER_SECONDS
+                end, group = start + _QUARTER_SECONDS, groups[bill.provider, model, fast, *_days(start)]
+            group.append(each)
+    return groups
+
+
+def _days(at: float) -> tuple[str, float]:
     """Return the local day, which is reported, and the day in UTC, which decides the price."""
-    at = min(max(0, quarter * _QUARTER_SECONDS), _LATEST_UTC)
+    at = min(max(0, at), _LATEST_UTC)
     return date.fromtimestamp(at).isoformat(), at // prices.DAY_SECONDS  # noqa: DTZ012
 
 

@@ -6,21 +6,13 @@ from typing import Any
 from msgspec import Struct
 
 from vnxd.agents.transcripts import log
-from vnxd.core.model.values import Usage
 
 
 class Tokens(Struct):
     """`input_tokens` includes both kinds of cached token."""
 
     input_tokens: int = 0
-    cached_input_tokens: int = 0
-    cache_write_input_tokens: int = 0
-    output_tokens: int = 0
     total_tokens: int = 0
-
-    def usage(self) -> Usage:
-        read, written = self.cached_input_tokens, self.cache_write_input_tokens
-        return Usage(max(0, self.input_tokens - read - written), self.output_tokens, read, written)
 
 
 class Count(Struct):
@@ -58,7 +50,6 @@ class Payload(Struct):
     type: str = ""
     model: str | None = None
     model_context_window: int | None = None
-    response_id: str | None = None
     usage: Tokens | None = None
     info: Count | None = None
     rate_limits: Any = None
