@@ -1,6 +1,7 @@
 """Fork-and-flush in virtual time."""
 
 import re
+from datetime import UTC, datetime
 
 import msgspec
 import pytest
@@ -225,3 +226,9 @@ def test_branches_get_what_the_person_gave_the_fork():
     world.wait("dispatch_started", count=3)
     assert [each.model for each in world.receipts("fork_branch_opened")[1:3]] == ["opus", None]
     assert {(each.message, each.references) for each in world.prompts} == {("Mind the tests.", "notes.md")}
+
+
+def test_a_fork_does_not_start_before_its_time():
+    due = round(forking().now) + 3600
+    world = forking(order={"not_before": datetime.fromtimestamp(due, UTC).isoformat()})
+    assert due <= world.time_of(world.wait("fork_started")) < due + 1

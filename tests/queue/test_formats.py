@@ -153,7 +153,7 @@ def test_an_id_is_taken_as_written(name):
         ("a.md", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not_text", "binary"),
         ("a.md", b"x" * (2**20 + 1), "too_large", "1 MiB"),
         ("a.md", b"---\npriorty: P1\n---\nx", "unknown_field", "did you mean `priority`"),
-        ("a.md", b"---\ncolour: red\n---\nx", "unknown_field", "the valid ones are"),
+        ("a.yml", b"colour: red\ninstruction: x", "unknown_field", "the valid ones are"),
         ("a.md", b"---\npriority: P9\n---\nx", "bad_field", "P0 (first) to P3"),
         ("a.md", b"---\npin: true\nPin: false\n---\nx", "bad_field", "given twice"),
         ("a.md", b"---\npin: true\npin: false\n---\nx", "bad_field", "given twice"),

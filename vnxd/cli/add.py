@@ -57,6 +57,7 @@ def _field(name: str) -> Parsed:
 @click.option("--type", type=_field("type"), help="Picks the rotation threshold and the cost forecast.")
 @click.option("--role", type=_field("role"), help="A skill to activate, or a role to play.")
 @click.option("--hold", is_flag=True, help="Wait for `vnxd release`.")
+@click.option("--not-before", type=_field("not_before"), metavar="TIME", help="Such as 22:00 or 2h.")
 @click.option("--fresh", is_flag=True, help="Start in a clean session.")
 @click.option("--shared", is_flag=True, help="Let any host of the cluster run it.")
 @click.option("--timeout", type=DURATION)

@@ -7,7 +7,7 @@ import click
 
 from vnxd import settings
 from vnxd.cli.options import find_home, given_config, json_option, locating, print_json, say
-from vnxd.client.drafts import describe, read_drafts
+from vnxd.client.drafts import describe, read_drafts, remarks
 from vnxd.core.errors import VnxdError
 from vnxd.host.text import visible
 from vnxd.queue import scan
@@ -38,6 +38,10 @@ def parse(path: Path, as_json: bool) -> None:
     for draft, spec in zip(drafts, specs, strict=True):
         name = draft.id or (stem if (number := next(unnamed)) == 1 else f"{stem}-{number}")
         parsed.append(describe(name, draft, spec))
+        if draft.foreign:
+            say(visible(f"Kept as metadata: {', '.join(draft.foreign)}."))
+        for remark in remarks(draft):
+            say(remark)
         try:
             validator.check(spec)
         except BadDispatch as error:

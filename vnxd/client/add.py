@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from vnxd import settings
 from vnxd.client import shared_queue
 from vnxd.client.connection import ask
-from vnxd.client.drafts import read_drafts
+from vnxd.client.drafts import read_drafts, remarks
 from vnxd.client.intake import await_intake
 from vnxd.core.errors import VnxdError
 from vnxd.host import files, lock, paths
@@ -53,6 +53,8 @@ def prepare(
                 draft = replace(read, fields=read.fields | fields, id=dispatch_id or read.id)
                 validator.check(resolved := validator.resolve(draft))
                 checked.append(Checked(Submission(draft, stem), resolved.shared))
+                for remark in remarks(read):
+                    notify(f"{path}: {remark}" if stem else remark)
         except BadDispatch as error:
             raise VnxdError(f"cannot queue {path or 'that'}: {visible(str(error))}") from None
     return checked

@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from vnxd.core.model import not_before
 from vnxd.core.model import words as additions
 from vnxd.core.model.actor import UNKNOWN, Actor
 from vnxd.core.model.values import Priority
+from vnxd.core.reasons import Wait
 from vnxd.core.receipts import DispatchReporting
 from vnxd.host.replies import HostTerminal
 from vnxd.queue.fields import MAX_LIST, parse_id
@@ -76,6 +78,13 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 raise ValueError("it has an id that no dispatch may have")
         if not all(re.fullmatch("s[0-9a-f]{12}", each.id) for each in self.words):
             raise ValueError("it has an id that no addition may have")
+
+    def too_early(self, now_utc: float) -> Wait | None:
+        """Say what it waits for if its `not_before` is still to come. A bad one holds nothing up."""
+        try:
+            return not_before.wait(self.fields.get("not_before"), now_utc)
+        except (ValueError, TypeError, OverflowError):
+            return None
 
     def text_key(self, name: str) -> str:
         return f"{self.claim.replace('.', '-')}.{name}"

@@ -113,6 +113,8 @@ class QueueReplica:
             return "queued", Wait(WaitCode.DEPENDENCY_AT_ORIGIN, detail)
         if unfinished:
             return "queued", Wait(WaitCode.DEPENDENCY, f"it is after {', '.join(unfinished)}")
+        if early := entry.too_early(self.now):
+            return "queued", early
         if living and all(entry.id in heartbeat.unfit for heartbeat in living):
             return "queued", Wait(
                 WaitCode.UNSERVABLE, "no host has the worker, lane or checks that it asks for"

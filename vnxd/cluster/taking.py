@@ -104,6 +104,8 @@ class Taker:
             outcomes = {each and each.report.outcome for each in replica.predecessors(entry).values()}
             if entry.asked == "cancel" or outcomes & {"failed", "cancelled"}:
                 return True  # It needs no terminal, but its ending needs a ledger.
+            if entry.too_early(now.utc):
+                return False
             vacant = or_due if now.utc - entry.added_at > PATIENCE_SECONDS else free
             return not entry.held and None not in outcomes and not vacant.isdisjoint(fitting(entry))
 

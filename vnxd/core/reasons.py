@@ -286,6 +286,7 @@ class AskEnd(Code):
 class Rejection(Code):
     """Why a file cannot be a dispatch."""
 
+    BACKLOG = auto()
     BAD_FIELD = auto()
     BAD_FORK = auto()
     BAD_FRONT_MATTER = auto()
@@ -312,6 +313,7 @@ class WaitCode(Code):
     DEPENDENCY = auto()
     UNKNOWN_DEPENDENCY = auto()
     DEPENDENCY_CYCLE = auto()
+    NOT_BEFORE = auto()
     HANDOVER = auto()
     WORKSPACE = auto()
     FORK = auto()

@@ -10,7 +10,7 @@ from msgspec import Struct
 from vnxd.core import errors, notation
 from vnxd.core.model import values
 from vnxd.core.reasons import Rejection
-from vnxd.queue import forks
+from vnxd.queue import forks, times
 
 MAX_ID_BYTES = 150
 MAX_LIST = 200
@@ -32,6 +32,8 @@ class Draft(Struct, frozen=True, kw_only=True):
     instruction: str
     id: str | None = None
     fields: dict[str, Any] = {}
+    foreign: tuple[str, ...] = ()
+    """The keys of its front matter that are another tool's, and went into `metadata`."""
 
 
 def parse_id(text: str) -> str:
@@ -120,6 +122,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "model": _model,
     "advisory": _flag,
     "hold": _flag,
+    "not_before": times.parse_time,
     "fresh": _flag,
     "timeout": notation.parse_duration,
     "retries": _count,
@@ -134,11 +137,12 @@ _ALIASES = {
     "dispatchid": "id",
     "requiresmodel": "model",
     "requiresprovider": "provider",
+    "notbefore": "not_before",
     "clearcontext": "fresh",
 }
-_HINTS = {"dependson": "after", "dependencies": "after", "needs": "after", "target": "terminal"}
+HINTS = {"dependson": "after", "dependencies": "after", "needs": "after", "target": "terminal"}
 _DESCRIPTIVE = ("title", "description", "summary", "author", "date", "created", "updated", "tags", "labels")
-"""The keys that editors and note-taking tools put in front matter. They are kept as metadata."""
+"""The keys that are kept as metadata even in JSON and YAML files, which take no other unknown one."""
 _ABSENT = ("", "~", "null")
 
 
@@ -153,7 +157,7 @@ def draft(given: Mapping[str, object], instruction: str) -> Draft:
     for key, value in _with_descriptions_as_metadata(given).items():
         name = canonical(key)
         if name not in KNOWN:
-            hint = errors.nearest(_HINTS.get(name, name), (*KNOWN, "requires-model", "requires-provider"))
+            hint = errors.nearest(HINTS.get(name, name), (*KNOWN, "requires-model", "requires-provider"))
             raise BadDispatch(
                 Rejection.UNKNOWN_FIELD, f"unknown field `{key[:60]}`; {hint} (your own go under `metadata`)"
             )

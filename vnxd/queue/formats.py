@@ -11,8 +11,9 @@ import yaml
 
 from vnxd.core.reasons import Rejection
 from vnxd.host import text
-from vnxd.queue import fields, vnx
+from vnxd.queue import fields, front_matter, vnx
 from vnxd.queue.fields import BadDispatch, Draft
+from vnxd.queue.plans import records
 
 MAX_FILE_BYTES = 2**20
 MAX_NESTING = 20
@@ -24,6 +25,9 @@ _OPENING = re.compile(
 _TOML = re.compile(r"\A\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.M | re.S)
 _CLOSING = re.compile(r"^[ \t]*(?:---+|\.\.\.)[ \t]*$\n?", re.M)
 _KEY = re.compile(r"""^[ \t]*["']?([A-Za-z][\w -]{0,40}?)["']?[ \t]*[:=]""", re.M)
+_PEOPLE = re.compile(r"^(?:assignee|reporter):.*(?:\n[ \t]*- .*)*", re.M)
+_HANDLE = re.compile(r"(?<=: |- |, )@[\w.-]+(?=[ \t]*(?:$|[,\]]))|(?<=\[)@[\w.-]+", re.M)
+"""Backlog.md's tasks have `assignee: @ada`, which YAML allows only in quotes."""
 _IN_PLAIN_WORDS = {
     "but found another document": "write several dispatches as one list",
     "exceeded maximum nesting depth": f"it is nested more than {MAX_NESTING} deep",
@@ -32,6 +36,10 @@ _IN_PLAIN_WORDS = {
 
 def parse(name: str, data: bytes) -> list[Draft]:
     content, suffix = _decoded(data), PurePath(name).suffix.lower()
+    if tool := records.exported_by(content):
+        raise BadDispatch(
+            Rejection.BACKLOG, f"it is a backlog ({tool}); `vnxd import` makes a dispatch of each open item"
+        )
     if suffix in (".json", ".yaml", ".yml"):
         document = _json(content) if suffix == ".json" else load_yaml(content, first_line=1)
         drafts = [_structured(each) for each in (document if isinstance(document, list) else [document])]
@@ -55,7 +63,8 @@ def _decoded(data: bytes) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise BadDispatch(
             Rejection.TOO_LARGE,
-            f"it is over {MAX_FILE_BYTES >> 20} MiB; have the dispatch name a file to read",
+            f"it is over {MAX_FILE_BYTES >> 20} MiB; have the dispatch name a file to read, "
+            "or if it is a backlog use `vnxd import`",
         )
     try:
         content = text.decode(data)
@@ -69,7 +78,9 @@ def _decoded(data: bytes) -> str:
 def _text(content: str) -> Draft:
     if (toml := _TOML.match(content)) and _is_front_matter(toml[1], certain=True):
         try:
-            return fields.draft(tomllib.loads(text.strip_web_formatting(toml[1])), content[toml.end() :])
+            return front_matter.draft(
+                tomllib.loads(text.strip_web_formatting(toml[1])), content[toml.end() :]
+            )
         except (ValueError, RecursionError) as error:
             raise BadDispatch(Rejection.BAD_SYNTAX, f"its front matter is not valid TOML: {error}") from None
     if _lacks_opening(content):
@@ -91,7 +102,7 @@ def _text(content: str) -> Draft:
     if not isinstance(given, dict):
         raise BadDispatch(Rejection.BAD_FRONT_MATTER, "its front matter must be lines like `priority: P1`")
     body = content[closing.end() :]
-    return fields.draft(
+    return front_matter.draft(
         given,
         f"{opening['title'].strip()}\n\n{body.lstrip(chr(10))}"
         if opening["title"] and body.strip()
@@ -179,7 +190,7 @@ class _Loader(yaml.CBaseLoader):
 
 def load_yaml(content: str, first_line: int) -> object:
     """Parse YAML. Its events are checked first, as building a deep document overflows the C stack."""
-    content = text.strip_web_formatting(content)
+    content = _PEOPLE.sub(lambda lines: _HANDLE.sub(r'"\g<0>"', lines[0]), text.strip_web_formatting(content))
     try:
         depth = 0
         for event in yaml.parse(content, _Loader):

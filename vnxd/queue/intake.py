@@ -142,6 +142,7 @@ def queued(
         provider=spec.provider,
         model=spec.model,
         hold=spec.hold,
+        not_before=spec.not_before,
         fresh=spec.fresh,
         retries=spec.retries,
         shared=spec.shared,

@@ -43,6 +43,7 @@ class ResolvedFields(Struct, kw_only=True, omit_defaults=True):
     shared: bool
     base: str | None
     fork: ForkPlan | None = None
+    not_before: str | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from vnxd.core.dispatch import endings, workspace
 from vnxd.core.effects import FinalMessage, PublishResult
 from vnxd.core.forks import branches, budget
 from vnxd.core.lifecycle import DispatchState, Process
-from vnxd.core.model import backlog
+from vnxd.core.model import backlog, not_before
 from vnxd.core.model.dispatch import Dispatch, Fork
 from vnxd.core.model.state import State
 from vnxd.core.model.terminal import Terminal
@@ -51,6 +51,8 @@ def _cancelled(fork: Fork) -> bool:
 
 def _may_start(decision: Decision, parent: Dispatch) -> bool:
     if not decision.state.may_start_work or not backlog.in_turn(decision.fleet, parent):
+        return False
+    if not_before.wait(parent.spec.not_before, decision.now.utc):
         return False
     return bool(Eligibility(decision.state, decision.now.steady).candidates(parent))
 

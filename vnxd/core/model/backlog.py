@@ -1,12 +1,14 @@
 """An index of the dispatches that could run now, so that a long queue does not slow a step."""
 
 import bisect
+import heapq
 from collections.abc import Iterable, Iterator
 
 from vnxd.core import receipts as r
 from vnxd.core.lifecycle import DispatchState
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.not_before import earliest_utc
 from vnxd.core.model.priorities import Priorities, group_neighbour
 
 Kind = tuple[object, ...]
@@ -57,6 +59,9 @@ class Backlog:
         self._fleet = fleet
         self._lines: dict[Kind, list[tuple[int, str]]] = {}
         self._listed: dict[str, tuple[Kind, tuple[int, str]]] = {}
+        self._now_utc = 0.0
+        self._early: list[tuple[float, str]] = []
+        """A heap of the dispatches whose `not_before` was still to come when they were last looked at."""
         self.priorities = Priorities(fleet)
         self.refresh(fleet.dispatches)
 
@@ -85,7 +90,9 @@ class Backlog:
     def refresh(self, ids: Iterable[str]) -> None:
         for dispatch_id in self.priorities.refresh(ids):
             dispatch, place = self._fleet.dispatches.get(dispatch_id), None
-            if dispatch and _placeable(self._fleet, dispatch):
+            if dispatch and (due := earliest_utc(dispatch.spec.not_before)) > self._now_utc:
+                heapq.heappush(self._early, (due, dispatch_id))
+            elif dispatch and _placeable(self._fleet, dispatch):
                 kind = (self.priorities.of(dispatch), *_kind(self._fleet, dispatch))
                 place = kind, (dispatch.seq, dispatch_id)
             if place != self._listed.get(dispatch_id):
@@ -93,6 +100,15 @@ class Backlog:
                 if place:
                     kind, entry = self._listed[dispatch_id] = place
                     bisect.insort(self._lines.setdefault(kind, []), entry)
+
+    def advance(self, now_utc: float) -> float | None:
+        """List the dispatches whose time has come, and return the seconds until that of the next."""
+        self._now_utc, due = now_utc, []
+        while self._early and self._early[0][0] <= now_utc:
+            due.append(heapq.heappop(self._early)[1])
+        if due:
+            self.refresh(due)
+        return self._early[0][0] - now_utc if self._early else None
 
     def _remove(self, dispatch_id: str) -> None:
         if dispatch_id in self._listed:

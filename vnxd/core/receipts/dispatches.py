@@ -101,6 +101,8 @@ class DispatchSpec(Receipt, frozen=True, kw_only=True):
     model: str | None = None
     advisory: bool = False
     hold: bool = False
+    not_before: str | None = None
+    """The time before which it does not start, in ISO form with an offset."""
     fresh: bool = False
     timeout_seconds: float | None = None
     retries: int = 0

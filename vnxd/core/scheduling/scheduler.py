@@ -18,6 +18,7 @@ from vnxd.core.rotation.signals import context, forecast
 from vnxd.core.scheduling import availability
 from vnxd.core.scheduling.eligibility import Eligibility
 
+_SHORTEST_WAIT_SECONDS = 0.001
 _STAKES = {"low": 0, "normal": 1, "high": 2}
 
 
@@ -28,6 +29,8 @@ def in_order(state: State, dispatches: Iterable[Dispatch]) -> list[Dispatch]:
 def place(decision: Decision) -> None:
     """Assign queued dispatches to free terminals."""
     state = decision.state
+    if seconds := state.backlog.advance(decision.now.utc):
+        decision.due_or_wake(decision.now.steady + max(seconds, _SHORTEST_WAIT_SECONDS))
     for live in state.lives.values():
         live.forecast_need = None
     if state.passed_over:

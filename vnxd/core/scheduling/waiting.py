@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from vnxd.core.forks import rounds
 from vnxd.core.lifecycle import Process
+from vnxd.core.model import not_before
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.state import State
 from vnxd.core.reasons import Cause, Wait, WaitCode
@@ -44,6 +45,8 @@ class Waiting:
             return Wait(WaitCode.FORK, progress)
         if earlier := self._earlier_work(dispatch):
             return earlier
+        if early := not_before.wait(dispatch.spec.not_before, self._state.utc(self._now)):
+            return early
         if fleet.paused:
             return Wait(WaitCode.PAUSED, "the fleet is paused; run `vnxd resume`")
         if fleet.over_budget:

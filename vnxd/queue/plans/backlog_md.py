@@ -12,8 +12,6 @@ from vnxd.queue.plans.records import listed
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.S | re.M)
 _TASK_ID = re.compile(r"""^id:[ \t]*["']?[A-Za-z]+-\d+(?:\.\d+)*["']?[ \t]*$""", re.M)
-_PEOPLE = re.compile(r"^(?:assignee|reporter):.*\n(?:[ \t-].*\n)*", re.M)
-"""Backlog.md reads `assignee: @ada`, which is not YAML."""
 _MARKER = re.compile(r"^<!-- [A-Z_:]+:(?:BEGIN|END) -->\n?", re.M)
 _ELSEWHERE = ("completed", "archive/tasks", "drafts")
 
@@ -52,9 +50,7 @@ def _task(content: str, last_status: str) -> tuple[tuple[float, list[int]], Item
     front = _FRONT_MATTER.match(content)
     assert front
     try:
-        given: Any = formats.load_yaml(
-            _PEOPLE.sub(lambda it: "\n" * it[0].count("\n"), front[1]), first_line=2
-        )
+        given: Any = formats.load_yaml(front[1], first_line=2)
     except BadDispatch as error:
         raise BadPlan(str(error)) from None
     status, ordinal = str(given["status"]), str(given.get("ordinal"))

@@ -19,6 +19,15 @@ def is_json(content: str) -> bool:
     return bool(re.match(r'\s*(?:```\w*\s*)?(?:\{\s*["}]|\[\s*\{|\[\]\s*$)', content))
 
 
+def exported_by(content: str) -> str | None:
+    """Name the format of a text that is plainly a backlog's export, and so no dispatch."""
+    try:
+        plans = read(content) if is_json(content) and '"instruction"' not in content else []
+    except BadPlan:
+        return None
+    return next((plan.format for plan in plans if any(item.title for item in plan.items)), None)
+
+
 def read(content: str) -> list[Plan]:
     documents = list(_documents(text.strip_web_formatting(content)))
     if len(documents) == 1 and isinstance(only := documents[0], dict):
