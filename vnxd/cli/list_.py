@@ -55,7 +55,7 @@ def list_(since: datetime | None, states: list[str], search: str, everything: bo
     narrowed = bool(since or states or search)
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(found.dispatches)))
-        if not found.is_whole:
+        if found.unlisted or found.older != 0:
             say("Some dispatches are left out; give --all for every one.")
     elif not found.dispatches:
         say("No dispatch matches." if narrowed else 'There are no dispatches yet; try `vnxd add "A task"`.')

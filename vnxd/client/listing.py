@@ -76,9 +76,9 @@ class Overview(Struct, frozen=True):
     """How many others are left out. None if there are some, and only git could count them."""
 
     @property
-    def is_whole(self) -> bool:
-        listed = sum(each.section in self.unfinished for each in self.dispatches)
-        return self.older == 0 and listed == sum(self.unfinished.values())
+    def unlisted(self) -> int:
+        """How many of the unfinished ones are left out."""
+        return sum(self.unfinished.values()) - sum(it.section in self.unfinished for it in self.dispatches)
 
 
 def unknown_state(states: Collection[str]) -> str | None:

@@ -162,26 +162,27 @@ def render(overview: Overview, width: int, rows: int | None) -> Segments:
             how = f"--state {section}" + " --all" * (count > len(its))
             lines.append([(f"  … and {count - len(listed):,} more: vnxd list {how}", "dim")])
         lines.append([])
-    lines += _footer(overview, shown)
+    lines += _footer(overview, shown, width)
     return Segments(segment for line in lines for segment in _segments(line))
 
 
-def _footer(overview: Overview, shown: Sequence[Listed]) -> Iterator[Line]:
+def _footer(overview: Overview, shown: Sequence[Listed], width: int) -> Iterator[Line]:
     listed = overview.dispatches
     unpriced = any(each.cost_usd is None and each.duration_seconds is not None for each in listed)
     cost = sum(each.cost_usd or 0 for each in listed)
-    count = (
-        len(listed)
-        + sum(overview.unfinished.values())
-        - sum(it.section in overview.unfinished for it in listed)
-    )
+    count = len(listed) + overview.unlisted
     facts = [f"{count:,} dispatch{'es' * (count != 1)}", *[figures.dollars(cost, unpriced)] * bool(cost)]
     used = set(map(checks, shown))
     legend = "  ".join(f"{_MARKS[kind][0]} {words}" for kind, words in _LEGEND.items() if kind in used)
-    yield [(", ".join(facts), "bold"), (f"   {legend}", "dim")]
+    if len(total := ", ".join(facts)) + 3 + len(legend) <= width:
+        yield [(total, "bold"), (f"   {legend}", "dim")]
+    else:
+        yield [(total, "bold")]
+        yield from ([(each, "dim")] for each in _wrapped(legend, width))
     if overview.older != 0:
         older = "More" if overview.older is None else f"{overview.older:,} more"
-        yield [(f"{older} are left out. Narrow the list with --since or --search, or give --all.", "dim")]
+        advice = f"{older} are left out. Use --since or --search, or give --all."
+        yield from ([(each, "dim")] for each in _wrapped(advice, width))
 
 
 def _segments(line: Line) -> Iterator[Segment]:
