@@ -18,6 +18,7 @@ class Action(Enum):
     RELOAD = "reload the settings"
     ANSWER = "answer an ask"
     STOP = "stop the fleet"
+    SERVE = "serve the web pages, or sign in to them"
 
 
 class Role(Enum):

@@ -36,14 +36,14 @@ def _for_journal(logger: WrappedLogger, level: str, event: EventDict) -> str:
     return "\n".join(f"<{_SYSLOG_LEVELS[level]}>{line}" for line in lines)
 
 
-def _stderr_is_journal() -> bool:
+def stderr_is_journal() -> bool:
     status = os.fstat(2)
     return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
 
 
 def configure() -> None:
     processors: list[Processor] = [structlog.processors.add_log_level]
-    if _stderr_is_journal():
+    if stderr_is_journal():
         processors = [_for_journal]
     elif sys.stderr.isatty():
         console = structlog.dev.ConsoleRenderer(

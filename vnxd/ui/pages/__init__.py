@@ -35,3 +35,8 @@ def render(name: str, /, **values: object) -> str:
     A page extends `base.html`, and fills the blocks `title` and `body`, and if it likes `head` and `style`.
     """
     return _environment().get_template(name).render(values)
+
+
+def content(page: str) -> str:
+    """Return what stands in the `body` block of a page that `render` has made."""
+    return page.partition("<main>")[2].rpartition("</main>")[0]
