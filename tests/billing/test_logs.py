@@ -52,6 +52,8 @@ TURN = codex("turn_context", model="gpt-5.5")
 CHAT = {"sessionId": "s", "projectHash": "h"}
 AN_HOUR = {"cache_creation_input_tokens": 100_000, "cache_creation": {"ephemeral_1h_input_tokens": 100_000}}
 ADVICE = {"type": "advisor_message", "model": OPUS, "input_tokens": 1000}
+ADVISED = response("a", 1000, 0, model="claude-haiku-4-5", iterations=[ADVICE])
+REWRITE = {"$set": {"messages": [gemini("a"), gemini("b")]}}
 PRIORITY = codex("event_msg", type="thread_settings_applied", thread_settings={"service_tier": "priority"})
 RECORD = codex("token_usage_record", 9, response_id="r", usage=tokens(2000))
 CASES = {
@@ -60,7 +62,7 @@ CASES = {
     "one-hour writes": ("claude", [response("a", 0, 0, **AN_HOUR)], 100_000, 1.0),
     "five-minute writes": ("claude", [response("a", 0, 0, cache_creation_input_tokens=8000)], 8000, 0.05),
     "fast mode": ("claude", [response("a", speed="fast")], 1010, 0.0315),
-    "an adviser": ("claude", [response("a", 1000, 0, model="claude-haiku-4-5", iterations=[ADVICE])], 2000, 0.006),
+    "an adviser": ("claude", [ADVISED], 2000, 0.006),
     "a long context": ("claude", [response("a", 200_001, 0, model="claude-sonnet-4-5")], 200_001, 1.200006),
     "a count": ("codex", [TURN, count(5, 1000, 1000)], 1010, 0.00305),
     "a count again": ("codex", [TURN, count(5, 1000, 1000), count(9, 1000, 1000)], 1010, 0.00305),
@@ -68,8 +70,8 @@ CASES = {
     "an upgrade": ("codex", [TURN, count(5, 1000, 1000), RECORD, count(9, 2000, 3000)], 3030, 0.00915),
     "priority": ("codex", [TURN, PRIORITY, count(5, 1000, 1000)], 1010, 0.007625),
     "lines": ("gemini", [CHAT, gemini("a"), gemini("a")], 1010, 0.000217),
-    "a rewrite": ("gemini", [CHAT, gemini("a"), {"$set": {"messages": [gemini("a"), gemini("b")]}}], 2020, 0.000434),
-}  # fmt: skip
+    "a rewrite": ("gemini", [CHAT, gemini("a"), REWRITE], 2020, 0.000434),
+}
 
 
 @pytest.fixture(autouse=True)
