@@ -1,6 +1,7 @@
 """Finding a terminal's tmux pane, and reading its screen."""
 
 import re
+from collections.abc import Collection
 
 import anyio
 
@@ -19,8 +20,21 @@ def find_pane(server: tmux.Tmux, terminal: str) -> tmux.Pane:
 
 
 def read_screen(home: Home, terminal: str) -> str:
-    """Return a terminal's screen as text, without its runs of blank lines."""
     server = tmux.Tmux(home.tmux_socket)
-    captured = anyio.run(server.capture, find_pane(server, terminal).id)
-    lines = (line.rstrip() for line in visible(captured).split("\n"))
+    return anyio.run(_screen, server, find_pane(server, terminal))
+
+
+def read_screens(home: Home, terminals: Collection[str]) -> dict[str, str]:
+    """Return the screen of each of these terminals that has one."""
+
+    async def read(server: tmux.Tmux) -> dict[str, str]:
+        panes = await server.panes()
+        return {name: await _screen(server, pane) for name, pane in panes.items() if name in terminals}
+
+    return anyio.run(read, tmux.Tmux(home.tmux_socket))
+
+
+async def _screen(server: tmux.Tmux, pane: tmux.Pane) -> str:
+    """Return a pane's screen as text, without its runs of blank lines."""
+    lines = (line.rstrip() for line in visible(await server.capture(pane.id)).split("\n"))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")

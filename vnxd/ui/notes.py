@@ -89,7 +89,7 @@ def of_terminals(status: StatusReport, terminals: Sequence[TerminalStatus]) -> I
         own = [each for each in status.asks if each.terminal == terminal.name and each.kind != "terminal"]
         asking = [each for each in own if not each.is_off_terminal]
         yield from (_of_ask(f"{terminal.name} is waiting for you", each) for each in asking)
-        yield from _of_terminal(terminal, explained=bool(asking))
+        yield from of_terminal(terminal, explained=bool(asking))
     set_aside = [each for each in status.asks if each.is_off_terminal and each.reason != "hold"]
     for ask in set_aside[:ASKS_SHOWN]:
         yield _of_ask(f"{ask.dispatch_id or ask.ask_id} is {'parked' if ask.parked else 'held'}", ask)
@@ -104,7 +104,7 @@ def _of_ask(who: str, ask: Ask) -> Note:
     return Note(visible(f"{who}: run `{ask.command}`"), "yellow", visible(detail), ask=ask)
 
 
-def _of_terminal(terminal: TerminalStatus, *, explained: bool) -> Iterator[Note]:
+def of_terminal(terminal: TerminalStatus, *, explained: bool) -> Iterator[Note]:
     name, state = terminal.name, terminal.state
     reason = None if explained and state == "waiting" else terminal.reason
     retry = format_duration(terminal.retry_in_seconds or 0)

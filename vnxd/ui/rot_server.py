@@ -26,14 +26,19 @@ def _form(body: bytes, boundary: str) -> dict[str, tuple[str | None, bytes]]:
     return fields
 
 
-def page(judge: Judge, name: str = "", transcript: bytes | None = None, problem: str = "") -> str:
+def judged(judge: Judge, transcript: bytes) -> tuple[list[Block], str]:
+    """Return what a page shows of a transcript, and why that is not all, if it is not."""
     blocks: list[Block] = []
     try:
-        if transcript is not None:
-            blocks += rot.rot(report := judge(transcript))
-            blocks += rot.losses(loss.compaction_losses(transcript)) if report.compactions else ()
+        blocks += rot.rot(report := judge(transcript))
+        blocks += rot.losses(loss.compaction_losses(transcript)) if report.compactions else ()
     except VnxdError as error:
-        problem = str(error)[0].upper() + str(error)[1:]
+        return blocks, str(error)[0].upper() + str(error)[1:]
+    return blocks, ""
+
+
+def page(judge: Judge, name: str = "", transcript: bytes | None = None, problem: str = "") -> str:
+    blocks, problem = ([], problem) if transcript is None else judged(judge, transcript)
     return pages.render("rot.html", name=name, blocks=blocks, problem=problem)
 
 
