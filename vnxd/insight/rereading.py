@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vnxd.agents.transcripts import shell, trace
-from vnxd.agents.transcripts.costs import CostTally, Prices
 from vnxd.agents.transcripts.source import Source
+from vnxd.billing.prices import Prices, cost
+from vnxd.billing.request import Request
 from vnxd.core.model.rereading import Rereading
-from vnxd.core.model.values import Usage
 from vnxd.insight.analysis import Analysis
 from vnxd.insight.shown import ShownLines, lines_of
 from vnxd.insight.window import estimate
@@ -74,7 +74,5 @@ def _read_in(event: trace.Event) -> tuple[trace.Read, str] | None:
 
 def _cost(tokens: int, model: str | None, prices: Prices) -> float | None:
     """Price the tokens as one write to the cache. Keeping them there cost the predecessor as much."""
-    tally = CostTally(prices)
-    tally.add(time.time(), None, model, Usage(cache_write=tokens))
-    cost = tally.cost_usd if tokens else 0.0
-    return None if cost is None else round(cost, 6)
+    usd = cost(Request(time.time(), "", model, cache_write_5m=tokens), prices) if tokens else 0.0
+    return None if usd is None else round(usd, 6)
