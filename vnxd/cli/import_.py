@@ -23,8 +23,6 @@ from vnxd.host import lock
 from vnxd.host.text import one_line, visible
 from vnxd.queue.fields import PARSERS
 
-_SKIPPED = {"heading": "that only group others", "deferred": "deferred or not named"}
-
 
 @click.command("import")
 @click.argument(
@@ -107,6 +105,6 @@ def _summary(result: Imported, dry_run: bool) -> str:
     plan, count = result.plan, len(result.new)
     source = "Standard input" if plan.source == "-" else plan.source
     done = f"{'would queue' if dry_run else 'queued'} {count}" if count else "nothing to do"
-    skipped = ", ".join(f"{number} {_SKIPPED.get(why, why)}" for why, number in result.skipped.items())
+    skipped = ", ".join(f"{number} {why}" for why, number in result.skipped.items())
     kind = ", ".join(filter(None, (plan.format, plan.part)))
     return f"{source} ({kind}): {done}{f'; skipped {skipped}' if skipped else ''}."

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -144,7 +145,7 @@ class _Importer:
         ordering = Ordering(plan)
         for item in plan.items:
             name, entry = ids[item], history.entries[ids[item]]
-            digest = identity.digest(item.title, item.details.replace("[x]", "[ ]"))
+            digest = identity.digest(item.title, re.sub(r"\[[xX]\]", "[ ]", item.details))
             if item.is_work and name not in known:
                 entry.digest = digest
                 doubt = _doubt(item, ordering, identities.lookalikes.get(item), known)
@@ -152,9 +153,11 @@ class _Importer:
                 result.notes += [f"{name} is held, as {doubt}."] if doubt else []
                 result.notes += self._failed_predecessors(result.new[-1], known)
                 continue
-            result.skipped["imported before" if item.is_work else item.state] += 1
+            result.skipped[_why_skipped(item)] += 1
             if item.is_work and entry.digest not in ("", digest):
-                result.notes.append(f"{name} has changed in the plan, and its dispatch has the earlier text.")
+                result.notes.append(
+                    f"{name} has changed and is not queued again; `vnxd add` what is new work."
+                )
             elif item.state == "finished" and name in known and not self._ending(name):
                 result.notes.append(f"{name} is finished in the plan, but not here; `vnxd cancel` it.")
         for name in identities.gone if not plan.tracker and plan.source != sources.STDIN else ():
@@ -194,6 +197,12 @@ class _Importer:
         """Return how a dispatch has left this host's queue, if it has."""
         summary = self._index.summary(dispatch_id)
         return summary.state if summary and summary.state in (*ENDED, "shared") else None
+
+
+def _why_skipped(item: Item) -> str:
+    if item.state == "deferred":
+        return "deferred" if item.status.startswith("[") else item.status.lower()
+    return "imported before" if item.is_work else "grouping others" if item.state == "heading" else "finished"
 
 
 def _doubt(item: Item, ordering: Ordering, lookalike: str | None, known: set[str]) -> str | None:

@@ -31,6 +31,7 @@ _KIRO_MARKS: dict[str, State] = {**_MARKS, "-": "open", "~": "open"}
 """Kiro marks a task that it has begun or lined up. Elsewhere these may as well mean cancelled."""
 _PRIORITY = re.compile(r"[\[(](P[0-4])[\])]|^\**(P[0-4])\**:|[\[(]priority::? *(\w+)[\])]", re.I)
 _OBSIDIAN_PRIORITIES: dict[str, Priority] = {"🔺": "P0", "⏫": "P0", "🔼": "P1", "🔽": "P2", "⏬": "P3"}
+_OBSIDIAN_CANCELLED = re.compile(r"❌ *\d{4}-|\[cancelled::")
 _OBSIDIAN_ID = re.compile(r"🆔\ufe0f? *([\w-]+)")
 _OBSIDIAN_NEEDS = re.compile(r"⛔\ufe0f? *([\w-]+(?: *, *[\w-]+)*)")
 
@@ -75,7 +76,11 @@ class _Reader:
             name: sum(bool(key.match(box.text)) for box in document.boxes) for name, key in _KEYS.items()
         }
         most = max(numbered, key=numbered.__getitem__)
-        self.format = most if numbered[most] * 4 >= len(document.boxes) else "checklist"
+        self.format = (
+            most
+            if numbered[most] >= max(len(document.boxes) / 4, min(len(document.boxes), 2))
+            else "checklist"
+        )
 
     def items(self, box: Box, within: Item | None = None) -> Iterator[tuple[Box, Item]]:
         state = self._state(box)
@@ -89,7 +94,7 @@ class _Reader:
         steps = _all([each for each in box.inner if is_work and not self._numbered(each)])
         item = Item(
             key=numbered[1] if numbered else "".join(_OBSIDIAN_ID.findall(title)[:1]),
-            title=title,
+            title=title.removeprefix("[P] "),
             details=details,
             state="deferred" if within and within.state == "deferred" and state == "open" else state,
             status=f"[{box.mark}]",
@@ -115,7 +120,7 @@ class _Reader:
         struck_out = box.text[numbered.end() if numbered else 0 :].startswith("~~") and box.text.endswith(
             "~~"
         )
-        return "finished" if struck_out else state
+        return "finished" if struck_out or _OBSIDIAN_CANCELLED.search(box.text) else state
 
 
 def _priority(title: str) -> Priority | None:
@@ -142,7 +147,7 @@ def _order(pairs: list[tuple[Box, Item]]) -> None:
     run: list[Item] = []
     in_run = None
     for box, item in pairs:
-        parallel = "[P]" in item.title
+        parallel = "[P]" in box.text
         if run and not (parallel and in_run is box.section and len(run) < MOST_SIDE_BY_SIDE):
             before, run = run, []
         in_run = box.section if parallel else None

@@ -31,6 +31,7 @@ class Entry(msgspec.Struct, omit_defaults=True):
     title: str
     section: str = ""
     url: str = ""
+    finished: bool = False
     digest: str = ""
 
 
@@ -82,7 +83,10 @@ def history_of(plan: Plan, histories: dict[str, History], root: Path) -> History
             each.source = each.source if plan.source == sources.STDIN else plan.source
             return each
     name, other = plan.name, histories.get(plan.name)
-    if other and not plan.tracker and (other.source, other.part) != (plan.source, plan.part):
+    # The ids of beads and GitHub are the same in every export, wherever that is kept.
+    if other and plan.tracker and (plan.format != "Backlog.md" or has_moved(other)):
+        return other
+    if other and (other.source, other.part) != (plan.source, plan.part):
         name = f"{name}-{digest(plan.source, plan.part, length=4)}"
     return histories.setdefault(name, History(name, plan.source, plan.part))
 
@@ -99,11 +103,13 @@ class Identities:
             self._match(lambda it: (it.key, it.url))
             self._match(lambda it: it.key, lambda item, entry: not (item.url and entry.url))
         else:
+            self._match(lambda it: (_words(it.title), it.section, it.key, it.finished))
             self._match(lambda it: (_words(it.title), it.section, it.key))
             self._match(lambda it: (_words(it.title), it.section))
             self._match(lambda it: _words(it.title))
             # If next to nothing is left of the plan, a new one has taken its file, and counts from 1 again.
             same_plan = 2 * len(self.ids) >= min(len(plan.items), len(history.entries))
+            self.gone = dict(reversed(self.gone.items()))  # Of two with one key, the later is meant.
             self._match(
                 lambda it: it.key, lambda item, entry: bool(item.key) and (same_plan or _alike(item, entry))
             )
@@ -111,7 +117,7 @@ class Identities:
         for item in plan.items:
             name = self.ids[item] = self.ids.get(item) or self._new_id(item)
             queued = history.entries[name].digest if name in history.entries else ""
-            history.entries[name] = Entry(item.key, item.title, item.section, item.url, queued)
+            history.entries[name] = Entry(item.key, item.title, item.section, item.url, item.finished, queued)
 
     def _match(
         self,
@@ -129,7 +135,7 @@ class Identities:
 
     def _lookalikes(self) -> dict[Item, str]:
         new = (each for each in self._items if each.is_work and each not in self.ids)
-        queued = [(name, entry) for name, entry in reversed(self.gone.items()) if entry.digest]
+        queued = [(name, entry) for name, entry in self.gone.items() if entry.digest]
         pairs = itertools.islice(itertools.product(new, queued), MOST_COMPARED)
         return {item: name for item, (name, entry) in pairs if _alike(item, entry)}
 

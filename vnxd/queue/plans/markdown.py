@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-_BOX = re.compile(r"\[(?P<mark>[^\]\n]?|\s*[xX]?\s*)\](?![(\[])(?P<optional>\\?\*(?=\s))?\s*")
+_BOX = re.compile(r"\[(?P<mark>[^\]\n]?| {0,3}[xX]? {0,3})\](?![(\[])(?P<optional>\\?\*(?=\s))?\s*")
 _LOOKS_LIKE_BOX = re.compile(r"^[\s>#|*+•–\\\d.)-]*(?:\[[ xX]?\\?\](?!\()|[☐☑☒])|\|\s*\[[ xX]\]\s*\|")
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n[\w-]+:.*?\n---[ \t]*$", re.S)
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n+[\w-]+:.*?\n---[ \t]*$", re.S)
 _INDENT = re.compile(r"^[ \t\xa0]+|(?<=^[-*+])\xa0", re.M)
 
 
@@ -42,6 +42,7 @@ class Document:
     """A parsed file. `boxes` has the outermost checkboxes, and `unread` the lines that only look like one."""
 
     def __init__(self, content: str) -> None:
+        written = content.split("\n")
         content = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), content)
         content = _INDENT.sub(lambda match: match[0].replace("\xa0", " "), content)
         self.lines = content.split("\n")
@@ -54,7 +55,7 @@ class Document:
         self._walk(parser.parse(content))
         self.unread = [
             number + 1
-            for number, line in enumerate(self.lines)
+            for number, line in enumerate(written)
             if number not in self._read and _LOOKS_LIKE_BOX.search(line)
         ]
 
@@ -95,7 +96,7 @@ class Document:
     def _box(self, opening: list[Token], start: int, end: int) -> Box | None:
         if opening[0].type != "paragraph_open" or not (found := _BOX.match(opening[1].content)):
             return None
-        if found["mark"].isdigit():  # A footnote or a citation.
+        if found["mark"].isdigit() or found["mark"] == "P":  # A footnote, or spec-kit's legend.
             return None
         self._read.add(start)
         text = opening[1].content.partition("\n")[0][found.end() :].strip()

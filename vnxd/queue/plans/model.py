@@ -11,7 +11,8 @@ State = Literal["open", "finished", "deferred", "unclear", "heading"]
 """An `unclear` item has a status that vnxd does not know. A `heading` only stands for its parts."""
 
 _STATUSES: dict[State, str] = {
-    "open": "open todo pending new ready backlog next planned doing active started inprogress wip reopened",
+    "open": "open todo pending new ready backlog next planned doing active started inprogress wip "
+    "reopened hooked",
     "finished": "done closed complete completed finished resolved fixed shipped merged released archived "
     "cancelled canceled wontdo wontfix rejected duplicate obsolete superseded tombstone deleted",
     "deferred": "deferred draft someday later icebox onhold postponed pinned",
@@ -50,6 +51,10 @@ class Item:
     @property
     def is_work(self) -> bool:
         return self.state in ("open", "unclear")
+
+    @property
+    def finished(self) -> bool:
+        return self.state == "finished"
 
     @property
     def label(self) -> str:

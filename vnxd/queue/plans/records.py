@@ -11,7 +11,12 @@ from vnxd.queue.plans.model import BadPlan, Item, Plan, priority_of, state_of
 Record = dict[str, Any]
 _NOT_BLANK = re.compile(r"\S")
 _BLOCKING = ("blocks", "conditional-blocks", "waits-for")
-_ISSUE_NEEDS = re.compile(r"\b(?:depends on|blocked by)\b[*_: ]*((?:#\d+(?:[, ]|and)*)+)", re.I)
+_ISSUE = re.compile(r"(?:#|(?P<project>https://[\w./-]+)/issues/)(?P<number>\d+)")
+_ISSUE_NEEDS = re.compile(
+    r"\b(?:depends on|blocked by|requires)\b"
+    r"(?:(?:[\s*_:,-]|and\b)*+(?:#|https://[\w./-]+/issues/)\d+(?: \([^()\n]*\))?)+",
+    re.I,
+)
 _PRIORITY_LABEL = re.compile(r"(?:prio(?:rity)?\W+)(\w+)|(p[0-4])\b.*|(\w+)\W+priority", re.I)
 
 
@@ -31,8 +36,8 @@ def exported_by(content: str) -> str | None:
 def read(content: str) -> list[Plan]:
     documents = list(_documents(text.strip_web_formatting(content)))
     if len(documents) == 1 and isinstance(only := documents[0], dict):
-        if "userStories" in only:
-            return [_ralph(only)]
+        if stories := next((key for key in ("userStories", "stories") if key in only), None):
+            return [_ralph(only, _records(only[stories], f"`{stories}`"))]
         tags = {"master": only} if isinstance(only.get("tasks"), list) else only
         tags = {tag: each for tag, each in tags.items() if isinstance(each, dict) and "tasks" in each}
         if tags:
@@ -66,7 +71,11 @@ def _records(value: object, what: str = "entries") -> list[Record]:
 
 
 def _word(record: Record, name: str) -> str:
-    return "" if record.get(name) is None else str(record[name]).strip()
+    return "" if record.get(name) is None else _printable(str(record[name])).strip()
+
+
+def _printable(value: str) -> str:
+    return text.visible(value.replace("\r\n", "\n"))
 
 
 def listed(value: object) -> list[Any]:
@@ -97,7 +106,7 @@ def _said(value: object) -> str:
     """Return a value as text. Of a comment, that is what it says."""
     if isinstance(value, dict):
         value = value.get("text") or value.get("body") or value
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return _printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
 def _task_master(tag: str, table: Record) -> Plan:
@@ -132,7 +141,7 @@ def _task_master(tag: str, table: Record) -> Plan:
     return Plan(format="Task Master", items=items, title=tag, part=tag, background=background)
 
 
-def _ralph(document: Record) -> Plan:
+def _ralph(document: Record, stories: list[Record]) -> Plan:
     """Read a `prd.json`. Its priorities are places in a line, so they give the order."""
 
     def place(story: Record) -> float:
@@ -140,7 +149,7 @@ def _ralph(document: Record) -> Plan:
         return float(given) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", given) else float("inf")
 
     items = []
-    for number, story in enumerate(sorted(_records(document["userStories"], "`userStories`"), key=place), 1):
+    for number, story in enumerate(sorted(stories, key=place), 1):
         item = _item(story, "id", number, "description", "acceptanceCriteria", "technicalNotes", "notes")
         if (passes := _word(story, "passes").lower()) == "true":
             item.state = "finished"
@@ -198,8 +207,8 @@ def _github(records: list[Record]) -> Plan:
         )
         named = filter(None, (_PRIORITY_LABEL.fullmatch(str(each)) for each in labels))
         item.priority = min(filter(None, (priority_of(it[it.lastindex or 0]) for it in named)), default=None)
-        for other in re.findall(r"\d+", " ".join(_ISSUE_NEEDS.findall(_word(record, "body")))):
-            if other in numbers:
+        for project, other in _ISSUE.findall(" ".join(_ISSUE_NEEDS.findall(_word(record, "body")))):
+            if other in numbers and (not item.url or item.url.startswith(f"{project}/" if project else "")):
                 item.needs.append(other)
             elif item.is_work:
                 plan.notes.append(

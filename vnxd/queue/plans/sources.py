@@ -79,13 +79,15 @@ def _file(path: Path, root: Path) -> list[Plan]:
 def _one_task(content: str, path: Path, root: Path) -> Plan:
     """Read one task of Backlog.md. The others in its folder are only there to be depended on."""
     alone = backlog_md.read_one(content)
-    if not path.is_file() or path.resolve().parent.name != "tasks":
+    if not path.is_file():
         alone.name = "backlog"
-        return _named(alone, path.resolve() if path.is_file() else None, root)
+        return _named(alone, None, root)
+    if path.resolve().parent.name != "tasks":
+        return _named(alone, path.resolve().parent, root)
     plan = _folder(path.resolve().parent, root)
     for item in plan.items:
         if item.is_work and item.key != alone.items[0].key:
-            item.state, item.status = "deferred", "in another file"
+            item.state, item.status = "deferred", "in other files"
     return plan
 
 
@@ -93,7 +95,8 @@ def _named(plan: Plan, path: Path | None, root: Path) -> Plan:
     """Give a plan its source, and a name from what is particular in its path."""
     inside = path is not None and path.is_relative_to(root.resolve())
     plan.source = STDIN if path is None else os.path.relpath(path, root.resolve()) if inside else str(path)
-    parts = Path(plan.source).with_suffix("").parts if path else ()
+    plan.source = text.visible(plan.source)
+    parts = Path(os.path.splitext(plan.source)[0]).parts if path else ()
     telling = [each for each in parts if each.lower() not in _SAYS_NOTHING][-2 if inside else -1 :]
     if plan.part:
         telling = ["task" if plan.part == "master" else plan.part]
