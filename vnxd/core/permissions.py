@@ -15,6 +15,7 @@ class Action(Enum):
     STEER_DISPATCH = "steer dispatches"
     STEER_TERMINAL = "steer terminals, or pause or resume the fleet"
     LAND = "land work"
+    CLEAN = "remove branches or files"
     RELOAD = "reload the settings"
     ANSWER = "answer an ask"
     STOP = "stop the fleet"

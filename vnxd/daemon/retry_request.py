@@ -22,6 +22,8 @@ from vnxd.ledger.index import Index
 async def answer(home: Home, loop: Loop, request: Retry | RequestChange, actor: Actor) -> Outcome:
     def reopened(archive: Archive) -> inputs.Arrived:
         named, *dependents = archive.reopen(request.dispatch_id)
+        if not home.instruction(named.dispatch_id).exists():
+            raise VnxdError(f"cannot retry {named.dispatch_id}: its text is no longer kept; add it again")
         if isinstance(request, RequestChange):
             seq = loop.state.fleet.seq + 1  # That of the receipt which will hold the words.
             named = _with_change(

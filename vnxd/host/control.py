@@ -11,6 +11,7 @@ from vnxd.host import files, lock, sandbox
 from vnxd.host.paths import Home
 
 TIMEOUT_SECONDS = 20
+_SLOW_VERBS_SECONDS = {"clean": 3600}
 _SAVE_SECONDS = 3
 _POLL_SECONDS = 0.1
 
@@ -49,16 +50,14 @@ def _saved_status(home: Home, pid: int) -> dict[str, Any] | None:
 
 def _exchange(home: Home, request: dict[str, object]) -> dict[str, Any]:
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(TIMEOUT_SECONDS)
+        connection.settimeout(seconds := _SLOW_VERBS_SECONDS.get(str(request["verb"]), TIMEOUT_SECONDS))
         try:
             connection.connect(str(home.control_socket))
             connection.sendall(json.dumps(request).encode() + b"\n")
             with connection.makefile("rb") as stream:
                 reply: dict[str, Any] = json.loads(stream.readline())
         except TimeoutError:
-            raise VnxdError(
-                f"the daemon (pid {lock.holder(home)}) did not answer in {TIMEOUT_SECONDS}s"
-            ) from None
+            raise VnxdError(f"the daemon (pid {lock.holder(home)}) did not answer in {seconds}s") from None
         except PermissionError:
             raise
         except (OSError, ValueError):

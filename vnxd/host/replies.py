@@ -1,6 +1,6 @@
 """The replies that the daemon sends on the control socket. `Status` is one too."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
@@ -33,6 +33,21 @@ class LandReply(Outcome, frozen=True):
     awaited: dict[str, str] = {}
     """The base of each landing that the command answers for."""
     skipped: list[str] = []
+
+
+CleanedKind = Literal["branch", "worktree", "set_aside", "run_files", "record"]
+
+
+class CleanedItem(Struct, frozen=True):
+    kind: CleanedKind
+    name: str
+    bytes: int
+    kept: str | None = None
+    """Why it is not removed."""
+
+
+class Cleaned(Outcome, frozen=True):
+    items: list[CleanedItem] = []
 
 
 class Cluster(Struct, frozen=True):

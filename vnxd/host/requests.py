@@ -13,6 +13,7 @@ from vnxd.core.model.values import Priority
 from vnxd.host.replies import (
     Answered,
     Asks,
+    Cleaned,
     Cluster,
     Found,
     LandReply,
@@ -55,6 +56,9 @@ class ReadMirror(Request[MirrorPage], frozen=True, tag="mirror"):
 
 
 class Reload(Request[Outcome], frozen=True, tag="reload"): ...
+
+
+class Clean(Request[Cleaned], frozen=True, tag="clean"): ...
 
 
 class Stop(Request[Outcome], frozen=True, tag="stop"): ...

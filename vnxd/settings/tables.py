@@ -276,6 +276,10 @@ class LandSettings(Table):
     publish: str | None = None
 
 
+class StorageSettings(Table):
+    keep: Duration = 0
+
+
 class LimitSettings(Table):
     start: Deadline = 60
     acknowledge: Deadline = 20
@@ -385,6 +389,7 @@ class Tables(Table):
     lanes: LaneSettings = LaneSettings()
     worktree: WorktreeSettings = WorktreeSettings()
     land: LandSettings = LandSettings()
+    storage: StorageSettings = StorageSettings()
     limits: LimitSettings = LimitSettings()
     asks: AskSettings = AskSettings()
     budget: BudgetSettings = BudgetSettings()

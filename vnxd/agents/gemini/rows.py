@@ -78,6 +78,16 @@ class Row(Struct, rename="camel"):
         return "".join(str(each.function_response) for each in parts if each.function_response)
 
     @property
+    def added_by_hooks(self) -> list[str]:
+        """What hooks have added to those results. The call's own record does not have it."""
+        found = []
+        for part in () if isinstance(self.content, str) else self.content:
+            match part.function_response:
+                case {"response": {"output": str(output)}} if "<hook_context>" in output:
+                    found.append(output.rpartition("<hook_context>")[2].partition("</hook_context>")[0])
+        return found
+
+    @property
     def is_summary(self) -> bool:
         if self.type != "user" or "<state_snapshot>" not in self.text:
             return False

@@ -103,6 +103,8 @@ class GeminiTracer(trace.Tracer):
         if not (text := row.text) or row.type not in ("user", "gemini"):
             if refusal := chat.HOOK_REFUSAL.match(text):
                 self._hook_reason = refusal[2].strip()
+            for added in row.added_by_hooks:
+                yield trace.Reminded(f"hook_context: {trace.reminder_kind(added)}", added)
             return
         if row.prompt and row.prompt.strip() == self._hook_reason:
             yield trace.Said("harness", text)

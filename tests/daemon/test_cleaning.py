@@ -1,0 +1,100 @@
+"""What counts as merged, and what `clean` leaves alone."""
+
+import pytest
+
+from tests.support.git import commit, git, repository
+from vnxd.daemon.cleaning import records
+from vnxd.daemon.cleaning.cleaner import Cleaner
+from vnxd.host.worktrees.set_aside import Folder
+
+
+@pytest.fixture
+def root(home):
+    """A repository with two commits on `vnxd/a`, and one of the user's since."""
+    repository(home.root, app="1\n")
+    git(home.root, "switch", "-c", "vnxd/a")
+    commit(home.root, app="2\n")
+    commit(home.root, new="new\n")
+    git(home.root, "switch", "main")
+    commit(home.root, mine="mine\n")
+    Folder(home.worktree("T1"), "vnxd/a").begin("main")
+    return home.root
+
+
+def clean(home, standstill=lambda act: act({})):
+    return {(each.kind, each.name): each.kept for each in Cleaner(home, standstill, 0).run()}
+
+
+@pytest.mark.parametrize(
+    "how", ["merge --no-edit vnxd/a", "merge --squash vnxd/a", "cherry-pick main..vnxd/a"]
+)
+def test_merged_work_goes_even_if_its_lines_were_rewritten_since(home, root, how):
+    git(root, *how.split())
+    commit(root)
+    commit(root, app="3\n")
+    tip = git(root, "rev-parse", "vnxd/a")
+
+    assert clean(home)["branch", "vnxd/a"] is None
+    assert git(root, "branch", "--list", "vnxd/*") == ""
+    assert git(root, "for-each-ref", "--contains", tip)
+
+
+@pytest.mark.parametrize("how", ["status", "cherry-pick vnxd/a", "switch -c trial vnxd/a"])
+def test_work_stays_unless_its_own_base_has_all_of_it(home, root, how):
+    git(root, *how.split())
+
+    assert clean(home) == {("branch", "vnxd/a"): "it is not merged into main"}
+
+
+def test_a_merged_branch_stays_if_it_is_checked_out_or_not_vnxds(home, root):
+    git(root, "merge", "--no-edit", "vnxd/a")
+    git(root, "branch", "vnxd/mine")
+    git(root, "switch", "vnxd/a")
+
+    assert clean(home) == {("branch", "vnxd/a"): f"it is checked out in {root}"}
+
+
+def test_a_branch_stays_if_it_is_needed_or_has_moved_since_it_was_judged(home, root):
+    git(root, "merge", "--no-edit", "vnxd/a")
+    answers = iter([{}])
+    assert (
+        clean(home, lambda act: act(next(answers, {"vnxd/a": "a is queued"})))["branch", "vnxd/a"]
+        == "a is queued"
+    )
+
+    calls = []
+
+    def moving(act):
+        calls.append(act)
+        if len(calls) == 2:
+            git(root, "branch", "--force", "vnxd/a", "main")
+        return act({})
+
+    assert clean(home, moving)["branch", "vnxd/a"] == "it has just moved"
+
+
+def test_set_aside_files_go_only_if_the_base_has_their_content_or_they_are_caches(home, root):
+    folders = {
+        "T1-1": {"copy": "mine\n", "__pycache__/x.pyc": "x", "node_modules/left/pad.js": "x"},
+        "T1-2": {"copy": "mine\n", "results.log": "only here"},
+        "T1-3": {"new": "new\n"},
+    }
+    for name, files in folders.items():
+        for path, content in files.items():
+            (target := home.path / "set-aside" / name / "files" / path).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            target.write_text(content)
+
+    assert clean(home)["set_aside", "T1-2"] == "its files are on no branch: files/results.log"
+    assert sorted(each.name for each in (home.path / "set-aside").iterdir()) == ["T1-2", "T1-3", "vnxd"]
+
+
+def test_a_long_log_keeps_its_last_whole_lines(home):
+    home.log.write_text("".join(f"line {number}\n" for number in range(200_000)))
+
+    records.trim_logs(home)
+
+    assert home.log.stat().st_size <= records.LOG_BYTES
+    assert home.log.read_text().startswith("line ")
+    assert home.log.read_text().endswith("line 199999\n")
