@@ -110,7 +110,7 @@ def test_a_planted_effect_is_found_at_its_size():
     [
         (25, 50, "too little to tell them apart"),
         (300, 100, "too little to tell them apart"),
-        (900, 50, "clearly higher in verified share and score; it is clearly lower in cost and time"),
+        (900, 50, "clearly higher in verified share and score; were clearly lower in cost and time"),
     ],
 )
 def test_the_page_says_what_was_found(dispatches, control_pct, said):

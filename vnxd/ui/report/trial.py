@@ -35,7 +35,7 @@ def measures(trial: Comparison) -> list[Measure]:
     return [
         Measure("Verified share", trial.verified_share, words.share, lambda gap: f"{100 * gap:.1f} points"),
         Measure("Score", trial.score, words.score, "{:.3f}".format),
-        Measure("Cost", trial.cost_usd, "${:,.2f}".format, "${:,.3f}".format),
+        Measure("Cost", trial.cost_usd, "${:,.2f}".format, "${:,.2f}".format),
         Measure("Tokens", trial.tokens, words.tokens, words.tokens),
         Measure("Time", trial.seconds, words.duration, words.duration),
     ]
@@ -58,10 +58,10 @@ def finding(trial: Comparison | None) -> str:
             f"from {FEW_SESSIONS} sessions, beside like ones in the other."
         )
     forms = {
-        "higher": "it is clearly higher in {}",
-        "lower": "it is clearly lower in {}",
-        "no_clear_difference": "there is no clear difference in {}",
-        "too_little": "there is too little to tell of {}",
+        "higher": "were clearly higher in {}",
+        "lower": "were clearly lower in {}",
+        "no_clear_difference": "showed no clear difference in {}",
+        "too_little": "gave too little to tell of {}",
     }
     parts = [form.format(words.listed(verdicts[name])) for name, form in forms.items() if name in verdicts]
-    return f"{said} For a dispatch in the rotated arm, {'; '.join(parts)}."
+    return f"{said} The dispatches of the rotated ones {'; '.join(parts)}."
