@@ -25,6 +25,7 @@ SECTIONS = {
         "rot",
         "report",
         "simulate",
+        "tune",
     ),
     "Queue": (
         "add",

@@ -55,7 +55,9 @@ def _utilisation(text: str) -> float:
 
 
 @click.command()
-@click.option("--load", type=click.Choice(["light", "coding", "ledger"]), default="coding", show_default=True)
+@click.option(
+    "--load", type=click.Choice(["light", "coding", "real", "ledger"]), default="coding", show_default=True
+)
 @click.option(
     "--utilisation",
     type=Parsed("percent|all", _utilisation),
@@ -73,7 +75,9 @@ def _utilisation(text: str) -> float:
     help="Default: agent.context_window, else the ledger's, else 200,000.",
 )
 @click.option(
-    "--fresh", type=click.IntRange(100), default=20_000, show_default=True, help="A fresh session's tokens."
+    "--fresh",
+    type=click.IntRange(100),
+    help="A fresh session's tokens. Default: 20,000, or 33,000 on the real load.",
 )
 @click.option(
     "--try", "changes", type=Parsed("key=value,...", _change), multiple=True, help="Settings to compare."
@@ -86,14 +90,15 @@ def simulate(
     dispatches: int,
     seeds: int,
     window: int | None,
-    fresh: int,
+    fresh: int | None,
     changes: tuple[tuple[str, dict[str, Any]], ...],
     as_json: bool,
 ) -> None:
     """Compare rotation settings by running the real core in virtual time.
 
     It sets your settings, and each --try, beside the baseline: least-recently-used placement under a
-    strict cooldown. With --load ledger it replays this project's own dispatches as they arrived.
+    strict cooldown. With --load ledger it replays this project's own dispatches as they arrived,
+    and --load real has the sizes and times of public sessions of real models.
 
     \b
     Example:
@@ -119,6 +124,7 @@ def simulate(
     policies = {"baseline": compare.policy_of(own, compare.BASELINE), "yours": compare.policy_of(own)}
     policies |= {name: compare.policy_of(own, tables) for name, tables in changes}
     window = window or 200_000
+    fresh = fresh or (loads.REAL_FRESH_TOKENS if load == "real" else loads.FRESH_TOKENS)
     results = compare.compare(policies, runs, window=window, fresh_tokens=fresh)
     if as_json:
         print_json(

@@ -1,10 +1,11 @@
-"""Loads for `vnxd simulate`: two synthetic ones, and the dispatches of a real ledger."""
+"""Loads for `vnxd simulate`: two made-up ones, one from real sessions, and the dispatches of a ledger."""
 
 import math
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from statistics import fmean
 from typing import Any
 
 from vnxd.core.model.values import ORCHESTRATOR
@@ -16,6 +17,17 @@ MEAN_TOKENS = {
     "light": 5500,
     "coding": sum(CODING_MEDIANS.values()) / len(CODING_MEDIANS) * math.exp(CODING_SIGMA**2 / 2),
 }
+
+# fmt: off
+REAL_SESSIONS = (
+    (1400, 104), (5000, 214), (7700, 212), (11200, 200), (14300, 340),
+    (17700, 432), (22100, 450), (26300, 485), (32200, 674), (38100, 760),
+    (45000, 702), (53500, 1004), (66400, 1199), (78500, 1450), (91800, 1800),
+    (106200, 1923), (120900, 1589), (154400, 3089), (197300, 4788), (317500, 5969),
+)
+# fmt: on
+"""The mean tokens and seconds of each twentieth of 474 real sessions, from `tests/bench/tuning.py`."""
+FRESH_TOKENS, REAL_FRESH_TOKENS = 20_000, 33_000
 
 
 @dataclass(frozen=True)
@@ -30,9 +42,16 @@ class Job:
 def synthetic(name: str, count: int, workers: int, utilisation: float | None, seed: int) -> list[Job]:
     """Make jobs whose Poisson arrivals keep the workers that busy. With None, all arrive at once."""
     rng, jobs, now = random.Random(seed), [], 0.0
+    is_real = name == "real"
+    seconds = (
+        fmean(each for _, each in REAL_SESSIONS) if is_real else MEAN_TOKENS[name] * SECONDS_PER_TOKEN[name]
+    )
     for _ in range(count):
         if utilisation:
-            now += rng.expovariate(utilisation * workers / (MEAN_TOKENS[name] * SECONDS_PER_TOKEN[name]))
+            now += rng.expovariate(utilisation * workers / seconds)
+        if is_real:
+            jobs.append(Job(now, *rng.choice(REAL_SESSIONS)))
+            continue
         kind = rng.choice(list(CODING_MEDIANS)) if name == "coding" else None
         size = (
             rng.lognormvariate(math.log(CODING_MEDIANS[kind]), CODING_SIGMA)
