@@ -119,6 +119,13 @@ def test_a_log_is_read_however_it_was_saved(text, encoding):
     assert total() == 1010
 
 
+def test_a_chat_that_was_cut_short_gives_what_it_has_and_is_named():
+    text = json.dumps(CHAT | {"messages": [gemini("a"), gemini("b")]}, indent=2)
+    Path("logs/a.json").write_text(text[:-30])
+    assert total() == 1010
+    assert "a.json has cut or odd lines" in run().stderr
+
+
 def test_a_subagents_own_file_does_not_double_its_progress():
     path = write("a.jsonl", response("a"), progress(response("b", 5000, 1)))
     write("a/subagents/agent-b.jsonl", response("b", 5000, sidechain=True))

@@ -35,6 +35,6 @@ def test_a_line_counts_if_both_sessions_read_it(tmp_path, before, after, lines):
 
 def test_it_is_priced_as_one_write_to_the_cache_and_an_unknown_price_stays_unknown(tmp_path):
     after = [read(), call("read", text(), path="b.py"), say("assistant", "Done.", model="own")]
-    found = measure(tmp_path, [read()], after, {"own": Price(1, 2, 3, 4)})
+    found = measure(tmp_path, [read()], after, {"own": Price(1, 2, 3, 4, 5)})
     assert (found.tokens, found.all_read_tokens, found.usd) == (1000, 2000, 0.004)
     assert measure(tmp_path, [read()], after).usd is None

@@ -1,5 +1,6 @@
 """Reading whole logs for their requests, whichever CLI wrote them."""
 
+import io
 import itertools
 import os
 import re
@@ -18,6 +19,8 @@ from vnxd.host import records
 
 READERS: tuple[type[RequestReader], ...] = (ClaudeRequests, CodexRequests, GeminiRequests)
 _LOG_NAME = re.compile(r"\.json$|\.jsonl[^/]*$")
+_CHAT = re.compile(rb'{\n\s*"sessionId": "[^"]*",\s*"projectHash"')
+_LARGEST_WHOLE_BYTES = 2**27
 _RECORDS_TO_TRY = 1000
 _BYTES_TO_TRY = 2**26
 _object = records.decoder(dict[str, Any])
@@ -51,20 +54,33 @@ def walk(given: str) -> list[str]:
 def read(path: Path | str) -> Bill:
     """Read a log to its end, with or without a final newline. Raise OSError if it cannot be opened."""
     with open(path, "rb") as file:
+        if whole := _whole_chat(file):
+            return _bill(GeminiRequests.provider, [whole])
         reader, found = _recognise(records.unnumbered(file))
-        if not reader:
-            return Bill()
-        requests: dict[object, Request] = {}
-        unreadable = 0
-        for fed in map(reader.feed, found):
-            if fed is None:
-                unreadable += 1
-                continue
-            for request in fed:
-                copy = requests.setdefault(request.id or len(requests), request)
-                if copy is not request and request.supersedes(copy):
-                    requests[request.id] = request
-    return Bill(reader.provider, [each for each in requests.values() if each.total], unreadable)
+        return _bill(reader.provider, map(reader.feed, found)) if reader else Bill()
+
+
+def _whole_chat(file: io.BufferedReader) -> Sequence[Request] | None:
+    """Read a chat that Gemini wrote as one object in one go, which is ten times quicker than by message."""
+    if not _CHAT.match(file.peek()) or not 0 < os.fstat(file.fileno()).st_size <= _LARGEST_WHOLE_BYTES:
+        return None
+    requests = GeminiRequests().feed(file.read())
+    file.seek(0)
+    return requests
+
+
+def _bill(provider: str, by_record: Iterable[Sequence[Request] | None]) -> Bill:
+    requests: dict[object, Request] = {}
+    unreadable = 0
+    for found in by_record:
+        if found is None:
+            unreadable += 1
+            continue
+        for request in found:
+            copy = requests.setdefault(request.id or len(requests), request)
+            if copy is not request and request.supersedes(copy):
+                requests[request.id] = request
+    return Bill(provider, [each for each in requests.values() if each.total], unreadable)
 
 
 def _recognise(found: Iterator[bytes]) -> tuple[RequestReader | None, Iterable[bytes]]:
