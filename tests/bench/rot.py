@@ -25,14 +25,16 @@ def write(path, megabytes, mean_lines):
     with path.open("wb") as file:
         for number in range(10**9):
             start, tokens = dice.randrange(10**6), 20_000 + number * mean_lines * 12
+            source = {"file_path": f"/repo/m{start % 3000}.py"}
+            content = text(start % 3000 * 331)
             name, given, output = dice.choice(
                 [
-                    ("Read", {"file_path": f"/repo/m{start % 3000}.py"}, text(start % 3000 * 331)),
+                    ("Read", source, content),
                     ("Bash", {"command": f"cd /repo && pytest -q tests/t{start}.py | tail"}, text(start)),
                     ("Bash", {"command": f"grep -rn {words[start % 9000]} src"}, text(start)),
                     (
                         "Edit",
-                        {"file_path": f"/repo/m{start % 3000}.py", "new_string": text(start)[:900]},
+                        source | {"old_string": content[:200], "new_string": text(start)[:900]},
                         "Edited.",
                     ),
                 ]

@@ -53,6 +53,7 @@ CASES = {
     "a part that an edit has moved": ([read(), edit("x"), read(71, 90, text(41, 60))], stale(20)),
     "other lines at the same numbers": ([read(41, 60), edit("x"), read(41, 60, text(1, 20))], {}),
     "an idiom at another place": ([read(1, 9, text(1, 6) + IDIOM), read(50, 53, IDIOM + text(53, 53))], {}),
+    "a twin in an unchanged file": ([read(1, 20), read(61, 80, text(1, 20))], {}),
     "reads that overlap": ([read(1, 60), read(41, 100)], {"duplicate_read": 20}),
     "each line dies once": ([read(), *[edit("x"), read(41, 60)] * 3], stale(60)),
     "written anew": ([read(), call("write", path="a.py", content="x")], stale(100)),

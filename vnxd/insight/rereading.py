@@ -54,7 +54,7 @@ class _Repeats:
         if read.path not in self._earlier:
             return
         shown = text.split("\n")
-        repeated = dict(self._earlier[read.path].shown_again(lines_of(read, text), read.start))
+        repeated = dict(self._earlier[read.path].shown_again(lines_of(read, text), read.start, changed=True))
         for index, position in repeated.items():
             if (read.path, position) not in self._counted:
                 self._counted.add((read.path, position))

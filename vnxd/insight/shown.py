@@ -44,10 +44,14 @@ class ShownLines:
         self._latest.update(zip(lines, positions, strict=True))
         return positions
 
-    def shown_again(self, lines: list[str], first_line: int) -> Iterator[tuple[int, int]]:
-        """Yield the index and the earlier position of each of a read's lines that was shown before."""
+    def shown_again(self, lines: list[str], first_line: int, *, changed: bool) -> Iterator[tuple[int, int]]:
+        """Yield the index and the earlier position of each of a read's lines that was shown before.
+
+        Unless the file has `changed`, equal lines at other numbers are another part of it.
+        """
         for indexes, shift in self._runs(lines):
-            if len(indexes) >= _RUN_LINES or self._numbers[indexes[0] + shift] == first_line + indexes[0]:
+            in_place = self._numbers[indexes[0] + shift] == first_line + indexes[0]
+            if in_place or (changed and len(indexes) >= _RUN_LINES):
                 yield from ((index, index + shift) for index in indexes)
 
     def replaced(self, old: str, new: str) -> Iterator[int]:

@@ -49,7 +49,8 @@ class FileCopies:
             if copy.read.whole and 0 < len(lines) < _MOST_LINES_SHOWN and self.copies[-1].at < changed_at:
                 self._supersede_all()
             else:
-                for _, position in self._lines().shown_again(lines, copy.read.start):
+                changed = self.copies[self._first_alive].at < changed_at
+                for _, position in self._lines().shown_again(lines, copy.read.start, changed=changed):
                     self._kill(position, changed_at)
         self.copies.append(copy)
         self._unsplit.append(copy)
