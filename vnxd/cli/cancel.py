@@ -3,21 +3,27 @@
 import click
 
 from vnxd.cli import suggestions
+from vnxd.cli.id_argument import for_each, several_ids
 from vnxd.cli.options import find_home, locating, say
 from vnxd.client import steering
 
 
 @click.command()
-@click.argument("dispatch_id", metavar="ID", shell_complete=suggestions.dispatches(*suggestions.UNFINISHED))
+@several_ids(*suggestions.UNFINISHED)
 @locating
-def cancel(dispatch_id: str) -> None:
-    """Cancel a dispatch. If it is running, its agent is ended and replaced.
+def cancel(ids: tuple[str, ...]) -> None:
+    """Cancel dispatches. The agent of a running one is ended and replaced.
 
     \b
     Example:
-      vnxd cancel login-fix
+      vnxd cancel login-fix docs-pass
     """
-    if steering.cancel(find_home(), dispatch_id):
-        say(f"{dispatch_id} is out of the merge queue. Its branch stays.")
-    else:
-        say(f"{dispatch_id} is being cancelled.")
+    home = find_home()
+
+    def cancel_one(name: str) -> None:
+        if steering.cancel(home, name):
+            say(f"{name} is out of the merge queue. Its branch stays.")
+        else:
+            say(f"{name} is being cancelled.")
+
+    for_each(steering.cancelling_order(home, ids), cancel_one)

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from vnxd.cli import suggestions
+from vnxd.cli.id_argument import several_ids
 from vnxd.cli.options import DURATION, find_home, json_option, locating, print_json, say
 from vnxd.client import land as client
 from vnxd.core.errors import VnxdError
@@ -16,7 +16,7 @@ _NOTHING_TO_DO = {"no_changes": "it adds nothing", "merged_by_hand": "it was mer
 
 
 @click.command()
-@click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=suggestions.dispatches("completed"))
+@several_ids("completed", required=False)
 @click.option("--all", "everything", is_flag=True, help="Land all completed work that has not landed.")
 @click.option("--apply", is_flag=True, help="Then fast-forward your base branch to the landed one.")
 @click.option("--timeout", type=DURATION, help="Stop waiting after this long, with exit status 124.")

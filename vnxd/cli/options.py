@@ -19,17 +19,31 @@ def _remember(ctx: click.Context, parameter: click.Parameter, value: Path | None
         ctx.meta[f"vnxd.{parameter.name}"] = value.expanduser().absolute()
 
 
+def _change_directory(_: click.Context, __: click.Parameter, directory: Path | None) -> None:
+    if directory:
+        paths.enter(directory)
+
+
 def locating(command: F) -> F:
-    """Add `--home` and `--config`, which may stand before the command's name or after it."""
+    """Add `-C`, `--home` and `--config`, which may stand before the command's name or after it."""
     for flag, kind, text in (
         ("--config", "FILE", "The settings file. One that lies in a project selects that project."),
         ("--home", "DIR", "The directory that holds the queue and the ledger."),
     ):
         path = click.Path(path_type=Path)
         command = click.option(
-            flag, type=path, metavar=kind, expose_value=False, callback=_remember, help=text
+            flag, type=path, metavar=kind, expose_value=False, is_eager=True, callback=_remember, help=text
         )(command)
-    return command
+    return click.option(
+        "-C",
+        "directory",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        metavar="DIR",
+        expose_value=False,
+        is_eager=True,
+        callback=_change_directory,
+        help="Run as if started in this directory.",
+    )(command)
 
 
 def _located(name: str) -> Path | None:

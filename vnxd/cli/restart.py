@@ -2,15 +2,16 @@
 
 import click
 
+from vnxd.cli.id_argument import for_each
 from vnxd.cli.options import find_home, locating, say
 from vnxd.cli.terminal_argument import ANY_TERMINAL
 from vnxd.client import steering
 
 
 @click.command()
-@click.argument("terminal", type=ANY_TERMINAL)
+@click.argument("terminals", metavar="TERMINAL...", type=ANY_TERMINAL, nargs=-1, required=True)
 @locating
-def restart(terminal: str) -> None:
+def restart(terminals: tuple[str, ...]) -> None:
     """Replace a terminal's agent now, or bring back one that is down.
 
     A dispatch that it was running goes on from a handover that vnxd builds.
@@ -19,5 +20,9 @@ def restart(terminal: str) -> None:
     Example:
       vnxd restart T2
     """
+    for_each(dict.fromkeys(terminals), _restart)
+
+
+def _restart(terminal: str) -> None:
     steering.restart(find_home(), terminal)
     say(f"{terminal} is restarting.")

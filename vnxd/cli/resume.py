@@ -2,21 +2,29 @@
 
 import click
 
+from vnxd.cli.id_argument import for_each
 from vnxd.cli.options import find_home, locating, say
 from vnxd.cli.terminal_argument import ANY_TERMINAL
 from vnxd.client import steering
 
 
 @click.command()
-@click.argument("terminal", type=ANY_TERMINAL, required=False)
+@click.argument("terminals", metavar="[TERMINAL]...", type=ANY_TERMINAL, nargs=-1)
 @locating
-def resume(terminal: str | None) -> None:
+def resume(terminals: tuple[str, ...]) -> None:
     """End a pause, and tell an interrupted or limited agent to carry on.
 
     \b
     Example:
       vnxd resume
     """
+    if terminals:
+        for_each(terminals, _resume)
+    else:
+        _resume(None)
+
+
+def _resume(terminal: str | None) -> None:
     resumed = steering.resume(find_home(), terminal)
     if resumed.changed:
         say(f"{terminal or 'The fleet'} is resumed.")

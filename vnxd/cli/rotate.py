@@ -4,15 +4,16 @@ import os
 
 import click
 
+from vnxd.cli.id_argument import for_each
 from vnxd.cli.options import find_home, locating, say
 from vnxd.cli.terminal_argument import TERMINAL
 from vnxd.client import steering
 
 
 @click.command()
-@click.argument("terminal", type=TERMINAL, required=False)
+@click.argument("terminals", metavar="[TERMINAL]...", type=TERMINAL, nargs=-1)
 @locating
-def rotate(terminal: str | None) -> None:
+def rotate(terminals: tuple[str, ...]) -> None:
     """Rotate a terminal's session once its current work is done.
 
     Run by an agent without a name, it rotates that agent's own terminal.
@@ -21,8 +22,12 @@ def rotate(terminal: str | None) -> None:
     Example:
       vnxd rotate T1
     """
-    terminal = terminal or os.environ.get("VNXD_TERMINAL")
-    if not terminal:
+    own = os.environ.get("VNXD_TERMINAL", "")
+    if not (terminals or own):
         raise click.UsageError("name the terminal, as in `vnxd rotate T1`")
+    for_each(terminals or [own], _rotate)
+
+
+def _rotate(terminal: str) -> None:
     steering.rotate(find_home(), terminal)
     say(f"{terminal} will be rotated at its next boundary.")

@@ -3,14 +3,14 @@
 import click
 from rich.console import Console
 
-from vnxd.cli import suggestions
+from vnxd.cli.id_argument import one_id
 from vnxd.cli.options import find_home, json_option, locating, print_json, say
 from vnxd.client.show import describe_dispatch
 from vnxd.ui.story import render
 
 
 @click.command()
-@click.argument("dispatch_id", metavar="ID", shell_complete=suggestions.dispatches())
+@one_id()
 @json_option
 @locating
 def show(dispatch_id: str, as_json: bool) -> None:

@@ -5,8 +5,9 @@ import sys
 import click
 
 from vnxd.cli import suggestions
+from vnxd.cli.id_argument import for_each, one_id
 from vnxd.cli.options import find_home, locating, say
-from vnxd.client import steering
+from vnxd.client import ids, steering
 from vnxd.core.model.words import MAX_TELL_CHARACTERS
 from vnxd.host.text import decode
 
@@ -15,28 +16,35 @@ _MOST_BYTES = 8 * MAX_TELL_CHARACTERS + 4
 
 
 @click.command()
-@click.argument("dispatch_id", metavar="ID", shell_complete=suggestions.dispatches(*suggestions.UNFINISHED))
+@one_id(*suggestions.UNFINISHED)
 @click.argument("text", nargs=-1)
+@click.option("--message", "-m", help="The text. Every argument is then an ID.")
 @locating
-def tell(dispatch_id: str, text: tuple[str, ...]) -> None:
+def tell(dispatch_id: str, text: tuple[str, ...], message: str | None) -> None:
     """Add to an unfinished dispatch's instruction.
 
     A running agent gets TEXT at its next tool call, and every later session gets it word for word.
     It may have 8,000 characters. With `-`, or piped in, it is read from standard input.
 
     \b
-    Example:
+    Examples:
       vnxd tell login-fix "Leave the session cookie's name as it is"
+      vnxd tell login-fix logout-fix -m "The staging database is down"
     """
-    try:
-        asks = steering.tell(
-            find_home(), dispatch_id, _read(text) if text in ((), ("-",)) else " ".join(text)
-        )
-    except steering.MessageTooLong as error:
-        raise click.UsageError(str(error)) from None
-    say(f"Added to {dispatch_id}. `vnxd show {dispatch_id}` says when its agent has had it.")
-    if asks:
-        say(f"{dispatch_id} still waits for an answer: see `vnxd asks`, or run `{asks[0].command}`.")
+    home, others = find_home(), () if message is None else text
+    names = dict.fromkeys([dispatch_id, *(ids.resolve(home, each) for each in others)])
+    words = message if message is not None else _read(text) if text in ((), ("-",)) else " ".join(text)
+
+    def tell_one(name: str) -> None:
+        try:
+            asks = steering.tell(home, name, words)
+        except steering.MessageTooLong as error:
+            raise click.UsageError(str(error)) from None
+        say(f"Added to {name}. `vnxd show {name}` says when its agent has had it.")
+        if asks:
+            say(f"{name} still waits for an answer: see `vnxd asks`, or run `{asks[0].command}`.")
+
+    for_each(names, tell_one)
 
 
 def _read(given: tuple[str, ...]) -> str:

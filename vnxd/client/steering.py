@@ -1,5 +1,8 @@
 """The commands that tell the running daemon to do something."""
 
+import contextlib
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from vnxd.client.connection import ask
@@ -74,6 +77,22 @@ def cancel(home: Home, dispatch_id: str) -> bool:
     with Index(home.ledger) as index:
         latest = index.latest(dispatch_id)
     return latest is not None and latest["event_type"] == "landing_withdrawn"
+
+
+def cancelling_order(home: Home, ids: Sequence[str]) -> list[str]:
+    """Put waiting dispatches first, and each before those that it is after.
+
+    Otherwise one would fail for its predecessor, or start on a worker that has just come free.
+    """
+    if len(ids) < 2:
+        return list(ids)
+    for each in ids:
+        await_intake(home, each)
+    after = {each.dispatch_id: each.after for each in ask(home, GetStatus()).queue}
+    places: dict[str, int] = {}
+    with contextlib.suppress(CycleError):
+        places = {name: at for at, name in enumerate(TopologicalSorter(after).static_order())}
+    return sorted(ids, key=lambda name: (name not in after, -places.get(name, 0)))
 
 
 def release(home: Home, dispatch_id: str, message: str | None, *, done: bool) -> None:

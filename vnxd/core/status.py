@@ -7,6 +7,7 @@ from vnxd.core.asks import inbox
 from vnxd.core.dispatch import loops
 from vnxd.core.landing import status as landing_status
 from vnxd.core.lifecycle import Phase, Process
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.inbox import end_of
 from vnxd.core.model.state import State
 from vnxd.core.model.status import (
@@ -89,25 +90,32 @@ def view(state: State, now: Instant) -> FleetStatus:
         terminals=[
             _terminal(state, each, now) for each in sorted(terminals, key=lambda it: terminal_order(it.name))
         ],
-        queue=[
-            QueueEntry(
-                dispatch_id=dispatch.id,
-                state=dispatch.state.value,
-                priority=dispatch.spec.priority,
-                terminal=dispatch.spec.terminal,
-                lane=dispatch.spec.lane,
-                after=[each.dispatch_id or each.name for each in dispatch.after],
-                title=dispatch.spec.title,
-                waiting_for=queue.reason(dispatch),
-                waited_seconds=round(max(0.0, now.steady - dispatch.queued_at), 1),
-            )
-            for dispatch in scheduler.in_order(state, waiting)
-        ],
+        queue=[_queue_entry(state, queue, each, now) for each in scheduler.in_order(state, waiting)],
         recent=[
             EndedDispatch(each.id, each.state.value, each.terminal, each.title, each.verdict)
             for each in state.fleet.recent
         ],
     )
+
+
+def _queue_entry(state: State, queue: Waiting, dispatch: Dispatch, now: Instant) -> QueueEntry:
+    spec, priority = dispatch.spec, state.priority(dispatch)
+    return QueueEntry(
+        dispatch_id=dispatch.id,
+        state=dispatch.state.value,
+        priority=spec.priority,
+        inherited_priority=None if priority == spec.priority else priority,
+        terminal=spec.terminal,
+        lane=spec.lane,
+        after=[each.dispatch_id or each.name for each in dispatch.after],
+        title=spec.title,
+        waited_seconds=_seconds(dispatch.queued_at, now),
+        waiting_for=queue.reason(dispatch),
+    )
+
+
+def _seconds(since: float | None, now: Instant) -> float | None:
+    return None if since is None else round(max(0.0, now.steady - since), 1)
 
 
 def _budget(state: State, now: Instant) -> BudgetStatus:
@@ -207,6 +215,8 @@ def _terminal(state: State, terminal: Terminal, now: Instant) -> TerminalStatus:
         transcript_path=reading.transcript_path if reading else session.transcript_path if session else None,
         dispatch_id=terminal.dispatch_id,
         dispatch_state=dispatch.state.value if dispatch else None,
+        dispatch_seconds=_seconds(dispatch.attempt.started_at, now) if dispatch else None,
+        blocked_seconds=_seconds(terminal.block.since, now) if terminal.block else None,
         context_tokens=gauge.tokens,
         context_window=gauge.window,
         context_window_source=_window_source(state, terminal, gauge.window),

@@ -21,7 +21,7 @@ from vnxd.daemon.executor import Executor
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.notify import Notifier
 from vnxd.daemon.queue_reader import QueueReader
-from vnxd.host import environment, lock, tmux
+from vnxd.host import environment, lock, paths, tmux
 from vnxd.host.paths import Home
 from vnxd.ledger.store import Ledger
 
@@ -54,6 +54,7 @@ def run(home: Home, config: Path | None, *, external_tmux: bool = False) -> None
     environment.cleanse(agents.session_variables())
     loaded = preflight(home, config)
     home.create()
+    paths.register(home)
     with lock.exclusive(home):
         ledger = Ledger(
             home.ledger,

@@ -17,6 +17,7 @@ CONFIG_NAME = "vnxd.toml"
 LINK_NAME = ".vnxd"
 _ROOT_FILE = "project-root"
 _CONFIG_FILE = "started-with"
+_ELSEWHERE = ".elsewhere"
 _MAX_SOCKET_BYTES = 100
 
 
@@ -250,6 +251,32 @@ class Home(NamedTuple):
 def from_variable(name: str) -> Path | None:
     value = os.environ.get(name)
     return Path(os.path.expanduser(value)).absolute() if value else None
+
+
+def enter(directory: Path) -> None:
+    """Go on as if started in this directory. Variables that name another project's fleet no longer count."""
+    os.chdir(directory)
+    there = _from_directory(Path.cwd())
+    os.environ["PWD"] = str(Path.cwd())
+    if there.is_project() and locate(Path.cwd(), from_variable("VNXD_HOME")).root != there.root:
+        for name in ("VNXD_HOME", "VNXD_CONFIG"):
+            os.environ.pop(name, None)
+
+
+def register(home: Home) -> None:
+    """Link to a home that lies outside the usual place from there, so that `all_homes` finds it."""
+    link = _homes() / _ELSEWHERE / _digest(home.path)
+    if home.path.parent != _homes().resolve() and not link.is_symlink():
+        with contextlib.suppress(OSError):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(home.path)
+
+
+def all_homes() -> list[Home]:
+    """List this user's homes whose projects still exist."""
+    found = {path.resolve() for path in (*_homes().glob("*"), *_homes().glob(f"{_ELSEWHERE}/*"))}
+    homes = (Home(path, root) for path in found if (root := _recorded_root(path)) and root.is_dir())
+    return sorted(homes, key=lambda home: home.root)
 
 
 def locate(cwd: Path, home: Path | None = None, config: Path | None = None) -> Home:

@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from vnxd.core.model.status import QueueEntry, TerminalStatus
+from vnxd.core.notation import format_duration
 from vnxd.core.reasons import FOR_A_PERSON
 from vnxd.host.replies import SharedDispatch
 from vnxd.host.text import one_line, visible
@@ -59,8 +60,26 @@ def rot(terminal: TerminalStatus) -> Text:
 
 
 def dispatch(terminal: TerminalStatus) -> Text:
+    """Name its dispatch, with how long that has run, or has waited for a person or a limit."""
+    if not terminal.dispatch_id:
+        return Text()
+    name = visible(terminal.dispatch_id)
+    if terminal.state in ("waiting", "limited"):
+        return Text.assemble(name, (f" (waiting {age(terminal.blocked_seconds)}".rstrip() + ")", "yellow"))
     checking = " (checking)" if terminal.dispatch_state == "checking" else ""
-    return Text.assemble(visible(terminal.dispatch_id or ""), (checking, "dim"))
+    return Text.assemble(name, (f"{checking} {age(terminal.dispatch_seconds)}".rstrip(), "dim"))
+
+
+def age(seconds: float | None) -> str:
+    """Write how long something has lasted, to the minute once it is over one."""
+    if seconds is None:
+        return ""
+    return format_duration(seconds if seconds < 60 else seconds // 60 * 60).replace(" ", "")
+
+
+def priority(entry: QueueEntry | SharedDispatch) -> Text:
+    inherited = entry.inherited_priority if isinstance(entry, QueueEntry) else None
+    return Text((entry.priority or "") + (f"→{inherited}" if inherited else ""), "dim")
 
 
 def spend(terminal: TerminalStatus) -> Text:

@@ -8,6 +8,7 @@ from rich.text import Text
 from vnxd.client.status import StatusReport
 from vnxd.core.model.status import LandedBranch, LandingEntry
 from vnxd.host.text import one_line
+from vnxd.ui import cells
 
 _STATES = {"checking": "cyan", "repairing": "magenta", "held": "yellow", "queued": ""}
 """In the order in which they are listed."""
@@ -29,11 +30,13 @@ def rows(shown: Sequence[LandingEntry], width: int) -> list[Text]:
     names = [Text(one_line(each.landing_id, 200)) for each in shown]
     room = min(width // 3, max((each.cell_len for each in names), default=0))
     states = max((len(each.state) for each in shown), default=0)
+    ages = [f"{cells.age(each.waited_seconds)}  ".lstrip() for each in shown]
     lines = []
-    for name, entry in zip(names, shown, strict=True):
+    for name, age, entry in zip(names, ages, shown, strict=True):
         why = entry.reason and entry.reason.detail
         name.truncate(room, overflow="ellipsis", pad=True)
         line = Text.assemble(name, (f"  {entry.state:{states}}  ", _STATES[entry.state]))
+        line.append(age.rjust(max(map(len, ages))), "dim")
         line.append(
             one_line(why or entry.title, 300), "yellow" if entry.needs_person else "" if why else "dim"
         )

@@ -25,7 +25,7 @@ def render(status: StatusReport, width: int) -> RenderableType:
     parts: list[RenderableType] = list(filter(None, (health.verdict(status), health.facts(status))))
     parts += quota.lines(status)
     if status.terminals:
-        parts += ["", _terminals(status.terminals, width)]
+        parts += ["", _terminals(status.terminals, width), *_legend(status.terminals)]
     if remarks := list(_notes(chain(notes.of_fleet(status), notes.of_terminals(status, status.terminals)))):
         parts += ["", *remarks]
     parts += ["", *_queue("Queue", status.queue), *_landing(status, width), *_endings(status)]
@@ -65,6 +65,14 @@ def _terminals(terminals: list[TerminalStatus], width: int) -> Table:
     return table
 
 
+def _legend(terminals: list[TerminalStatus]) -> Iterator[Text]:
+    """Explain the marks that the table can hold."""
+    marks = ["■ in use", "┊ warn", "│ rotate", "║ hard limit"]
+    marks += ["? unknown"] * any(each.context_used_pct is None for each in terminals)
+    marks += ["≥ partly unpriced"] * any("≥" in cells.spend(each).plain for each in terminals)
+    yield Text("  ".join(marks), "dim")
+
+
 def _notes(remarks: Iterable[notes.Note]) -> Iterator[RenderableType]:
     for note in remarks:
         yield Text(note.headline, note.style)
@@ -85,9 +93,12 @@ def _queue(heading: str, queue: Sequence[QueueEntry | SharedDispatch]) -> Iterat
     table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
     table.add_column(overflow="fold")
     for entry in queue[:QUEUE_ROWS]:
-        table.add_row(Text(visible(entry.dispatch_id)), Text(entry.priority or "", "dim"), cells.wait(entry))
+        waited = Text(cells.age(entry.waited_seconds) if isinstance(entry, QueueEntry) else "", "dim")
+        table.add_row(Text(visible(entry.dispatch_id)), cells.priority(entry), waited, cells.wait(entry))
     if queue:
         yield table
+    if any("→" in cells.priority(each).plain for each in queue[:QUEUE_ROWS]):
+        yield Text("  → runs at the priority of work that waits for it", "dim")
     if len(queue) > QUEUE_ROWS:
         yield Text(f"  and {len(queue) - QUEUE_ROWS:,} more; --json lists all", "dim")
 

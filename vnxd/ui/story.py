@@ -12,7 +12,7 @@ from vnxd.insight.story import caveats, whereabouts
 from vnxd.ui import asks, figures, forks, receipts
 from vnxd.ui.receipt_phrases import rereading_phrase
 
-_STATES = {"completed": "green", "failed": "red", "rejected": "red", "held": "yellow"}
+_STATES = {"completed": "green", "failed": "red", "rejected": "red", "held": "yellow", "waiting": "yellow"}
 _VERIFIED = {True: "its checks passed", False: "its checks failed", None: "not verified"}
 _ADDED = {
     "tell": "told it",
@@ -32,7 +32,8 @@ def _addition(added: dict[str, Any]) -> Text:
 
 
 def render(story: dict[str, Any]) -> Text:
-    state = story["state"]
+    at_dialog = story["state"] == "running" and story.get("asks")
+    state = "waiting" if at_dialog else story["state"]
     partial = ", but part of its work is on no branch" * any(
         each["kind"] == "files" for each in story["kept"]
     )

@@ -29,6 +29,7 @@ def view(state: State) -> LandingStatus:
                 reason=obstacles.get(each.id) or each.why,
                 needs_person=each.id in obstacles,
                 repairs=each.repairs,
+                waited_seconds=round(max(0.0, state.clock.steady - each.since), 1),
             )
             for each in landings
         ]

@@ -46,6 +46,10 @@ class TerminalStatus(Struct, frozen=True, kw_only=True):
     transcript_path: str | None
     dispatch_id: str | None
     dispatch_state: str | None
+    dispatch_seconds: float | None = None
+    """Since the present attempt at its dispatch began."""
+    blocked_seconds: float | None = None
+    """Since it began to wait for a person, or was limited."""
     context_tokens: int | None
     context_window: int | None
     context_window_source: str | None = None
@@ -76,9 +80,11 @@ class QueueEntry(Struct, frozen=True, kw_only=True):
     terminal: str | None = None
     lane: str | None = None
     after: list[str] = []
+    inherited_priority: str | None = None
+    """The higher one that it runs at, because a dispatch of that priority waits for it."""
     title: str | None = None
-    waiting_for: Wait
     waited_seconds: float | None = None
+    waiting_for: Wait
 
 
 class EndedDispatch(Struct, frozen=True):
@@ -160,6 +166,7 @@ class LandingEntry(Struct, frozen=True, kw_only=True):
     needs_person: bool = False
     """It is held, landing has stopped, or it is after work for which one of those is true."""
     repairs: int = 0
+    waited_seconds: float | None = None
 
 
 class LandingStatus(Struct, frozen=True, kw_only=True):
