@@ -9,11 +9,21 @@ import click
 
 from vnxd.cli import suggestions
 from vnxd.cli.add_arguments import files_named
-from vnxd.cli.options import DURATION, Parsed, find_home, given_config, given_home, locating, say
+from vnxd.cli.options import (
+    DURATION,
+    Parsed,
+    find_home,
+    given_config,
+    given_home,
+    json_option,
+    locating,
+    print_json,
+    say,
+)
 from vnxd.cli.terminal_argument import TERMINAL
 from vnxd.client.add import enqueue, prepare, require_watched
 from vnxd.core import notation
-from vnxd.queue import fields
+from vnxd.queue import fields, intake
 
 
 def _field(name: str) -> Parsed:
@@ -65,8 +75,11 @@ def _field(name: str) -> Parsed:
 @click.option("--goal", type=_field("goal"), metavar="max|min")
 @click.option("--budget", type=_field("budget"), help="A fork's, such as '2M tokens' or 90m.")
 @click.option("--retries", type=click.IntRange(0, 100))
+@json_option
 @locating
-def add(words: tuple[str, ...], sources: tuple[Path, ...], dispatch_id: str | None, **options: Any) -> None:
+def add(
+    words: tuple[str, ...], sources: tuple[Path, ...], dispatch_id: str | None, as_json: bool, **options: Any
+) -> None:
     """Queue text, or each of some files, and print the ids. It works without the daemon too.
 
     \b
@@ -92,4 +105,14 @@ def add(words: tuple[str, ...], sources: tuple[Path, ...], dispatch_id: str | No
         notify=say,
     )
     require_watched(home, given_config(), given_home())
-    enqueue(home, checked, lambda ids: click.echo("".join(f"{name}\n" for name in ids), nl=False), say)
+
+    def print_ids(ids: list[str]) -> None:
+        if as_json:
+            titles = (intake.title(each.submission.draft.instruction) for each in checked)
+            print_json(
+                [{"dispatch_id": name, "title": title} for name, title in zip(ids, titles, strict=False)]
+            )
+        else:
+            click.echo("".join(f"{name}\n" for name in ids), nl=False)
+
+    enqueue(home, checked, print_ids, say)

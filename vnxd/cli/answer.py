@@ -6,9 +6,10 @@ import click
 
 from vnxd.cli import suggestions
 from vnxd.cli.options import find_home, locating, say
-from vnxd.client import asks
+from vnxd.client import asks, ids
 from vnxd.client.steering import MessageTooLong
 
+_ASK_ID = re.compile(r"ask-[0-9]+")
 _CHOICE = re.compile(r"yes|no|[0-9]+(,[0-9]+)*")
 
 
@@ -32,8 +33,10 @@ def answer(target: str, choice: str | None, message: str | None) -> None:
             raise click.UsageError("answer with yes, no or an option's number; other words go after -m")
     elif not (message or "").strip():
         raise click.UsageError("give an answer: yes, no, an option's number, or words after -m")
+    home = find_home()
+    target = target if _ASK_ID.fullmatch(target) else ids.resolve_unless_terminal(home, target)
     try:
-        answered = asks.answer(find_home(), target, choice, message)
+        answered = asks.answer(home, target, choice, message)
     except MessageTooLong as error:
         raise click.UsageError(str(error)) from None
     say(f"{answered.ask_id} is answered: {answered.effect}.")

@@ -10,6 +10,7 @@ import click
 from vnxd.cli import suggestions
 from vnxd.cli.options import find_home, locating, say
 from vnxd.cli.pager import no_pager_option, paged
+from vnxd.client import ids
 from vnxd.client.diff import changes
 from vnxd.host import git
 
@@ -35,7 +36,7 @@ def diff(words: tuple[str, ...], stat: bool, no_pager: bool) -> None:
     if not (names := [each for each in words if not each.startswith("-")]):
         raise click.UsageError("name the dispatch whose changes to show")
     home, (dispatch_id, *paths) = find_home(), names
-    found = changes(home, dispatch_id)
+    found = changes(home, dispatch_id := ids.resolve(home, dispatch_id))
     if all(each.base == each.head for each in found):
         say(f"{dispatch_id} has changed nothing.")
     status = 0

@@ -59,10 +59,10 @@ def edit(
       vnxd edit login-fix --priority P0 --after schema
       vnxd edit docs-pass lint-pass --hold
     """
-    if (after and no_after) or (file and text is not None):
-        raise click.UsageError(
-            f"give only one of {'--text and --file' if file else '--after and --no-after'}"
-        )
+    if after and no_after:
+        raise click.UsageError("give --after or --no-after, not both")
+    if file and text is not None:
+        raise click.UsageError("give --text or --file, not both")
     home = find_home()
     change = Edit("", priority, after or (() if no_after else None), add_after, remove_after, hold)
     given = _decoded(file.read(MAX_FILE_BYTES + 1)) if file else text and _decoded(os.fsencode(text))

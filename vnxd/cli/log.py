@@ -9,6 +9,7 @@ import msgspec
 from vnxd.cli import suggestions
 from vnxd.cli.options import find_home, json_option, locating, print_json, say
 from vnxd.cli.pager import no_pager_option, paged
+from vnxd.client import ids
 from vnxd.client.conversation import conversation
 from vnxd.ui.conversation import render
 
@@ -29,6 +30,7 @@ def log(name: str, grep: str | None, no_pager: bool, as_json: bool) -> None:
       vnxd log login-fix --grep timeout
     """
     home = find_home()
+    name = ids.resolve_unless_terminal(home, name)
     entries, found = conversation(home, name, grep), False
     if as_json:
         print_json(listed := msgspec.to_builtins(list(entries)))

@@ -4,9 +4,11 @@ import contextlib
 import os
 
 from vnxd.client import shared_queue
+from vnxd.core import notation
 from vnxd.core.errors import VnxdError
 from vnxd.host.paths import Home
 from vnxd.host.text import visible
+from vnxd.ledger.index import Index
 
 NAMED = 8
 
@@ -16,19 +18,23 @@ def resolve(home: Home, given: str) -> str:
     if not given or "/" in given or os.path.exists(home.dispatches / given):
         return given
     waiting = {path.stem for path in (*home.queue.glob("*.md"), *home.intake.glob("*/*.md"))}
-    found = sorted({name for name in waiting if name.startswith(given)} | _recorded(home, given))
+    with Index(home.ledger) as index:
+        recorded = index.ids_beginning(given, NAMED + 1)
+    found = sorted({*recorded, *(name for name in waiting if name.startswith(given))})
     if not found or given in found or _is_another_name(home, given):
         return given
     if found[1:]:
-        more = f" and {len(found) - NAMED:,} more" if found[NAMED:] else ""
+        more = " or others" if found[NAMED:] else ""
         raise VnxdError(visible(f"{given} could be {', '.join(found[:NAMED])}{more}; give more of the id"))
     return found[0]
 
 
-def _recorded(home: Home, prefix: str) -> set[str]:
-    """Return the ids that begin so. A reviewer, a repair or a fork's branch has no instruction of its own."""
-    names = os.listdir(home.dispatches) if home.dispatches.is_dir() else []
-    return {name for name in names if name.startswith(prefix) and home.instruction(name).exists()}
+def resolve_unless_terminal(home: Home, given: str) -> str:
+    """Do as `resolve` does, for a command that also takes a terminal. `T1` never begins the id `T10-fix`."""
+    with contextlib.suppress(ValueError):
+        notation.parse_any_terminal(given)
+        return given
+    return resolve(home, given)
 
 
 def _is_another_name(home: Home, given: str) -> bool:

@@ -113,6 +113,13 @@ def tell(home: Home, dispatch_id: str, text: str) -> list[Ask]:
     return [each for each in ask(home, GetAsks()).asks if each.dispatch_id == dispatch_id]
 
 
+def retrying_order(home: Home, ids: Sequence[str]) -> list[str]:
+    """Sort dispatches by when they ended, which puts a failure before those that it caused."""
+    with Index(home.ledger) as index:
+        ends = {name: index.latest(name, lambda row: bool(row.get("final"))) for name in ids}
+    return sorted(ids, key=lambda name: (ends[name] or {}).get("seq", 0))
+
+
 def retry(home: Home, dispatch_id: str, message: str | None = None) -> list[str]:
     """Queue an ended dispatch again, perhaps with a change request, and return all ids that this queued."""
     request = Retry(dispatch_id) if message is None else RequestChange(dispatch_id, _addition(message))

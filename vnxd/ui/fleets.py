@@ -44,8 +44,6 @@ def _verdict(fleet: FleetReport) -> Text:
     if status.daemon.running:
         return health.verdict(status)
     unfinished = len(status.queue) + sum(bool(each.dispatch_id) for each in status.terminals)
-    return (
-        Text(f"! Not running: {unfinished:,} unfinished", "yellow")
-        if unfinished
-        else Text("Not running", "dim")
-    )
+    if unfinished:
+        return Text(f"! Not running: {unfinished:,} unfinished", "yellow")
+    return Text("Not running", "dim")

@@ -19,9 +19,8 @@ def edit(decision: Decision, change: Edited) -> str | None:
     after = _new_predecessors(dispatch, change)
     if why := _too_late(dispatch) or _cannot_wait_for(decision.fleet, dispatch, after):
         return f"cannot edit {name}: {why}"
-    if strangers := set(change.remove_after) - {
-        it for each in dispatch.after for it in (each.name, _key(each))
-    }:
+    known = {spelling for each in dispatch.after for spelling in (each.name, _key(each))}
+    if strangers := set(change.remove_after) - known:
         return f"cannot edit {name}: it is not after {min(strangers)}"
     spec, text = dispatch.spec, change.text
     text = text if text and text.sha256 != spec.body_sha256 else None
