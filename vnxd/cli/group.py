@@ -10,38 +10,23 @@ from vnxd.cli.options import locating
 from vnxd.core.errors import nearest
 
 SECTIONS = {
-    "Run": ("start", "stop", "reload", "demo", "init", "doctor", "config", "alert", "service", "completion"),
-    "Look": (
-        "status",
-        "list",
-        "top",
-        "show",
-        "diff",
-        "log",
-        "attach",
-        "peek",
-        "ledger",
-        "usage",
-        "rot",
-        "report",
-        "simulate",
-        "tune",
-    ),
-    "Queue": (
-        "add",
-        "import",
+    "Everyday": ("start", "import", "add", "status", "list", "asks", "answer", "land"),
+    "Review": ("show", "diff", "log", "retry", "report", "usage", "ledger"),
+    "Steer": ("wait", "edit", "tell", "release", "cancel", "pause", "resume"),
+    "Watch": ("top", "attach", "peek"),
+    "Context": ("rot", "rotate", "restart", "handover", "tune", "simulate"),
+    "Set up": (
+        "demo",
+        "init",
+        "doctor",
+        "config",
         "parse",
-        "wait",
-        "land",
-        "tell",
-        "cancel",
-        "retry",
-        "release",
-        "pause",
-        "resume",
+        "alert",
+        "service",
+        "completion",
+        "reload",
+        "stop",
     ),
-    "Answer": ("asks", "answer"),
-    "Terminals": ("rotate", "restart", "handover"),
 }
 _NAMES = [name for section in SECTIONS.values() for name in section]
 
@@ -70,10 +55,11 @@ class _Commands(click.Group):
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        room = max(map(len, _NAMES))
         for title, names in SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
+            commands = ((name.ljust(room), self.get_command(ctx, name)) for name in names)
             with formatter.section(title):
-                formatter.write_dl([(name, each.get_short_help_str(70)) for name, each in commands if each])
+                formatter.write_dl([(name, each.get_short_help_str(66)) for name, each in commands if each])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -84,5 +70,6 @@ def cli() -> None:
 
     \b
     Example:
-      vnxd start --detach && vnxd add "Fix the login test" && vnxd top
+      vnxd start --detach && vnxd import TODO.md  # in the evening
+      vnxd list && vnxd land --all --apply        # in the morning
     """
