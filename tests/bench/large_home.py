@@ -49,6 +49,8 @@ def make_history(root, fates):
         (["fast-import", "--quiet", "--force", f"--export-marks={table}"], "".join(stream)),
         (["update-ref", "-d", "refs/scratch"], ""),
         (["branch", "vnxd-landed/main", "main"], ""),
+        (["pack-refs", "--all"], ""),
+        (["commit-graph", "write", "--reachable"], ""),  # These two are what `git gc` does by itself.
         (["checkout", "-qf", "main"], ""),
     ):
         subprocess.run(["git", "-C", root, *command], input=given, text=True, check=True)

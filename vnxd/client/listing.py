@@ -22,6 +22,7 @@ from vnxd.ledger.summary import Section as Section
 from vnxd.ledger.summary import Summary
 
 PAGE = 1000
+MAX_SEARCH_WORDS = 100
 _LIFECYCLE = (each.value for each in DispatchState if each is not DispatchState.CLOSED)
 STATES = tuple(dict.fromkeys((*(each.value for each in Section), *_LIFECYCLE, "rejected")))
 """What a list can be narrowed to: each section, and each state."""
@@ -136,7 +137,9 @@ def list_dispatches(
 def _filter(states: Collection[str], since: datetime | None, search: str) -> Filter:
     if refusal := unknown_state(states):
         raise VnxdError(refusal)
-    return Filter(set(states), since.timestamp() if since else None, search)
+    if len(words := search.split()) > MAX_SEARCH_WORDS:
+        raise VnxdError(f"cannot search for more than {MAX_SEARCH_WORDS} words at once")
+    return Filter(set(states), since.timestamp() if since else None, words)
 
 
 def _page(repository: Path, index: Index, wanted: Filter, limit: int | None, offset: int) -> Listing:

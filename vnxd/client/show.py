@@ -12,11 +12,11 @@ from vnxd.client.connection import ask
 from vnxd.client.intake import await_intake
 from vnxd.cluster import unshared
 from vnxd.core.errors import VnxdError
+from vnxd.core.lifecycle import ENDED, LandingState
 from vnxd.host import control, git
 from vnxd.host.paths import Home
 from vnxd.host.requests import GetStatus
 from vnxd.insight.story import namesake, story
-from vnxd.ledger.reader import Row
 
 
 def describe_dispatch(home: Home, dispatch_id: str, notify: Callable[[str], None]) -> dict[str, Any]:
@@ -46,15 +46,18 @@ def describe_dispatch(home: Home, dispatch_id: str, notify: Callable[[str], None
                 report["waiting_for"] = msgspec.to_builtins(entry.waiting_for)
     report["asks"] = []
     with contextlib.suppress(VnxdError):
-        asks = list_asks(home).asks if _may_ask(report["timeline"]) else []
+        asks = list_asks(home).asks if _may_ask(report) else []
         report["asks"] = msgspec.to_builtins([each for each in asks if each.dispatch_id == dispatch_id])
     return report
 
 
-def _may_ask(timeline: list[Row]) -> bool:
+def _may_ask(report: dict[str, Any]) -> bool:
     """Return whether to look for open asks, which without a daemon means folding the ledger."""
+    if report["state"] in ENDED and report["landing"] in (None, LandingState.LANDED):
+        return False
     return any(
-        row.get("hold") or row["event_type"].endswith(("ask_opened", "_held", "_waiting")) for row in timeline
+        row.get("hold") or row["event_type"].endswith(("ask_opened", "_held", "_waiting"))
+        for row in report["timeline"]
     )
 
 

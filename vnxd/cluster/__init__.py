@@ -9,13 +9,16 @@ import importlib.util
 import os
 import re
 import socket
+from typing import TYPE_CHECKING
 
 from vnxd.core.errors import VnxdError
 from vnxd.host.paths import Home
-from vnxd.settings.tables import ClusterSettings
+
+if TYPE_CHECKING:  # The settings are slow to load, and `show` and `wait` need none.
+    from vnxd.settings.tables import ClusterSettings
 
 
-def require(settings: ClusterSettings) -> None:
+def require(settings: "ClusterSettings") -> None:
     if settings.url and not importlib.util.find_spec("nats"):
         raise VnxdError("cannot use cluster.url without nats-py; run `pip install 'vnxd[nats]'`")
 
@@ -25,5 +28,5 @@ def unshared(home: Home, dispatch_id: str) -> bool:
     return os.path.exists(home.instruction(dispatch_id)) and not home.shared(dispatch_id).exists()
 
 
-def host_name(settings: ClusterSettings) -> str:
+def host_name(settings: "ClusterSettings") -> str:
     return settings.host or re.sub(r"[^A-Za-z0-9_-]", "-", socket.gethostname())[:63].lstrip("-_") or "host"

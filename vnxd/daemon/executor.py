@@ -223,8 +223,12 @@ class Executor:
     async def _deliver(self, process: AgentProcess, delivery: effects.Deliver) -> None:
         name, ref = delivery.terminal, delivery.ref
         with self._contained(name, delivery.launch, "send a prompt"):
+            parts = (delivery, process.agent, process.spec, self._library, self.secrets())
             try:
-                paste = compose.prompt(delivery, process.agent, process.spec, self._library, self.secrets())
+                if delivery.merge:  # Its sides are looked up in the index, which may need a rebuild.
+                    paste = await anyio.to_thread.run_sync(compose.prompt, *parts, abandon_on_cancel=True)
+                else:
+                    paste = compose.prompt(*parts)
             except VnxdError as error:
                 delivered = inputs.Delivered(name, ref, "unwritable", detail=str(error))
             else:

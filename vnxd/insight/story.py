@@ -168,6 +168,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
     if latest.get("elsewhere") and latest.get("dispatch_usage"):
         usage = Counter(latest["dispatch_usage"])
     costs = [row["cost_usd"] for row in (*rows, *branches) if row.get("cost_usd") is not None]
+    priced = {row.get("dispatch_id"): row["cost_usd"] is not None for row in metered}  # Each one's latest.
     return {
         "dispatch_id": dispatch_id,
         "state": shared["state"] if shared else _state(latest),
@@ -200,7 +201,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
         "checks": [row for row in rows if "check" in row and "output_path" in row],
         "token_usage": dict(usage),
         "cost_usd": round(sum(costs), 6)
-        if metered and metered[-1]["cost_usd"] is not None and "elsewhere" not in latest
+        if priced and all(priced.values()) and "elsewhere" not in latest
         else None,
         **place,
         "kept": place["kept"] or [],

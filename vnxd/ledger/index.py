@@ -3,7 +3,6 @@
 The index is disposable: it says where a dispatch's receipts are, and what they add up to.
 """
 
-import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -28,8 +27,8 @@ class Filter(NamedTuple):
     states: Collection[str] = ()
     since: float | None = None
     """Leaves out those that had finished by then."""
-    search: str = ""
-    """Words that must all be in its id or title, in any case."""
+    words: Collection[str] = ()
+    """These must all be in its id or title, in any case."""
 
 
 class Index:
@@ -150,7 +149,7 @@ def _condition(wanted: Filter) -> tuple[str, list[object]]:
     if wanted.since is not None:
         clauses.append(f"(tier < {len(UNFINISHED)} OR changed_at >= ?)")
         parameters.append(wanted.since)
-    if words := wanted.search.casefold().split():
-        clauses.append("NOT EXISTS (SELECT 1 FROM json_each(?) WHERE NOT instr(words, value))")
-        parameters.append(json.dumps(words, ensure_ascii=False))
+    for word in wanted.words:
+        clauses.append("instr(words, ?)")
+        parameters.append(word.casefold())
     return " AND ".join(clauses), parameters

@@ -18,7 +18,7 @@ TABLES = (
         id TEXT PRIMARY KEY, section TEXT, state TEXT, tier INT, place INT, changed_at REAL,
         words TEXT, summary BLOB
     )""",
-    "CREATE INDEX in_order ON dispatches (tier, place, section, state, changed_at)",
+    "CREATE INDEX in_order ON dispatches (tier, place, section, state, changed_at, words)",
     "CREATE TABLE links (kind TEXT, key TEXT, offset INT, PRIMARY KEY (kind, key, offset)) WITHOUT ROWID",
 )
 Link = Literal[
