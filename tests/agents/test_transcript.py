@@ -80,6 +80,21 @@ def test_the_last_line_of_a_response_has_its_final_output(path):
     assert read(path).usage == Usage(input=100, output=70)
 
 
+@pytest.mark.parametrize(("kind", "seconds"), [("5m", 300), ("1h", 3600)])
+def test_the_caches_lifetime_is_that_of_the_latest_write(path, kind, seconds):
+    def line(identity, written):
+        usage = {
+            "input_tokens": 5,
+            "cache_creation_input_tokens": written,
+            "cache_creation": {f"ephemeral_{kind}_input_tokens": written},
+        }
+        message = {"id": identity, "model": "m", "content": [], "usage": usage}
+        return json.dumps({"type": "assistant", "timestamp": "2026-01-01T00:00:00Z", "message": message})
+
+    path.write_text(f"{line('a', 900)}\n{line('b', 0)}\n")
+    assert read(path).cache_seconds == seconds
+
+
 def test_a_response_in_iterations_has_the_context_of_the_last(path):
     iterations = [
         {"type": "message", "input_tokens": 90},

@@ -45,6 +45,11 @@ class Request(Struct, frozen=True, array_like=True, gc=False):
     def usage(self) -> Usage:
         return Usage(self.input, self.output, self.cache_read, self.cache_write_5m + self.cache_write_1h)
 
+    @property
+    def cache_seconds(self) -> float | None:
+        """How long the cache keeps what it wrote there, if it wrote anything."""
+        return 3600 if self.cache_write_1h else 300 if self.cache_write_5m else None
+
     def supersedes(self, copy: "Request") -> bool:
         """Return whether this is the better copy. One that was logged in mid-response lacks some output."""
         return (self.total, copy.at) > (copy.total, self.at)

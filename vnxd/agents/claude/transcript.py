@@ -19,6 +19,7 @@ _TIMER_TOOLS = ("CronCreate", "ScheduleWakeup", "Monitor")
 
 class Transcript(Log):
     request_reader = ClaudeRequests
+    tells_cache_lifetime = True
 
     def __init__(self, path: Path = NOWHERE, since: float = 0.0) -> None:
         super().__init__(path, since)

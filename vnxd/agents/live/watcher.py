@@ -264,6 +264,7 @@ class HookWatcher(Watcher):
             model_window=log.window or self._window,
             context_tokens=None if unreadable else log.context_tokens,
             first_context_tokens=log.first_context_tokens,
+            cache_expires_at_utc=log.cache_seconds and log.measured_at + log.cache_seconds,
             unreadable=unreadable,
             usage=sum((each.session.log.usage for each in teammates), log.usage),
             cost_usd=self._total_cost(session, activity),

@@ -38,6 +38,7 @@ class HookRefusal(NamedTuple):
 
 class Log(ABC):
     request_reader: type[RequestReader]
+    tells_cache_lifetime = False
 
     def __init__(self, path: Path = NOWHERE, since: float = 0.0) -> None:
         """Spend before `since` belongs to an earlier life of a resumed session, and is not counted."""
@@ -48,6 +49,8 @@ class Log(ABC):
         self.context_tokens: int | None = None
         self.first_context_tokens: int | None = None
         self.measured_at = 0.0
+        self.cache_seconds: float | None = None
+        """How long the prompt cache keeps the main thread after a request, if the log says."""
         self.compactions: tuple[Compaction, ...] = ()
         self.acknowledged: list[int] = []
         self.refusals: list[HookRefusal] = []
@@ -145,6 +148,8 @@ class Log(ABC):
             self._readers[other] = self.request_reader()
         for line in (self._others[other] if other else self.main).lines():
             for request in self._readers[other].feed(line) or ():
+                if self.tells_cache_lifetime and request.main and not other:
+                    self.cache_seconds = request.cache_seconds or self.cache_seconds
                 if request.at >= self._since:
                     self.costs.add(request if request.model else replace(request, model=self.model))
             yield line

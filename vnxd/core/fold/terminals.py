@@ -155,6 +155,7 @@ def _begin_rotation(fleet: Fleet, terminal: Terminal, receipt: r.HandoverRequest
         first_session_id=receipt.session_id,
         first_transcript_path=terminal.session.transcript_path if terminal.session else None,
         replaced_session_id=receipt.session_id,
+        cache_expiring=receipt.cache_expiring,
     )
     if receipt.via == "prompt":
         terminal.prompt = Prompt(Purpose.HANDOVER, fleet.seq)

@@ -108,6 +108,8 @@ class Reading(Struct, frozen=True, kw_only=True):
     model_window: int | None = None
     context_tokens: int | None = None
     first_context_tokens: int | None = None
+    cache_expires_at_utc: float | None = None
+    """When the prompt cache drops the conversation, unless another request comes first."""
     unreadable: bool = False
     """The model has answered, and the log gives no figure for it."""
     usage: Usage = Usage()

@@ -131,6 +131,7 @@ class Rotation(Struct, kw_only=True):
     replaced_session_id: str | None
     """The session to be rid of: the first, or a fresh one that failed its validation."""
     missing_sections: list[str] = []
+    cache_expiring: bool = False
     asked_to_mend: bool = False
     cut_short: bool = False
     """The handover was collected without waiting for the agent to end its turn."""

@@ -28,6 +28,8 @@ class HandoverRequested(Receipt, frozen=True, kw_only=True):
     urgency: Urgency
     via: Literal["prompt", "tool_denial"]
     handover_path: str
+    cache_expiring: bool = False
+    """It cuts a cooldown short, so that the handover is written while the prompt cache holds the session."""
 
 
 class HandoverRepeated(Receipt, frozen=True, kw_only=True):

@@ -37,7 +37,9 @@ class _Facts(TypedDict):
     handover_coverage: Coverage | None
 
 
-def ask(decision: Decision, terminal: Terminal, need: Need, *, mid_turn: bool) -> None:
+def ask(
+    decision: Decision, terminal: Terminal, need: Need, *, mid_turn: bool, cache_expiring: bool = False
+) -> None:
     """Begin a rotation, by a prompt or, in mid-turn, by denying the agent's next tool call."""
     rotation_id = f"r{decision.fleet.seq + 1}"
     decision.record(
@@ -48,6 +50,7 @@ def ask(decision: Decision, terminal: Terminal, need: Need, *, mid_turn: bool) -
             detail=need.detail,
             urgency=need.urgency,
             via="tool_denial" if mid_turn else "prompt",
+            cache_expiring=cache_expiring,
             handover_path=path(decision.state, decision.now.utc, rotation_id, terminal.name),
         )
     )

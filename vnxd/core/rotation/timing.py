@@ -18,6 +18,8 @@ from vnxd.core.rotation.signals import age, context
 from vnxd.core.scheduling import availability
 from vnxd.core.scheduling.eligibility import Eligibility
 
+CACHE_MARGIN_SECONDS = 60
+"""How long before the prompt cache expires a cooldown gives way. After that a handover costs far more."""
 _PASSIVE_MODES = {"observe": WaitCode.OBSERVE_MODE, "nudge": WaitCode.NUDGE_MODE}
 
 
@@ -63,7 +65,8 @@ def _obstacle(state: State, terminal: Terminal, need: Need, now: Instant) -> Wai
         return Wait(WaitCode.ATTENDED, "a person is using the terminal")
     if need.overrides_cooldown:
         return None
-    if cooling := _cooldown(state, terminal, need, now.steady):
+    cooling = _cooldown(state, terminal, need, now.steady)
+    if cooling and not _cache_expiring(state, terminal, now):
         return Wait(WaitCode.COOLDOWN, cooling)
     other = availability.slot_holder(state)
     return Wait(WaitCode.SLOT, f"{other.name} is rotating") if other else None
@@ -88,6 +91,19 @@ def _cooldown(state: State, terminal: Terminal, need: Need, now: float) -> str |
     ):
         return None
     return f"{format_duration(remaining)} of cooldown left"
+
+
+def _cache_seconds_left(state: State, terminal: Terminal, now: Instant) -> float:
+    """Return how much longer the prompt cache holds the session, or 0 if that is unknown or of no account."""
+    reading = state.reading(terminal)
+    expires_at = reading.cache_expires_at_utc if reading and not state.policy.strict_cooldown else None
+    return max(0.0, expires_at - now.utc) if expires_at else 0.0
+
+
+def _cache_expiring(state: State, terminal: Terminal, now: Instant) -> bool:
+    """Return whether the cache is about to expire, and would do so before the cooldown ends."""
+    left = _cache_seconds_left(state, terminal, now)
+    return 0 < left <= min(CACHE_MARGIN_SECONDS, state.cooldown_remaining(now.steady))
 
 
 def _attended_seconds(state: State, terminal: Terminal, need: Need, now: Instant) -> float:
@@ -138,12 +154,16 @@ def _ask(decision: Decision, terminal: Terminal, need: Need) -> None:
             why = validation.too_full(context.Gauge(first, gauge.window))
             decision.end_agent(terminal, why.code, why.detail)
             return
-    handover.ask(decision, terminal, need, mid_turn=_mid_turn(state, terminal))
+    held_back = not need.overrides_cooldown and _cooldown(state, terminal, need, decision.now.steady)
+    handover.ask(
+        decision, terminal, need, mid_turn=_mid_turn(state, terminal), cache_expiring=bool(held_back)
+    )
 
 
 def _defer(decision: Decision, terminal: Terminal, need: Need, wait: Wait) -> None:
     now, remaining = decision.now, decision.state.cooldown_remaining(decision.now.steady)
-    for seconds in (remaining, _attended_seconds(decision.state, terminal, need, now)):
+    until_expiring = _cache_seconds_left(decision.state, terminal, now) - CACHE_MARGIN_SECONDS
+    for seconds in (remaining, until_expiring, _attended_seconds(decision.state, terminal, need, now)):
         decision.due_or_wake(now.steady + seconds)
     news = wait.code is not WaitCode.BOUNDARY and not need.optional
     if news and terminal.session and terminal.session.deferred != wait.code:
@@ -211,7 +231,8 @@ def _replace(decision: Decision, terminal: Terminal, rotation: Rotation) -> None
         validation.abandon(decision, terminal, rotation, Reason(Cause.COOLDOWN, cooling))
         return
     if state.cooldown_remaining(decision.now.steady):
-        override = need.urgency if need.overrides_cooldown else "work_waiting"
+        why = "cache_expiring" if rotation.cache_expiring else "work_waiting"
+        override = need.urgency if need.overrides_cooldown else why
     method = policy.rotation.method
     if rotation.handover_may_be_stale or policy.lane == "headless":
         method = "respawn"  # Only an ended session's handover can be brought up to date.

@@ -109,4 +109,4 @@ def idle_need(state: State, terminal: Terminal) -> Need | None:
     figures, session = gauge(state, terminal), terminal.session
     if state.policy_of(terminal).is_personal or not figures.above_floor or not session or not session.used:
         return None
-    return Need("early", RotationCause.IDLE, f"{figures}, and it is idle while the cooldown is clear")
+    return Need("early", RotationCause.IDLE, f"{figures}, and it is idle")
