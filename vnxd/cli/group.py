@@ -11,7 +11,7 @@ from vnxd.core.errors import nearest
 
 SECTIONS = {
     "Everyday": ("start", "import", "add", "status", "list", "asks", "answer", "land"),
-    "Review": ("show", "diff", "log", "retry", "report", "usage", "ledger"),
+    "Review": ("show", "diff", "log", "retry", "clean", "report", "usage", "ledger"),
     "Steer": ("wait", "edit", "tell", "release", "cancel", "pause", "resume"),
     "Watch": ("top", "attach", "peek"),
     "Context": ("rot", "rotate", "restart", "handover", "tune", "simulate"),

@@ -15,6 +15,7 @@ from vnxd.core.asks.inbox import open_asks
 from vnxd.core.model.actor import Actor
 from vnxd.core.permissions import Action
 from vnxd.daemon import asks, edit_request, land_request, retry_request
+from vnxd.daemon.cleaning.service import Cleaning
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
 from vnxd.host import actors
@@ -26,6 +27,7 @@ from vnxd.host.requests import (
     AnswerAsk,
     AnyRequest,
     Cancel,
+    Clean,
     ClusterQuery,
     DispatchCommand,
     Edit,
@@ -65,11 +67,12 @@ async def serve(
     membership: Membership,
     agents: Callable[[], dict[int, str]],
     secrets: Callable[[], Secrets],
+    cleaning: Cleaning,
     *,
     task_status: TaskStatus[None],
 ) -> None:
     """Answer requests until cancelled. `agents` gives the terminal of each agent's pid."""
-    handler = Handler(home, loop, reload, membership, secrets)
+    handler = Handler(home, loop, reload, membership, secrets, cleaning)
 
     async def handle(stream: SocketStream) -> None:
         hang_ups = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError, TimeoutError)
@@ -113,9 +116,15 @@ class Handler:
     """Answers the requests that come in on the socket."""
 
     def __init__(
-        self, home: Home, loop: Loop, reload: Reloader, membership: Membership, secrets: Callable[[], Secrets]
+        self,
+        home: Home,
+        loop: Loop,
+        reload: Reloader,
+        membership: Membership,
+        secrets: Callable[[], Secrets],
+        cleaning: Cleaning,
     ) -> None:
-        self._home, self._secrets = home, secrets
+        self._home, self._secrets, self._cleaning = home, secrets, cleaning
         self._loop, self._reload, self._membership = loop, reload, membership
 
     async def answer(self, line: bytes, actor: Actor) -> Reply:
@@ -149,6 +158,8 @@ class Handler:
                 return Cluster(self._membership.summary())
             case GetSharedQueue() | LookUp() | ReadMirror():
                 return await self._membership.answer(request)
+            case Clean():
+                return await self._cleaning.clean()
             case Reload():
                 return Outcome(await self._reload(actor))
             case Stop() | StopTerminals():
@@ -199,6 +210,8 @@ def _action(request: AnyRequest, actor: Actor) -> Action:
             return Action.ANSWER
         case Land():
             return Action.LAND
+        case Clean():
+            return Action.CLEAN
         case Reload():
             return Action.RELOAD
         case Stop() | StopTerminals():

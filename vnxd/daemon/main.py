@@ -16,6 +16,7 @@ from vnxd.core.model.actor import UNKNOWN, Actor
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.state import State
 from vnxd.daemon import alerts, control, conversations, file_watch, launcher, logs, membership, workspace_mode
+from vnxd.daemon.cleaning.service import Cleaning
 from vnxd.daemon.clock import Clock
 from vnxd.daemon.executor import Executor
 from vnxd.daemon.loop import Loop
@@ -86,6 +87,7 @@ class Daemon:
                 executor = self._executor = Executor(home, loaded, loop, server, tasks)
                 fleet = self._membership = membership.Membership(home, loop, tasks)
                 queue_reader = self._queue_reader = QueueReader(home, loaded, loop, fleet)
+                cleaning = Cleaning(home, loop, lambda: executor.settings.storage.keep)
                 loop.changed, loop.cluster = fleet.ring, fleet.summary
                 loop.perform, loop.marked = executor.perform, executor.marked
                 loop.alert = alerts.Alerts(home, lambda: executor.settings, tasks).post
@@ -95,12 +97,24 @@ class Daemon:
                     await loop.submit(inputs.Started(os.getpid(), __version__, secrets.randbits(64)))
                     fleet.configure(loaded)
                     await tasks.start(
-                        control.serve, home, loop, self._reload, fleet, executor.agent_pids, executor.secrets
+                        control.serve,
+                        home,
+                        loop,
+                        self._reload,
+                        fleet,
+                        executor.agent_pids,
+                        executor.secrets,
+                        cleaning,
                     )
                     tasks.start_soon(
                         file_watch.watch, home, finished, queue_reader.wakeup.ring, self._hook_fired
                     )
-                    for task in (executor.poll_panes, queue_reader.run, loop.keep_time):
+                    for task in (
+                        executor.poll_panes,
+                        queue_reader.run,
+                        loop.keep_time,
+                        cleaning.keep_bounded,
+                    ):
                         tasks.start_soon(task)
                     tasks.start_soon(conversations.keep, home, executor.secrets)
                     self._notifier.send("READY=1", f"STATUS=Supervising {', '.join(loaded.names)}")

@@ -151,6 +151,7 @@ AnyRequest = (
     | Edit
     | TerminalCommand
     | Land
+    | Clean
     | Reload
     | Stop
     | StopTerminals
