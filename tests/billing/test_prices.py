@@ -53,4 +53,4 @@ def test_summing_a_usual_log_loads_nothing_slow(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "$10.00" in done.stdout
-    assert loaded.isdisjoint({"genai_prices", "pydantic", "rich", "vnxd.agents"})
+    assert loaded.isdisjoint({"genai_prices", "pydantic", "platformdirs", "rich", "vnxd.agents"})

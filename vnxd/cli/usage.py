@@ -10,9 +10,9 @@ from pathlib import Path
 import click
 import msgspec
 
-from vnxd.cli.options import find_home, given_config, json_option, locating, print_json, say
+from vnxd.cli.options import find_home, given_config, given_home, json_option, locating, print_json, say
 from vnxd.core.model.values import Price
-from vnxd.host import imports
+from vnxd.host import imports, paths
 from vnxd.host.text import one_line, visible
 from vnxd.insight.usage import DIMENSIONS, KINDS, totals
 from vnxd.ledger import reader
@@ -69,17 +69,18 @@ def _billed(logs: tuple[Path, ...]) -> list[reader.Row]:
 
         rows, gaps = bills.statement(logs, _own_prices())
     for reason in dict.fromkeys(gap.reason for gap in gaps):
-        paths = [visible(gap.path) for gap in gaps if gap.reason == reason]
-        for path in paths[:_NAMED_FILES]:
-            say(f"{path} {reason}.")
-        if len(paths) > _NAMED_FILES:
-            say(f"The same goes for {len(paths) - _NAMED_FILES:,} more.")
+        names = [visible(gap.path) for gap in gaps if gap.reason == reason]
+        for name in names[:_NAMED_FILES]:
+            say(f"{name} {reason}.")
+        if len(names) > _NAMED_FILES:
+            say(f"The same goes for {len(names) - _NAMED_FILES:,} more.")
     return rows
 
 
 def _own_prices() -> dict[str, Price]:
     """Load the settings only if they may have prices, as that takes as long as reading 200 MB."""
-    config = find_home().config(given_config())
+    located = given_home() or given_config()
+    config = find_home().config(given_config()) if located else paths.project_config(Path.cwd())
     written = config.read_bytes().replace(b"\0", b"") if config else b""
     if not _PRICES.search(written) and not any(name.upper().startswith("VNXD_PRICES") for name in os.environ):
         return {}

@@ -318,10 +318,21 @@ def was_started_with(home: Path, config: Path) -> bool:
     return files.read_text(home / _CONFIG_FILE) == str(config.resolve())
 
 
-def _from_directory(cwd: Path, home: Path | None = None) -> Home:
+def project_config(cwd: Path) -> Path | None:
+    """Find the settings file of the project around `cwd`, which is quicker than finding its home."""
+    own = _surroundings(cwd)[1] / CONFIG_NAME
+    return own if own.exists() else None
+
+
+def _surroundings(cwd: Path) -> tuple[Path | None, Path]:
+    """Return the home that `cwd` lies inside, if any, and its project's root."""
     cwd = cwd.resolve()
     inside = next((each for each in (cwd, *cwd.parents) if _is_home(each)), None)
-    root = (inside and _recorded_root(inside)) or project_root(cwd)
+    return inside, (inside and _recorded_root(inside)) or project_root(cwd)
+
+
+def _from_directory(cwd: Path, home: Path | None = None) -> Home:
+    inside, root = _surroundings(cwd)
     if home:
         home = home.expanduser().resolve()
         recorded = _recorded_root(home)
