@@ -23,6 +23,13 @@ def commands(command=cli, path=()):
         yield from commands(command.get_command(click.Context(command), name), (*path, name))
 
 
+def test_the_help_begins_with_the_everyday_commands_and_gives_each_one_whole_line():
+    listing = CliRunner().invoke(cli, ["--help"], terminal_width=78).output.partition("Everyday:\n")[2]
+    rows = [line for line in listing.splitlines() if line.startswith("  ")]
+    assert [row.split()[0] for row in rows] == cli.list_commands(None)
+    assert [row for row in rows if row.endswith("...")] == []
+
+
 def test_the_help_of_every_command_has_an_example_of_that_command():
     helps = {path: CliRunner().invoke(cli, [*path, "--help"]).output for path in commands()}
     assert ("ledger", "tail") in helps

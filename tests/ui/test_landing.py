@@ -1,5 +1,7 @@
 """The merge queue in `status`, `top` and the report."""
 
+import re
+
 import msgspec
 import pytest
 
@@ -32,7 +34,7 @@ def test_status_and_top_show_the_queue_and_how_far_the_branch_is_ahead(status, w
         words = " ".join(text.split())
         assert "Merge queue: 1 checking, 1 held" in words
         assert "vnxd-landed/main is 2 commits ahead of main · passed tests" in words
-        assert "next checking Add [b]refunds bad held tests fails" in words
+        assert re.search(r"next checking Add \[b\]refunds bad held \d+[sm] tests fails", words)
         assert "T1 idle" in words
 
 

@@ -19,7 +19,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 @json_option
 @locating
 def doctor(no_launch: bool, no_checks: bool, as_json: bool) -> None:
-    """Check that a fleet can run here, and say how to mend what is wrong.
+    """Check that a fleet can run here, and say what to mend.
 
     It starts the agent once and sends it nothing, so no tokens are spent. It tries the checks in a
     scratch worktree. Exits with 1 on an error.

@@ -35,7 +35,7 @@ from vnxd.prompts.handover import rebuild
 @json_option
 @locating
 def handover(given: str, workspace: Path | None, target: str, as_json: bool) -> None:
-    """Rebuild a handover from any session's transcript and the git state. It needs no daemon.
+    """Rebuild a handover from a transcript and the git state. It needs no daemon.
 
     \b
     Example:

@@ -38,7 +38,7 @@ def _states(ctx: click.Context, _: click.Parameter, given: tuple[str, ...]) -> l
 @json_option
 @locating
 def list_(since: datetime | None, states: list[str], search: str, everything: bool, as_json: bool) -> None:
-    """List the dispatches: what needs you, what landed, and what failed.
+    """List what needs you, what has landed, and what has failed.
 
     It needs no daemon.
 

@@ -12,7 +12,7 @@ from vnxd.client import steering
 @click.argument("terminals", metavar="[TERMINAL]...", type=ANY_TERMINAL, nargs=-1)
 @locating
 def resume(terminals: tuple[str, ...]) -> None:
-    """End a pause, and tell an interrupted or limited agent to carry on.
+    """End a pause. An interrupted or limited agent is told to carry on.
 
     \b
     Example:

@@ -14,7 +14,7 @@ from vnxd.ui.story import render
 @json_option
 @locating
 def show(dispatch_id: str, as_json: bool) -> None:
-    """Show a dispatch's timeline, result, checks, tokens and cost, and where its work is.
+    """Show a dispatch's result, checks, cost, branch and timeline.
 
     \b
     Example:

@@ -94,7 +94,7 @@ def simulate(
     changes: tuple[tuple[str, dict[str, Any]], ...],
     as_json: bool,
 ) -> None:
-    """Compare rotation settings by running the real core in virtual time.
+    """Compare rotation settings in virtual time, on the real core.
 
     It sets your settings, and each --try, beside the baseline: least-recently-used placement under a
     strict cooldown. With --load ledger it replays this project's own dispatches as they arrived,

@@ -12,7 +12,7 @@ from vnxd.host import imports, lock
 @click.option("--external-tmux", is_flag=True, help="Leave starting the tmux server to its systemd unit.")
 @locating
 def start(detach: bool, external_tmux: bool) -> None:
-    """Start the daemon and its terminals, or take up those still running.
+    """Start the daemon and its terminals. It takes up those that still run.
 
     \b
     Example:

@@ -37,7 +37,7 @@ def wait(
     allow_kept: bool,
     as_json: bool,
 ) -> None:
-    """Wait for dispatches to end, or with no id for the queue to drain.
+    """Wait for dispatches to end, or for the queue to drain.
 
     With no id it answers for all work since the queue was last empty, also what has already ended.
     Under land.auto it also waits for the work to land.

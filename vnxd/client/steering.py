@@ -89,9 +89,7 @@ def cancelling_order(home: Home, ids: Sequence[str]) -> list[str]:
     for each in ids:
         await_intake(home, each)
     after = {each.dispatch_id: each.after for each in ask(home, GetStatus()).queue}
-    places: dict[str, int] = {}
-    with contextlib.suppress(CycleError):
-        places = {name: at for at, name in enumerate(TopologicalSorter(after).static_order())}
+    places = _places(after)
     return sorted(ids, key=lambda name: (name not in after, -places.get(name, 0)))
 
 
@@ -114,10 +112,24 @@ def tell(home: Home, dispatch_id: str, text: str) -> list[Ask]:
 
 
 def retrying_order(home: Home, ids: Sequence[str]) -> list[str]:
-    """Sort dispatches by when they ended, which puts a failure before those that it caused."""
+    """Put each dispatch after those that it waited for, as a retry is refused while one has failed."""
+    after: dict[str, list[str]] = {}
+    pending = list(ids) if ids[1:] else []
     with Index(home.ledger) as index:
-        ends = {name: index.latest(name, lambda row: bool(row.get("final"))) for name in ids}
-    return sorted(ids, key=lambda name: (ends[name] or {}).get("seq", 0))
+        for name in pending:  # It grows as it is walked.
+            if name not in after:
+                spec = index.latest(name, lambda row: "predecessors" in row) or {}
+                after[name] = [each.get("dispatch_id", each["name"]) for each in spec.get("predecessors", ())]
+                pending += after[name]
+    places = _places(after)
+    return sorted(ids, key=lambda name: places.get(name, 0))
+
+
+def _places(after: dict[str, list[str]]) -> dict[str, int]:
+    """Number the dispatches so that each comes after its predecessors. A cycle has no such order."""
+    with contextlib.suppress(CycleError):
+        return {name: at for at, name in enumerate(TopologicalSorter(after).static_order())}
+    return {}
 
 
 def retry(home: Home, dispatch_id: str, message: str | None = None) -> list[str]:
