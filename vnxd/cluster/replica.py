@@ -50,6 +50,8 @@ class QueueReplica:
             self.open[entry.id] = entry
             if not known or _rank(known) != _rank(entry):
                 self._order = None
+        elif known and known.after:
+            self._order = None
 
     def forget(self, key: str) -> None:
         name = self._ids.pop(key, "")
@@ -80,9 +82,21 @@ class QueueReplica:
         return self.now - max(at, self._listening_since) > (heartbeat.lease if heartbeat else self._lease)
 
     def in_order(self) -> list[Entry]:
+        """List the open dispatches by priority, which predecessors inherit, and then by age."""
         if self._order is None:
-            self._order = [each.id for each in sorted(self.open.values(), key=_rank)]
+            priorities = self._priorities()
+            self._order = sorted(self.open, key=lambda name: (priorities[name], *_rank(self.open[name])[1:]))
         return [entry for entry in map(self.open.get, self._order) if entry]
+
+    def _priorities(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for entry in sorted(self.open.values(), key=_rank):
+            pending = [entry.id]
+            while pending:
+                if (name := pending.pop()) in self.open and name not in found:
+                    found[name] = entry.priority
+                    pending += self.open[name].after
+        return found
 
     def predecessors(self, entry: Entry) -> dict[str, Ending | None]:
         return {
