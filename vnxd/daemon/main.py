@@ -15,7 +15,17 @@ from vnxd.core.errors import VnxdError, first_error
 from vnxd.core.model.actor import UNKNOWN, Actor
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.state import State
-from vnxd.daemon import alerts, control, conversations, file_watch, launcher, logs, membership, workspace_mode
+from vnxd.daemon import (
+    alerts,
+    control,
+    conversations,
+    file_watch,
+    indexing,
+    launcher,
+    logs,
+    membership,
+    workspace_mode,
+)
 from vnxd.daemon.cleaning.service import Cleaning
 from vnxd.daemon.clock import Clock
 from vnxd.daemon.executor import Executor
@@ -117,6 +127,7 @@ class Daemon:
                     ):
                         tasks.start_soon(task)
                     tasks.start_soon(conversations.keep, home, executor.secrets)
+                    tasks.start_soon(indexing.keep_level, home.ledger, state.fleet)
                     self._notifier.send("READY=1", f"STATUS=Supervising {', '.join(loaded.names)}")
                     log.info(f"vnxd is running; drop dispatch files into {home.root / '.vnxd' / 'queue'}")
                     await loop.stopped.wait()
