@@ -1,6 +1,7 @@
 """`vnxd list`, and the listing behind it, on a night's ledger and a real repository."""
 
 import json
+import re
 import subprocess
 import time
 from datetime import UTC, datetime
@@ -260,3 +261,11 @@ def test_an_empty_home_has_an_empty_list_and_gains_no_file(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     result = CliRunner().invoke(cli, ["--home", tmp_path / "none", "list", "--json"])
     assert (result.exit_code, result.stdout, list(tmp_path.iterdir())) == (0, "[]\n", [])
+
+
+def test_the_report_has_the_same_list(night):
+    night.finish("odd", "<script>", kind=r.DispatchFailed)
+    page = night.run("report", "--since", "12h", "-o", "-").stdout
+    section = page.partition('<section id="dispatches">')[2].partition("</section>")[0]
+    assert re.findall('"row"><code>(.*?)</code>', section) == list(night.listed("--since", "12h"))
+    assert all(each in section for each in ("6 files, +212 -40", "$2.87", "2 failed", "&lt;script&gt;"))

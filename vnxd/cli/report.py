@@ -9,8 +9,11 @@ import msgspec
 
 from vnxd.cli import output
 from vnxd.cli.options import find_home, locating, say
+from vnxd.cli.progress import progress
 from vnxd.cli.since import since_option
+from vnxd.client import listing
 from vnxd.core.errors import VnxdError
+from vnxd.host import imports
 from vnxd.insight.report import gather
 from vnxd.ledger import reader
 from vnxd.ui.report import page
@@ -38,7 +41,8 @@ def report(target: str | None, since: datetime | None, as_json: bool) -> None:
       vnxd report --json | jq .rotations.all
     """
     home = find_home()
-    found = gather(reader.everything(home.ledger), since)
+    with progress("Reading the ledger") as advance, imports.without_gc():
+        found = gather(reader.all_lines(home.ledger, advance), since)
     if not found:
         if since and any(reader.everything(home.ledger)):
             raise VnxdError(
@@ -51,7 +55,9 @@ def report(target: str | None, since: datetime | None, as_json: bool) -> None:
     else:
         # With --home, the working directory may be another project's.
         own = (home.root / ".vnxd").resolve() == home.path.resolve()
-        text = page(found, home.root.name if own else None)
+        with progress("Indexing the ledger") as advance:
+            dispatches = listing.overview(home, since=since, progress=advance)
+        text = page(found, home.root.name if own else None, dispatches)
     target = target or ("-" if as_json else DEFAULT_FILE)
     # It quotes agents, so it starts out as private as the ledger.
     output.write(target, text, "the report", spare={"the ledger": home.ledger}, mode=0o600)

@@ -15,6 +15,9 @@ class Forks:
         self._branches: dict[str, dict[str, Any]] = {}
         self._rivals: set[str] = set()
 
+    def has_branch(self, dispatch_id: str | None) -> bool:
+        return dispatch_id in self._branches
+
     def take(self, row: Row) -> None:
         event, name = row["event_type"], row.get("dispatch_id", "")
         if "fork" in row:

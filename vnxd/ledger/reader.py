@@ -1,8 +1,10 @@
 """Reading receipts as plain dictionaries, for people and scripts. Lines that are no receipt are skipped."""
 
+import itertools
 import mmap
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import msgspec
 from vnxd.host.files import Tail
 
 Row = dict[str, Any]
+_CHUNK_BYTES = 2**18
 _ENVELOPE_BYTES = 160
 """Every line has its `event_type` within this many bytes of its start."""
 
@@ -28,6 +31,20 @@ def rows(lines: Iterable[bytes]) -> Iterator[tuple[bytes, Row]]:
 def everything(path: Path) -> Iterator[Row]:
     """Yield every receipt of the ledger, the oldest first."""
     return (row for _, row in rows(Tail(path).lines()))
+
+
+def all_lines(path: Path, progress: Callable[[int, int], None]) -> Iterator[bytes]:
+    """Yield every whole line of the ledger, and tell `progress` how many of its bytes have been read."""
+
+    def chunks() -> Iterator[list[bytes]]:
+        with path.open("rb", buffering=_CHUNK_BYTES) as file:
+            size = os.fstat(file.fileno()).st_size
+            while (found := file.readlines(_CHUNK_BYTES)) and found[-1].endswith(b"\n"):
+                yield found
+                progress(file.tell(), size)
+            yield found[:-1]
+
+    return itertools.chain.from_iterable(chunks() if path.exists() else ())
 
 
 class Reader:

@@ -71,7 +71,7 @@ def next_step(section: Section, dispatches: Sequence[Listed]) -> str:
     return f"{behind:,} not merged yet: vnxd land --apply" if behind else _NEXT_STEPS.get(section, "")
 
 
-class _Figures(NamedTuple):
+class Figures(NamedTuple):
     files: str
     added: str
     removed: str
@@ -83,13 +83,13 @@ _FIGURE_STYLES = ("dim", "green", "red", "dim", "")
 _GAPS = (2, 2, 1, 2, 2)
 
 
-def _figures(dispatch: Listed, with_files: bool) -> _Figures:
+def figures_of(dispatch: Listed, with_files: bool) -> Figures:
     diff, seconds = (
         dispatch.diff if dispatch.diff and dispatch.diff.files else None,
         dispatch.duration_seconds,
     )
     rounded = seconds if seconds is None or seconds < 60 else round(seconds / 60) * 60
-    return _Figures(
+    return Figures(
         f"{diff.files} file{'s' if diff.files > 1 else ' '}" if diff and with_files else "",
         f"+{diff.insertions}" if diff else "",
         f"-{diff.deletions}" if diff else "",
@@ -103,7 +103,7 @@ class _Columns:
 
     def __init__(self, dispatches: Sequence[Listed], width: int) -> None:
         self._width = width
-        self._figures = {each.dispatch_id: _figures(each, width >= _WIDTH_FOR_FILES) for each in dispatches}
+        self._figures = {each.dispatch_id: figures_of(each, width >= _WIDTH_FOR_FILES) for each in dispatches}
         self._sizes = [max(map(len, column)) for column in zip(*self._figures.values(), strict=True)]
         self._room = (
             width - 2 - sum(gap + size for gap, size in zip(_GAPS, self._sizes, strict=False) if size)

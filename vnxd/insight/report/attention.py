@@ -85,6 +85,8 @@ class Concern(Struct, frozen=True):
 
 
 class Attention:
+    WATCHES = frozenset({*ONGOING, *PAST, *_ENDED_BY, "handover_accepted", "ask_parked"})
+
     def __init__(self, since: float) -> None:
         self._since = since
         self._counts: Counter[str] = Counter()
@@ -94,16 +96,17 @@ class Attention:
         """The parked asks of each dispatch."""
 
     def see(self, event: Event, at: float) -> None:
-        kind, subject = event.event_type, _subject(event)
+        kind = event.event_type
         for ended in _ENDED_BY.get(kind, ()):
-            self._unresolved[ended].pop(subject, None)
+            if unresolved := self._unresolved[ended]:
+                unresolved.pop(_subject(event), None)
         self._follow_parking(event)
         if kind == "handover_accepted" and event.rotation_id and event.handover_source == "fallback":
             kind = "handover_fallback"
         counts = at >= self._since and (event.final or kind != "dispatch_failed")
         counts &= event.arm != "control"  # Its compactions are meant.
         if kind in ONGOING or (kind in _ONCE_A_DISPATCH and counts):
-            self._unresolved[kind][subject] = event
+            self._unresolved[kind][_subject(event)] = event
         elif kind in PAST and counts:
             self._counts[kind] += 1
             self._latest[kind].append(event)
@@ -112,7 +115,7 @@ class Attention:
         """Drop a dispatch's parked asks once it is released or ends, as no receipt closes them."""
         if event.event_type == "ask_parked":
             self._parked[event.dispatch_id].append(event.ask_id)
-        elif "dispatch_held" in _ENDED_BY.get(event.event_type, ()):
+        elif self._parked and "dispatch_held" in _ENDED_BY.get(event.event_type, ()):
             for ask_id in self._parked.pop(event.dispatch_id, ()):
                 self._unresolved["ask_opened"].pop(ask_id, None)
 

@@ -47,7 +47,7 @@ class Rereading(Struct, frozen=True):
     usd: Amount | None = None
 
 
-class Event(Struct, frozen=True, kw_only=True):
+class Event(Struct, frozen=True, kw_only=True, gc=False):
     event_type: str
     timestamp: Annotated[datetime, Meta(tz=True)]
     terminal: str | None = None
@@ -91,11 +91,14 @@ class Event(Struct, frozen=True, kw_only=True):
     fork: object = None
 
 
-def read(row: Row) -> Event | None:
-    """Convert a row to an event, or return None if it has no time, or a field of the wrong type."""
+_decode = msgspec.json.Decoder(Event).decode
+
+
+def read(receipt: bytes | Row) -> Event | None:
+    """Convert a line or a row to an event. Return None if it has no time, or a field of the wrong type."""
     try:
-        return msgspec.convert(row, Event)
-    except msgspec.ValidationError:
+        return _decode(receipt) if isinstance(receipt, bytes) else msgspec.convert(receipt, Event)
+    except (ValueError, RecursionError):
         return None
 
 

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vnxd.core.model.landing import LANDED_PREFIX
 from vnxd.core.reasons import Cause
@@ -53,6 +54,11 @@ class _Queued(Struct):
 
 
 class Landings:
+    WATCHES = (
+        *("landing_queued", "landing_repair_requested", "landing_withdrawn", "landing_completed"),
+        *("landing_checked", "dispatch_retried", "repair_closed", "review_closed"),
+    )
+
     def __init__(self, since: float) -> None:
         self._since = since
         self._queued: dict[str, _Queued] = {}
@@ -63,7 +69,7 @@ class Landings:
         name, counts = event.dispatch_id or "", self._counts if at >= self._since else Counter()
         match event.event_type:
             case "landing_queued" if name:
-                self._queued.setdefault(name, _Queued(text.one_line(event.title or "", 200)))
+                self._queued.setdefault(name, _Queued(event.title or ""))
             case "landing_repair_requested" if name in self._queued:
                 self._queued[name].repairs += 1
             case "landing_withdrawn" | "dispatch_retried":
@@ -90,7 +96,7 @@ class Landings:
             check_runs=counts["check_runs"],
             flaky_runs=int(counts["flaky_runs"]),
             repairs=Repairs(counts["mended"], counts["not_mended"]),
-            latest=list(self._latest),
+            latest=[replace(each, title=text.one_line(each.title, 200)) for each in self._latest],
         )
 
     def reviews(self) -> Reviews:

@@ -46,6 +46,18 @@ class Rotation(Struct, kw_only=True, gc=False):
 
 
 class Rotations:
+    WATCHES = (
+        *(
+            "terminal_launched",
+            "terminal_stopped",
+            "dispatch_started",
+            "dispatch_continued",
+            "dispatch_suspended",
+        ),
+        *("handover_requested", "handover_repeated", "handover_accepted", "validation_failed"),
+        *("rereading_measured", *ROTATION_ENDINGS),
+    )
+
     def __init__(self, since: float) -> None:
         self.ended: list[Rotation] = []
         self.under_way: dict[str, Rotation] = {}

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from vnxd.core.reasons import OtherSpend
 from vnxd.insight.report.events import UNKNOWN, Event, lane_of, lane_order
-from vnxd.ledger.reader import Row
 
 
 class Amount(Struct, kw_only=True):
@@ -46,8 +45,8 @@ class Spend:
         self._unpriced: dict[str | None, Counter[_Key]] = defaultdict(Counter)
         """Each session's tokens that no cost has covered yet."""
 
-    def see(self, event: Event, row: Row, dispatch_type: str | None) -> None:
-        if event.token_usage is None or not (event.token_usage.total or event.cost_usd):
+    def see(self, event: Event, dispatch_type: str | None) -> None:
+        if not ((tokens := event.token_usage.total if event.token_usage else 0) or event.cost_usd):
             return
         rotating = event.event_type == "usage_recorded" and event.reason == OtherSpend.ROTATION
         key = _Key(
@@ -56,7 +55,7 @@ class Spend:
             event.type or dispatch_type or ("no type" if event.dispatch_id else "no dispatch"),
             "rotations" if rotating else "dispatches" if event.dispatch_id else "other turns",
         )
-        amount, tokens = self._sums[key], event.token_usage.total
+        amount = self._sums[key]
         amount.n += 1
         amount.tokens += tokens
         if event.cost_usd is None:
@@ -64,7 +63,7 @@ class Spend:
             self._unpriced[event.session_id][key] += tokens
             return
         amount.cost_usd = round((amount.cost_usd or 0) + event.cost_usd, 6)
-        if "session_id" in row:
+        if event.session_id in self._unpriced and event.session_id is not None:
             self._settle(event.session_id)
 
     def _settle(self, session_id: str | None) -> None:
@@ -72,7 +71,7 @@ class Spend:
 
         Its cost is a running total, so a figure that comes late pays for all before it.
         """
-        for key, tokens in self._unpriced.pop(session_id, Counter()).items():
+        for key, tokens in self._unpriced.pop(session_id).items():
             earlier = self._sums[key]
             earlier.unpriced_tokens -= tokens
             earlier.cost_usd = earlier.cost_usd or 0.0

@@ -1,6 +1,7 @@
 """Each terminal's context over time."""
 
 from array import array
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import fmean
@@ -58,8 +59,15 @@ class Trace:
 
     def _columns(self, start: float, end: float, columns: int) -> list[tuple[int, list[int]]]:
         found: dict[int, list[int]] = defaultdict(list)
-        for index, at in enumerate(self.times):
-            found[column(at, start, end, columns)].append(index)
+        if self.times != array("d", sorted(self.times)):  # A clock was set back.
+            for index, at in enumerate(self.times):
+                found[column(at, start, end, columns)].append(index)
+            return sorted(found.items())
+        first = 0
+        while first < len(self.times):
+            number = column(self.times[first], start, end, columns)
+            past = bisect_right(self.times, number, first, key=lambda at: column(at, start, end, columns))
+            found[number], first = list(range(first, past)), past
         return sorted(found.items())
 
 

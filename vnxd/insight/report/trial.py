@@ -63,10 +63,13 @@ class _Dispatch(Struct, kw_only=True):
 class Trial:
     """Follows the draws, and the dispatches that began in each drawn session."""
 
+    WATCHES = frozenset({"dispatch_queued", "dispatch_retried", "terminal_launched", "dispatch_started"})
+    """Once it has begun, it needs every receipt."""
+
     def __init__(self, since: float) -> None:
         self._since = since
         self._counts = (ArmCounts(), ArmCounts())
-        self._launches = 0
+        self.has_begun, self._launches = False, 0
         self._draws: dict[str | None, _Draw] = {}
         self._latest: dict[str | None, _Dispatch | None] = {}
         self._rotating_since: dict[str | None, float] = {}
@@ -83,7 +86,7 @@ class Trial:
                 )
         elif kind == "terminal_launched":
             self._launch(event)
-        elif self._launches:
+        elif self.has_begun:
             self._follow_terminal(event, at)
             self._follow_dispatch(event, at)
         elif kind == "dispatch_started":
@@ -92,7 +95,7 @@ class Trial:
     def _launch(self, event: Event) -> None:
         self._draws.pop(event.terminal, None)
         if event.arm:
-            self._launches += 1
+            self.has_begun, self._launches = True, self._launches + 1
             conditions = (lane_of(event.terminal), event.provider, event.model, event.control_pct)
             self._draws[event.terminal] = _Draw(
                 number=self._launches, is_control=event.arm == "control", conditions=conditions

@@ -39,6 +39,17 @@ class _Running(Struct):
 
 
 class Work:
+    WATCHES = (
+        *(
+            "dispatch_queued",
+            "dispatch_retried",
+            "dispatch_started",
+            "dispatch_suspended",
+            "dispatch_continued",
+        ),
+        *("check_passed", "governance_violation", *DISPATCH_ENDINGS),
+    )
+
     def __init__(self, since: float) -> None:
         self.attempts: list[Attempt] = []
         self.endings: Counter[str] = Counter()

@@ -1,0 +1,36 @@
+"""The report's shortcuts change none of its figures."""
+
+import json
+
+import pytest
+
+from tests.support import ledgers
+from tests.support.project import REPOSITORY
+from vnxd.core import receipts
+from vnxd.insight.report import attention, gather, landing, rotations, work
+from vnxd.ledger import reader
+
+
+@pytest.fixture(scope="module")
+def rows():
+    stored = reader.everything(REPOSITORY / "ledger/v1/every-event.ndjson")
+    return [*stored, *ledgers.rows(ledgers.busy_fleet(40))]
+
+
+def test_each_part_watches_every_type_of_receipt_that_it_uses(rows, monkeypatch):
+    routed = gather(rows)
+    for part in (work.Work, rotations.Rotations, attention.Attention, landing.Landings):
+        assert set(part.WATCHES) <= {*receipts.TYPES, "handover_fallback"}
+        monkeypatch.setattr(part, "WATCHES", receipts.TYPES)
+    assert (routed.statistics, routed.rotations) == ((whole := gather(rows)).statistics, whole.rotations)
+
+
+def test_lines_give_what_rows_give_and_a_half_written_one_is_left_out(rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "_CHUNK_BYTES", 5000)
+    rows, told = [*rows, {"event_type": "dispatch_queued", "timestamp": 7}], []
+    ledgers.write(path := tmp_path / "receipts.ndjson", rows)
+    with path.open("a") as file:
+        file.write("junk\n" + json.dumps(rows[-2]))
+    read = gather(reader.all_lines(path, lambda done, size: told.append(done / size))).statistics
+    assert (read, read.unreadable_receipts) == (gather(rows).statistics, 1)
+    assert (told == sorted(told), told[0] < 0.1, told[-1] > 0.9) == (True, True, True)
