@@ -6,12 +6,13 @@ import sys
 from pathlib import Path
 
 import click
+import msgspec
 
 from vnxd.cli import suggestions
-from vnxd.cli.options import find_home, locating, say
+from vnxd.cli.options import find_home, json_option, locating, print_json, say
 from vnxd.cli.pager import no_pager_option, paged
+from vnxd.client import diff as client
 from vnxd.client import ids
-from vnxd.client.diff import changes
 from vnxd.host import git
 
 
@@ -21,8 +22,9 @@ from vnxd.host import git
 )
 @click.option("--stat", is_flag=True, help="Show only how much each file has changed.")
 @no_pager_option
+@json_option
 @locating
-def diff(words: tuple[str, ...], stat: bool, no_pager: bool) -> None:
+def diff(words: tuple[str, ...], stat: bool, no_pager: bool, as_json: bool) -> None:
     """Show what a dispatch has changed, even while it runs.
 
     Its predecessors' work is left out. Other options go to `git diff`, such as --name-only, --word-diff,
@@ -36,7 +38,11 @@ def diff(words: tuple[str, ...], stat: bool, no_pager: bool) -> None:
     if not (names := [each for each in words if not each.startswith("-")]):
         raise click.UsageError("name the dispatch whose changes to show")
     home, (dispatch_id, *paths) = find_home(), names
-    found = changes(home, dispatch_id := ids.resolve(home, dispatch_id))
+    dispatch_id = ids.resolve(home, dispatch_id)
+    if as_json:
+        print_json(msgspec.to_builtins(client.diff(home, dispatch_id, paths)))
+        return
+    found = client.changes(home, dispatch_id)
     if all(each.base == each.head for each in found):
         say(f"{dispatch_id} has changed nothing.")
     status = 0

@@ -1,11 +1,11 @@
 """Reading and searching the conversation of a dispatch or a terminal, with no daemon and from a sandbox."""
 
 import contextlib
-import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,7 +19,6 @@ from vnxd.core.terminal.opening import find_opening
 from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
 from vnxd.insight import conversations
-from vnxd.insight.conversations import Session
 from vnxd.ledger.reader import Row
 
 CONTEXT_LINES = 2
@@ -102,7 +101,9 @@ def _of_dispatch(home: Home, dispatch_id: str, rows: list[Row]) -> Iterator[Entr
         for stay in stays:
             for session_id, why in stay.sessions.items():
                 session = known.get(session_id)
-                own = _during(stay, _entries(home, session) if session else ())
+                own = _during(
+                    stay, conversations.entries(home, session, partial(_secrets, home)) if session else ()
+                )
                 first = next(own, None)
                 title = _title(stay.terminal, session.provider if session else "", session_id, why)
                 yield Entry("session", "" if first else _GONE, title, first.at if first else None)
@@ -136,7 +137,7 @@ def _of_terminal(home: Home, name: str) -> Iterator[Entry]:
         for each in sessions:
             why = "after a rotation" if each.rotation_id else ""
             yield Entry("session", "", _title(terminal, each.provider, each.session_id, why), each.timestamp)
-            yield from _entries(home, each)
+            yield from conversations.entries(home, each, partial(_secrets, home))
 
     return read()
 
@@ -145,11 +146,6 @@ def _title(terminal: str, provider: str, session_id: str, why: str) -> str:
     return " · ".join(filter(None, (terminal, provider, f"session {session_id[-8:]}", why)))
 
 
-def _entries(home: Home, session: Session) -> Iterator[Entry]:
-    return conversations.entries(home, session, functools.partial(_secrets, home))
-
-
-@functools.lru_cache(maxsize=1)
 def _secrets(home: Home) -> Secrets:
     """Return the secrets to hide in what the daemon has not copied yet. Loading the settings is slow."""
     from vnxd import settings
