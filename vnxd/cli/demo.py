@@ -16,6 +16,7 @@ from pathlib import Path
 import click
 from rich.console import Console
 
+from vnxd.cli import demo_web, web
 from vnxd.client.connection import ask
 from vnxd.client.daemon import shut_down, spawn
 from vnxd.client.status import get_status
@@ -133,13 +134,20 @@ class Demo:
 
 
 @click.command()
-def demo() -> None:
+@click.option("--web", "on_web", is_flag=True, help="Show the fleet in your browser, for you to steer.")
+@click.option("--port", type=click.IntRange(0, 65535), help="For --web. Default: any that is free.")
+def demo(on_web: bool, port: int | None) -> None:
     """Watch a fleet of simulated agents work, rotate and land their work. It needs tmux, and git to land.
 
     \b
-    Example:
+    Examples:
       vnxd demo
+      vnxd demo --web
     """
+    if on_web:
+        web.require_extra()
+    elif port is not None:
+        raise click.UsageError("--port is for --web")
     tmux.version()
     console, began = Console(), time.monotonic()
     console.print(
@@ -147,6 +155,13 @@ def demo() -> None:
     )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     lands = shutil.which("git") is not None
+    if on_web:
+        settings = SETTINGS + demo_web.SETTINGS + (LANDING_SETTINGS + demo_web.REVIEW_SETTINGS) * lands
+        with fleet(settings, console, in_git=lands) as show:
+            demo_web.queue_work(show.home, with_checks=lands)
+            web.serve(show.home, None, port=port or 0)
+        console.print("The project is cleaned up. Next: run `vnxd web` in one of your own.")
+        return
     with fleet(SETTINGS + LANDING_SETTINGS * lands, console, in_git=lands) as show:
         show.play()
         if lands:

@@ -13,7 +13,7 @@ SECTIONS = {
     "Everyday": ("start", "import", "add", "status", "list", "asks", "answer", "land"),
     "Review": ("show", "diff", "log", "retry", "clean", "report", "usage", "ledger"),
     "Steer": ("wait", "edit", "tell", "release", "cancel", "pause", "resume"),
-    "Watch": ("top", "attach", "peek"),
+    "Watch": ("top", "web", "attach", "peek"),
     "Context": ("rot", "rotate", "restart", "handover", "tune", "simulate"),
     "Set up": (
         "demo",

@@ -9,6 +9,7 @@ from platformdirs import user_config_path
 
 from vnxd import agents
 from vnxd.cli.options import find_home, given_config, locating, say
+from vnxd.cli.web import require_extra
 from vnxd.daemon.main import preflight
 from vnxd.host import environment, files, lock, tmux, units
 
@@ -28,8 +29,9 @@ def service() -> None:
 
 @service.command()
 @click.option("--print", "only_print", is_flag=True, help="Print the units, and write nothing.")
+@click.option("--web", is_flag=True, help="Add a unit for `vnxd web`.")
 @locating
-def install(only_print: bool) -> None:
+def install(only_print: bool, web: bool) -> None:
     """Write this project's user units, with this installation's paths and this shell's PATH.
 
     \b
@@ -38,8 +40,11 @@ def install(only_print: bool) -> None:
     """
     home, config = find_home(), given_config()
     preflight(home, config)
+    if web:
+        require_extra()
     kept = ["PATH", *(name for agent in agents.PROVIDERS.values() for name in agent.location_variables)]
-    texts = units.render(home, config, {name: os.environ[name] for name in kept if name in os.environ})
+    variables = {name: os.environ[name] for name in kept if name in os.environ}
+    texts = units.render(home, config, variables, web=web)
     if only_print:
         click.echo("\n".join(f"# {name}\n{text}" for name, text in texts.items()), nl=False)
         return
@@ -54,6 +59,7 @@ def install(only_print: bool) -> None:
         *(["vnxd stop --terminals    # so that systemd starts the agents"] if lock.holder(home) else []),
         "systemctl --user daemon-reload",
         f"systemctl --user enable --now {unit}",
+        *[f"systemctl --user enable --now {units.web_name(home)}", "vnxd web --link    # to sign in"] * web,
         "loginctl enable-linger    # start at boot, and keep running after you log out",
         f"journalctl --user -f -u {unit}",
     ]

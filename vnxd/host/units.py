@@ -1,4 +1,4 @@
-"""The two systemd user units of one project."""
+"""The systemd user units of one project."""
 
 import re
 import sys
@@ -14,7 +14,13 @@ def name(home: Home) -> str:
     return f"vnxd-{short_name(home.root)}.service"
 
 
-def render(home: Home, config: Path | None, environment: Mapping[str, str]) -> dict[str, str]:
+def web_name(home: Home) -> str:
+    return name(home).replace(".service", "-web.service")
+
+
+def render(
+    home: Home, config: Path | None, environment: Mapping[str, str], *, web: bool = False
+) -> dict[str, str]:
     """Return the text of each systemd unit, by its file name."""
     root, tmux_unit = str(home.root), name(home).replace(".service", "-tmux.service")
     if not root.isprintable() or root != root.rstrip(" \\"):
@@ -32,7 +38,8 @@ def render(home: Home, config: Path | None, environment: Mapping[str, str]) -> d
         text = shipped.path(f"systemd/{template}").read_text()
         return re.sub("@([A-Z_]+)@", lambda found: values[found[1]], text)
 
-    return {name(home): filled("vnxd.service.in"), tmux_unit: filled("vnxd-tmux.service.in")}
+    units = {name(home): filled("vnxd.service.in"), tmux_unit: filled("vnxd-tmux.service.in")}
+    return units | ({web_name(home): filled("vnxd-web.service.in")} if web else {})
 
 
 def _quoted(word: str) -> str:

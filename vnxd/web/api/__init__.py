@@ -1,0 +1,1 @@
+"""The routes under `/api/v1`. Their bodies are those of the commands' `--json`."""

@@ -1,0 +1,105 @@
+"""Telling the open pages when to look again, at a cost that does not grow with their number.
+
+One task watches the ledger. Each time that it calls the pages is a *round*, in which the daemon is asked
+once and each address is drawn once.
+"""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Hashable
+from typing import Any, TypeVar
+
+import anyio
+import msgspec
+
+from vnxd.host import lock
+from vnxd.host.paths import Home
+from vnxd.ledger.reader import Reader
+
+T = TypeVar("T")
+POLL_SECONDS = 0.05
+CLOCK_SECONDS = 3.0
+"""A context, a screen and a waiting time change without a receipt."""
+PROCESSOR_SHARE = 0.02
+BURST_SECONDS = 0.5
+"""Once the rounds have taken this much more than their share of a core, they come only by the clock."""
+_LEAST_PAUSE_SECONDS = 0.1
+
+
+class Changes:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._listeners = 0
+        self._next_round = anyio.Event()
+        self._news = b""
+        self._shared: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}
+        self.closed = False
+        """The server is stopping, so every stream ends."""
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return what `make` gave in this round, calling it if nothing has yet."""
+        making, made = (self._shared if self._listeners else {}).setdefault(key, (threading.Lock(), []))
+        with making:
+            if not made:
+                made.append(make())
+        found: T = made[0]
+        return found
+
+    async def events(self) -> AsyncIterator[bytes]:
+        """Yield a server-sent event for each round, with the dispatches that have new receipts."""
+        self._listeners += 1
+        try:
+            upcoming = self._next_round
+            yield b"retry: 1000\n\n"
+            while not self.closed:
+                await upcoming.wait()
+                upcoming = self._next_round
+                yield b"data: %s\n\n" % self._news
+        finally:
+            self._listeners -= 1
+
+    def close(self) -> None:
+        self.closed = True
+        self._next_round.set()
+
+    async def watch(self) -> None:
+        while True:
+            self._shared = {}
+            await anyio.sleep(_LEAST_PAUSE_SECONDS)
+            if self._listeners:
+                await self._call_listeners()
+
+    async def _call_listeners(self) -> None:
+        reader, seen, debt = Reader(self._home.ledger), None, 0.0
+        called_at, used = time.monotonic(), _processor_seconds()
+        while self._listeners:
+            waited = time.monotonic() - called_at
+            if waited >= CLOCK_SECONDS or (debt < BURST_SECONDS and self._signs() != seen):
+                earlier, seen, before, used = seen, self._signs(), used, _processor_seconds()
+                debt = min(max(0, debt + used - before - waited * PROCESSOR_SHARE), 1.1 * BURST_SECONDS)
+                called_at = time.monotonic()
+                ids = {row["dispatch_id"] for _, row in reader.new() if "dispatch_id" in row}
+                self._call(list(ids) if earlier and earlier[0] == seen[0] else None)
+                await anyio.sleep(_LEAST_PAUSE_SECONDS)
+            await anyio.sleep(POLL_SECONDS)
+
+    def _call(self, dispatch_ids: list[str] | None) -> None:
+        """Begin a round. After the daemon has started or died, the news is not of single dispatches."""
+        self._shared, self._news = {}, msgspec.json.encode(dispatch_ids)
+        ending, self._next_round = self._next_round, anyio.Event()
+        ending.set()
+
+    def _signs(self) -> list[object]:
+        """Return what changes with each receipt, each queued file, and each start or death of the daemon."""
+        signs: list[object] = [lock.holder(self._home)]
+        for path in (self._home.ledger, self._home.queue, self._home.sockets):
+            with contextlib.suppress(OSError):
+                signs.append(((found := path.stat()).st_mtime_ns, found.st_size))
+        return signs
+
+
+def _processor_seconds() -> float:
+    """Return the time that this process has used, with that of its calls to git and tmux."""
+    return sum(os.times()[:4])
