@@ -134,6 +134,12 @@ def test_where_rotation_saves_nothing_no_threshold_is_suggested(run, tmp_path):
     assert (found["suggested_tokens"], tomllib.loads(found["toml"])) == (None, {"rotation": {}})
 
 
+def test_a_small_window_still_has_a_threshold_to_try(run, tmp_path):
+    log = write_log(tmp_path / "short.jsonl", requests(20, 30, model=SONNET))
+    [tried] = json.loads(run("tune", log, "--window", "64k", "--json").stdout)["thresholds"]
+    assert tried["threshold_tokens"] == 51_200
+
+
 def test_a_model_without_a_price_is_left_out_aloud_until_it_has_one(run, home, tmp_path):
     odd = write_log(tmp_path / "logs/odd.jsonl", long_session(model="in-house", start=1000))
     assert "without a price for in-house" in str(run("tune", odd).exception)

@@ -26,3 +26,7 @@ def test_the_figures_of_a_load_small_enough_to_work_out_by_hand():
 def test_arrivals_keep_the_workers_as_busy_as_asked(load):
     jobs = loads.synthetic(load, 10_000, workers=4, utilisation=0.3, seed=0)
     assert sum(job.seconds for job in jobs) / jobs[-1].arrives_at / 4 == pytest.approx(0.3, rel=0.04)
+
+
+def test_a_trial_is_left_out_of_a_simulation():
+    assert compare.policy_of({"rotation": {"control_pct": 50}}) == compare.policy_of({})

@@ -95,6 +95,7 @@ def policy_of(tables: dict[str, Any], *changes: dict[str, Any]) -> Policy:
         for name, table in change.items():
             merged[name] = merged.get(name, {}) | table
     merged["fleet"] = merged.get("fleet", {}) | {"orchestrator": False}
+    merged["rotation"] = merged.get("rotation", {}) | {"control_pct": 0}  # Its agents cannot compact.
     settings = Settings.of_tables(merged | {"lanes": {"spawn": 0, "headless": 0}, "limits": {"stall": 0}})
     if settings.rotation.mode != "auto":
         raise VnxdError(

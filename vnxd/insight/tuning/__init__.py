@@ -92,7 +92,8 @@ def tune(
 
 
 def _usual(window: int | None) -> list[int]:
-    return [each for each in THRESHOLDS if not window or each <= _HIGHEST_SHARE * window]
+    fitting = [each for each in THRESHOLDS if not window or each <= _HIGHEST_SHARE * window]
+    return fitting or [round(_HIGHEST_SHARE * (window or 0))]
 
 
 def _estimate(found: Sessions, threshold: int, assumed: Assumptions, paid_usd: float) -> Estimate:

@@ -82,11 +82,12 @@ def _fitted_prices(sessions: list[_Session], own: prices.Prices) -> dict[str, Pr
     """Price each model that only its CLI could: in the usual ratios, scaled to what was paid."""
     sums: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for receipt in (each for session in sessions for each in session.receipts):
-        if receipt.cost_usd and receipt.model and receipt.token_usage:
+        if receipt.cost_usd and receipt.token_usage:
             request = _request(receipt, receipt.token_usage)
             if prices.cost(request, own) is None:
-                sums[receipt.model.lower()][0] += receipt.cost_usd
-                sums[receipt.model.lower()][1] += prices.cost(request, {"": _USUAL_RATIOS}) or 0
+                model = (receipt.model or events.UNKNOWN).lower()
+                sums[model][0] += receipt.cost_usd
+                sums[model][1] += prices.cost(request, {"": _USUAL_RATIOS}) or 0
     return {
         model: Price(*(rate * paid / usual for rate in _USUAL_RATIOS))
         for model, (paid, usual) in sums.items()
@@ -173,7 +174,7 @@ def _request(receipt: events.Event, usage: Usage) -> Request:
     return Request(
         at=receipt.timestamp.timestamp(),
         id="",
-        model=receipt.model,
+        model=receipt.model or events.UNKNOWN,
         input=usage.input,
         output=usage.output,
         cache_read=usage.cache_read,
