@@ -13,14 +13,15 @@ def tokens(count):
     return Rereading(tokens=count, files=1, all_read_tokens=900, usd=None)
 
 
-@pytest.fixture
-def world(fleet, monkeypatch):
+@pytest.fixture(params=["named at once", "named late"])
+def world(fleet, monkeypatch, request):
     """Its sessions have transcripts, and each measurement finds `world.found`."""
     reading, perform = Scenario.agent_type.reading, Scenario._perform
 
     def with_transcript(agent, *arguments):
         taken = reading(agent, *arguments)
-        return replace(taken, transcript_path=taken.session_id and f"/{taken.session_id}")
+        named = taken.acknowledged if request.param == "named late" else taken.session_id
+        return replace(taken, transcript_path=f"/{taken.session_id}" if named else None)
 
     def measuring(world, effect):
         if not isinstance(effect, effects.MeasureRereading):

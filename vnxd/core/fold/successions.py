@@ -6,29 +6,29 @@ from vnxd.core.model.terminal import Terminal
 
 
 def apply(terminal: Terminal, receipt: r.Receipt, seq: int) -> None:
-    """Apply a receipt, before it ends the terminal's rotation."""
-    succession = terminal.succession
-    match receipt:
-        case r.RotationCompleted():
-            terminal.succession = _begin(terminal, receipt)
-        case _ if not succession or receipt.session_id != succession.session_id:
-            pass
-        case r.TranscriptMoved():
-            succession.transcript_path = receipt.transcript_path
-        case r.Metered() if receipt.token_usage.total:
-            succession.worked_seq = seq
-        case r.RereadingMeasured():
-            succession.worked_seq, succession.rereading = 0, receipt.rereading
+    """Apply a receipt, before it ends the terminal's session or its rotation."""
+    rotation, session, succession = terminal.rotation, terminal.session, terminal.succession
+    if rotation and session and session.id == rotation.first_session_id:
+        rotation.first_transcript_path = session.transcript_path
+    if isinstance(receipt, r.RotationCompleted):
+        terminal.succession = _begin(terminal, receipt)
+    elif succession and receipt.session_id == succession.session_id:
+        match receipt:
+            case r.TranscriptMoved():
+                succession.transcript_path = receipt.transcript_path
+            case r.Metered() if session and receipt.token_usage.total:
+                succession.worked_seq, succession.transcript_path = seq, session.transcript_path
+            case r.RereadingMeasured():
+                succession.worked_seq, succession.rereading = 0, receipt.rereading
 
 
 def _begin(terminal: Terminal, receipt: r.RotationCompleted) -> Succession | None:
-    rotation, session = terminal.rotation, terminal.session
-    if not (rotation and rotation.first_transcript_path and session and session.transcript_path):
+    rotation = terminal.rotation
+    if not (rotation and rotation.first_transcript_path and receipt.session_id):
         return None
     return Succession(
         rotation_id=rotation.id,
         previous_session_id=receipt.previous_session_id,
         previous_transcript_path=rotation.first_transcript_path,
-        session_id=session.id,
-        transcript_path=session.transcript_path,
+        session_id=receipt.session_id,
     )

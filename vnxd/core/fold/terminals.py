@@ -153,7 +153,6 @@ def _begin_rotation(fleet: Fleet, terminal: Terminal, receipt: r.HandoverRequest
         earlier_path=dispatch.attempt.handover_path if dispatch else gate_path,
         context_tokens=receipt.context_tokens,
         first_session_id=receipt.session_id,
-        first_transcript_path=terminal.session.transcript_path if terminal.session else None,
         replaced_session_id=receipt.session_id,
         cache_expiring=receipt.cache_expiring,
     )

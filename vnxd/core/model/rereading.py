@@ -21,7 +21,8 @@ class Succession(Struct, kw_only=True):
     previous_session_id: str | None
     previous_transcript_path: str
     session_id: str
-    transcript_path: str
+    transcript_path: str | None = None
+    """A CLI may name it late, or move it."""
     worked_seq: int = 0
     """The `seq` of the latest receipt of the successor's spend, if none has measured it since."""
     rereading: Rereading | None = None

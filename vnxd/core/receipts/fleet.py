@@ -130,7 +130,7 @@ class TurnUnconfirmed(Receipt, frozen=True, kw_only=True):
 
 
 class TranscriptMoved(Receipt, frozen=True, kw_only=True):
-    """The CLI has moved the session's transcript."""
+    """The CLI has moved the session's transcript, or has named it late."""
 
     transcript_path: str
 

@@ -14,7 +14,7 @@ from vnxd.core.model.terminal import Terminal
 def record(decision: Decision, terminal: Terminal) -> None:
     """Measure whenever the successor's spend has been recorded. Nothing waits for the result."""
     succession = terminal.succession
-    if not succession or not succession.worked_seq:
+    if not succession or not succession.worked_seq or not succession.transcript_path:
         return
     job = MeasureRereading(
         terminal.name, succession.previous_transcript_path, succession.transcript_path, succession.worked_seq

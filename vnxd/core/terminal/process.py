@@ -80,10 +80,13 @@ def follow_session(decision: Decision, terminal: Terminal) -> None:
 
 
 def follow_transcript(decision: Decision, terminal: Terminal) -> None:
-    """Record where a transcript has moved to, so that a handover can still be made from it after a crash."""
+    """Record where a transcript has moved to, so that a handover can still be made from it after a crash.
+
+    Codex names its own only at the first prompt. Outside a dispatch, no other receipt has it.
+    """
     reading, session = decision.state.reading(terminal), terminal.session
     path = reading.transcript_path if reading else None
-    if path and session and session.transcript_path not in (None, path):
+    if path and session and session.transcript_path != path and (session.transcript_path or session.used):
         decision.record(r.TranscriptMoved(**decision.about(terminal), transcript_path=path))
 
 
