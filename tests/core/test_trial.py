@@ -7,6 +7,7 @@ from tests.support.scenario import grow
 from tests.support.work import Work
 from vnxd.core import inputs
 from vnxd.core.rotation import trial
+from vnxd.settings import Settings
 
 CONTROL = {"control_pct": 100}
 
@@ -89,3 +90,9 @@ def test_in_a_trial_work_is_placed_without_regard_to_size_or_stakes(fleet):
     world.fill("T1", 180_000)
     placed = [world.finish(f"d{number}", grow(1000), stakes="low").terminal for number in range(4)]
     assert placed == ["T2", "T1", "T2", "T1"]
+
+
+@pytest.mark.parametrize("value", [True, 101, -1, "half"])
+def test_only_a_percentage_is_taken(value):
+    with pytest.raises(ValueError, match="control_pct"):
+        Settings.model_validate({"rotation": {"control_pct": value}})

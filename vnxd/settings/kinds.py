@@ -105,6 +105,8 @@ def _glob(pattern: str) -> str:
 
 
 def percent(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("write a percentage like 50")
     return value.strip().removesuffix("%") if isinstance(value, str) else value
 
 
