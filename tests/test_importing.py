@@ -104,7 +104,7 @@ def test_the_queue_has_the_plans_order_whatever_the_ids(home):
         "* [ ] One\n+ [X] Old\n1. [ ] Two\n",
         "---\ntags: [a]\n---\n\t- [ ] One\n\n> - [ ] Two\n- [ ] ~~Dropped~~\n- [a](x)\n- [1] Note\n- [ ]\n",
         "- Group\n    - [] One\n- [x] Old\n  - [/] Two\n- [>] Later\n- [-] Gone ❌ 2030-01-01\n",
-        "-\xa0[\xa0] One\r\n- [ ] Two",
+        "\x1b[32m-\xa0[\xa0] One\r\n- [ ] Two",
     ],
 )
 def test_a_checklist_is_read_as_people_write_it(content):
@@ -200,7 +200,7 @@ def test_ralphs_priority_is_the_order_and_each_branch_is_a_plan():
 
 def bead(name, status="open", **links):
     needs = [{"depends_on_id": other, "type": kind.replace("_", "-")} for kind, other in links.items()]
-    return json.dumps({"id": name, "title": name, "status": status, "priority": 2, "dependencies": needs})
+    return json.dumps({"id": name, "title": name, "status": status, "priority": 2.0, "dependencies": needs})
 
 
 def test_an_epic_of_beads_comes_after_its_parts_and_they_wait_for_what_it_does():
@@ -217,6 +217,7 @@ def test_an_epic_of_beads_comes_after_its_parts_and_they_wait_for_what_it_does()
         "beads-base": [],
         "beads-other": ["beads-epic"],
     }
+    assert set(imported("a.jsonl", bead("new")).each("priority").values()) == {"P2"}
     assert not imported("export.jsonl", "\n".join(lines)).new
 
 
@@ -254,12 +255,22 @@ def test_backlog_md_is_read_by_the_file_or_by_the_folder():
     assert Run("backlog").each("after") == {"backlog-task-10": ["backlog-task-9"]}
 
 
+def test_a_backlog_md_without_tasks_is_nothing_to_do():
+    write("backlog/config.yml", "default_status: To Do\n")
+    assert "nothing to do" in Run("backlog").said
+
+
 def test_ticking_reordering_and_inserting_add_only_what_is_new():
     imported("a.md", "# A\n## Now\n" + boxes("One", "Two", "[x] Again", "Again", "Three"))
     run = imported("a.md", "# B\n## Now\n" + boxes("Again", "New", "two.", "[x] One"))
     assert run.titles == ["New"]
     assert "is finished in the plan" in run.said
     assert "is no longer in the plan" in run.said
+
+
+def test_an_accent_is_the_same_however_it_is_stored():
+    imported("a.md", boxes("Caf\xe9"))
+    assert not imported("a.md", boxes("Cafe\u0301")).new
 
 
 def test_a_renumbered_plan_adds_only_the_inserted_task():

@@ -1,8 +1,11 @@
 """An imported plan, and work for later, through real daemons with the simulated agent."""
 
+import re
+import subprocess
 from datetime import datetime
 
 from tests.support.cluster import join, shared
+from tests.support.project import REPOSITORY
 
 
 def test_a_plan_runs_in_its_order_and_a_second_import_reopens_nothing(simulated):
@@ -34,3 +37,25 @@ def test_no_host_claims_a_shared_dispatch_before_its_time(server, make_project):
     assert shared(alpha, "later")["waiting_for"]["code"] == "not_before"
     alpha.run("cancel", "later")
     alpha.until(lambda: shared(alpha, "later")["state"] == "cancelled")
+
+
+def test_the_manuals_timer_and_cron_line_add_one_dispatch_a_day(simulated):
+    page = (REPOSITORY / "docs/systemd.md").read_text()
+    timer = re.search(r"^ExecStart=(.*deps.*)", page, re.M)[1].replace("%%", "%")
+    cron = re.search(r"^0 2 \* \* \* (.*)", page, re.M)[1].replace(r"\%", "%")
+    simulated.configure(1)
+    (simulated.root / "tasks").mkdir()
+    (simulated.root / "tasks/deps.md").write_text("Update the dependencies.")
+    (simulated.user / "shop").symlink_to(simulated.root)
+    (simulated.user / ".local/bin").mkdir(parents=True, exist_ok=True)
+    (simulated.user / ".local/bin/vnxd").symlink_to(REPOSITORY / ".venv/bin/vnxd")
+
+    first, second = (
+        subprocess.run(
+            line, shell=True, cwd="/", env=simulated.env, capture_output=True, text=True, check=False
+        )
+        for line in (timer, cron)
+    )
+    assert re.fullmatch(r"deps-\d{4}-\d\d-\d\d\n", first.stdout), first.stderr
+    assert "already known" in second.stderr
+    assert [each.stem for each in simulated.home.queue.iterdir()] == [first.stdout.strip()]

@@ -10,7 +10,6 @@ from markdown_it.token import Token
 _BOX = re.compile(r"\[(?P<mark>[^\]\n]?| {0,3}[xX]? {0,3})\](?![(\[])(?P<optional>\\?\*(?=\s))?\s*")
 _LOOKS_LIKE_BOX = re.compile(r"^[\s>#|*+•–\\\d.)-]*(?:\[[ xX]?\\?\](?!\()|[☐☑☒])|\|\s*\[[ xX]\]\s*\|")
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n+[\w-]+:.*?\n---[ \t]*$", re.S)
-_INDENT = re.compile(r"^[ \t\xa0]+|(?<=^[-*+])\xa0", re.M)
 
 
 @dataclass(eq=False)
@@ -44,7 +43,6 @@ class Document:
     def __init__(self, content: str) -> None:
         written = content.split("\n")
         content = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), content)
-        content = _INDENT.sub(lambda match: match[0].replace("\xa0", " "), content)
         self.lines = content.split("\n")
         self.boxes: list[Box] = []
         self.sections = [Section(())]

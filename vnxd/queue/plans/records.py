@@ -21,7 +21,7 @@ _PRIORITY_LABEL = re.compile(r"(?:prio(?:rity)?\W+)(\w+)|(p[0-4])\b.*|(\w+)\W+pr
 
 
 def is_json(content: str) -> bool:
-    return bool(re.match(r'\s*(?:```\w*\s*)?(?:\{\s*["}]|\[\s*\{|\[\]\s*$)', content))
+    return bool(re.match(r'\s*+(?:(?:```|//).*\s*+)?(?:\{\s*["}]|\[\s*\{|\[\]\s*$)', content))
 
 
 def exported_by(content: str) -> str | None:
@@ -55,7 +55,7 @@ def read(content: str) -> list[Plan]:
 
 def _documents(content: str) -> Iterator[object]:
     """Yield each JSON value in the text, so one for each line of JSON Lines."""
-    decoder, at = json.JSONDecoder(parse_float=str), 0
+    decoder, at = json.JSONDecoder(parse_float=lambda it: it.removesuffix(".0")), 0
     while start := _NOT_BLANK.search(content, at):
         try:
             document, at = decoder.raw_decode(content, start.start())

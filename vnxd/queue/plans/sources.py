@@ -3,16 +3,19 @@
 import os
 import re
 import sys
+import unicodedata
 from pathlib import Path
 
-from vnxd.host import text
+from vnxd.host import files, text
 from vnxd.queue.plans import backlog_md, checklist, records
 from vnxd.queue.plans.model import BadPlan, Plan
 
 MAX_BYTES = 32 * 2**20
 MAX_MARKDOWN_LINES = 200_000
+MAX_OPEN_BOXES = 30_000
 STDIN = "-"
 
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _USUAL_FILES = (
     *("tasks.md", "*/tasks.md", "specs/*/tasks.md", ".kiro/specs/*/tasks.md"),
     *("tasks.json", "tasks/tasks.json", ".taskmaster/tasks/tasks.json"),
@@ -42,6 +45,8 @@ def read(path: Path, root: Path) -> list[Plan]:
 
 
 def _has_tasks(folder: Path) -> bool:
+    if folder.name == "tasks" and "default_status" in files.read_text(folder.parent / "config.yml"):
+        return True  # Git keeps no empty folder.
     return any(backlog_md.is_task(_load(each)) for each in sorted(folder.glob("*.md")) if each.is_file())
 
 
@@ -51,9 +56,11 @@ def _load(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise BadPlan(f"it is over {MAX_BYTES >> 20} MiB; leave out the finished items, or split it")
     try:
-        return text.decode(data) if data else ""
+        content = text.decode(data) if data else ""
     except ValueError as error:
         raise BadPlan(str(error)) from None
+    # An item stays the same item when it is pasted from a terminal or a web page, or saved on a Mac.
+    return unicodedata.normalize("NFC", _COLOUR.sub("", content).replace("\xa0", " "))
 
 
 def _folder(folder: Path, root: Path) -> Plan:
@@ -69,8 +76,10 @@ def _file(path: Path, root: Path) -> list[Plan]:
         plans = records.read(content)
     elif backlog_md.is_task(content):
         return [_one_task(content, path, root)]
-    elif content.count("\n") > MAX_MARKDOWN_LINES:
-        raise BadPlan(f"it has over {MAX_MARKDOWN_LINES:,} lines; split it")
+    elif content.count("\n") > MAX_MARKDOWN_LINES or content.count("[ ]") > MAX_OPEN_BOXES:
+        raise BadPlan(
+            f"it has over {MAX_MARKDOWN_LINES:,} lines or {MAX_OPEN_BOXES:,} open checkboxes; split it"
+        )
     else:
         plans = [checklist.read(content)]
     return [_named(plan, path.resolve() if path.is_file() else None, root) for plan in plans]
