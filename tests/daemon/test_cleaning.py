@@ -1,11 +1,14 @@
 """What counts as merged, and what `clean` leaves alone."""
 
+import shutil
+
 import pytest
 
 from tests.support.git import commit, git, repository
 from vnxd.daemon.cleaning import records
 from vnxd.daemon.cleaning.cleaner import Cleaner
 from vnxd.host.worktrees.set_aside import Folder
+from vnxd.host.worktrees.worktree import Worktree
 
 
 @pytest.fixture
@@ -88,6 +91,25 @@ def test_set_aside_files_go_only_if_the_base_has_their_content_or_they_are_cache
 
     assert clean(home)["set_aside", "T1-2"] == "its files are on no branch: files/results.log"
     assert sorted(each.name for each in (home.path / "set-aside").iterdir()) == ["T1-2", "T1-3", "vnxd"]
+
+
+def test_an_idle_worktree_goes_unless_it_has_work_or_is_a_copy_of_another(home, root):
+    for name in ("T1", "T2", "T3", "T4"):
+        Worktree(home.worktree(name), root).ensure()
+    shutil.copytree(home.worktree("T1"), home.worktree("copy"))
+    (home.worktree("T2") / "app").write_text("edited\n")
+    commit(home.worktree("T3"), app="committed\n")
+
+    found = clean(home, lambda act: act({"T1": "T1 is open"}))
+
+    assert {name: why for (kind, name), why in found.items() if kind == "worktree"} == {
+        "T1": "T1 is open",
+        "T2": "it has files that are on no branch: app",
+        "T3": "it has commits that are on no branch",
+        "T4": None,
+        "copy": "it is not a worktree of this repository",
+    }
+    assert git(root, "worktree", "list").count("detached") == 3
 
 
 def test_a_long_log_keeps_its_last_whole_lines(home):

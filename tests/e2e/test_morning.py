@@ -6,6 +6,7 @@ import pty
 
 import pytest
 
+from tests.support.cluster import join
 from tests.support.git import commit, git, repository
 from vnxd.client.diff import changes
 
@@ -51,7 +52,8 @@ def test_a_diff_has_only_the_dispatchs_own_changes_also_while_it_runs(simulated)
     assert "Simulated 1 steps of a" in paged.read_text()
 
 
-@pytest.mark.parametrize("strategy", ["merge", pytest.param("squash", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("strategy", [pytest.param("merge", marks=pytest.mark.thorough), "squash"])
 def test_a_change_lands_after_the_work_has_landed_and_after_its_branch_is_cleaned(simulated, strategy):
     project = started(simulated, land={"auto": True, "strategy": strategy})
     project.finish("a", "sim: steps=1 log=a")
@@ -102,6 +104,18 @@ def test_a_waiting_dependent_starts_from_the_changed_work_even_if_its_branch_was
     assert changed(project, "b") == ["b.log"]
 
 
+@pytest.mark.slow
+def test_a_change_request_reaches_a_shared_dispatch(server, simulated):
+    project = join(simulated, server, "alpha")
+    project.finish("job", "sim: steps=0", shared="yes")
+
+    project.run("retry", "job", "-m", "Make it blue")
+    project.receipt("dispatch_completed", 2)
+
+    assert "Keep the rest as it is: Make it blue" in project.run("log", "job").stdout
+
+
+@pytest.mark.slow
 def test_clean_frees_an_idle_worktree_and_keep_bounds_the_rest(simulated):
     project, home = started(simulated), simulated.home
     for name in "ab":
@@ -125,6 +139,10 @@ def test_clean_frees_an_idle_worktree_and_keep_bounds_the_rest(simulated):
     assert branches(project) == ["vnxd/b"]
     assert (home.ledger.read_bytes(), set(home.handovers.iterdir())) == (ledger, handovers)
     assert changed(project, "a") == ["a.log"]
+    assert [
+        each["dispatch_id"] for each in json.loads(project.run("list", "--json").stdout) if each["merged"]
+    ] == ["a"]
+    assert json.loads(project.run("show", "a", "--json").stdout)["merged"]
 
     (old := home.handovers / "old-T1-ROTATION-HANDOVER.md").write_text("Long ago")
     for path in (old, *home.dispatches.rglob("*"), *home.conversations.rglob("*")):

@@ -15,6 +15,7 @@ from vnxd.core.receipts import Diff
 from vnxd.host import git
 from vnxd.host.landing import tips
 from vnxd.host.paths import Home
+from vnxd.host.worktrees.merged import cleaned
 from vnxd.ledger.index import Filter, Index
 from vnxd.ledger.index_file import Progress
 from vnxd.ledger.index_writer import UNFINISHED
@@ -189,7 +190,7 @@ def _merged(repository: Path, work: Sequence[Summary]) -> dict[str, bool]:
     for ref, its in by_base.items():
         # After a squash, the base holds only the landed commit.
         commits = {commit for each in its for commit in (each.commit, each.landed_commit) if commit}
-        held = tips.held_by(repository, bases[ref], commits) if ref in bases else set()
+        held = tips.held_by(repository, bases[ref], commits) | cleaned(repository) if ref in bases else set()
         merged |= {each.dispatch_id: each.commit in held or each.landed_commit in held for each in its}
     return merged
 

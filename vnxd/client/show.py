@@ -16,6 +16,7 @@ from vnxd.core.lifecycle import ENDED, LandingState
 from vnxd.host import control, git
 from vnxd.host.paths import Home
 from vnxd.host.requests import GetStatus
+from vnxd.host.worktrees.merged import cleaned
 from vnxd.insight.story import namesake, story
 
 
@@ -69,4 +70,4 @@ def _base_has_it(home: Home, report: dict[str, Any]) -> bool | None:
     commits = filter(None, (report["commit"], report["landed_commit"]))  # A squash holds only the second.
     return any(
         git.succeeds(home.root, "merge-base", "--is-ancestor", it, f"refs/heads/{base}") for it in commits
-    )
+    ) or (bool(git.find(home.root)) and report["commit"] in cleaned(home.root))

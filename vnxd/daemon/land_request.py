@@ -21,6 +21,7 @@ from vnxd.host.landing import tips
 from vnxd.host.paths import Home
 from vnxd.host.replies import LandReply, Outcome
 from vnxd.host.requests import Land
+from vnxd.host.worktrees.merged import cleaned
 from vnxd.host.worktrees.set_aside import some_of
 from vnxd.ledger.archive import Archive
 from vnxd.ledger.completed_work import CompletedWork, Work
@@ -106,7 +107,7 @@ class _Request:
             elif (work := self._completed.get(name)) and work.landing.commit:
                 self.landings[name] = self._without_word(work.landing)
         if base := deleted and tips.where(self._repository, self._default_base).base:
-            merged = tips.held_by(self._repository, base, deleted)
+            merged = tips.held_by(self._repository, base, deleted) | cleaned(self._repository)
             if names := [name for commit, name in deleted.items() if commit not in merged]:
                 self.skipped.append(f"Work whose branch is deleted is left out: {some_of(names[::-1])}")
         self._add_predecessors()

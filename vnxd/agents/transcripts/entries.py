@@ -1,5 +1,6 @@
 """A session's log as the entries of a conversation, for people and later sessions to read."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,8 @@ from vnxd.host.files import Tail
 from vnxd.host.masking import Secrets
 
 Kind = Literal["session", "user", "agent", "thought", "call", "result", "note", "summary", "compaction"]
+_PASTE_TAG = re.compile(r'</?pasted_content id="\w+">\n?')
+"""Claude Code wraps each paste in it."""
 
 
 class Entry(Struct, frozen=True):
@@ -50,7 +53,7 @@ class EntryReader:
 def _entry(event: trace.Event) -> Entry | None:
     match event:
         case trace.Said(role, text) if text.strip() or event.images:
-            return Entry("note" if role == "harness" else role, text or "(an image)")
+            return Entry("note" if role == "harness" else role, _PASTE_TAG.sub("", text) or "(an image)")
         case trace.Reminded(kind, text) if kind.startswith("hook") or "[vnxd" in text:
             return Entry("note", text)
         case trace.Called():

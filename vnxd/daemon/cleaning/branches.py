@@ -9,12 +9,10 @@ from vnxd.host import git
 from vnxd.host.landing import tips
 from vnxd.host.paths import Home
 from vnxd.host.worktrees import bases
-from vnxd.host.worktrees.merged import is_merged
+from vnxd.host.worktrees.merged import CLEANED, is_merged
 from vnxd.host.worktrees.set_aside import Folder
 from vnxd.ledger.index import Filter, Index
 
-CLEANED = "refs/vnxd-cleaned"
-"""Keeps the commits of a squashed branch, which no other branch has, for `vnxd diff`."""
 _RESCUED = "vnxd-rescued/"
 
 

@@ -9,7 +9,6 @@ import structlog
 from anyio import from_thread
 
 from vnxd.core import inputs
-from vnxd.core.errors import VnxdError
 from vnxd.daemon.cleaning import records
 from vnxd.daemon.cleaning.candidate import InUse, in_use
 from vnxd.daemon.cleaning.cleaner import Cleaner
@@ -34,7 +33,7 @@ class Cleaning:
         try:
             async with self._one_at_a_time:
                 return Cleaned(items=await anyio.to_thread.run_sync(cleaner.run, abandon_on_cancel=True))
-        except (VnxdError, OSError, ValueError) as error:
+        except Exception as error:  # Whatever lies in an old worktree must not stop the daemon.
             return Outcome(f"cannot clean all of {self._home.path}: {error}")
 
     async def keep_bounded(self) -> None:

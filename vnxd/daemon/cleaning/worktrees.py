@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vnxd.daemon.cleaning import branches
 from vnxd.daemon.cleaning.candidate import LANDING, Candidate, InUse, last_change, walk
-from vnxd.host import git
+from vnxd.host import files, git
 from vnxd.host.paths import Home
 from vnxd.host.replies import CleanedKind
 from vnxd.host.worktrees import inventory
@@ -31,8 +31,11 @@ def idle(home: Home, in_use: InUse) -> Iterator[Candidate]:
 def _work_in(home: Home, path: Path) -> str | None:
     """Say what a worktree has that is nowhere else, if anything."""
     git_dir, project = git.directory_of(path), git.find(home.root)
-    if not project or git_dir.parent != (project.common_dir / "worktrees").resolve():
-        return "it is no longer a worktree of this repository"
+    registered = (git_dir / files.read_text(git_dir / "gitdir").strip()).resolve() == (
+        path / ".git"
+    ).resolve()
+    if not (project and registered) or git_dir.parent != (project.common_dir / "worktrees").resolve():
+        return "it is not a worktree of this repository"
     if (git_dir / "locked").exists():
         return "it is locked"
     if path.name == LANDING:  # All that is written there is a check's.

@@ -5,8 +5,15 @@ from pathlib import Path
 from vnxd.host import git
 from vnxd.host.landing import tips
 
+CLEANED = "refs/vnxd-cleaned"
+"""Keeps the commits of each squashed branch that `vnxd clean` has removed, as no branch has them."""
 _COMMITS_TRIED = 50
 _PATHS_FOLLOWED = 100
+
+
+def cleaned(repository: Path) -> set[str]:
+    """List the commits that `vnxd clean` has found to be merged, although their base does not hold them."""
+    return set(git.run(repository, "for-each-ref", "--format=%(objectname)", CLEANED).split())
 
 
 def is_merged(repository: Path, holder: str, commit: str) -> bool:
