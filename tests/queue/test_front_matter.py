@@ -40,6 +40,10 @@ def test_a_task_of_backlog_md_keeps_its_id_and_priority():
     assert (draft.id, draft.fields) == ("task-7", {"priority": "P0", "metadata": metadata})
 
 
+def test_a_trackers_task_with_only_a_title_is_that_title():
+    assert formats.parse("a.md", b"---\ntitle: Fix it\nstatus: To Do\n---\n")[0].instruction == "Fix it"
+
+
 def test_a_notes_own_use_of_a_fields_name_is_metadata():
     metadata = {"tags": ["work"], "type": "Meeting notes", "priority": "9", "goal": "max"}
     assert parsed("tags: [work]\ntype: Meeting notes\npriority: 9\ngoal: max").fields == {

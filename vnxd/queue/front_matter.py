@@ -22,6 +22,8 @@ def draft(given: Mapping[str, object], instruction: str) -> Draft:
     else:
         is_fork = any(fields.canonical(key) in ("metric", "fork") for key in given)
         foreign |= {key: value for key, value in given.items() if _is_borrowed(key, value, is_fork)}
+    if not instruction.strip() and "status" in foreign and isinstance(title := foreign.get("title"), str):
+        instruction = title  # A tracker's task may be a title and no more.
     own = {key: value for key, value in given.items() if key not in foreign}
     metadata_key = next((key for key in own if fields.canonical(key) == "metadata"), "metadata")
     if foreign and isinstance(metadata := own.get(metadata_key) or {}, dict):
