@@ -134,6 +134,45 @@ def test_a_ledger_replaced_by_a_true_copy_is_written_on(five, path, opened):
     assert store.verify(path).position.seq == 6
 
 
+POWER_CUTS = {
+    "only zeros": lambda line: bytes(4096),
+    "more zeros than a line may have": lambda line: bytes(2**21),
+    "a beginning, then zeros": lambda line: line[:60] + bytes(300),
+    "zeros within the opening": lambda line: line[:3] + bytes(300),
+    "a zero for the newline": lambda line: line[:-1] + bytes(1),
+    "zeros, then the line's end": lambda line: bytes(60) + line[60:],
+    "a hole, then more of the same write": lambda line: line[:60] + bytes(9) + line[69:] + b'{"v":1,"seq":6',
+}
+
+
+@pytest.mark.parametrize("leaves", POWER_CUTS.values(), ids=POWER_CUTS)
+def test_zeros_past_the_last_synced_receipt_are_a_torn_tail_and_zeros_before_it_are_damage(
+    five, path, leaves
+):
+    synced, tail = b"".join(five[:4]), leaves(five[4])
+    path.write_bytes(synced + tail)
+    with pytest.raises(store.LedgerDamaged, match="ends at receipt 4, but 5 were written"):
+        Ledger(path, NOW)
+
+    path.with_name("head.json").write_bytes(bytes(256))
+    for _ in range(2):
+        ledger = Ledger(path, NOW)
+        ledger.flush()
+        ledger.close()
+        assert list(ledger.fleet.dispatches) == ["d1", "d2", "d3", "d4"]
+        assert store.verify(path).damage == []
+    assert path.read_bytes().startswith(synced + tail)
+    repair = json.loads(path.read_bytes().splitlines()[-1])
+    assert (repair["event_type"], repair["seq"]) == ("ledger_repaired", 5)
+
+
+def test_zeros_with_a_receipt_after_them_are_damage(five, path):
+    path.with_name("head.json").unlink()
+    path.write_bytes(b"".join([*five[:3], bytes(len(five[3]) - 1) + b"\n", five[4]]))
+    with pytest.raises(store.LedgerDamaged, match="line 4"):
+        Ledger(path, NOW)
+
+
 def test_a_write_torn_at_any_byte_is_closed_off_and_so_is_a_torn_repair(five, path):
     def reopen():
         path.with_name("head.json").write_bytes(b"")

@@ -50,7 +50,8 @@ class Walk:
         self.damage: list[Damage] = []
         self.accepted: list[Damage] = []
         self.torn: list[tuple[int, int]] = []
-        """The number and length of each line at the end that is only the beginning of a receipt."""
+        """The number and length of each line at the end that an unfinished write has left."""
+        self._zeros = False
         self.unterminated = False
 
     def __iter__(self) -> Iterator[Entry]:
@@ -80,9 +81,7 @@ class Walk:
                 )
             receipt = lines.receipt(line, envelope.event_type)
         except (ValueError, RecursionError) as error:
-            opening = lines.opening(before.seq + 1)
-            cut = line and line[: len(opening)] == opening[: len(line)]
-            if cut and not isinstance(error, msgspec.ValidationError):
+            if self._is_torn(line, before.seq + 1, error):
                 self.torn.append((number, len(line)))
             else:
                 self._count_torn_as_damage()
@@ -98,6 +97,19 @@ class Walk:
         elif problem := self._broken_link(before, envelope):
             self.damage.append(Damage(number, problem))
         return Entry(envelope.seq, envelope.timestamp.timestamp(), receipt)
+
+    def _is_torn(self, line: bytes, seq: int, error: Exception) -> bool:
+        """Return whether a line that does not decode is what an unfinished write of receipt `seq` leaves.
+
+        A kill cuts the write short. A power cut can also put zeros in place of any block of it, and then
+        what follows the zeros is the rest of some later line.
+        """
+        if self.torn and self._zeros:
+            return True
+        written, zeros, _ = line.partition(b"\0")
+        self._zeros, opening = bool(zeros), lines.opening(seq)
+        begun = bool(line) and written[: len(opening)] == opening[: len(written)]
+        return begun and not isinstance(error, msgspec.ValidationError)
 
     def _count_torn_as_damage(self) -> None:
         self.damage += [Damage(number, "it is not a whole receipt") for number, _ in self.torn]
