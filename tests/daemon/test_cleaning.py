@@ -96,7 +96,7 @@ def test_set_aside_files_go_only_if_the_base_has_their_content_or_they_are_cache
 def test_an_idle_worktree_goes_unless_it_has_work_or_is_a_copy_of_another(home, root):
     for name in ("T1", "T2", "T3", "T4"):
         Worktree(home.worktree(name), root).ensure()
-    shutil.copytree(home.worktree("T1"), home.worktree("copy"))
+    shutil.copytree(home.worktree("T1"), home.worktree("copy"), symlinks=True)
     (home.worktree("T2") / "app").write_text("edited\n")
     commit(home.worktree("T3"), app="committed\n")
 
