@@ -230,8 +230,8 @@ def _one(summary: Summary, merged: bool | None, deleted: bool, now: float) -> Li
 
 
 def _note(summary: Summary) -> str | None:
-    if summary.asks:
-        return next(iter(summary.asks.values()))
+    if summary.question is not None:
+        return summary.question
     if summary.landing in (LandingState.HELD, LandingState.REPAIRING):
         return summary.landing_detail or summary.landing_reason
     if summary.state == DispatchState.COMPLETED:

@@ -9,8 +9,9 @@ from vnxd.core.lifecycle import DISPATCH, ENDED, LANDING, DispatchState, Landing
 from vnxd.core.model.inbox import both_ends, end_of
 
 NOTE_CHARACTERS = 300
-_DIALOG = "dialog"
-"""Stands in `Summary.asks` for whatever the dispatch's terminal waits for."""
+_HELD = "held"
+"""Stands in `Summary.asks` for the ask that a held dispatch is."""
+_OFF_TERMINAL = {DispatchState.QUEUED, DispatchState.HELD, DispatchState.REPORTING, *ENDED}
 
 
 class Section(StrEnum):
@@ -59,7 +60,11 @@ class Summary(Struct, omit_defaults=True, gc=False):
     reason: str | None = None
     detail: str | None = None
     asks: dict[str, str] = {}
-    """The text of each thing for which it or a child waits for a person."""
+    """The text of each unanswered ask, its children's too."""
+    answered: list[str] = []
+    """The asks whose answers are on their way to its agent."""
+    dialog: str | None = None
+    """What its terminal waits for. While there is an ask, it is only that ask."""
     terminal: str | None = None
     started_at: float | None = None
     duration_seconds: float | None = None
@@ -87,9 +92,14 @@ class Summary(Struct, omit_defaults=True, gc=False):
         return self.commit not in (None, self.base_commit)
 
     @property
+    def question(self) -> str | None:
+        """The first thing for which it waits for a person."""
+        return next(iter(self.asks.values()), None if self.answered else self.dialog)
+
+    @property
     def section(self) -> Section:
         """Its section as far as the ledger knows. Only git knows what a person has merged or deleted."""
-        if self.asks or self.landing == LandingState.HELD:
+        if self.question is not None or self.landing == LandingState.HELD:
             return Section.NEEDS_YOU
         if self.state != DispatchState.COMPLETED:
             return _SECTIONS.get(self.state or "", Section.RUNNING)
@@ -115,6 +125,8 @@ class Summary(Struct, omit_defaults=True, gc=False):
                 self._spend(receipt)
                 if isinstance(receipt, r.Result):
                     self._end(receipt)
+                elif isinstance(receipt, r.TerminalLimited):
+                    self.dialog = None
             case r.DispatchSpec():
                 self.title, self.priority, self.group = receipt.title, receipt.priority, receipt.group
                 self.base_branch = self.base_branch or receipt.base
@@ -143,8 +155,8 @@ class Summary(Struct, omit_defaults=True, gc=False):
         """Add what a child has spent with this receipt, and what it now asks."""
         if isinstance(receipt, r.Metered):
             self._spend(receipt)
-        if child.asks:
-            self.asks[child.dispatch_id] = next(iter(child.asks.values()))
+        if child.question is not None:
+            self.asks[child.dispatch_id] = child.question
         else:
             self.asks.pop(child.dispatch_id, None)
 
@@ -154,16 +166,18 @@ class Summary(Struct, omit_defaults=True, gc=False):
 
     def _enter(self, state: DispatchState, receipt: r.Receipt) -> None:
         self.state, self.reason, self.detail = state.value, None, None
+        if state in _OFF_TERMINAL:
+            self.dialog, self.answered = None, []
         if state is DispatchState.HELD:
             why = receipt.why
             self.reason, self.detail = why.code.value, _cut(why.detail)
             question = receipt.question if isinstance(receipt, r.DispatchHeld) else None
-            parked = {name: text for name, text in self.asks.items() if name != _DIALOG}
+            self.asks.pop(_HELD, None)
             asked = end_of((question or why.detail or why.code).strip(), NOTE_CHARACTERS)
-            self.asks = parked or {"held": asked}
+            self.asks = self.asks or {_HELD: asked}  # A parked ask says it better.
             if isinstance(receipt, r.DispatchHeld):
                 self.reported = receipt.reported
-        elif self.asks:
+        elif state in _OFF_TERMINAL:
             self.asks = {}
         if state in ENDED:
             self.reason, self.detail = receipt.reason and str(receipt.reason), _cut(receipt.detail)
@@ -199,12 +213,17 @@ class Summary(Struct, omit_defaults=True, gc=False):
             case r.AskOpened():
                 tool = f"{receipt.tool}: " * (receipt.kind == "permission")
                 self.asks[receipt.ask_id] = both_ends(tool + receipt.text, NOTE_CHARACTERS)
-            case r.AskAnswered() | r.AskClosed():
+            case r.AskAnswered():
                 self.asks.pop(receipt.ask_id, None)
+                self.asks.pop(_HELD, None)
+                self.answered += [receipt.ask_id] * (receipt.via != "terminal")
+            case r.AskClosed():
+                self.asks.pop(receipt.ask_id, None)
+                self.answered = [each for each in self.answered if each != receipt.ask_id]
             case r.TerminalWaiting():
-                self.asks[_DIALOG] = both_ends(receipt.detail or receipt.reason.value, NOTE_CHARACTERS)
-            case r.TerminalResumed() | r.TerminalStopped():
-                self.asks.pop(_DIALOG, None)
+                self.dialog = both_ends(receipt.detail or receipt.reason.value, NOTE_CHARACTERS)
+            case r.TerminalResumed() | r.TerminalEnding() | r.TerminalCrashed() | r.AskParked():
+                self.dialog = None
 
     def _spend(self, receipt: r.Metered) -> None:
         spender, spent = receipt.dispatch_id or "", receipt.token_usage.total
