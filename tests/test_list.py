@@ -269,3 +269,10 @@ def test_the_report_has_the_same_list(night):
     section = page.partition('<section id="dispatches">')[2].partition("</section>")[0]
     assert re.findall('"row"><code>(.*?)</code>', section) == list(night.listed("--since", "12h"))
     assert all(each in section for each in ("6 files, +212 -40", "$2.87", "2 failed", "&lt;script&gt;"))
+
+
+def test_it_says_when_files_wait_and_no_daemon_will_take_them_in(night):
+    assert night.run("list").stderr == ""
+    (night.home.queue / "new.md").write_text("A task")
+    said = night.run("list").stderr
+    assert ("1 file in the queue" in said, "The daemon is not running" in said) == (True, True)

@@ -8,9 +8,11 @@ import msgspec
 from vnxd.cli.options import find_home, json_option, locating, say
 from vnxd.cli.progress import progress
 from vnxd.cli.since import since_option
-from vnxd.client import listing
+from vnxd.client import intake, listing
+from vnxd.host import lock
 
 FIRST_SCREEN_ROWS = 15
+_NEED_THE_DAEMON = (listing.Section.RUNNING, listing.Section.LANDING, listing.Section.QUEUED)
 
 
 def _states(ctx: click.Context, _: click.Parameter, given: tuple[str, ...]) -> list[str]:
@@ -47,22 +49,29 @@ def list_(since: datetime | None, states: list[str], search: str, everything: bo
       vnxd list --since 12h
       vnxd list --state failed --json
     """
-    limit = None if everything else listing.PAGE
+    home, limit = find_home(), None if everything else listing.PAGE
+    files = intake.await_all(home)
     with progress("Indexing the ledger") as indexed:
         found = listing.overview(
-            find_home(), states=states, since=since, search=search, limit=limit, progress=indexed
+            home, states=states, since=since, search=search, limit=limit, progress=indexed
         )
     narrowed = bool(since or states or search)
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(found.dispatches)))
         if found.unlisted or found.older != 0:
             say("Some dispatches are left out; give --all for every one.")
-    elif not found.dispatches:
-        say("No dispatch matches." if narrowed else 'There are no dispatches yet; try `vnxd add "A task"`.')
-    else:
+    elif found.dispatches:
         from rich.console import Console
 
         from vnxd.ui.listing import render
 
         console, rows = Console(), None if narrowed or everything else FIRST_SCREEN_ROWS
         console.print(render(found, console.width, rows), crop=False)
+    elif not files:
+        say("No dispatch matches." if narrowed else 'There are no dispatches yet; try `vnxd add "A task"`.')
+    if files:
+        say(f"Not listed yet: {files:,} file{'s' * (files > 1)} in the queue.")
+    if (files or any(each.section in _NEED_THE_DAEMON for each in found.dispatches)) and not lock.holder(
+        home
+    ):
+        say("The daemon is not running, so nothing moves on until `vnxd start`.")
