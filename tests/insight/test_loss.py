@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.talk import call, neutral, read, run, say
 from vnxd import insight
-from vnxd.insight.facts import SummaryIndex
+from vnxd.agents.transcripts.mentions import SummaryIndex
 
 TRACEBACK = "Traceback (most recent call last):\n  File x\nKeyError: 'currency_code'\n=== 1 failed ==="
 WORK = [

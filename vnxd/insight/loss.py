@@ -3,10 +3,11 @@
 from msgspec import Struct
 
 from vnxd.agents.transcripts import trace
+from vnxd.agents.transcripts.mentions import SummaryIndex
 from vnxd.agents.transcripts.source import Source
 from vnxd.insight import facts
 from vnxd.insight.analysis import STRETCH_BYTES
-from vnxd.insight.facts import Facts, SummaryIndex
+from vnxd.insight.facts import Facts
 from vnxd.insight.rot import Transcript
 from vnxd.insight.window import Entry, Window, estimate
 

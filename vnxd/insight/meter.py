@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from vnxd.agents.base import Agent
+from vnxd.agents.transcripts.mentions import SummaryIndex
 from vnxd.core.model.values import Coverage, Covered
 from vnxd.host.files import Tail
 from vnxd.insight.analysis import Analysis
-from vnxd.insight.facts import SummaryIndex
 
 
 class Meter:
