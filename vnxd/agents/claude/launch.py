@@ -258,6 +258,7 @@ def _allowed(spec: LaunchSpec) -> list[str]:
         f"Read({dispatches}/*/notes.md)",
         f"Read({dispatches}/*/instruction.md)",
         f"Read({dispatches}/*/additions-*.md)",
+        "Bash(vnxd log:*)",
     ]
     if spec.leads_fleet:
         rules += [f"Bash(vnxd {verb}:*)" for verb in _ORCHESTRATOR_COMMANDS]

@@ -32,6 +32,14 @@ _READABLE_SCREEN = {
 }
 _NO_UPDATES = {"enableAutoUpdate": False, "enableAutoUpdateNotification": False}
 """Else each process that starts after a release installs it, under the others."""
+_POLICY_FILE = "policy.toml"
+# At the lowest priority, so that a rule of the user's comes first.
+_POLICY = """[[rule]]
+toolName = "run_shell_command"
+commandPrefix = "vnxd log"
+decision = "allow"
+priority = 0
+"""
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
 Settings = dict[str, Any]
 
@@ -126,6 +134,8 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], d
     command = PROGRAM.command(spec)
     for flag, value in (("--model", spec.settings.model), ("--approval-mode", spec.settings.permission_mode)):
         command += [flag, value] if value else []
+    if any(word.partition("=")[0] == "--policy" for word in command):  # The flag then replaces the setting.
+        command.append(f"--policy={launch_dir.path / _POLICY_FILE}")
     if spec.headless:
         command = [sys.executable, "-P", "-m", "vnxd.agents.gemini.relay", str(launch_dir.path), *command]
     return command, variables
@@ -142,6 +152,7 @@ def _mirror(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Path:
     for name in (".agents", ".env"):
         if (theirs.parent / name).exists():
             (ours.parent / name).symlink_to(theirs.parent / name)
+    files.write(launch_dir.path / _POLICY_FILE, _POLICY, durable=False)
     files.write(ours / "settings.json", json.dumps(_settings(spec, launch_dir), indent=2), durable=False)
     return ours.parent
 
@@ -158,6 +169,10 @@ def _settings(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Settings:
     for table, needed in _needed(spec).items():
         _table(settings, table).update(needed)
     _table(settings["ui"], "accessibility")["screenReader"] = False
+    settings["policyPaths"] = [
+        *(settings.get("policyPaths") or _usual_policies(spec)),
+        str(launch_dir.path / _POLICY_FILE),
+    ]
     hooks = _table(settings, "hooks")
     for event in EVENTS:
         # A Gemini that the agent itself starts inherits this home, but is no session of the terminal's.
@@ -168,6 +183,13 @@ def _settings(spec: LaunchSpec, launch_dir: LaunchDirectory) -> Settings:
         }
         hooks[event] = [*(hooks.get(event) or ()), {"matcher": MATCHERS.get(event, "*"), "hooks": [hook]}]
     return settings
+
+
+def _usual_policies(spec: LaunchSpec) -> list[str]:
+    """List the user's folder of policies, which Gemini reads only while no setting names any path."""
+    folder = _user_dir(spec) / "policies"
+    named = any(each.get("policyPaths") for each in own_settings(spec))
+    return [str(folder)] if folder.is_dir() and not named else []
 
 
 def _trusted(folder: Path, rules: Settings) -> bool:
