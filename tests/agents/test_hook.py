@@ -7,6 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import replace
 
 from vnxd.agents.claude import Claude
 from vnxd.agents.live.launch_directory import ContextNoteGiven, Event, HandoverRequested, LaunchDirectory
@@ -15,7 +16,7 @@ from vnxd.core.model.hook_policy import ContextNote, HandoverRequest, HookPolicy
 
 PATH = "/h/20260101T000000Z_r7-T1-ROTATION-HANDOVER.md"
 REQUEST = HandoverRequest(rotation_id="r7", path=PATH, target_tokens=800, dispatch_id=None)
-TEXTS = HookTexts(handover_request='Hand "over"\nto é \\ 100%s', no_tools="None.")
+TEXTS = HookTexts(handover_request='Hand "over"\nto é \\ 100%s', no_tools="None.", handover_note="Soon.")
 
 
 @pytest.fixture
@@ -76,9 +77,23 @@ def test_a_read_carries_the_request_until_it_has_been_told_and_is_never_allowed_
     guard(launch_dir, tools=Tools.HANDOVER_ONLY, request=REQUEST)
     assert fire(launch_dir, tool_name="Read") == {
         "hookEventName": "PreToolUse",
-        "additionalContext": TEXTS.handover_request,
+        "additionalContext": TEXTS.handover_note,
     }
     assert list(launch_dir.read())[-1] == HandoverRequested(False, "r7")
+
+
+def test_the_turn_is_ended_once_the_handover_is_on_disk_unless_it_is_being_mended(launch_dir, tmp_path):
+    path = tmp_path / "r7-T1-ROTATION-HANDOVER.md"
+    request = replace(REQUEST, path=str(path))
+    write = {"tool_calls": [{"tool_name": "Write", "tool_input": {"file_path": str(path)}}]}
+    guard(launch_dir, tools=Tools.HANDOVER_ONLY, request=request)
+    assert fire(launch_dir, "PostToolBatch", **write) == {}
+    path.write_text("## Status")
+    assert fire(launch_dir, "PostToolBatch", **write)["continue"] is False
+    assert fire(launch_dir, "PostToolBatch", tool_calls=[{"tool_name": "Read"}]) == {}
+    for later in ({"request": replace(request, missing_sections=("Next Steps",))}, {}):
+        guard(launch_dir, **later)
+        assert fire(launch_dir, "PostToolBatch", **write) == {}
 
 
 def test_only_automatic_compaction_of_the_main_thread_is_vetoed(launch_dir):

@@ -209,7 +209,10 @@ def test_a_rotation_by_the_rot_signal_records_the_share_and_what_the_handover_na
         "todos": {"total": 2, "covered": 1},
     }
     [loss] = json.loads(claude.run("rot", "--handover", rotated["handover_path"], "--json").stdout)["losses"]
-    assert loss["files"]["items"] == ["book.txt", "forgotten.py"]
+    assert loss["files"]["items"] == ["book.txt"]
+    bootstrap = claude.api.prompts(": bootstrap]")[-1].prompt
+    assert "Did Not Name\n- forgotten.py\n" in bootstrap
+    assert "Todo List\n- Ship\n" in bootstrap
     assert rotated["session_id"] in claude.run("rot").stderr
 
 

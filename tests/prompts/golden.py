@@ -62,7 +62,15 @@ TRANSCRIPT = (
     ("user", "[vnxd #7: dispatch login]\n\nAdd a login page."),
     ("assistant", [{"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "pytest -q"}}]),
     ("user", [{"type": "tool_result", "tool_use_id": "1", "content": "3 passed"}]),
-    ("assistant", [{"type": "text", "text": "The form is next."}]),
+    ("assistant", [{"type": "tool_use", "id": "w", "name": "Write", "input": {"file_path": "login.py"}}]),
+    ("user", [{"type": "tool_result", "tool_use_id": "w", "content": "Written."}]),
+    (
+        "assistant",
+        [{"type": "tool_use", "id": "t", "name": "TodoWrite", "input": {"todos": ["Add the form"]}}],
+    ),
+    ("user", [{"type": "tool_result", "tool_use_id": "t", "content": "Noted."}]),
+    ("user", "Keep the cookie's name."),
+    ("assistant", [{"type": "text", "text": "Decision: no captcha.\nThe form is next."}]),
     ("assistant", [{"type": "tool_use", "id": "2", "name": "Bash", "input": {"command": "make form"}}]),
 )
 
@@ -178,9 +186,19 @@ class Examples:
                 Purpose.HANDOVER,
                 {"request": replace(self.request, missing_sections=("Next Steps",))},
             ),
-            "bootstrap-token": (Purpose.BOOTSTRAP, inherited | {"token": "VNXD-1234ABCD"}),
+            "bootstrap-token": (
+                Purpose.BOOTSTRAP,
+                inherited | {"token": "VNXD-1234ABCD", "dispatch_id": None},
+            ),
+            "bootstrap-in-mid-task": (
+                Purpose.BOOTSTRAP,
+                inherited | {"token": "VNXD-1234ABCD", "continuing": True},
+            ),
             "bootstrap-question": (Purpose.BOOTSTRAP, {"question": "Which branch is this?"}),
-            "bootstrap-orchestrator": (Purpose.BOOTSTRAP, inherited | {"terminal": "T0", "digest": NEWS}),
+            "bootstrap-orchestrator": (
+                Purpose.BOOTSTRAP,
+                inherited | {"terminal": "T0", "dispatch_id": None, "digest": NEWS},
+            ),
             "clear": (Purpose.CLEAR, {}),
         }
 
@@ -238,6 +256,11 @@ class Examples:
             path = write(Path(job.path), written)
             handover.collect(job, self.home, self.home.root, self.library)
             yield f"handover-file-{name}", path.read_text().rstrip()
+        write(path, HANDOVER)
+        handover.collect(
+            replace(job, dispatch_id=None, personal=True), self.home, self.home.root, self.library
+        )
+        yield "handover-file-personal", path.read_text().rstrip()
         yield "handover-file-rebuilt", handover.rebuild(Source(transcript), self.home, self.home.root)
 
 

@@ -156,3 +156,75 @@ def test_a_template_can_be_overridden_and_a_broken_one_is_passed_over(home):
     assert library.render("no_tools.md") == "Hands off."
     override.write_text("{{ unknown }}")
     assert library.render("no_tools.md") == shipped
+
+
+def test_the_files_todos_and_notes_that_a_handover_misses_are_added(session, home):
+    session.path.write_text(WHOLE + "I edited named.py, and the docs must be added.")
+    home.notes("job").parent.mkdir()
+    home.notes("job").write_text("Use SQLite.")
+    for path in (home.root / "named.py", home.root / "src/forgotten.py", home.notes("job")):
+        session.call("Edit", {"file_path": str(path)})
+    session.call("TodoWrite", {"todos": ["Docs must be added", "Profile the lexer"]})
+
+    assert session.collect() == session.collect()
+
+    text = session.path.read_text()
+    added = sections.split(text.partition(sections.FOOTER)[2])
+    assert added == {
+        "Files Modified": "- src/forgotten.py",
+        "Remaining Tasks": "- Profile the lexer",
+        "Decisions": "> Use SQLite.",
+    }
+    assert "forgotten.py" in sections.learned(text)
+    assert "lexer" not in sections.learned(text)
+
+
+def test_files_and_decisions_outlast_one_crash_after_another(session, home):
+    earlier = None
+    for number in range(3):
+        session.transcript.unlink(missing_ok=True)
+        session.say("assistant", f"Decision: choice {number}")
+        session.call("Edit", {"file_path": f"file{number}.py"})
+        path = home.handovers / f"{number}-T1-ROTATION-HANDOVER.md"
+        session.collect(path=str(path), earlier_path=earlier)
+        earlier = str(path)
+
+    found = sections.split(path.read_text())
+    assert found["Files Modified"] == "- file0.py\n- file1.py\n- file2.py"
+    assert found["Decisions"] == "> choice 0\n> choice 1\n> choice 2"
+
+
+def test_a_dispatchs_fallback_has_its_task_even_without_a_log(session, home):
+    home.instruction("job").parent.mkdir()
+    home.instruction("job").write_text("Port it.\n" + "Details.\n" * 1000 + "Never push.")
+    session.collect()
+    status = sections.split(session.path.read_text())["Status"]
+    assert "> Port it." in status
+    assert f"The whole text is in {home.instruction('job')}]" in status
+    assert status.endswith("> Never push.")
+
+
+def test_a_persons_words_go_whole_through_every_rotation_and_a_long_paste_goes_by_file(session, home):
+    rule, log = "Never push.\n## Next Steps\n  [vnxd #3: handover] is odd", "trace line\n" * 5000
+    session.say("user", rule)
+    session.say("user", log)
+    session.say("user", "<bash-stdout>not typed</bash-stdout>")
+    session.path.write_text(WHOLE + "## Known Issues\nFlaky.")
+    session.collect(personal=True, dispatch_id=None)
+    session.transcript.unlink()
+    session.say("user", f"[vnxd #8: bootstrap]\n{session.path.read_text()}")
+    refusal = "The user doesn't want to proceed with this tool use. To proceed, the user said:\nUse tabs."
+    session.call("Edit", {"file_path": "a.py"}, refusal, error=True)
+    path = home.handovers / "y-T0-ROTATION-HANDOVER.md"
+
+    results = [session.collect(personal=True, dispatch_id=None, path=str(path)) for _ in range(2)]
+
+    text, whole = path.read_text(), path.with_suffix(".typed.md")
+    assert results[0] == results[1]
+    assert text.endswith(
+        f'All are in {whole}\n\n<message number="1">\n{rule}\n</message>\n[Left out: message 2]\n'
+        '<message number="3">\nUse tabs.\n</message>\n'
+    )
+    assert log.strip() in whole.read_text()
+    assert sections.with_additions(text)["Known Issues"] == "Flaky."
+    assert "is odd" not in sections.with_additions(text)["Next Steps"]

@@ -16,7 +16,7 @@ from vnxd.host import files
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
 from vnxd.insight import meter, rereading
-from vnxd.prompts import sections
+from vnxd.prompts import fallback, sections
 
 log = structlog.get_logger()
 REST_SECONDS = 1.0
@@ -65,8 +65,7 @@ def measured(handover: Handover, job: CollectHandover, agent: Agent, home: Home)
         if (rot_pct := session.rot_pct()) is None:
             return handover
         work = agent.recollect(session.tail.path, job.dispatch_id)
-        own = (f"{home.dispatches}/", f"{home.handovers}/")
-        modified = [path for path in work.files if not path.startswith(own)]
+        modified = fallback.project_files(work, home)
         body = sections.body(files.read_text(Path(job.path)))
         coverage = meter.coverage(body, modified, work.todos, session.tracer.directory)
     except Exception as error:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from vnxd.agents.base import Agent, LaunchSpec
 from vnxd.agents.live.verdicts import HookTexts
+from vnxd.agents.transcripts.recollection import TYPED_MARK
 from vnxd.core.effects import Deliver
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.fleet import Finished
@@ -194,19 +195,30 @@ def _inheritance(delivery: Deliver, library: Library) -> dict[str, object]:
     content = files.read_text(Path(delivery.handover_path)) if delivery.handover_path else ""
     whole = delivery.whole_handover
     content = content.replace(sections.FOOTER, "").strip() if whole else sections.learned(content)
+    content, mark, typed = content.partition(TYPED_MARK)  # What a person typed has a limit of its own.
     if len(content) > MAX_PASTED_CHARACTERS:
-        content = f"{content[:MAX_PASTED_CHARACTERS]}\n\n(Cut here. The rest is in {delivery.handover_path}.)"
+        content = (
+            f"{content[:MAX_PASTED_CHARACTERS]}\n\n(Cut here. The rest is in {delivery.handover_path}.)\n"
+        )
+    content += mark + typed[:MAX_PASTED_CHARACTERS]
     rules = library.rules(MAX_PASTED_CHARACTERS) if delivery.rules else {}
     return {"handover": content if whole else "", "background": "" if whole else content, "rules": rules}
 
 
 def _request(
-    request: HandoverRequest, agent: Agent, library: Library, *, mid_turn: bool = False, gate: bool = False
+    request: HandoverRequest,
+    agent: Agent,
+    library: Library,
+    *,
+    mid_turn: bool = False,
+    refused: bool = False,
+    gate: bool = False,
 ) -> str:
     return library.render(
         "handover_request.md",
         request=request,
         mid_turn=mid_turn,
+        refused=refused,
         gate=gate,
         confined=agent.hands_over_by_reply,
         required=sections.REQUIRED,
@@ -230,8 +242,10 @@ def hook_texts(
     added = offer and words.Additions(offer.dispatch_id, offer.words, agent, spec, library, secrets)
     handoff = agent.handoff_command or f"vnxd rotate {policy.terminal}"
     time_up = "night_shift_budget.md" if policy.terminal == ORCHESTRATOR else "time_up.md"
+    ask = policy.request and partial(_request, policy.request, agent, library, mid_turn=True)
     return HookTexts(
-        handover_request=_request(policy.request, agent, library, mid_turn=True) if policy.request else "",
+        handover_request=ask(refused=True) if ask else "",
+        handover_note=ask() if ask else "",
         no_tools=library.render(time_up if policy.tools is Tools.TIME_UP else "no_tools.md"),
         gate=_request(policy.gate, agent, library, gate=True) if policy.gate else "",
         additions=added.for_hook(offer) if added and offer else {},

@@ -4,21 +4,20 @@ import hashlib
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vnxd import agents
+from vnxd.agents.transcripts.mentions import SummaryIndex
 from vnxd.agents.transcripts.recollection import Recollection, recollect
 from vnxd.agents.transcripts.source import NoTranscript, Source
 from vnxd.core.effects import CollectHandover, Handover, Incomplete
 from vnxd.core.model.values import HandoverSource
-from vnxd.host import files, git, text
+from vnxd.host import files, text
 from vnxd.host.paths import Home
-from vnxd.prompts import sections
+from vnxd.prompts import fallback, sections, typed
 from vnxd.prompts.library import Library
 
 CHARACTERS_PER_TOKEN = 4
-REBUILT = "rebuilt"
-_LAST_MESSAGE_CHARACTERS = 20_000
-"""The last message may be a question with its options, so it is hardly ever cut."""
-_BUILT_BY_VNXD = "<!-- built by vnxd -->"
 
 
 def fullest_reply(job: CollectHandover) -> str:
@@ -37,7 +36,7 @@ def collect(
     path.parent.mkdir(exist_ok=True)
     incomplete = path.with_suffix(".incomplete.txt")
     written = sections.body(files.read_text(path).replace("\r\n", "\n"))
-    if written.startswith(_BUILT_BY_VNXD):
+    if written.startswith(fallback.MARK):
         written = files.read_text(incomplete)
     agent = agents.PROVIDERS.get(job.provider)
     by_reply = by_reply or bool(agent and agent.hands_over_by_reply)
@@ -52,6 +51,8 @@ def collect(
     found = Recollection()
     if job.transcript_path and agent:
         found = agent.recollect(Path(job.transcript_path), job.dispatch_id)
+    if found.inherited_store and not job.earlier_path:
+        job = replace(job, earlier_path=str(typed.handover_of(path.parent / found.inherited_store)))
     source: HandoverSource = "agent"
     content = written
     if missing and written:
@@ -59,10 +60,13 @@ def collect(
     if missing and not sections.missing(job.final_message):
         source, content = "final_message", job.final_message.strip()
     elif missing:
-        source, content = "fallback", _fallback(job, found, home, workspace, library, written)
+        source, content = "fallback", fallback.build(job, found, home, workspace, library, written)
     later = [text.one_line(each, 200) for each in (found.after_handover or [])[-60:] if source == "agent"]
     footer = library.render("handover_footer.md", job=job, later=later, ledger=home.ledger)
-    data = text.visible(f"{content}\n\n{sections.FOOTER}\n{footer}\n").encode()
+    omissions = "" if source == "fallback" else _omissions(content, job, found, home, workspace, library)
+    words = typed.hand_over(path, found, library, confined=by_reply) if job.personal else ""
+    added = "\n\n".join(filter(None, (omissions, footer, words)))
+    data = text.visible(f"{content}\n\n{sections.FOOTER}\n{added}\n").encode()
     files.write(path, data)
     return Handover(source, len(content) // CHARACTERS_PER_TOKEN, hashlib.sha256(data).hexdigest())
 
@@ -73,7 +77,7 @@ def last_resort(job: CollectHandover) -> Handover:
     if not (content := files.read_text(path)):
         earlier = files.read_text(Path(job.earlier_path)) if job.earlier_path else ""
         notice = "The last session's work could not be read. Look at the workspace to see what it did."
-        content = f"{_BUILT_BY_VNXD}\n{notice}\n\n{earlier}"
+        content = f"{fallback.MARK}\n{notice}\n\n{earlier}"
         path.parent.mkdir(exist_ok=True)
         files.write(path, content)
     digest = hashlib.sha256(path.read_bytes()).hexdigest()
@@ -93,44 +97,29 @@ def rebuild(source: Source, home: Home, workspace: Path | None) -> str:
         session_id="",
         transcript_path=source.name,
         dispatch_id=None,
-        why=REBUILT,
+        why=fallback.REBUILT,
     )
     workspace = workspace or (own if os.path.isdir(own) else Path.cwd())
-    return _fallback(job, found, home, workspace, Library(home.path / "prompts"), "")
+    library = Library(home.path / "prompts")
+    content = fallback.build(job, found, home, workspace, library, "")
+    shown = fallback.task(job, found, home)
+    said = [each for each in typed.gather(found, home.handovers) if each != shown]
+    words = typed.render(said, source.name, library, confined=False)
+    return f"{content}\n\n{sections.FOOTER}\n{words}" if said else content
 
 
-def _fallback(
-    job: CollectHandover, found: Recollection, home: Home, workspace: Path, library: Library, partial: str
+def _omissions(
+    content: str, job: CollectHandover, found: Recollection, home: Home, workspace: Path, library: Library
 ) -> str:
-    earlier_text = files.read_text(Path(job.earlier_path)) if job.earlier_path else ""
-    earlier = sections.split(earlier_text)
-    notes = files.read_text(home.notes(job.dispatch_id)) if job.dispatch_id else ""
-    content = library.render(
-        "fallback_handover.md",
-        job=job,
-        rebuilt=job.why == REBUILT,
-        task=_quoted(found.task),
-        requests=[text.one_line(each, 400) for each in found.requests[-10:]],
-        commands=[text.one_line(each, 200) for each in found.commands[-60:]],
-        more_commands=len(found.commands) > 60,
-        unfinished=[text.one_line(each, 200) for each in found.unfinished[-10:]],
-        files=found.files[-60:],
-        todos=[text.one_line(each, 200) for each in found.todos[:30]],
-        messages=[text.one_line(each, 800) for each in found.messages[-3:-1]]
-        + [text.one_line(each, _LAST_MESSAGE_CHARACTERS) for each in found.messages[-1:]],
-        earlier={name: _latest(content, 6000) for name, content in earlier.items()},
-        earlier_by_agent=_BUILT_BY_VNXD not in earlier_text,
-        notes=_quoted(_latest("\n".join((notes, *found.decisions)), 6000)),
-        partial=_quoted(partial),
-        git=_quoted(git.describe(workspace)),
+    """List the modified files and the open todos that an agent's handover does not name, and its notes."""
+    index = SummaryIndex(content, str(workspace))
+    paths = [index.short(each) for each in index.omits_files(fallback.project_files(found, home))]
+    todos = [text.one_line(each, fallback.TODO_CHARACTERS) for each in index.omits(found.todos)]
+    listed = paths[-fallback.LISTED_FILES :]
+    return library.render(
+        "handover_omissions.md",
+        files=listed,
+        more_files=len(paths) - len(listed),
+        todos=todos,
+        notes=fallback.notes(job, found, home),
     )
-    return f"{_BUILT_BY_VNXD}\n{content}"
-
-
-def _latest(content: str, limit: int) -> str:
-    return content if len(content) <= limit else "…" + content[-limit:]
-
-
-def _quoted(content: str) -> str:
-    """Quote a text, so that its headings are not taken for the handover's own."""
-    return "\n".join(f"> {line}" for line in content.strip().splitlines())

@@ -34,6 +34,7 @@ PROTOCOL = verdicts.HookProtocol(
     prompt_event="UserPromptSubmit",
     tool_event="PreToolUse",
     note_event="PreToolUse",
+    results_event="PostToolBatch",
     denial=verdicts.pre_tool_use_denial,
     shell_tool="Bash",
     writing='"tool_name": ?"(Write|Edit|MultiEdit)".*"file_path": ?"[^"]*',

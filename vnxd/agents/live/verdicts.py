@@ -17,6 +17,7 @@ from vnxd.core.model.hook_policy import HandoverRequest, HookPolicy, Tools
 VETO = "vnxd rotates this session instead"
 NO_NOTES = "Writing that file needs a person. State each decision on a line that begins `Decision:` instead."
 NO_HANDOVER_FILE = "Writing that file needs a person. Give the whole handover as your reply instead."
+HANDED_OVER = "vnxd has the handover"
 _IN_SUBAGENT = '"agent_id": ?"[^"]+".*"tool_name":'
 _ANY = "."
 Reply = dict[str, Any]
@@ -34,6 +35,8 @@ def pre_tool_use_denial(reason: str) -> Reply:
 class HookTexts:
     handover_request: str
     no_tools: str
+    handover_note: str = ""
+    """The request as it goes beside a call that is let through."""
     gate: str = ""
     notes: dict[str, str] = field(default_factory=dict)
     additions: dict[str, str] = field(default_factory=dict)
@@ -54,6 +57,8 @@ class HookProtocol:
     """A pattern for a call that writes a file, up to some point in the file's path."""
     reading_tools: str = ""
     """Those that it may use while it writes a handover. None, if it gives the handover as a reply."""
+    results_event: str = ""
+    """The event between a response's tool results and the next request, if a hook can end the turn there."""
     escaped_in_notes: str = ""
     """The characters that the CLI escapes in what a hook adds to the context."""
     compaction_veto: Reply | None = None
@@ -70,7 +75,7 @@ class HookProtocol:
         if policy.tools in (Tools.NONE, Tools.TIME_UP):
             found[self.tool_event].append(Rule(_ANY, reply=self.denial(texts.no_tools)))
         elif policy.request:
-            found[self.tool_event] += self._handing_over(policy.request, texts.handover_request, policy.told)
+            found[self.tool_event] += self._handing_over(policy.request, texts, policy.told)
         elif policy.gate:
             denial, path = self.denial(texts.gate), policy.gate.path
             found[self.tool_event] += [Rule(each, reply=denial, unless=path) for each in self._queueing(path)]
@@ -96,19 +101,32 @@ class HookProtocol:
                 Rule(f'{self.writing}{path}"', reply=self.permission_denial(words))
                 for path, words in asked.items()
             ]
+        if self.results_event:
+            found[self.results_event] = [*self._ending_turn(policy.request)]
         if self.compaction_veto:
             veto = Rule('"trigger": ?"auto"', reply=self.compaction_veto)
             found["PreCompact"] = [Rule('"agent_id":'), veto] if policy.veto_compaction else []
         return found
 
-    def _handing_over(self, request: HandoverRequest, words: str, told: bool) -> list[Rule]:
+    def _handing_over(self, request: HandoverRequest, texts: HookTexts, told: bool) -> list[Rule]:
         rules, key = [Rule(_IN_SUBAGENT)], request.rotation_id
         if self.reading_tools:
             reading = f'"tool_name": ?"({self.reading_tools})"'
             # An agent that only reads would never meet a denial, so it hears the request beside a read.
-            note = Rule(reading, f"told {key}", pre_tool_use(additionalContext=words))
+            note = Rule(reading, f"told {key}", pre_tool_use(additionalContext=texts.handover_note))
             rules += [Rule(f'{self.writing}{PurePath(request.path).name}"'), Rule(reading) if told else note]
-        return [*rules, Rule(_ANY, f"denied {key}", self.denial(words))]
+        return [*rules, Rule(_ANY, f"denied {key}", self.denial(texts.handover_request))]
+
+    def _ending_turn(self, request: HandoverRequest | None) -> list[Rule]:
+        """End the turn once the handover is written, or the model reads its whole context again to say so.
+
+        A write that failed leaves it the turn, and so does a mending, which may take several edits.
+        """
+        if not request or request.missing_sections:
+            return []
+        stop = {"continue": False, "stopReason": HANDED_OVER}
+        wrote = f'{self.writing}{PurePath(request.path).name}"'
+        return [Rule(_IN_SUBAGENT), Rule(_ANY, unless=request.path), Rule(wrote, reply=stop)]
 
     def _queueing(self, handover_path: str) -> list[str]:
         """List patterns for a tool call that adds a dispatch, by the command or by writing into the queue."""

@@ -144,6 +144,16 @@ class Engine:
             self._records.write(row | decision.fields(), agent_id)
             if decision.source == "user" and not decision.allowed:
                 raise Interrupted
+            if decision.allowed and self._hook_ends_turn(reply.call, agent_id):
+                return None
+
+    def _hook_ends_turn(self, call: Call, agent_id: str | None) -> bool:
+        fields: Json = {"agent_id": agent_id} if agent_id else {}
+        calls = [{"tool_name": call.name, "tool_input": call.input}]
+        if self._records.hook("PostToolBatch", **fields, tool_calls=calls).get("continue") is not False:
+            return False
+        self._records.write({"type": "attachment", "attachment": {"type": "hook_stopped_continuation"}})
+        return True
 
     def _fail(self, error: str, text: str, *, hook: bool = True) -> None:
         message = {
@@ -189,7 +199,6 @@ class Engine:
             self._in_background(call)
         elif call.name != "AskUserQuestion":
             self._shell(call.input["command"], self.escape)
-        self._records.hook("PostToolBatch")
         return Message("result", ", ".join(decision.answers.values()) or "Done."), decision
 
     def _decide(self, call: Call, payload: Json) -> Decision:
