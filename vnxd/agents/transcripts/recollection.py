@@ -119,7 +119,7 @@ class Recollection:
         """Follow a slash command: the CLI either prints its outcome or expands it into a prompt."""
         if text.startswith("<local-command-std"):
             self._command = ""
-        elif self._command and not text.startswith("<"):
+        elif self._command and not text.startswith(("<local-command-", "<task-notification>")):
             self._command += f"\n\nThat command stands for:\n{text}"
             self._take_up_command()
 
