@@ -276,3 +276,13 @@ def test_it_says_when_files_wait_and_no_daemon_will_take_them_in(night):
     (night.home.queue / "new.md").write_text("A task")
     said = night.run("list").stderr
     assert ("1 file in the queue" in said, "The daemon is not running" in said) == (True, True)
+
+
+def test_work_with_no_recorded_base_is_not_ready_to_land_once_the_checkout_has_it(night):
+    night.home.ledger.write_bytes(night.home.ledger.read_bytes().replace(b',"base_branch":"main"', b""))
+    night.git("merge", "vnxd/readme")
+    found = night.listed()
+    assert [(found[name]["section"], found[name]["merged"]) for name in ("readme", "last-week")] == [
+        ("landed", None),
+        ("ready", None),
+    ]

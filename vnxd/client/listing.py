@@ -182,10 +182,13 @@ def _listed(repository: Path, summaries: Sequence[Summary]) -> list[Listed]:
 
 
 def _merged(repository: Path, work: Sequence[Summary]) -> dict[str, bool]:
-    """Say of each piece of work whether its base holds it, with one walk of each base."""
+    """Say of each piece of work whether its base holds it, with one walk of each base.
+
+    Where the ledger names no base, as that of the first release does not, the user's checkout stands in.
+    """
     by_base = defaultdict(list)
-    for each in (each for each in work if each.base_branch):
-        by_base[f"refs/heads/{each.base_branch}"].append(each)
+    for each in work:
+        by_base[f"refs/heads/{each.base_branch}" if each.base_branch else "HEAD"].append(each)
     bases, merged = tips.objects(repository, by_base), dict[str, bool]()
     for ref, its in by_base.items():
         # After a squash, the base holds only the landed commit.
@@ -197,7 +200,7 @@ def _merged(repository: Path, work: Sequence[Summary]) -> dict[str, bool]:
 
 def _one(summary: Summary, merged: bool | None, deleted: bool, now: float) -> Listed:
     section, landing, note = summary.section, summary.landing, _note(summary)
-    if merged:
+    if merged and summary.base_branch:
         landing = LandingState.LANDED.value
     if merged and section in _UNLANDED:
         section = Section.LANDED
@@ -224,7 +227,7 @@ def _one(summary: Summary, merged: bool | None, deleted: bool, now: float) -> Li
         duration_seconds=seconds,
         cost_usd=None if summary.unpriced else summary.cost_usd,
         landing=landing,
-        merged=merged,
+        merged=merged if summary.base_branch else None,
         changed_at=datetime.fromtimestamp(summary.changed_at, UTC),
     )
 
