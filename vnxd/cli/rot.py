@@ -15,7 +15,7 @@ from vnxd.cli import transcripts
 from vnxd.cli.options import Parsed, find_home, given_config, json_option, locating, print_json, say
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.status import TerminalStatus
-from vnxd.host import text
+from vnxd.host import files, text
 from vnxd.insight import example, loss
 from vnxd.insight.rot import RotReport, Transcript, analyse
 from vnxd.prompts import sections
@@ -133,7 +133,7 @@ def _choose(given: str | None, demo: bool, handover: Path | None) -> Transcript:
 
 def _handover_text(path: Path) -> str:
     try:
-        return sections.body(text.decode(path.read_bytes()))
+        return sections.body(text.decode(files.read_written(path)))
     except ValueError as error:
         raise VnxdError(f"cannot read {path} as a handover: {error}") from None
 

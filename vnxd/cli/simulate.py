@@ -1,7 +1,6 @@
 """The `vnxd simulate` command."""
 
 import contextlib
-import tomllib
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +13,7 @@ from vnxd import settings
 from vnxd.cli.options import Parsed, find_home, given_config, json_option, locating, print_json
 from vnxd.core.errors import VnxdError
 from vnxd.core.notation import format_duration
+from vnxd.host import toml
 from vnxd.ledger import reader
 from vnxd.sim import compare, loads
 from vnxd.ui import figures
@@ -41,7 +41,7 @@ def _change(text: str) -> tuple[str, dict[str, Any]]:
             raise ValueError(f"write it like rotation.rotate_pct=60, with a key of {', '.join(_TABLES)}")
         parsed: object = value
         with contextlib.suppress(ValueError):
-            parsed = tomllib.loads(f"value = {value}")["value"]
+            parsed = toml.loads(f"value = {value}")["value"]
         tables.setdefault(table or "rotation", {})[name] = parsed
     return text, tables
 

@@ -12,7 +12,7 @@ import msgspec
 
 from vnxd.cli.options import find_home, given_config, given_home, json_option, locating, print_json, say
 from vnxd.core.model.values import Price
-from vnxd.host import imports, paths
+from vnxd.host import files, imports, paths
 from vnxd.host.text import one_line, visible
 from vnxd.insight.usage import DIMENSIONS, KINDS, totals
 from vnxd.ledger import reader
@@ -81,7 +81,7 @@ def _own_prices() -> dict[str, Price]:
     """Load the settings only if they may have prices, as that takes as long as reading 200 MB."""
     located = given_home() or given_config()
     config = find_home().config(given_config()) if located else paths.project_config(Path.cwd())
-    written = config.read_bytes().replace(b"\0", b"") if config else b""
+    written = files.read_written(config).replace(b"\0", b"") if config else b""
     if not _PRICES.search(written) and not any(name.upper().startswith("VNXD_PRICES") for name in os.environ):
         return {}
     from vnxd import settings

@@ -1,12 +1,17 @@
 """Reading and writing files. A written file is whole or absent, even after a crash."""
 
 import contextlib
+import errno
 import fcntl
 import os
+import stat
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from vnxd.host import awake
+
+MAX_WRITTEN_BYTES = 2**20
 _TAIL_BUFFER_BYTES = 2**16
 _LOCK_SECONDS = 120
 _LOCK_POLL_SECONDS = 0.01
@@ -44,13 +49,13 @@ def sync(path: Path) -> None:
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold a file or directory against other processes that lock it, waiting for them if need be."""
-    descriptor, deadline = os.open(path, os.O_RDONLY), time.monotonic() + _LOCK_SECONDS
+    descriptor, deadline = os.open(path, os.O_RDONLY), awake.now() + _LOCK_SECONDS
     try:
         while True:
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
-            if time.monotonic() > deadline:
+            if awake.now() > deadline:
                 raise TimeoutError(None, "another vnxd command keeps it locked; end that one", path)
             time.sleep(_LOCK_POLL_SECONDS)
         yield
@@ -67,6 +72,17 @@ def read_text(path: Path, limit_bytes: int = -1) -> str:
             return file.read(limit_bytes).decode("utf-8-sig", errors="replace")
     except OSError:
         return ""
+
+
+def read_written(path: Path) -> bytes:
+    """Read a file that a person wrote and named. Raise OSError at once for a huge one, a device or a pipe."""
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode) and not os.path.samestat(status, os.stat(os.devnull)):
+            raise OSError(errno.EINVAL, "it is a device or a pipe; name a plain file", str(path))
+        if len(data := file.read(MAX_WRITTEN_BYTES + 1)) > MAX_WRITTEN_BYTES:
+            raise OSError(errno.EFBIG, f"it is over the limit of {MAX_WRITTEN_BYTES >> 20} MiB", str(path))
+    return data
 
 
 def unused(path: Path) -> Path:

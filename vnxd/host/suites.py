@@ -6,13 +6,12 @@ import json
 import os
 import re
 import shutil
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vnxd.host import files, git
+from vnxd.host import files, git, toml
 
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$")
 _PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt")
@@ -68,7 +67,7 @@ def _at(document: Any, *keys: str) -> dict[str, Any]:
 
 def _toml(path: Path) -> dict[str, Any]:
     with contextlib.suppress(ValueError):
-        return tomllib.loads(files.read_text(path))
+        return toml.loads(files.read_text(path))
     return {}
 
 

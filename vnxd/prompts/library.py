@@ -7,15 +7,25 @@ from typing import Any
 import jinja2
 import structlog
 
-from vnxd.host import text
+from vnxd.host import files, text
 
 log = structlog.get_logger()
 SHIPPED = Path(__file__).with_name("templates")
 
 
+class _Loader(jinja2.FileSystemLoader):
+    def get_source(
+        self, environment: jinja2.Environment, template: str
+    ) -> tuple[str, str, Callable[[], bool]]:
+        """Refuse a template that is over the limit for a written file, before all of it is read."""
+        if path := next(filter(Path.is_file, (Path(each, template) for each in self.searchpath)), None):
+            files.read_written(path)
+        return super().get_source(environment, template)
+
+
 def _environment(*directories: Path) -> jinja2.Environment:
     return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(directories),
+        loader=_Loader(directories),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -36,7 +46,7 @@ class Library:
         found = {}
         for path in self._rule_files():
             try:
-                content = text.decode(path.read_bytes()).strip()
+                content = text.decode(files.read_written(path)).strip()
             except (OSError, ValueError) as error:
                 log.error("a new session goes without a rule file", path=str(path), error=str(error))
                 continue

@@ -3,14 +3,13 @@
 import difflib
 import json
 import re
-import tomllib
 from pathlib import PurePath
 from typing import Any
 
 import yaml
 
 from vnxd.core.reasons import Rejection
-from vnxd.host import text
+from vnxd.host import text, toml
 from vnxd.queue import fields, front_matter, vnx
 from vnxd.queue.fields import BadDispatch, Draft
 from vnxd.queue.plans import records
@@ -76,10 +75,10 @@ def _decoded(data: bytes) -> str:
 
 
 def _text(content: str) -> Draft:
-    if (toml := _TOML.match(content)) and _is_front_matter(toml[1], certain=True):
+    if (fenced := _TOML.match(content)) and _is_front_matter(fenced[1], certain=True):
         try:
             return front_matter.draft(
-                tomllib.loads(text.strip_web_formatting(toml[1])), content[toml.end() :]
+                toml.loads(text.strip_web_formatting(fenced[1])), content[fenced.end() :]
             )
         except (ValueError, RecursionError) as error:
             raise BadDispatch(Rejection.BAD_SYNTAX, f"its front matter is not valid TOML: {error}") from None

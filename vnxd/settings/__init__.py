@@ -2,7 +2,6 @@
 
 import json
 import os
-import tomllib
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,7 +22,7 @@ from vnxd.core.model.values import Mode as Mode
 from vnxd.core.model.values import Placement as Placement
 from vnxd.core.model.values import Priority as Priority
 from vnxd.core.model.values import Stakes as Stakes
-from vnxd.host import text, web_token
+from vnxd.host import files, text, toml, web_token
 from vnxd.settings import resolve
 from vnxd.settings.tables import (
     AgentSettings,
@@ -225,11 +224,11 @@ def load(path: Path | None) -> Settings:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        source = text.strip_web_formatting(text.decode(path.read_bytes()))
-        tables = {key.lower(): value for key, value in tomllib.loads(source).items()}
+        source = text.strip_web_formatting(text.decode(files.read_written(path)))
+        tables = {key.lower(): value for key, value in toml.loads(source).items()}
     except OSError as error:
         raise VnxdError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise VnxdError(f"cannot read {path} as TOML: {error}") from None
     if isinstance(terminals := tables.get("terminals"), dict):  # In the same case as the variables' names.
         tables["terminals"] = {name.lower(): table for name, table in terminals.items()}

@@ -1,14 +1,13 @@
 """The few of the user's Codex settings that vnxd has to know."""
 
 import contextlib
-import tomllib
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 from vnxd.agents.base import LaunchSpec
 from vnxd.agents.live import keys
-from vnxd.host import files
+from vnxd.host import files, toml
 
 
 def _layers(spec: LaunchSpec) -> Iterator[str]:
@@ -25,7 +24,7 @@ def setting(spec: LaunchSpec, dotted: str) -> Any:
     """Return a setting's value, or None if it is not set."""
     for layer in _layers(spec):
         with contextlib.suppress(ValueError, LookupError, TypeError):
-            value: Any = tomllib.loads(layer)
+            value: Any = toml.loads(layer)
             for name in dotted.split("."):
                 value = value[name]
             return value
