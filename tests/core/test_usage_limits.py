@@ -4,7 +4,9 @@ import pytest
 
 from tests.support.scenario import Scenario
 from tests.support.work import Work
+from vnxd.core import inputs
 from vnxd.core.alerts import AlertTracker
+from vnxd.core.model.values import Instant
 
 
 def test_an_unfinished_turn_waits_for_the_reset_across_a_restart():
@@ -41,3 +43,15 @@ def test_a_lost_login_backs_off_calls_a_person_once_and_goes_on_by_itself():
     assert [each.retry_in_seconds for each in world.receipts("terminal_limited")] == [5, 15, 45]
     assert len(world.receipts("terminal_waiting")) == 2
     assert [each.kind for each in alerts] == ["waiting", "drained"]
+
+
+@pytest.mark.parametrize(("slept", "waits"), [(3600, 0), (400, 205), (-86400, 605)])
+def test_a_reset_comes_by_the_real_clock_while_the_daemon_is_away(slept, waits):
+    world = Scenario(1)
+    world.add("job", Work(mishaps={2: ["stops_at_limit"]}))
+    limited = world.wait("terminal_limited")
+    world.instant = lambda: Instant(world.now, world.now + slept)
+    world.submit(inputs.Tick())
+
+    resumed_at = world.time_of(world.wait("terminal_resumed"))
+    assert resumed_at == pytest.approx(world.time_of(limited) + waits, abs=1)

@@ -17,7 +17,7 @@ TEXT = "- a; #{pane_id} \\; café\n" * 2000
 
 class Recorder:
     def __init__(self, home):
-        self.server, self._home = tmux.Tmux(home.tmux_socket), home
+        self.server, self._home = tmux.Tmux(home), home
         self.received = home.root / "received"
 
     def ask(self, *arguments):
@@ -151,7 +151,7 @@ async def test_a_tmux_that_is_too_old_is_refused(tmp_path, monkeypatch):
 async def test_a_named_key_or_paste_is_sent_once_even_by_another_daemon(recorder, home):
     pane = await recorder.launch("T1", 1)
     assert await recorder.server.press(pane, ["1"], once="first")
-    assert not await tmux.Tmux(home.tmux_socket).press(pane, ["1"], once="first")
+    assert not await tmux.Tmux(home).press(pane, ["1"], once="first")
     assert await recorder.server.paste(pane, "words", once="second")
     assert not await recorder.server.paste(pane, "words", once="second")
     assert await recorder.server.press(pane, ["2"])

@@ -21,7 +21,7 @@ def attach(terminal: str) -> None:
     Example:
       vnxd attach T1
     """
-    server = tmux.Tmux(find_home().tmux_socket)
+    server = tmux.Tmux(find_home())
     find_pane(server, terminal)
     os.environ.pop("TMUX", None)  # It is another server, so nesting is safe.
     os.execv(tmux.executable(), server.attaching(terminal))

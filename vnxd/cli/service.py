@@ -82,7 +82,7 @@ def serve_tmux() -> None:
     home = find_home()
     home.create()
     environment.cleanse(agents.session_variables())
-    server = tmux.Tmux(home.tmux_socket)
+    server = tmux.Tmux(home)
     if anyio.run(server.running):
         say("A tmux server from outside systemd has the terminals; waiting for it to end.")
         while anyio.run(server.running):

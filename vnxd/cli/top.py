@@ -33,7 +33,7 @@ def top() -> None:
     from vnxd.ui.top.backend import Backend
 
     home = find_home()
-    server = Tmux(home.tmux_socket)
+    server = Tmux(home)
 
     def attach(name: str) -> None:
         # It is another server, so nesting is safe.

@@ -20,7 +20,7 @@ def find_pane(server: tmux.Tmux, terminal: str) -> tmux.Pane:
 
 
 def read_screen(home: Home, terminal: str) -> str:
-    server = tmux.Tmux(home.tmux_socket)
+    server = tmux.Tmux(home)
     return anyio.run(_screen, server, find_pane(server, terminal))
 
 
@@ -31,7 +31,7 @@ def read_screens(home: Home, terminals: Collection[str]) -> dict[str, str]:
         panes = await server.panes()
         return {name: await _screen(server, pane) for name, pane in panes.items() if name in terminals}
 
-    return anyio.run(read, tmux.Tmux(home.tmux_socket))
+    return anyio.run(read, tmux.Tmux(home))
 
 
 async def _screen(server: tmux.Tmux, pane: tmux.Pane) -> str:

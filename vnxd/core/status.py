@@ -199,7 +199,9 @@ def _terminal(state: State, terminal: Terminal, now: Instant) -> TerminalStatus:
         usage += reading.usage - session.usage
         if reading.cost_usd is not None:
             cost_usd = (cost_usd or 0) + max(0.0, reading.cost_usd - session.cost_usd)
-    retry_at = terminal.block.until if terminal.block else terminal.not_before if word == "down" else None
+    retry_at = terminal.not_before if word == "down" else None
+    if terminal.block:
+        retry_at = terminal.block.until and state.limit_ends_at(terminal)
     return TerminalStatus(
         name=terminal.name,
         state=word,

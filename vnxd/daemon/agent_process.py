@@ -101,6 +101,10 @@ class AgentProcess:
             self.screen_monitor.forget()
             self._wakeup.ring()
         self.located.set()
+        if pane and not self.closed.is_set():
+            # If a cleaner of /tmp took this directory, the agent's `tmux` would reach the user's server.
+            with contextlib.suppress(OSError, VnxdError):
+                own_tmux.create(launcher.marker(self.spec.home, self.spec.terminal, self.launch))
 
     async def watch(self) -> None:
         await self.located.wait()

@@ -9,6 +9,7 @@ from vnxd.agents.live import capture
 from vnxd.core.effects import AnswerRequest
 from vnxd.core.model.requests import SettledBy, Settlement
 from vnxd.daemon.agent_process import AgentProcess
+from vnxd.host import awake
 from vnxd.host.masking import Secrets
 
 TRY_SECONDS = 20.0
@@ -20,9 +21,9 @@ async def give(process: AgentProcess | None, job: AnswerRequest, secrets: Secret
     if not process or process.launch != job.launch:
         return Settlement(request_id=job.request_id, by=SettledBy.NOBODY)
     await process.located.wait()
-    requests, deadline = process.watcher.requests, time.monotonic() + TRY_SECONDS
+    requests, deadline = process.watcher.requests, awake.now() + TRY_SECONDS
     answer = replace(job.answer, words=secrets.unlabel(job.answer.words))
-    while time.monotonic() < deadline:
+    while awake.now() < deadline:
         async with process.typing:
             await process.look(at_screen=True)
             if ending := requests.ending(job.request_id):

@@ -1,21 +1,37 @@
 """The daemon's time."""
 
+import asyncio
 import time
 
 from vnxd.core.model.values import Instant
+from vnxd.host import awake
 
 
 class Clock:
     """Reads the steady clock and UTC together.
 
     Steady time starts out equal to UTC, so that the ledger's timestamps can be set beside it. The two come
-    apart in a suspend or when the clock is set, so a steady time must never be stored.
+    apart while the daemon is frozen or asleep and when the clock is set, so a steady time is never stored.
     """
 
     def __init__(self) -> None:
-        self._offset = time.time() - time.monotonic()
+        self._offset = time.time() - awake.now()
 
     def now(self) -> Instant:
         return Instant(
-            steady=time.monotonic() + self._offset, utc=time.time(), utc_offset=time.localtime().tm_gmtoff
+            steady=awake.now() + self._offset, utc=time.time(), utc_offset=time.localtime().tm_gmtoff
         )
+
+
+class EventLoop(asyncio.SelectorEventLoop):
+    """An event loop whose sleeps and timeouts count no time for which the daemon was away."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._beat()
+
+    def time(self) -> float:
+        return awake.now()
+
+    def _beat(self) -> None:
+        self.call_later(awake.BEAT_SECONDS, self._beat)

@@ -14,7 +14,7 @@ from vnxd.core import inputs, permissions
 from vnxd.core.asks.inbox import open_asks
 from vnxd.core.model.actor import Actor
 from vnxd.core.permissions import Action
-from vnxd.daemon import asks, edit_request, land_request, retry_request
+from vnxd.daemon import asks, control_socket, edit_request, land_request, retry_request
 from vnxd.daemon.cleaning.service import Cleaning
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
@@ -86,13 +86,7 @@ async def serve(
                 with anyio.fail_after(_CLIENT_SECONDS, shield=True):
                     await stream.send(reply + b"\n")
 
-    home.control_socket.unlink(missing_ok=True)
-    async with await anyio.create_unix_listener(home.control_socket, mode=0o600) as listener:
-        task_status.started()
-        try:
-            await listener.serve(handle)
-        finally:
-            home.control_socket.unlink(missing_ok=True)
+    await control_socket.serve(home, handle, task_status)
 
 
 async def _receive_line(stream: SocketStream) -> bytes | None:

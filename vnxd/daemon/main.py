@@ -27,7 +27,7 @@ from vnxd.daemon import (
     workspace_mode,
 )
 from vnxd.daemon.cleaning.service import Cleaning
-from vnxd.daemon.clock import Clock
+from vnxd.daemon.clock import Clock, EventLoop
 from vnxd.daemon.executor import Executor
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.notify import Notifier
@@ -73,8 +73,9 @@ def run(home: Home, config: Path | None, *, external_tmux: bool = False) -> None
             host=cluster.host_name(loaded.cluster) if loaded.cluster.url else None,
         )
         try:
-            server = tmux.Tmux(home.tmux_socket, external=external_tmux)
-            anyio.run(Daemon(home, config, notifier).run, loaded, ledger, clock, server)
+            server = tmux.Tmux(home, external=external_tmux)
+            daemon, options = Daemon(home, config, notifier), {"loop_factory": EventLoop}
+            anyio.run(daemon.run, loaded, ledger, clock, server, backend_options=options)
             ledger.snapshot()
         except* VnxdError as errors:
             raise first_error(errors) from None

@@ -9,7 +9,7 @@ from vnxd.host.tmux import Tmux
 
 
 async def end(home: Home) -> None:
-    tmux = Tmux(home.tmux_socket)
+    tmux = Tmux(home)
     panes = await tmux.panes()
     for directory in home.run.glob("*/[0-9]*/"):
         name, pane = directory.parent.name, panes.get(directory.parent.name)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from vnxd.agents.base import Agent, Screen
 from vnxd.core.model.readings import Activity, Reading
 from vnxd.core.reasons import Cause, Reason
+from vnxd.host import awake
 from vnxd.host.tmux import Pane, Tmux
 
 TYPING_SECONDS = 5
@@ -39,7 +40,7 @@ class ScreenMonitor:
 
     @property
     def expects_change(self) -> bool:
-        return self._found is not None and time.monotonic() - self._found_at < 2 * CONFIRM_SECONDS
+        return self._found is not None and awake.now() - self._found_at < 2 * CONFIRM_SECONDS
 
     def forget(self) -> None:
         self._looked_at = 0.0
@@ -62,7 +63,7 @@ class ScreenMonitor:
         if reading.over or reading.activity is Activity.BUSY:
             self._looked_for = self._found = None
             return reading
-        now, subject = time.monotonic(), (reading.activity, reading.session_id, reading.progress)
+        now, subject = awake.now(), (reading.activity, reading.session_id, reading.progress)
         changed = subject != self._looked_for
         watched = self._found or pane.attended_at_utc or reading.activity is not Activity.IDLE
         if changed or (watched and now - self._looked_at >= CONFIRM_SECONDS / 2):

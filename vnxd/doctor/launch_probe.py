@@ -29,7 +29,7 @@ async def run(agent: Agent, spec: LaunchSpec, seconds: float) -> Reading:
     with tempfile.TemporaryDirectory(prefix="vnxd-") as scratch:
         home = Home(Path(scratch).resolve(), spec.home.root)
         home.sockets.mkdir(mode=0o700)
-        tmux = Tmux(home.tmux_socket)
+        tmux = Tmux(home)
         scope = anyio.move_on_after(seconds)
 
         async def hear(observed: Observed) -> None:

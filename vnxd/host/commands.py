@@ -4,7 +4,6 @@ import contextlib
 import os
 import signal
 import subprocess
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 
 from vnxd.core.errors import VnxdError
-from vnxd.host import own_tmux, processes
+from vnxd.host import awake, own_tmux, processes
 
 KEPT_BYTES = 2**20
 _DRAIN_SECONDS = 1.0
@@ -45,7 +44,7 @@ async def run(
     A bare `tmux` in it reaches a server of its own, unless `users_tmux` is set.
     """
     await anyio.to_thread.run_sync(processes.end, marker, None)
-    began, output, stdout = time.monotonic(), bytearray(), bytearray()
+    began, output, stdout = awake.now(), bytearray(), bytearray()
     try:
         tmux = {} if users_tmux else own_tmux.create(marker)
         process = await anyio.open_process(
@@ -66,7 +65,7 @@ async def run(
             with anyio.move_on_after(seconds) as limit:
                 await _exit_of(process)
         finally:
-            took = time.monotonic() - began
+            took = awake.now() - began
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             with anyio.CancelScope(shield=True):

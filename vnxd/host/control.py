@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import socket
 import time
 from typing import Any
@@ -13,6 +14,7 @@ from vnxd.host.paths import Home
 TIMEOUT_SECONDS = 20
 _SLOW_VERBS_SECONDS = {"clean": 3600}
 _SAVE_SECONDS = 3
+_REMAKE_SECONDS = 5
 _POLL_SECONDS = 0.1
 
 
@@ -48,7 +50,20 @@ def _saved_status(home: Home, pid: int) -> dict[str, Any] | None:
     return None
 
 
+def _await_socket(home: Home) -> None:
+    """Give a daemon that has been answering the time to make its socket again, if that has been removed."""
+    if os.path.exists(home.control_socket) or not (pid := lock.holder(home)):
+        return
+    with contextlib.suppress(ValueError, LookupError):
+        if json.loads(files.read_text(home.last_status))["daemon"]["pid"] != pid:
+            return
+        deadline = time.monotonic() + _REMAKE_SECONDS
+        while not os.path.exists(home.control_socket) and lock.holder(home) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+
+
 def _exchange(home: Home, request: dict[str, object]) -> dict[str, Any]:
+    _await_socket(home)
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(seconds := _SLOW_VERBS_SECONDS.get(str(request["verb"]), TIMEOUT_SECONDS))
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vnxd.core.errors import VnxdError
-from vnxd.host import files
+from vnxd.host import awake, files
 
 STAND_IN_NAME, STAND_IN_EMAIL = "vnxd", "vnxd@localhost"
 """Who commits if the user has given git no name."""
@@ -76,13 +76,8 @@ def run(
     if identity and not succeeds(directory, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"):
         options += ["-c", f"user.name={STAND_IN_NAME}", "-c", f"user.email={STAND_IN_EMAIL}"]
     try:
-        done = subprocess.run(
-            _command(directory, (*options, *arguments)),
-            env=environment,
-            input=os.fsencode(given),
-            capture_output=True,
-            timeout=_SECONDS,
-            check=False,
+        done = awake.run(
+            _command(directory, (*options, *arguments)), _SECONDS, os.fsencode(given), env=environment
         )
     except (OSError, subprocess.SubprocessError) as error:
         raise GitError(f"cannot run git in {directory}: {error}") from None

@@ -104,6 +104,11 @@ class Home(NamedTuple):
         return self.sockets / "tmux"
 
     @property
+    def tmux_pid(self) -> Path:
+        """The file that names tmux's server, which can be found by nothing else once its socket is gone."""
+        return self.path / "tmux.pid"
+
+    @property
     def control_socket(self) -> Path:
         return self.sockets / "control"
 

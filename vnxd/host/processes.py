@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from vnxd.host import awake
+
 MARKER = "VNXD_LAUNCH"
 """The variable that every process of one launch inherits, so that orphans can be told from strangers."""
 _GRACE_SECONDS = 3.0
@@ -65,8 +67,8 @@ def _stop(processes: list[psutil.Process]) -> None:
 
 
 def _survivors(processes: list[psutil.Process]) -> list[psutil.Process]:
-    deadline = time.monotonic() + _GRACE_SECONDS
-    while (processes := [each for each in processes if alive(each)]) and time.monotonic() < deadline:
+    deadline = awake.now() + _GRACE_SECONDS
+    while (processes := [each for each in processes if alive(each)]) and awake.now() < deadline:
         time.sleep(_POLL_SECONDS)
     return processes
 

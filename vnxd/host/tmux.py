@@ -9,11 +9,14 @@ libtmux 0.62 cannot:
 - Pass text on standard input, and replace this process (`serve`, `attaching`).
 """
 
+import contextlib
 import itertools
 import os
 import re
 import shutil
+import signal
 import subprocess
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +24,13 @@ from typing import NoReturn, TypeVar
 
 import anyio
 import libtmux
+import psutil
 from libtmux.constants import OptionScope
 from libtmux.exc import LibTmuxException
 
 from vnxd.core.errors import VnxdError
-from vnxd.host import shipped
+from vnxd.host import files, paths, shipped
+from vnxd.host.paths import Home
 
 T = TypeVar("T")
 
@@ -36,7 +41,8 @@ _SERVER_POLL_SECONDS = 0.2
 _SENT_OPTION = "@vnxd_sent"
 _LAUNCH_OPTION = "@vnxd_launch"
 _CANNOT_TAKE_INPUT = "#{||:#{pane_dead},#{||:#{pane_in_mode},#{pane_input_off}}}"
-_NO_SERVER = ("no server running", "error connecting to", "server exited", "lost server")
+_NO_SOCKET = "error connecting to"
+_NO_SERVER = ("no server running", _NO_SOCKET, "server exited", "lost server")
 
 
 class TmuxError(VnxdError):
@@ -78,12 +84,15 @@ def version() -> str:
 
 
 class Tmux:
-    def __init__(self, socket: Path, *, external: bool = False) -> None:
-        """Address the server at this socket.
+    def __init__(self, home: Home, *, external: bool = False) -> None:
+        """Address this home's server.
 
         An `external` server is systemd's to start. One started from here would die with the daemon.
         """
-        self.socket = socket
+        self.socket = socket = home.tmux_socket
+        self._pid_file = home.tmux_pid
+        self._noted_pid: int | None = None
+        self._early_input: dict[float, float] = {}
         self._external = external
         self._config = str(shipped.path("config/tmux.conf"))
         self._command = [executable(), "-u", "-N", "-S", str(socket)]
@@ -91,7 +100,46 @@ class Tmux:
         self._buffers = itertools.count()
         self._creating = anyio.Lock()
 
+    def _note_server(self, pid: int) -> None:
+        if pid != self._noted_pid:
+            with contextlib.suppress(OSError):
+                if files.read_text(self._pid_file) != str(pid):
+                    files.write(self._pid_file, str(pid), durable=False)
+                self._noted_pid = pid
+
+    def _noted_server(self) -> psutil.Process | None:
+        """Return the server that was last seen, unless it has ended and its pid may be another's."""
+        with contextlib.suppress(ValueError, psutil.Error):
+            process = psutil.Process(int(files.read_text(self._pid_file)))
+            if process.name().startswith("tmux") and str(self.socket) in " ".join(process.cmdline()):
+                return process
+        return None
+
+    async def _restore_socket(self) -> bool:
+        """Have a server whose socket was removed make it again, as on SIGUSR1. Return whether it did."""
+        if os.path.exists(self.socket) or not self._noted_server():
+            return False
+        with anyio.move_on_after(_DEADLINE_SECONDS), contextlib.suppress(OSError, VnxdError, psutil.Error):
+            while server := self._noted_server():
+                paths.make_private(self.socket.parent)
+                server.send_signal(signal.SIGUSR1)
+                await anyio.sleep(_SERVER_POLL_SECONDS)
+                if self.socket.exists():
+                    return True
+        if self._noted_server():  # Its agents live on, so this must not pass for a server that is gone.
+            raise TmuxError(f"tmux has lost its socket, and cannot make {self.socket} again")
+        return False
+
     async def _run(self, *arguments: str, text: str | None = None) -> str:
+        try:
+            return await self._run_once(arguments, text)
+        except NoServer as error:
+            # Another process may have restored it meanwhile. A call that never connected is safe to repeat.
+            if _NO_SOCKET not in str(error) or not (await self._restore_socket() or self.socket.exists()):
+                raise
+        return await self._run_once(arguments, text)
+
+    async def _run_once(self, arguments: Sequence[str], text: str | None) -> str:
         try:
             with anyio.fail_after(_DEADLINE_SECONDS):
                 done = await anyio.run_process(
@@ -117,6 +165,7 @@ class Tmux:
 
     def serve(self) -> NoReturn:
         """Replace this process with the tmux server, in the foreground. It stays up without sessions."""
+        self._note_server(os.getpid())
         os.execv(executable(), ["tmux", "-u", "-D", "-S", str(self.socket), "-f", self._config])
 
     def attaching(self, session: str) -> list[str]:
@@ -153,7 +202,9 @@ class Tmux:
                 return {}
             raise
         rows = [line.split("|", 7) for line in listing.splitlines()]
-        attended = {row[2]: float(row[1]) for row in sorted(rows) if row[0] == "client"}
+        attended = self._attended([(row[2], float(row[1])) for row in rows if row[0] == "client"])
+        if server_pid := next((row[3] for row in rows if len(row) == 8), None):
+            self._note_server(int(server_pid))
         return {
             name: Pane(
                 pane,
@@ -170,6 +221,12 @@ class Tmux:
             if launch
         }
 
+    def _attended(self, inputs: list[tuple[str, float]]) -> dict[str, float]:
+        """Return the time of each session's latest input. One from the future counts from when it is seen."""
+        now, known = time.time(), self._early_input
+        self._early_input = {at: min(known.get(at, now), now) for _, at in inputs if at > now or at in known}
+        return dict(sorted((session, self._early_input.get(at, at)) for session, at in inputs))
+
     async def launch(self, session: str, launch: int, script: Path) -> None:
         """Run the script in the session's agent pane, making the session if there is none.
 
@@ -178,6 +235,7 @@ class Tmux:
         """
         if self._external:
             await self._await_server()
+        paths.make_private(self.socket.parent)
         async with self._creating:
             existing = (await self.panes()).get(session)
             pane = (

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import tomllib
 from collections.abc import Iterator
 
 from vnxd.agents.base import LaunchSpec
@@ -19,7 +18,7 @@ from vnxd.agents.codex.server import Server
 from vnxd.agents.live.launch_directory import LaunchDirectory
 from vnxd.agents.live.program import Program
 from vnxd.core.errors import VnxdError, nearest
-from vnxd.host import files, git
+from vnxd.host import awake, files, git, toml
 
 PROGRAM = Program("Codex CLI", ("codex",), "@openai/codex")
 _PROBE_SECONDS = 30
@@ -159,15 +158,20 @@ def _probe(spec: LaunchSpec, words: list[str], errors: int) -> Iterator[Server]:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
 
-        deadline = threading.Timer(_PROBE_SECONDS, end)
-        deadline.start()
+        def end_if_late() -> None:
+            while not over.wait(awake.BEAT_SECONDS):
+                if awake.now() > deadline:
+                    end()
+
+        over, deadline = threading.Event(), awake.now() + _PROBE_SECONDS
+        threading.Thread(target=end_if_late).start()
         try:
             yield Server(process)
             # It may be in the middle of setting up the user's Codex home, so it is let finish.
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.communicate(timeout=_LEAVE_SECONDS)
         finally:
-            deadline.cancel()
+            over.set()
             end()
 
 
@@ -187,7 +191,7 @@ def _for_server(words: list[str]) -> Iterator[str]:
 
 def _status_line(spec: LaunchSpec) -> list[str]:
     with contextlib.suppress(ValueError):
-        match tomllib.loads(files.read_text(spec.folder("CODEX_HOME", ".codex") / "config.toml")):
+        match toml.loads(files.read_text(spec.folder("CODEX_HOME", ".codex") / "config.toml")):
             case {"tui": {"status_line": list(items)}}:
                 return [str(item) for item in items]
     return ["model-with-reasoning", "current-dir"]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from vnxd.agents.base import LaunchSpec
 from vnxd.core.errors import VnxdError
+from vnxd.host import awake
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,8 @@ class Program:
     def version(self, spec: LaunchSpec) -> str:
         command = [*self.executable(spec), "--version"]
         try:
-            done = subprocess.run(
-                command,
-                env=spec.environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=30,
-                check=True,
-            )
+            done = awake.run(command, 30, env=spec.environment)
+            done.check_returncode()
         except (OSError, subprocess.SubprocessError) as error:
             raise VnxdError(f"cannot run {command[0]}: {error}; reinstall it, or set agent.command") from None
         found = re.search(rb"\d+(?:\.\d+)+", done.stdout)

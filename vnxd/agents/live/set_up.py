@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from vnxd.agents.base import Hindrance, LaunchSpec
+from vnxd.host import awake
 
 _TRIAL_SECONDS = 20
 
@@ -19,15 +20,7 @@ def plan_mode(spec: LaunchSpec, mode: str | None, instead: str) -> list[Hindranc
 def broken_sandbox(spec: LaunchSpec, title: str, trial: list[str], fix: str) -> list[Hindrance]:
     """Run a command that succeeds only if the CLI's sandbox can start."""
     try:
-        done = subprocess.run(
-            trial,
-            cwd=spec.home.root,
-            env=spec.environment,
-            input=b"",
-            capture_output=True,
-            timeout=_TRIAL_SECONDS,
-            check=False,
-        )
+        done = awake.run(trial, _TRIAL_SECONDS, cwd=spec.home.root, env=spec.environment)
     except (OSError, subprocess.TimeoutExpired) as error:
         said = str(error)
     else:

@@ -53,6 +53,7 @@ def check(fleet: Fleet, receipt: r.Receipt) -> None:
 def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None) -> None:
     """Change the fleet by one receipt. `at` is on the steady clock, which in a replay is UTC."""
     fleet.seq += 1
+    utc = at if utc is None else utc
     if isinstance(receipt, r.DispatchAssigned):
         terminals.open_for_child(fleet, receipt)
     terminal = _terminal_of(fleet, receipt)
@@ -65,12 +66,14 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
     if isinstance(receipt, r.Metered):
         _add_usage(fleet, terminal, dispatch, receipt)
         spend = Spend(receipt.token_usage.total, receipt.cost_usd)
-        _charge_budgets(fleet, dispatch, spend, at if utc is None else utc)
+        _charge_budgets(fleet, dispatch, spend, utc)
         if spend.tokens:
             fleet.spent_at = at
     if terminal:
         successions.apply(terminal, receipt, fleet.seq)
         terminals.apply(fleet, terminal, receipt, at)
+        if isinstance(receipt, r.TerminalLimited):
+            terminal.limited_until_utc = utc + receipt.retry_in_seconds
         signals.apply(terminal, receipt)
     if dispatch and not isinstance(receipt, r.DispatchSpec):
         asks.note_withdrawn(fleet, dispatch, receipt)

@@ -108,6 +108,14 @@ class State(Struct, kw_only=True):
     def utc(self, steady: float) -> float:
         return steady + (self.clock.utc - self.clock.steady)
 
+    def limit_ends_at(self, terminal: Terminal) -> float:
+        """Return when the terminal's latest limit ends, on the steady clock.
+
+        A provider's time runs on while vnxd is away, so it ends by UTC if that comes first.
+        """
+        by_utc = terminal.limited_until_utc - (self.clock.utc - self.clock.steady)
+        return min(terminal.limited_until, by_utc)
+
     def priority(self, dispatch: Dispatch) -> Priority:
         """Return the priority that it runs at, which is no lower than that of any that waits for it."""
         return self.backlog.priorities.of(dispatch)

@@ -177,6 +177,7 @@ class Terminal(Struct, kw_only=True):
     refused_for: Cause | None = None
     limited_until: float = 0.0
     """When its latest limit was to end, even if a person has ended it sooner."""
+    limited_until_utc: float = 0.0
     session: Session | None = None
     dispatch_id: str | None = None
     prompt: Prompt | None = None

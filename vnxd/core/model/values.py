@@ -25,7 +25,7 @@ class Instant(Struct, frozen=True):
     """One moment on two clocks, both in seconds since the epoch."""
 
     steady: float
-    """Never jumps while the daemon runs. All deadlines and durations use it."""
+    """Never jumps, and stands still while the daemon is frozen or asleep. Deadlines and durations use it."""
     utc: float
     utc_offset: int = 0
     """Of the local time, in seconds."""

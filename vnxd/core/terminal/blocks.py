@@ -30,7 +30,8 @@ def follow(decision: Decision, terminal: Terminal) -> None:
     """Record that the terminal has become waiting or limited, or is so no longer."""
     state, block = decision.state, terminal.block
     reading = state.process_reading(terminal)
-    if block and terminal.process is Process.STOPPED and decision.due_or_wake(block.until or 0):
+    until = state.limit_ends_at(terminal) if block and block.until is not None else 0
+    if block and terminal.process is Process.STOPPED and decision.due_or_wake(until):
         resume(decision, terminal, Recovery.RETRY)
     if not terminal.alive or not reading or reading.over:
         return
@@ -38,7 +39,7 @@ def follow(decision: Decision, terminal: Terminal) -> None:
     refusal = answer if answer and refused(state, terminal, answer) else stopped_at_limit(decision, terminal)
     if block and block.until is not None:
         recovered = reading.activity is not Activity.IDLE or (answer and not refusal)
-        if recovered or decision.due_or_wake(block.until):
+        if recovered or decision.due_or_wake(until):
             resume(decision, terminal, Recovery.ACTIVE if recovered else Recovery.RETRY)
     elif block:
         if not need or need.code != block.reason.code:
@@ -84,7 +85,7 @@ def stopped_at_limit(decision: Decision, terminal: Terminal) -> Turn | None:
     # The CLI forgets a window at its reset, but the turn that was found to be limited is still the same.
     known = terminal.blocked_by(Cause.USAGE_LIMIT) and not spending.unrecorded(state, terminal).tokens
     # Resumed early by a person, and served all the same, as with paid extra usage: its word stands.
-    overruled = terminal.prompted(Purpose.RESUME) and decision.now.steady < terminal.limited_until
+    overruled = terminal.prompted(Purpose.RESUME) and decision.now.steady < state.limit_ends_at(terminal)
     if answer.outcome is not Outcome.ANSWERED or not (known or (reset and not overruled)):
         return None
     account = result_line.read(answer, asked=dispatch.status.result_request is not None)

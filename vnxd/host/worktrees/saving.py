@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vnxd.core.receipts import Kept
-from vnxd.host import git
+from vnxd.host import awake, git
 from vnxd.host.worktrees import placeholders, side_effects, staging
 from vnxd.host.worktrees.inventory import Inventory
 from vnxd.host.worktrees.reflog import Reflog
@@ -113,8 +113,8 @@ class Saver:
 
 def unlock(lock: Path) -> None:
     """Remove the lock of a git command that was killed, once it is clear that none is running."""
-    deadline = time.monotonic() + STALE_LOCK_SECONDS
-    while lock.exists() and time.monotonic() < deadline:
+    deadline = awake.now() + STALE_LOCK_SECONDS
+    while lock.exists() and awake.now() < deadline:
         time.sleep(STALE_LOCK_SECONDS / 40)
     if lock.exists() and not is_being_written(lock):
         lock.unlink(missing_ok=True)
