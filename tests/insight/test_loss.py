@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.support.talk import call, neutral, read, run, say
+from tests.support.talk import ClaudeLog, call, neutral, read, run, say
 from vnxd import insight
 from vnxd.agents.transcripts.mentions import SummaryIndex
 
@@ -104,6 +104,14 @@ def test_pasted_output_is_no_instruction_and_the_words_around_it_are(paste):
 )
 def test_an_instruction_that_looks_a_little_like_output_is_kept(line):
     assert insight.handover_loss(neutral(say("user", line)), "Nothing").losses[0].instructions.before == 1
+
+
+def test_a_prompt_that_claude_code_made_is_no_instruction():
+    log = ClaudeLog()
+    log.add("user", "Mend the roof", origin={"kind": "human"})
+    log.add("user", "Check the build again", promptSource="system")
+    log.add("user", "The helper has finished", origin={"kind": "task-notification"})
+    assert dropped(insight.handover_loss(bytes(log), "Nothing").losses[0]) == ["Mend the roof"]
 
 
 def test_of_a_dispatch_only_its_task_is_an_instruction():
