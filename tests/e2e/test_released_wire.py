@@ -17,7 +17,7 @@ from vnxd.host.requests import AnyRequest, GetStatus
 EXCHANGES = [
     json.loads(line) for line in Path(__file__).with_name("released_wire.jsonl").read_text().splitlines()
 ]
-NEW_VERBS = {"answer", "asks", "change", "clean", "edit", "land", "tell"}
+NEW_VERBS = {"answer", "asks", "change", "clean", "drain", "edit", "land", "tell"}
 """The release refuses each of these as it refuses `accept`."""
 STATUS = next(each["reply"] for each in EXCHANGES if each["request"]["verb"] == "status")
 

@@ -6,17 +6,19 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from vnxd.client.connection import ask
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.status import TerminalStatus
 from vnxd.host import control, lock
 from vnxd.host.paths import Home
-from vnxd.host.requests import GetStatus, Stop, StopTerminals
+from vnxd.host.requests import Drain, GetStatus, Stop, StopTerminals
 
 POLL_SECONDS = 0.05
 FIRST_TERMINAL_SECONDS = 20
 STOP_SECONDS = 60
+DRAIN_POLL_SECONDS = 0.5
 
 
 def spawn(
@@ -60,6 +62,45 @@ def first_failing_terminal(home: Home) -> TerminalStatus | None:
             break
         time.sleep(POLL_SECONDS)
     return None
+
+
+class Drained(NamedTuple):
+    """A session that `drain` has ended."""
+
+    terminal: str
+    dispatch_id: str | None
+    handover_path: str | None
+    """None if the agent wrote none, so that vnxd makes one from its transcript."""
+
+
+def drain(home: Home) -> list[Drained]:
+    """Take the agents' handovers, end them and stop the daemon. The daemon's own deadlines bound the wait."""
+    from vnxd.ledger.reader import Reader
+
+    ledger = Reader(home.ledger)
+    try:
+        ask(home, Drain())
+    except control.NotRunning:
+        advice = "no handover can be taken; start it first, or run `vnxd stop --terminals`"
+        raise control.NotRunning(home, advice) from None
+    with contextlib.suppress(control.NotRunning):
+        while ask(home, GetStatus()):  # It raises if the daemon hangs.
+            time.sleep(DRAIN_POLL_SECONDS)
+    with contextlib.suppress(control.NotRunning):
+        shut_down(home, terminals=False)
+    rows = [row for _, row in ledger.new()]
+    if not rows or (rows[-1]["event_type"], rows[-1].get("reason")) != ("daemon_stopped", "command"):
+        raise VnxdError("the daemon ended before the drain did, and agents may still run; see `vnxd status`")
+    ended = {}
+    for row in rows:
+        written = row["event_type"] == "handover_accepted" and row["handover_source"] != "fallback"
+        if written or row["event_type"] in ("handover_requested", "dispatch_requeued"):
+            found = Drained(
+                row["terminal"], row.get("dispatch_id"), row["handover_path"] if written else None
+            )
+            if written or found.terminal not in ended:
+                ended[found.terminal] = found
+    return sorted(ended.values())
 
 
 def shut_down(home: Home, *, terminals: bool) -> None:

@@ -43,6 +43,8 @@ class Stopping(Struct, frozen=True):
     reason: str
     end_terminals: bool = False
     actor: Actor = UNKNOWN
+    drain: bool = False
+    """The agents are asked for their handovers before they are ended."""
 
 
 class Tick(Struct, frozen=True):

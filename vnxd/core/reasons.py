@@ -32,6 +32,7 @@ class Cause(Code):
     WORKSPACE_CHANGED = auto()
     PROVIDER_CHANGED = auto()
     STOPPED = auto()
+    SHUTDOWN = auto()
     RESTART = auto()
     CANCELLED = auto()
     TIMEOUT = auto()
@@ -176,6 +177,7 @@ AGENT_ENDS: dict[Cause, Aftermath] = {
     Cause.LEDGER_DAMAGED: Aftermath(),
     Cause.RETIRED: Aftermath(Fate.REQUEUED),
     Cause.STOPPED: Aftermath(Fate.REQUEUED),
+    Cause.SHUTDOWN: Aftermath(Fate.REQUEUED),
     Cause.RESTART: Aftermath(Fate.REQUEUED),
     Cause.DAILY_BUDGET: Aftermath(Fate.REQUEUED),
     Cause.DISPATCH_BUDGET: Aftermath(Fate.HELD),
@@ -230,6 +232,11 @@ class RotationCause(Code):
     TURNS = auto()
     SIZE = auto()
     UNANSWERED = auto()
+    DRAIN = auto()
+
+
+WITHOUT_SUCCESSOR = (RotationCause.UNANSWERED, RotationCause.DRAIN)
+"""For these a handover is taken as in a rotation, but the agent is then ended and not replaced."""
 
 
 class Placing(Code):

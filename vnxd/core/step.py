@@ -49,6 +49,7 @@ from vnxd.core.terminal import (
     process,
     refused_prompts,
     stop_hooks,
+    stopping,
 )
 
 JOB_RETRY_SECONDS = 5.0
@@ -88,7 +89,7 @@ TERMINAL_RULES = (
     workspace.commit_leftovers,
     process.retire,
     process.end_timers,
-    process.stop,
+    stopping.end_agent,
     process.finish_ending,
     cli_outage.recover,
     process.launch,
@@ -153,6 +154,7 @@ def _take(decision: Decision, event: inputs.Input) -> None:
     state, now = decision.state, decision.now.steady
     match event:
         case inputs.Started(pid, version, seed):
+            state.follows_clean_stop = state.fleet.stopped_cleanly
             permanent, on_demand = state.policy.permanent, state.policy.on_demand
             decision.record(r.DaemonStarted(pid=pid, version=version, terminals=permanent, slots=on_demand))
             state.started_at, state.started_seq, state.seed = now, state.fleet.seq, seed
@@ -204,6 +206,7 @@ def _observe(decision: Decision, event: inputs.Observed) -> None:
         return  # A late word from a process that has been replaced.
     live, proven = decision.state.live(terminal), decision.state.proven_providers
     old, live.reading = live.reading, new
+    live.seen_running |= not new.over
     figures.note(decision, terminal, new)
     if not old or (old.launch, old.activity, old.progress) != (new.launch, new.activity, new.progress):
         live.progress_at = decision.now.steady
@@ -279,7 +282,7 @@ def _drop_unwanted_jobs(decision: Decision) -> None:
 
 
 def _stop_if_asked(decision: Decision) -> None:
-    stopping, terminals = decision.state.stopping, decision.fleet.terminals.values()
-    if stopping and (not stopping.end_terminals or all(each.gone for each in terminals)):
-        decision.record(r.DaemonStopped(reason=stopping.reason, actor=stopping.actor))
+    asked, terminals = decision.state.stopping, decision.fleet.terminals.values()
+    if asked and (not asked.end_terminals or all(each.gone for each in terminals)):
+        decision.record(r.DaemonStopped(reason=asked.reason, actor=asked.actor))
         decision.state.stopped = True

@@ -30,6 +30,7 @@ from vnxd.host.requests import (
     Clean,
     ClusterQuery,
     DispatchCommand,
+    Drain,
     Edit,
     GetAsks,
     GetCluster,
@@ -156,9 +157,9 @@ class Handler:
                 return await self._cleaning.clean()
             case Reload():
                 return Outcome(await self._reload(actor))
-            case Stop() | StopTerminals():
-                end_terminals = isinstance(request, StopTerminals)
-                return await self._submit(inputs.Stopping("command", end_terminals, actor))
+            case Stop() | StopTerminals() | Drain():
+                end_terminals, drain = not isinstance(request, Stop), isinstance(request, Drain)
+                return await self._submit(inputs.Stopping("command", end_terminals, actor, drain))
             case Pause(terminal):
                 return await self._submit(inputs.Command("pause", terminal, actor=actor))
             case Resume(terminal):
@@ -208,7 +209,7 @@ def _action(request: AnyRequest, actor: Actor) -> Action:
             return Action.CLEAN
         case Reload():
             return Action.RELOAD
-        case Stop() | StopTerminals():
+        case Stop() | StopTerminals() | Drain():
             return Action.STOP
         case _:
             assert_never(request)

@@ -67,6 +67,9 @@ class Stop(Request[Outcome], frozen=True, tag="stop"): ...
 class StopTerminals(Request[Outcome], frozen=True, tag="stop_terminals"): ...
 
 
+class Drain(Request[Outcome], frozen=True, tag="drain"): ...
+
+
 class Pause(Request[Outcome], frozen=True, tag="pause"):
     terminal: str | None = field(default=None, name="target")
 
@@ -155,4 +158,5 @@ AnyRequest = (
     | Reload
     | Stop
     | StopTerminals
+    | Drain
 )

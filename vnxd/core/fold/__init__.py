@@ -98,7 +98,10 @@ def _terminal_of(fleet: Fleet, receipt: r.Receipt) -> Terminal | None:
 
 def _apply_to_fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
     match receipt:
+        case r.DaemonStopped():
+            fleet.stopped_cleanly = True
         case r.DaemonStarted() | r.DaemonReloaded():
+            fleet.stopped_cleanly = False
             for name in (*receipt.terminals, *receipt.slots):
                 fleet.terminals.setdefault(name, Terminal(name=name))
         case r.DispatchingPaused(terminal=None):

@@ -74,6 +74,8 @@ class Fleet(Struct, kw_only=True):
     """The `claim` of the latest queue files, so that one found again after a crash is not doubled."""
     growth_tokens: dict[str, list[int]] = field(default_factory=dict)
     """How much context the latest dispatches of each type took."""
+    stopped_cleanly: bool = False
+    """A daemon has recorded its stop, and none has started since."""
     paused: bool = False
     rotated_at: float | None = None
     spent_at: float = 0.0

@@ -34,6 +34,8 @@ class Live(Struct, kw_only=True):
     """What is known of a terminal but not recorded. A restart loses it, and nothing may depend on that."""
 
     reading: Reading | None = None
+    seen_running: bool = False
+    """This daemon has seen an agent run there."""
     progress_at: float = 0.0
     hook_policy: HookPolicy | None = None
     delivery: Delivery | None = None
@@ -73,6 +75,7 @@ class State(Struct, kw_only=True):
     policy: Policy
     started_at: float = 0.0
     started_seq: int = 0
+    follows_clean_stop: bool = False
     seed: int = 0
     stopping: Stopping | None = None
     stopped: bool = False

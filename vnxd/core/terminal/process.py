@@ -113,10 +113,13 @@ def supervise(decision: Decision, terminal: Terminal) -> None:
     if not terminal.alive or not reading:
         return
     quiet_since, at_work = state.live(terminal).progress_at, terminal.dispatch_id or terminal.prompt
-    inherited = terminal.process is Process.STARTING and terminal.launch <= state.started_seq
-    if inherited and reading.exit and reading.exit.code is Cause.TERMINAL_LOST:
+    inherited = terminal.launch <= state.started_seq
+    lost = inherited and reading.exit and reading.exit.code is Cause.TERMINAL_LOST
+    if lost and terminal.process is Process.STARTING:
         # The last daemon died between recording the launch and making it, which is no fault of the agent's.
         decision.end_agent(terminal, Cause.LAUNCH_INTERRUPTED)
+    elif lost and state.follows_clean_stop and not state.live(terminal).seen_running:
+        decision.end_agent(terminal, Cause.SHUTDOWN, "tmux ended after vnxd had stopped, as at a shutdown")
     elif reading.exit and reading.exit.code is Cause.CLI_UNAVAILABLE:
         decision.end_agent(terminal, reading.exit.code, reading.exit.detail)
     elif reading.activity is Activity.EXITED:
@@ -167,13 +170,6 @@ def end_timers(decision: Decision, terminal: Terminal) -> None:
         decision.end_agent(
             terminal, Cause.FRESH, f"its dispatch left this behind: {', '.join(reading.timers)}"
         )
-
-
-def stop(decision: Decision, terminal: Terminal) -> None:
-    stopping = decision.state.stopping
-    if stopping and stopping.end_terminals and terminal.alive:
-        detail = f"{stopping.actor} ran `vnxd stop --terminals`"
-        decision.end_agent(terminal, Cause.STOPPED, detail, stopping.actor)
 
 
 def finish_ending(decision: Decision, terminal: Terminal) -> None:

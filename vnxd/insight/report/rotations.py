@@ -83,9 +83,10 @@ class Rotations:
                 if before and before.new_session_id == event.session_id:
                     before.next_start_seconds = max(0.0, at - before.ended_at)
             case "handover_requested" | "rotation_cancelled" if (
-                event.reason == reasons.Cause.UNANSWERED and terminal not in self.under_way
+                event.reason in (*reasons.WITHOUT_SUCCESSOR, reasons.Cause.STOPPED)
+                and terminal not in self.under_way
             ):
-                pass  # Parking takes a handover as a rotation does, but replaces no session for its context.
+                pass  # Parking and draining take a handover, but replace no session for its context.
             case "handover_requested":
                 asked = self.under_way[terminal] = self._begin(terminal, event)
                 asked.requested_at, asked.context_pct = at, event.context_used_pct

@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from vnxd.core.lifecycle import DispatchState
-from vnxd.core.reasons import Cause
+from vnxd.core.reasons import WITHOUT_SUCCESSOR
 from vnxd.insight.report.events import DISPATCH_ENDINGS, UNKNOWN, Event, lane_of
 
 ASSUMED_THRESHOLD_PCT = 65
@@ -77,7 +77,7 @@ class Work:
                     self.endings[earlier] -= 1
             case "dispatch_started":
                 self._running[name] = _Running(event.session_id)
-            case "dispatch_suspended" if running and event.reason != Cause.UNANSWERED:
+            case "dispatch_suspended" if running and event.reason not in WITHOUT_SUCCESSOR:
                 running.interrupted = True
                 running.suspended_at = running.suspended_at or at
             case "dispatch_continued" if running:
