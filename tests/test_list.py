@@ -108,7 +108,7 @@ def night(empty):
 
 def test_the_manual_shows_what_list_prints(night):
     printed = night.run("list", "--since", "12h").stdout
-    assert f"$ vnxd list --since 12h\n{printed}```" in (REPOSITORY / "docs/list.md").read_text(), printed
+    assert f"$ vnxd list --since 12h\n{printed}```" in (REPOSITORY / "docs/morning.md").read_text(), printed
 
 
 def test_list_and_show_agree(night):
