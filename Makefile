@@ -17,9 +17,10 @@ PYTEST := scripts/isolated $(BIN)/pytest -n $(JOBS) --dist worksteal
 RUN := .venv/.run
 DEV := .venv/.dev
 AGENTS := .tools/.installed-$(firstword $(shell echo $(AGENT_CLIS) $(ORACLES) | cksum))
+LIBRARY := .tools/inflection-0.5.1.tar.gz
 OTHER_TMUX := .tools/tmux-$(TMUX_VERSION)
 
-.PHONY: demo test test-slow test-tools test-install test-tmux thorough lint soak seeds staggering bench \
+.PHONY: demo test test-slow test-tools test-install test-tmux thorough lint night soak seeds staggering bench \
 	picture schema diagrams prices installs tmux programs
 
 demo: $(RUN) tmux
@@ -30,7 +31,7 @@ test-tools: $(AGENTS) programs
 test: $(DEV) test-tools
 	$(PYTEST) -m "not slow" $(ARGS)
 
-test-slow: $(DEV) test-tools
+test-slow: $(DEV) test-tools $(LIBRARY)
 	$(PYTEST) -m slow $(ARGS)
 
 test-install: $(DEV) installs tmux
@@ -40,7 +41,7 @@ test-tmux: $(DEV) $(AGENTS) $(OTHER_TMUX)/bin/tmux
 	PATH="$$PWD/$(OTHER_TMUX)/bin:$$PATH" && [ "$$(tmux -V)" = "tmux $(TMUX_VERSION)" ] && \
 	  scripts/isolated $(BIN)/pytest -n 0 $(TMUX_TESTS)
 
-thorough: $(DEV) test-tools
+thorough: $(DEV) test-tools $(LIBRARY)
 	$(PYTEST) --thorough $(ARGS)
 
 lint: $(DEV)
@@ -48,6 +49,9 @@ lint: $(DEV)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+night: $(DEV) test-tools $(LIBRARY)
+	scripts/isolated $(BIN)/pytest --full-night -s tests/night $(ARGS)
 
 soak: $(DEV) programs
 	scripts/isolated $(BIN)/pytest --full-soak -s tests/e2e/test_soak.py::test_the_simulated_fleet tests/e2e/test_landing_soak.py
@@ -110,6 +114,9 @@ $(AGENTS): | programs
 	@scripts/need npm "nodejs npm" node
 	npm install --silent --no-audit --no-fund --no-package-lock --prefix .tools $(AGENT_CLIS) $(ORACLES)
 	@touch $@
+
+$(LIBRARY): | $(DEV)
+	$(BIN)/pip download --quiet --disable-pip-version-check --no-deps --dest .tools -r requirements/night.txt
 
 $(OTHER_TMUX)/bin/tmux:
 	@[ "$$(command -v micromamba)" ] || { echo "Fetching tmux $(TMUX_VERSION) needs micromamba; install it" >&2; exit 1; }

@@ -35,6 +35,8 @@ def home(tmp_path):
 
 def pytest_addoption(parser):
     parser.addoption("--full-soak", action="store_true", help="10,000 dispatches and 100 kills")
+    parser.addoption("--full-night", action="store_true", help="200 dispatches and 20 kills")
+    parser.addoption("--night-seed", type=int, default=1, help="orders the night's backlog and kills")
     parser.addoption("--thorough", action="store_true", help="also the cases that are marked so")
 
 
