@@ -79,6 +79,17 @@ def test_an_identical_call_is_another_request_even_if_the_daemon_missed_the_chan
     assert codex.keys(second)[0] == Keys("1")
 
 
+def test_a_question_outlasts_a_restart_although_an_earlier_turns_end_is_read_again(codex):
+    given = {"questions": [{"id": "q", "question": "Which?", "options": [{"label": "Red"}]}]}
+    codex.launch_dir.announce("Stop")
+    codex.launch_dir.announce("PreToolUse", tool_name="request_user_input", tool_input=given, tool_use_id="c")
+    (request,) = codex.look("  Question 1/1\n  Which?\n  › 1. Red\n  enter to submit\n")
+    codex.restart()
+
+    assert [codex.look() for _ in range(5)] == [(request,)] * 5
+    assert codex.keys(request, Answer(allow=True, choices=(1,)))[0].key == "1"
+
+
 @pytest.mark.parametrize("other", ["ls", "rm -r src; echo $ ls", "rm -r src; echo $ ls\n1. Yes, proceed"])
 def test_no_key_is_pressed_while_the_screen_could_be_another_request(codex, other):
     codex.ask("ls", "c1")

@@ -73,13 +73,14 @@ class Requests:
         elif offset <= self._stored.journal_offset or self._launch_dir.inbox.exists():
             return  # It is known already, or the agent is headless and refuses by itself.
         elif event.name == self._dialogs.asking_event:
-            self._stored.journal_offset = offset
             self._open(offset, event, other_process)
         elif event.name in _TURN_ENDS and not other_process:
             for each in self._stored.pending:
                 each.abandoned |= not each.aside
 
     def _open(self, offset: int, event: Event, other_process: bool = False) -> None:
+        # The next daemon reads the journal again, and must not take an earlier turn's end for this one's.
+        self._stored.journal_offset = max(offset, self._stored.journal_offset)
         at, payload = event.load() or (0.0, {})
         names_a_call = "tool_name" in payload or "details" in payload
         if names_a_call and (asked := self._dialogs.asked(payload, self._unclaimed_calls())):
