@@ -1,6 +1,7 @@
 """Alerts, budgets and tmux's status bar, on a running fleet."""
 
 import json
+import re
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -98,3 +99,57 @@ def test_a_test_alert_says_which_destination_failed_and_a_bad_url_is_refused_unq
     refusal = simulated.run("start", expect=1).stderr
     assert "does not understand URL 1" in refusal
     assert "hunter2" not in refusal
+
+
+def heard(project):
+    path = project.root / "alerts.log"
+    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+
+def test_a_killed_daemon_calls_with_the_settings_that_it_ran_on_and_a_stopped_one_does_not(simulated):
+    simulated.start(1, ready=False, alerts={"command": "cat >> alerts.log"})
+    simulated.run("stop")
+    assert simulated.daemon.wait() == 0
+    assert not heard(simulated)
+
+    simulated.start(ready=False)
+    (simulated.root / "vnxd.toml").write_text("[broken")
+    simulated.kill()
+
+    [alert] = simulated.until(lambda: heard(simulated))
+    assert (alert["kind"], alert["title"]) == ("daemon", "The daemon was killed")
+
+
+def test_a_daemon_that_gives_up_says_why_once_however_often_systemd_starts_it_again(simulated):
+    simulated.start(1, alerts={"command": "cat >> alerts.log"})
+    simulated.home.ledger.write_bytes(simulated.home.ledger.read_bytes().replace(b"T1", b"T2", 1))
+    assert simulated.daemon.wait() == 1
+
+    refusal = simulated.run("start", "--external-tmux", expect=1).stderr
+
+    [alert] = heard(simulated)
+    assert alert["title"] == "The daemon has given up"
+    assert "vnxd ledger accept" in alert["detail"]
+    assert "vnxd ledger accept" in refusal
+
+
+@pytest.mark.parametrize("end", ["stop", pytest.param("kill", marks=pytest.mark.slow)])
+def test_unsent_alerts_go_at_the_next_start_in_order_and_once(simulated, end):
+    command = "touch trying; until [ -e online ]; do sleep 0.1; done; cat >> alerts.log"
+    simulated.start(1, ready=False, alerts={"command": command, "events": ["rejected"]})
+    for name in "ab":
+        simulated.drop(name, "Go.", priority="odd")
+        simulated.receipt("dispatch_rejected", source=f"{name}.md")
+    simulated.until((simulated.root / "trying").exists)
+    simulated.run("stop") if end == "stop" else (simulated.status(), simulated.kill())
+    (simulated.root / "trying").unlink()
+
+    simulated.start(ready=False)
+    simulated.until((simulated.root / "trying").exists)
+    (simulated.root / "online").touch()
+    simulated.until(lambda: len(heard(simulated)) >= 2)
+    simulated.run("stop")
+
+    titles = [re.sub(r"\d", "0", each["title"]) for each in heard(simulated)]
+    assert titles == [f"From 0000-00-00 00:00: The file {name}.md was rejected" for name in "ab"]
+    assert "rejected" not in (simulated.home.alerts / "unsent.json").read_text()

@@ -1,19 +1,25 @@
 """The `vnxd service` command."""
 
 import os
+import sys
 import time
 
 import anyio
 import click
+import msgspec
 from platformdirs import user_config_path
 
 from vnxd import agents
-from vnxd.cli.options import find_home, given_config, locating, say
+from vnxd.cli.options import find_home, given_config, json_option, locating, print_json, say
 from vnxd.cli.web import require_extra
+from vnxd.client import service as client
+from vnxd.core.errors import VnxdError
 from vnxd.daemon.main import preflight
-from vnxd.host import environment, files, lock, tmux, units
+from vnxd.host import environment, systemd, tmux, units
+from vnxd.host.paths import Home
 
 POLL_SECONDS = 1.0
+_ONLY_LOGGED_IN = "only while you are logged in; run `sudo loginctl enable-linger $USER`"
 
 
 @click.group()
@@ -28,16 +34,19 @@ def service() -> None:
 
 
 @service.command()
+@click.option("--now", is_flag=True, help="Also start them, now and at each boot.")
 @click.option("--print", "only_print", is_flag=True, help="Print the units, and write nothing.")
 @click.option("--web", is_flag=True, help="Add a unit for `vnxd web`.")
 @locating
-def install(only_print: bool, web: bool) -> None:
+def install(now: bool, only_print: bool, web: bool) -> None:
     """Write this project's user units, with this installation's paths and this shell's PATH.
 
     \b
     Example:
-      vnxd service install
+      vnxd service install --now
     """
+    if now and only_print:
+        raise click.UsageError("--print writes nothing, so --now has nothing to start; give one of them")
     home, config = find_home(), given_config()
     preflight(home, config)
     if web:
@@ -48,26 +57,75 @@ def install(only_print: bool, web: bool) -> None:
     if only_print:
         click.echo("\n".join(f"# {name}\n{text}" for name, text in texts.items()), nl=False)
         return
-    home.create()
-    directory = user_config_path("systemd") / "user"
-    directory.mkdir(parents=True, exist_ok=True)
-    for name, text in texts.items():
-        files.write(directory / name, text, mode=0o644)
-        click.echo(directory / name)
-    unit = units.name(home)
-    steps = [
-        *(["vnxd stop --terminals    # so that systemd starts the agents"] if lock.holder(home) else []),
-        "systemctl --user daemon-reload",
-        f"systemctl --user enable --now {unit}",
-        *[f"systemctl --user enable --now {units.web_name(home)}", "vnxd web --link    # to sign in"] * web,
-        "loginctl enable-linger    # start at boot, and keep running after you log out",
-        f"journalctl --user -f -u {unit}",
-    ]
-    say("\nTo turn it on and watch it:\n" + "".join(f"  {step}\n" for step in steps))
+    if now:
+        client.check_start(home)
+    for path in client.write(home, texts):
+        click.echo(path)
     say(
-        "A service does not get your shell's variables. Put any that vnxd or the agents need, such as an\n"
-        f"API key, in {user_config_path('vnxd') / 'environment'} as NAME=value lines, with mode 600."
+        "\nA service does not get your shell's variables. Put any that vnxd or the agents need, such as an\n"
+        f"API key, in {user_config_path('vnxd') / 'environment'} as NAME=value lines, with mode 600.\n"
     )
+    if now:
+        _start(home)
+    else:
+        say(f"`vnxd service install --now{' --web' * web}` turns it on.")
+    if web:
+        say("`vnxd web --link` signs you in to the web pages.")
+
+
+def _start(home: Home) -> None:
+    watching = f"`journalctl --user -u {units.name(home)}`"
+    try:
+        client.start(home)
+    except VnxdError as error:
+        raise VnxdError(f"the service is installed, and has not started; see {watching}. {error}") from None
+    try:
+        if not systemd.lingers():
+            systemd.enable_lingering()
+    except VnxdError as error:
+        raise VnxdError(f"the service runs, but {_ONLY_LOGGED_IN}. {error}") from None
+    say(f"vnxd is running. It starts at boot, and goes on after you log out. Its log is in {watching}.")
+
+
+@service.command()
+@json_option
+@locating
+def status(as_json: bool) -> None:
+    """Show how the project's units stand. It exits with 3 unless the daemon's unit is active.
+
+    \b
+    Example:
+      vnxd service status
+    """
+    home = find_home()
+    found, lingers = systemd.status(client.installed(home)), systemd.lingers()
+    if as_json:
+        print_json({"units": msgspec.to_builtins(found), "lingering": lingers})
+    else:
+        for unit in found:
+            facts = [
+                f"{unit.state} ({unit.sub_state})",
+                *[f"pid {unit.pid}"] * bool(unit.pid),
+                *["enabled" if unit.enabled else "disabled"] * (unit.name != units.tmux_name(home)),
+                *[f"restarts: {unit.restarts}"] * bool(unit.restarts),
+            ]
+            click.echo(f"{unit.name}: {', '.join(facts)}")
+        click.echo("Lingering is on." if lingers else f"Lingering is off, so it runs {_ONLY_LOGGED_IN}.")
+    sys.exit(0 if any((unit.name, unit.state) == (units.name(home), "active") for unit in found) else 3)
+
+
+@service.command()
+@locating
+def uninstall() -> None:
+    """Stop and remove the project's units. That ends the agents; their dispatches go on at the next start.
+
+    \b
+    Example:
+      vnxd service uninstall
+    """
+    for path in client.uninstall(find_home()):
+        click.echo(path)
+    say("The units are stopped and removed. The home and the branches stay, and so does lingering.")
 
 
 @service.command("tmux", hidden=True)

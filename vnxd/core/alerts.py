@@ -31,6 +31,7 @@ Kind = Literal[
     "rescued",
     "budget",
     "drained",
+    "daemon",
 ]
 
 

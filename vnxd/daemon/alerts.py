@@ -6,7 +6,6 @@ import os
 import shlex
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable
 from urllib.parse import quote
 
@@ -17,6 +16,7 @@ from anyio.abc import TaskGroup
 
 from vnxd.core.alerts import Alert
 from vnxd.core.errors import VnxdError
+from vnxd.daemon.outbox import Outbox, digest, printable
 from vnxd.host import commands, text
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
@@ -24,8 +24,8 @@ from vnxd.settings import Settings
 from vnxd.settings.tables import AlertSettings
 
 log = structlog.get_logger()
-BACKLOG = 200
 RETRY_SECONDS = (10, 60)
+FLUSH_SECONDS = 3.0
 COMMAND = ""
 """The destination that is no URL."""
 _PRIVATE = ("VNXD_ALERT", "VNXD_WEB")
@@ -58,14 +58,15 @@ def link(alert: Alert, web_url: str) -> str:
     return f"{web_url}/{'' if alert.kind in ('drained', 'test') else 'fleet'}"
 
 
-async def send(alert: Alert, destination: str, settings: Settings, home: Home) -> str | None:
+async def send(
+    alert: Alert, destination: str, settings: Settings, home: Home, sender: str = ""
+) -> str | None:
     """Send an alert, and return why not if it failed.
 
-    Its words are only ever data, and no part of any command.
+    Its words are only ever data, and no part of any command. What an earlier `sender` of the same name has
+    left running is ended first.
     """
-    fields = msgspec.structs.asdict(alert) | {
-        "title": text.one_line(alert.title, 300),
-        "detail": text.visible(alert.detail)[:2000],
+    fields = msgspec.structs.asdict(printable(alert)) | {
         "project": text.visible(home.root.name),
         "link": link(alert, settings.web.url) if settings.web.url else None,
     }
@@ -75,7 +76,7 @@ async def send(alert: Alert, destination: str, settings: Settings, home: Home) -
         command, given = settings.alerts.command or "", fields
     else:
         command, given = shlex.join(_APPRISE), {"urls": [destination], "alert": fields}
-    marker = str(home.run / f"alert-{os.getpid()}-{hash(destination):x}")
+    marker = str(home.run / f"alert-{sender or os.getpid()}-{digest(destination)[:12]}")
     ran = await commands.run(
         command,
         home.root,
@@ -96,29 +97,42 @@ class Alerts:
         self._home = home
         self._settings = settings
         self._tasks = tasks
-        self._lines: dict[str, tuple[deque[Alert], Bell]] = {}
+        self._outbox = Outbox(home, destinations(settings().alerts))
+        self._wakeups: dict[str, Bell] = {}
+        self._sent = Bell()
+        self._wake()
 
     def post(self, alerts: Iterable[Alert]) -> None:
-        """Queue alerts and return at once.
-
-        If a destination falls far behind, its oldest alerts are dropped.
-        """
+        """Queue alerts and return at once."""
         settings = self._settings().alerts
-        for alert in (each for each in alerts if each.kind in settings.events):
-            for destination in destinations(settings):
-                if destination not in self._lines:
-                    self._lines[destination] = deque(maxlen=BACKLOG), Bell()
-                    self._tasks.start_soon(self._serve, destination)
-                waiting, wakeup = self._lines[destination]
-                waiting.append(alert)
-                wakeup.ring()
+        wanted = [each for each in alerts if each.kind in settings.events]
+        if wanted and destinations(settings):
+            self._outbox.add(wanted, destinations(settings))
+            self._wake()
+
+    async def close(self) -> None:
+        """Give unsent alerts a moment to go, and then end the task group. The next daemon sends the rest."""
+        with anyio.move_on_after(FLUSH_SECONDS):
+            while any(self._outbox.queues.values()):
+                await self._sent.wait(FLUSH_SECONDS)
+        self._tasks.cancel_scope.cancel()
+
+    def _wake(self) -> None:
+        for destination in self._outbox.queues:
+            if destination not in self._wakeups:
+                self._wakeups[destination] = Bell()
+                self._tasks.start_soon(self._serve, destination)
+            self._wakeups[destination].ring()
 
     async def _serve(self, destination: str) -> None:
-        waiting, wakeup = self._lines[destination]
+        waiting = self._outbox.queues[destination]
         while True:
-            await wakeup.wait(float("inf"))
+            await self._wakeups[destination].wait(float("inf"))
             while waiting:
-                await self._deliver(waiting.popleft(), destination)
+                unsent = waiting[0]
+                await self._deliver(unsent.worded(), destination)
+                self._outbox.remove(unsent, destination)
+                self._sent.ring()
 
     async def _deliver(self, alert: Alert, destination: str) -> None:
         """Send an alert to one destination.
@@ -129,6 +143,6 @@ class Alerts:
             await anyio.sleep(seconds)
             settings = self._settings()
             name = destinations(settings.alerts).get(destination)
-            if not name or not (trouble := await send(alert, destination, settings, self._home)):
+            if not name or not (trouble := await send(alert, destination, settings, self._home, "daemon")):
                 return
             log.warning(f"cannot send an alert to {name}: {trouble}", alert=alert.title)

@@ -19,6 +19,7 @@ from vnxd.daemon import (
     alerts,
     control,
     conversations,
+    death_alert,
     file_watch,
     indexing,
     launcher,
@@ -61,9 +62,16 @@ def _policy(home: Home, loaded: settings.Settings) -> Policy:
 
 def run(home: Home, config: Path | None, *, external_tmux: bool = False) -> None:
     logs.configure()
-    notifier, clock = Notifier(), Clock()
+    notifier = Notifier()
     environment.cleanse(agents.session_variables())
-    loaded = preflight(home, config)
+    with death_alert.DeathAlert(home) as last_word:
+        if external_tmux:  # Under systemd nobody is there to read why a start is refused.
+            last_word.arm(settings.load(home.config(config)))
+        _run(home, config, Daemon(home, config, notifier, last_word), external_tmux)
+
+
+def _run(home: Home, config: Path | None, daemon: "Daemon", external_tmux: bool) -> None:
+    clock, loaded = Clock(), preflight(home, config)
     home.create()
     paths.register(home)
     with lock.exclusive(home):
@@ -74,7 +82,7 @@ def run(home: Home, config: Path | None, *, external_tmux: bool = False) -> None
         )
         try:
             server = tmux.Tmux(home, external=external_tmux)
-            daemon, options = Daemon(home, config, notifier), {"loop_factory": EventLoop}
+            options = {"loop_factory": EventLoop}
             anyio.run(daemon.run, loaded, ledger, clock, server, backend_options=options)
             ledger.snapshot()
         except* VnxdError as errors:
@@ -84,7 +92,10 @@ def run(home: Home, config: Path | None, *, external_tmux: bool = False) -> None
 
 
 class Daemon:
-    def __init__(self, home: Home, config: Path | None, notifier: Notifier) -> None:
+    def __init__(
+        self, home: Home, config: Path | None, notifier: Notifier, last_word: death_alert.DeathAlert
+    ) -> None:
+        self._last_word = last_word
         self._home = home
         self._config = config
         self._notifier = notifier
@@ -93,7 +104,7 @@ class Daemon:
         home, finished = self._home, anyio.Event()
         state = State(fleet=ledger.fleet, policy=_policy(home, loaded))
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
-            async with anyio.create_task_group() as tasks:
+            async with anyio.create_task_group() as sending, anyio.create_task_group() as tasks:
                 loop = self._loop = Loop(home, ledger, state, clock, self._notifier, tasks)
                 executor = self._executor = Executor(home, loaded, loop, server, tasks)
                 fleet = self._membership = membership.Membership(home, loop, tasks)
@@ -101,7 +112,9 @@ class Daemon:
                 cleaning = Cleaning(home, loop, lambda: executor.settings.storage.keep)
                 loop.changed, loop.cluster = fleet.ring, fleet.summary
                 loop.perform, loop.marked = executor.perform, executor.marked
-                loop.alert = alerts.Alerts(home, lambda: executor.settings, tasks).post
+                sender = alerts.Alerts(home, lambda: executor.settings, sending)
+                loop.alert = sender.post
+                follows_death = state.fleet.seq > 0 and not state.fleet.stopped_cleanly
                 try:
                     tasks.start_soon(self._handle_signals, signals)
                     executor.adopt()
@@ -129,6 +142,8 @@ class Daemon:
                         tasks.start_soon(task)
                     tasks.start_soon(conversations.keep, home, executor.secrets)
                     tasks.start_soon(indexing.keep_level, home.ledger, state.fleet)
+                    tasks.start_soon(death_alert.announce_return, home, sender, follows_death)
+                    self._last_word.arm(loaded)
                     self._notifier.send("READY=1", f"STATUS=Supervising {', '.join(loaded.names)}")
                     log.info(f"vnxd is running; drop dispatch files into {home.root / '.vnxd' / 'queue'}")
                     await loop.stopped.wait()
@@ -139,6 +154,7 @@ class Daemon:
                     ended = bool(state.stopped and state.stopping and state.stopping.end_terminals)
                     with anyio.move_on_after(STOP_SECONDS, shield=True):
                         await executor.close(remove_panes=ended)
+                sending.start_soon(sender.close)
                 tasks.cancel_scope.cancel()
         log.info("stopped" if ended else "stopped; the agents keep running")
 
@@ -168,5 +184,6 @@ class Daemon:
         self._executor.settings = self._queue_reader.settings = loaded
         await self._loop.submit(inputs.Reloaded(policy, actor))
         self._membership.configure(loaded)
+        self._last_word.arm(loaded)
         log.info("reloaded the settings; [agent] changes apply to each terminal's next process")
         return None

@@ -68,6 +68,10 @@ class Home(NamedTuple):
         return self.path / "run"
 
     @property
+    def alerts(self) -> Path:
+        return self.path / "alerts"
+
+    @property
     def lock(self) -> Path:
         return self.path / "daemon.lock"
 
@@ -184,7 +188,8 @@ class Home(NamedTuple):
         make_private(self.sockets)
         for each in (self.queue, self.intake, self.rejected, self.dispatches, self.handovers, self.run):
             each.mkdir(mode=0o700, exist_ok=True)
-        self.ledger.parent.mkdir(mode=0o700, exist_ok=True)
+        for each in (self.alerts, self.ledger.parent):
+            each.mkdir(mode=0o700, exist_ok=True)
         with contextlib.suppress(OSError):  # A read-only project works without its link.
             self.link()
 

@@ -14,6 +14,10 @@ def name(home: Home) -> str:
     return f"vnxd-{short_name(home.root)}.service"
 
 
+def tmux_name(home: Home) -> str:
+    return name(home).removesuffix(".service") + "-tmux.service"
+
+
 def web_name(home: Home) -> str:
     return name(home).replace(".service", "-web.service")
 
@@ -22,7 +26,7 @@ def render(
     home: Home, config: Path | None, environment: Mapping[str, str], *, web: bool = False
 ) -> dict[str, str]:
     """Return the text of each systemd unit, by its file name."""
-    root, tmux_unit = str(home.root), name(home).replace(".service", "-tmux.service")
+    root, tmux_unit = str(home.root), tmux_name(home)
     if not root.isprintable() or root != root.rstrip(" \\"):
         raise VnxdError(f"cannot write a unit for {root!r}: systemd cannot name that directory; rename it")
     location = ["--home", str(home.path), *(["--config", str(config)] if config else [])]
