@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 from msgspec.structs import replace
@@ -137,6 +138,18 @@ def test_the_branch_moves_only_from_where_it_was_and_never_under_a_checkout(repo
     assert git(repo.root, "rev-parse", LANDED) == first
     git(repo.root, "switch", "main")
     assert repo.move(first, second).merged == repo.move(first, second).merged == {second}
+
+
+def test_a_move_that_an_earlier_try_makes_at_the_same_moment_is_no_obstacle(repo):
+    first = repo.land(repo.piece("first", {"b": ""}))
+    second = repo.build(repo.piece("second", {"c": ""})).candidates[0].commit
+    lock = repo.root / f".git/refs/heads/{LANDED}.lock"
+    lock.write_text(f"{second}\n")
+    threading.Timer(0.5, lock.rename, [lock.with_suffix("")]).start()
+
+    moved = repo.move(first, second)
+
+    assert (moved.merged, moved.obstacle) == ({second}, None)
 
 
 def test_a_commit_that_git_no_longer_has_is_not_taken_for_merged(repo):

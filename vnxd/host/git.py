@@ -16,6 +16,7 @@ _SECONDS = 600
 _OPTIONS = (
     "color.ui=false",
     f"core.hooksPath={os.devnull}",
+    "core.filesRefLockTimeout=2000",  # By default git waits only 100 ms for another git to let go of a ref.
     "commit.gpgSign=false",
     "gc.auto=0",
     "maintenance.auto=false",

@@ -94,7 +94,9 @@ def move(repository: Path, job: MoveBranch) -> Tips:
             git.run(repository, "update-ref", "--no-deref", *note, ref, job.commit, job.previous or "")
             landed = job.commit
         except git.GitError as error:
-            obstacle = text.one_line(str(error), 500)
+            # An earlier try at this very move may have won: a killed daemon's, or one that news overtook.
+            landed = local_branches(repository, branch).get(branch, (None, ""))[0]
+            obstacle = text.one_line(str(error), 500) if landed == job.previous else None
     made = landed and holds(repository, landed, job.commit)
     merged = frozenset({job.commit} if made else ())
     return Tips(base=None, landed=landed, obstacle=obstacle, merged=merged)
