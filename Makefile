@@ -93,6 +93,7 @@ programs: tmux
 	@scripts/need git-crypt git-crypt git-crypt
 	@[ "$$(uname)" != Linux ] || scripts/need bwrap bubblewrap bubblewrap
 	@[ "$$(uname)" != Linux ] || scripts/need socat socat socat
+	@[ "$$(uname)" != Linux ] || scripts/need faketime faketime libfaketime
 	@scripts/need jq jq jq
 	@PATH=$$PATH:/usr/sbin scripts/need nats-server nats-server nats-server
 	@scripts/need openssl openssl openssl

@@ -3,8 +3,44 @@
 import shutil
 import signal
 import time
+from pathlib import Path
 
-from tests.support.project import running
+import pytest
+
+from tests.support.project import ONE_ROTATION, running
+from vnxd.host import files
+
+
+def settable_clock(project):
+    """Give all of the project's processes a wall clock of their own, and return the function that sets it."""
+    if not (library := next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)):
+        pytest.skip("libfaketime is not installed")
+    offset = project.scratch / "offset"
+    project.env |= {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(offset)}
+    project.env |= {"FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    # libfaketime 0.9.10 breaks the system call behind `time.sleep`.
+    sleep = "import select, time\ntime.sleep = lambda seconds: select.select([], [], [], seconds)\n"
+    (project.scratch / "python").mkdir()
+    (project.scratch / "python" / "sitecustomize.py").write_text(sleep)
+    project.env["PYTHONPATH"] = str(project.scratch / "python")
+    files.write(offset, "+0")
+    return lambda seconds: files.write(offset, f"{seconds:+}")
+
+
+@pytest.mark.slow
+@pytest.mark.thorough("3600")
+@pytest.mark.parametrize("seconds", [-600, 3600])
+def test_the_clock_is_set_in_mid_turn(project, seconds):
+    set_clock = settable_clock(project)
+    project.start(1, rotation={"hard_pct": 40})
+    project.drop("short", "sim: steps=2 pace=1 log=short")
+    project.until(lambda: project.steps("short"))
+    set_clock(seconds)
+
+    assert project.receipt(None, dispatch_id="short", final=True).get("context_tokens")
+    assert project.finish("long", f"sim: {ONE_ROTATION}")["event_type"] == "dispatch_completed"
+    assert project.receipts("rotation_completed")
+    assert not {"context_unknown", "context_compacted", "turn_unconfirmed"} & set(project.events())
 
 
 def test_time_for_which_everything_was_frozen_does_not_count(simulated):

@@ -88,7 +88,10 @@ class Confinement:
 
 
 class Watcher(ABC):
-    """Follows one agent process through its sessions, from what it writes."""
+    """Follows one agent process through its sessions, from what it writes.
+
+    Each `now` is on the launch's timeline.
+    """
 
     requests: Requests
     launched_model: str | None = None
@@ -103,7 +106,7 @@ class Watcher(ABC):
         """Watch one launch. `known` is the id and transcript of the session that the ledger has for it."""
 
     @abstractmethod
-    def poll(self, now_utc: float, *, exited: bool = False) -> list[Reading]:
+    def poll(self, now: float, *, exited: bool = False) -> list[Reading]:
         """Return the last reading of each session that has ended since the previous poll, then the present
         one.
         """
@@ -122,11 +125,11 @@ class Watcher(ABC):
     def in_dialog(self) -> bool:
         """Return whether the CLI says, this instant, that it shows a dialog."""
 
-    def capture_due(self, now_utc: float, *, just_woken: bool) -> bool:
+    def capture_due(self, now: float, *, just_woken: bool) -> bool:
         """Return whether to capture the pane now. It is `stirred` just after a paste or a hook."""
         return False
 
-    def capture(self, now_utc: float, title: str, styled: str) -> None:
+    def capture(self, now: float, title: str, styled: str) -> None:
         raise NotImplementedError
 
 

@@ -57,6 +57,7 @@ class AgentProcess:
         self.agent = agent
         self.tmux = tmux
         self.launch_dir = LaunchDirectory(spec.home.launch(spec.terminal, launch))
+        self.now = self.launch_dir.timeline.now
         self.watcher = agent.watcher(self.launch_dir, launch, known, spec.prices)
         self.watcher.launched_model = spec.settings.model
         self.watcher.needs_prices = spec.has_dollar_budget
@@ -149,17 +150,17 @@ class AgentProcess:
             if (
                 self.pane
                 and not exited
-                and (at_screen or self.watcher.capture_due(time.time(), just_woken=self._just_woken))
+                and (at_screen or self.watcher.capture_due(self.now(), just_woken=self._just_woken))
             ):
                 with contextlib.suppress(TmuxError):
-                    self.watcher.capture(time.time(), *await self.tmux.glance(self.pane.id))
+                    self.watcher.capture(self.now(), *await self.tmux.glance(self.pane.id))
             if self.pane and self.pane.attended_at_utc:
                 self.watcher.requests.open_held_dialogs()
             if self.reading:
-                readings = self.watcher.poll(time.time(), exited=exited)
+                readings = self.watcher.poll(self.now(), exited=exited)
             else:  # There may be hours of transcript to catch up on.
                 readings = await anyio.to_thread.run_sync(
-                    lambda: self.watcher.poll(time.time(), exited=exited)
+                    lambda: self.watcher.poll(self.now(), exited=exited)
                 )
             for reading in readings:
                 self._refused_ref = reading.refused_prompt.ref if reading.refused_prompt else None

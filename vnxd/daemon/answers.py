@@ -1,7 +1,5 @@
 """Giving a person's answer to the request that it belongs to."""
 
-import time
-
 import anyio
 from msgspec.structs import replace
 
@@ -28,7 +26,7 @@ async def give(process: AgentProcess | None, job: AnswerRequest, secrets: Secret
             await process.look(at_screen=True)
             if ending := requests.ending(job.request_id):
                 return process.scrub_settlement(ending)
-            requests.answer(job.request_id, answer, time.time())
+            requests.answer(job.request_id, answer, process.now())
             if requests.needs_screen:
                 await _use_keys(process, job.request_id)
         await anyio.sleep(STEP_SECONDS)
@@ -42,7 +40,7 @@ async def _use_keys(process: AgentProcess, request_id: str) -> None:
         return
     styled = await process.tmux.capture(pane.id, styled=True)
     screen = capture.plain(styled) if process.agent.read_screen(styled).dialog else ""
-    if step := process.watcher.requests.next_keys(request_id, screen, time.time()):
+    if step := process.watcher.requests.next_keys(request_id, screen, process.now()):
         keys, name = step
         if keys.paste:
             await process.tmux.paste(pane, keys.paste, once=name)

@@ -48,6 +48,7 @@ _BAD_SHELL = re.compile(
 )
 _PIPED_SCRIPT = re.compile(r"\b(?:p?npm|yarn) [^|;]* 2>&1 *\|(?!\|)")
 _NO_SUCH_PATH = r"No such file|[Cc]an(?:no|')t (?:open|cd to)|not found"
+_LONGEST_PATH = 500
 _OWN_WORDS = {
     "pytest": r"^ERROR: file or directory not found: PATH",
     "node": r"(?s)^Error: Cannot find module 'PATH'.*requireStack: \[\]",
@@ -127,7 +128,7 @@ def _missing_path(command: str, output: str, status: int | None) -> Missing | No
         for word in () if status and went_on and words[:1] != ["."] else words[1:]:
             name = os.path.normpath(word)
             is_source = words[0] in ("cd", ".") or "pytest" in step or name.endswith(".sh")
-            path = rf"(?:[^'\"\n]*/)?{re.escape(name)}/?(?![\w./-])"
+            path = rf"(?:[^'\"\n]{{0,{_LONGEST_PATH}}}/)?{re.escape(name)}/?(?![\w./-])"
             complaints = (re.search(sign.replace("PATH", path), output, re.M) for sign in signs)
             if (is_first or is_source) and re.search("[A-Za-z]", name) and any(complaints):
                 return Missing("path", name)

@@ -129,7 +129,7 @@ def entries(home: Home, session: Session, secrets: Callable[[], Secrets]) -> Ite
     """Read a session's copy, or its transcript if that has more and can be read."""
     path, transcript = copy_path(home, session.terminal, session.session_id), session.transcript_path or ""
     with contextlib.suppress(OSError):
-        behind = not path.exists() or path.stat().st_mtime_ns < os.stat(transcript).st_mtime_ns
+        behind = not path.exists() or path.stat().st_mtime_ns != os.stat(transcript).st_mtime_ns
         if behind and os.access(transcript, os.R_OK) and (source := session.reader()):
             return source.read(secrets())
     return filter(None, map(_entry, files.Tail(path).lines()))

@@ -33,7 +33,9 @@ def unused(entries: list[Entry], outputs: set[int], paths: dict[int, str]) -> It
                 fresh[at] = new
                 ahead |= new
             if names:
-                last_named |= dict.fromkeys(names.intersection(re.findall(r"[\w.+-]*\w", entry.text)), at)
+                last_named |= dict.fromkeys(
+                    names.intersection(each.rstrip(".+-") for each in re.findall(r"[\w.+-]+", entry.text)), at
+                )
     replies = _replies(entries)
     for at, entry in enumerate(entries):
         ahead.difference_update(fresh.pop(at, ()))

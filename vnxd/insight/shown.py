@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from vnxd.agents.transcripts.trace import Read
 
 _LINE_NUMBER = re.compile(r"^ *\d+(?:[\t→]|$)", re.M)
-_CUT = re.compile(r"\d+ (?:tokens|chars|lines) truncated|<persisted-output>|Output too large")
+_CUT = re.compile(r"\d (?:tokens|chars|lines) truncated|<persisted-output>|Output too large")
 _RUN_LINES = 8
 """Fewer equal lines in a row, at other line numbers, may be an idiom that the file has in many places."""
 _SEARCHED_LINES = 2000

@@ -27,7 +27,7 @@ _PENDING = re.compile(
     r"^(?:#+ )?(?:\d+\. )?\**(?:pending|remaining|still to do|(?:optional )?next steps?)[\w ]{0,12}"
     r"(?:\**:|\**$)\**"
     r"(?P<listed>.*?)(?=^(?:#+ |\d+\. \**[A-Z][\w ]{0,40}\**:\**$|If you need specific details)|\Z)"
-    r"|<task_state>(?P<state>.*?)</task_state>",
+    r"|<task_state>(?P<state>(?:(?!<task_state>).)*?)</task_state>",
     re.I | re.M | re.S,
 )
 _UNTICKED = re.compile(r"^[ \t]*[-*] \[ \] (.+)", re.M)

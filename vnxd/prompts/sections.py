@@ -36,7 +36,7 @@ _WORDINGS = {
     "Context Not In Files": r"context not in (the )?files",
 }
 _NAME = {name: re.compile(rf"(?:{wording})\b", re.I) for name, wording in _WORDINGS.items()}
-_AND = re.compile(r" *[/&] *| and ", re.I)
+_AND = re.compile(r" {0,80}[/&] *| and ", re.I)
 _TITLE = r"[^\w`]{0,8}?(?:\d+[.)] *[^\w`]{0,8}?)?(?P<title>[^\W\d_][\w '/&]{0,80})(?P<rest>.*)"
 _MARKED = re.compile(r" {0,3}(?P<hashes>#{1,6})(?!#)(?:[^\w`]|_){0,8}" + _TITLE)
 _LABEL = re.compile(r" {0,3}(?:\d+[.)] +|(?P<bullet>[-*] +))?(?P<bold>\*\*|__)?" + _TITLE)

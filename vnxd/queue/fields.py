@@ -94,14 +94,16 @@ def _label(text: str) -> str:
 
 def _model(text: str) -> str:
     """Parse a model's name. It may become an argument of the CLI, so it cannot look like a flag."""
-    name = re.sub(r"\s+required$", "", text, flags=re.I)
+    name = re.sub(r"(?<!\s)\s++required$", "", text, flags=re.I)
     if not re.fullmatch(r"\w[\w.:/@\[\]-]{0,199}", name):
         raise ValueError(f"{text[:60]!r} is not a model's name")
     return name
 
 
 def _provider(text: str) -> str:
-    return re.sub(r"[_-](?:code|cli)$", "", _lower_name(re.sub(r"\s+required$", "", text, flags=re.I)))
+    return re.sub(
+        r"[_-](?:code|cli)$", "", _lower_name(re.sub(r"(?<!\s)\s++required$", "", text, flags=re.I))
+    )
 
 
 PARSERS: dict[str, Callable[[str], Any]] = {

@@ -34,7 +34,7 @@ def _budget(text: str) -> tuple[float, Literal["tokens", "seconds"]]:
 
     `2M` and `2m` look alike and a bare number could be either, so tokens are called by name.
     """
-    counted = re.fullmatch(r"(.+?)\s*tokens?", text, re.I | re.S)
+    counted = re.fullmatch(r"(.+?)(?<!\s)\s*+tokens?", text, re.I | re.S)
     try:
         if not counted and re.fullmatch(r"[\d.,_]+\s*[MKk]?", text):
             raise ValueError

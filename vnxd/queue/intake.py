@@ -26,12 +26,14 @@ from vnxd.queue.fields import BadDispatch, Draft
 from vnxd.queue.validator import DispatchValidator, ResolvedFields
 
 TITLE_CHARACTERS = 80
+_BOOTED_NS = time.time_ns() - time.monotonic_ns()
+"""Claims are taken in the order of their names, so those must not follow a clock that is set back."""
 Proposal = DispatchQueued | DispatchRejected | DispatchShared
 
 
 def claim(home: Home, path: Path) -> Path | None:
     """Move a file out of the queue and return its new path, or None if it has gone or changed meanwhile."""
-    directory = home.intake / f"{time.time_ns():x}{secrets.token_hex(2)}"
+    directory = home.intake / f"{_BOOTED_NS + time.monotonic_ns():x}{secrets.token_hex(2)}"
     directory.mkdir(parents=True)
     try:
         if scan.unchanged_for(path, time.time()):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,6 +22,7 @@ It covers a script that builds one with `>>` after `>>`, closing it in between.
 DOUBT_SECONDS = 3.0
 """How long a file that does not parse must be unchanged. It gets longer, as it may only be unfinished."""
 RECHECK_SECONDS = 0.1
+_COARSEST_TICK_NS = 2 * 10**9
 _BUNDLE = (vnx.SPEC_NAME, vnx.INSTRUCTION_NAME)
 
 _NOT_A_DISPATCH = re.compile(
@@ -42,9 +44,18 @@ def candidates(queue: Path) -> Iterator[tuple[Path, os.stat_result]]:
                     found.append((entry.name, entry.stat(follow_symlinks=False)))
             except FileNotFoundError:
                 continue
-    # The change time, unlike the modification time, is also set by moving a file in.
-    found.sort(key=lambda each: (each[1].st_ctime_ns, each[0]))
+    # A file that seems to come from the future came before the clock was set back.
+    future_ns = time.time_ns() + _COARSEST_TICK_NS
+    found.sort(key=lambda each: (each[1].st_ctime_ns < future_ns, arrival_ns(each[1]), each[0]))
     return ((queue / name, status) for name, status in found)
+
+
+def arrival_ns(status: os.stat_result) -> int:
+    """Return a file's place in the queue.
+
+    The change time is also set by moving a file in, and `add` sets a later modification time where it must.
+    """
+    return max(status.st_ctime_ns, status.st_mtime_ns)
 
 
 def load(path: Path) -> list[Draft]:

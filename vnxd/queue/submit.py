@@ -19,6 +19,7 @@ from vnxd.host.paths import Home
 from vnxd.queue import fields, formats, scan
 from vnxd.queue.fields import BadDispatch, Draft
 
+_STEP_NS = 1000
 _TICK_SECONDS = 0.0005
 _FEW_IDS = 100
 
@@ -70,14 +71,18 @@ def content(draft: Draft) -> bytes:
 def write_all(home: Home, contents: Mapping[str, bytes]) -> None:
     """Put these files into the queue, by their ids and in their order. A full disk leaves none there."""
     with tempfile.TemporaryDirectory(dir=home.queue, prefix=".") as staging:
-        for name, data in contents.items():
+        last_ns = max((scan.arrival_ns(status) for _, status in scan.candidates(home.queue)), default=0)
+        set_back = last_ns > time.time_ns()
+        for number, (name, data) in enumerate(contents.items(), 1):
             files.write(Path(staging, name), data)
+            if set_back:  # They must still come after the files that are waiting.
+                os.utime(Path(staging, name), ns=(last_ns, last_ns + number * _STEP_NS))
         latest = (0, "")
         for name in contents:
             path = Path(staging, name).rename(home.queue / f"{name}.md")
             # Files are taken in the order of their change times, and that clock ticks only now and then.
             with contextlib.suppress(FileNotFoundError):
-                while (place := (path.stat().st_ctime_ns, path.name)) < latest and place[0] == latest[0]:
+                while (place := (scan.arrival_ns(path.stat()), path.name)) < latest and place[0] == latest[0]:
                     time.sleep(_TICK_SECONDS)
                     os.utime(path)
                 latest = place

@@ -21,7 +21,7 @@ def parse_time(text: str, now: datetime | None = None) -> str:
 
 def _moment(text: str, now: datetime) -> datetime:
     if re.match(r"\d{4}-\d\d-\d\d", text):
-        return datetime.fromisoformat(re.sub(r" *(?:UTC|Z)$", "Z", text.upper()))
+        return datetime.fromisoformat(re.sub(r"(?<! ) *+(?:UTC|Z)$", "Z", text.upper()))
     if re.fullmatch(r"\d\d?:\d\d(?::\d\d)?", text):
         today = datetime.combine(now.date(), time.fromisoformat(text if text[2] == ":" else f"0{text}"))
         return today if today >= now.replace(second=0, microsecond=0) else today + timedelta(days=1)

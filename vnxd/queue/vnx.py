@@ -12,8 +12,8 @@ SPEC_NAME = "dispatch-spec.json"
 INSTRUCTION_NAME = "instruction.md"
 
 _TARGET = re.compile(r"[ \t]*\[\[ *TARGET *:", re.I)
-_TAG = re.compile(r"\[\[ *([A-Za-z][\w -]{0,40}?) *:([^\]\n]*)\]\]")
-_HEADER = re.compile(r"[ \t]*(?:\*\*)?([A-Za-z][\w -]{0,40}?)(?:\*\*)?[ \t]*:(?:\*\*)?[ \t]*(.*)")
+_TAG = re.compile(r"\[\[ *([A-Za-z][\w -]{0,40}?) *:([^\]\n]{0,1000}+)\]\]")
+_HEADER = re.compile(r"[ \t]*(?:\*\*)?([A-Za-z][\w -]{0,40}?)(?:\*\*)?[ \t]*:(?:\*\*)?[ \t]*+(.*)")
 _DONE = re.compile(r"[ \t]*\[\[ *DONE *\]\][ \t]*", re.I)
 _RULE = re.compile(r"[ \t]*-{3,}[ \t]*")
 _TRACKS = {"A": "T1", "B": "T2", "C": "T3"}
@@ -104,7 +104,7 @@ def _draft(headers: dict[str, Any], instruction: str) -> Draft:
         elif name not in _SHARED:
             metadata[re.sub(r"[\s-]+", "_", key.lower())] = value
         elif (
-            text := re.sub(r"(?:^|\s+)#.*", "", "" if value is None else str(value)).strip()
+            text := re.sub(r"(?:^|(?<!\s)\s++)#.*", "", "" if value is None else str(value)).strip()
         ).lower() not in ("", "none", "auto"):
             given[name] = text
     if "role" in given:

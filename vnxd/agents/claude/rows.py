@@ -1,6 +1,5 @@
 """The lines of a Claude Code transcript, as far as vnxd reads them."""
 
-import re
 from datetime import datetime
 from typing import Any
 
@@ -8,11 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from vnxd.agents.transcripts import log
+from vnxd.agents.transcripts.typed import unwrapped
 from vnxd.core.model.values import Usage
 
 SYNTHETIC = "<synthetic>"
 """The model of a message that the CLI made up itself."""
-_PASTE = re.compile(r'\n{0,2}<pasted_content id="(\w+)">\n(.*?)\n</pasted_content id="\1">\n?', re.S)
 _COMMANDS = ("<command-", "<bash-", "[Request interrupted by user")
 
 
@@ -154,7 +153,7 @@ class Row(Struct, rename="camel"):
         origin, prompt = self.attachment.origin if self.attachment else self.origin, self.prompt or ""
         if not isinstance(origin, dict) or origin.get("kind") != "human" or prompt.startswith(_COMMANDS):
             return ""
-        return _PASTE.sub(r"\n\2\n", prompt).strip("\n")
+        return unwrapped(prompt)
 
 
 decode = log.decoder(Row)

@@ -5,13 +5,15 @@ import re
 from vnxd.agents.base import Screen
 from vnxd.agents.live import capture
 
-_RULE = re.compile(r"─{3}.*─\s*$")
-_DIALOG = re.compile(r"Enter to (?:confirm|continue|select)|[Ee]sc to (?:cancel|exit)|^\s*❯ *\d\. ", re.M)
-_COUNTDOWN = re.compile(r"^\s*Continuing (?:automatically|shortly)\b.*", re.M)
+_RULE = re.compile(r"^─{3}.*─\s*+$")
+_DIALOG = re.compile(
+    r"Enter to (?:confirm|continue|select)|[Ee]sc to (?:cancel|exit)|^[^\S\n]*❯ *\d\. ", re.M
+)
+_COUNTDOWN = re.compile(r"^[^\S\n]*Continuing (?:automatically|shortly)\b.*", re.M)
 """The footer of a usage limit. It says `esc to cancel`, but the input box works, and a prompt cancels it."""
 _LIMIT_MENU = re.compile(
-    r"What do you want to do\?\s+(?:❯? *\d\. .*\s+)*?❯? *\d\. Stop and wait for limit to reset"
-    r"(?:.*\n){1,12}?.*[Ee]sc to cancel\s*\Z"
+    r"What do you want to do\?\s++(?:❯? *\d\. .*+\s++){0,9}?❯? *\d\. Stop and wait for limit to reset"
+    r"(?:.*+\n){1,12}?.*[Ee]sc to cancel\s*+\Z"
 )
 # A hint such as "Send a message to try again" has the cursor on its first letter, and is otherwise dim.
 _CURSOR_FIRST = re.compile(r"❯\s(?:\x1b\[[0-9;]*m)*?\x1b\[7m")

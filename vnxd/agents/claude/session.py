@@ -15,6 +15,7 @@ from vnxd.agents.claude.hooks import INTERIM, STATUS_LINE
 from vnxd.agents.claude.transcript import Transcript
 from vnxd.agents.live.session import Payload, Session
 from vnxd.agents.transcripts import usage_windows
+from vnxd.agents.transcripts.timeline import Timeline
 from vnxd.core.model.readings import Activity, Outcome, Turn, UsageWindow, full_until
 from vnxd.host import files
 
@@ -32,8 +33,8 @@ _PROMPTING = ("monitor", "teammate")
 class ClaudeSession(Session):
     log: Transcript
 
-    def __init__(self, session_id: str, started_at: float, resumed: bool) -> None:
-        super().__init__(session_id, started_at, resumed)
+    def __init__(self, session_id: str, started_at: float, resumed: bool, timeline: Timeline) -> None:
+        super().__init__(session_id, started_at, resumed, timeline)
         self.log = Transcript(since=self._since)
         self._tasks: list[Payload] = []
         self._crons: list[Payload] = []
@@ -108,7 +109,8 @@ class ClaudeSession(Session):
         return refused_at or min(self.log.measured_at, self._status_at)
 
     def _failed_turn(self, error: str, message: str, at: float) -> Turn:
-        return errors.failed_turn(error, message, at, full_until(self.usage_windows.values(), at))
+        at_utc = self.timeline.utc(at)
+        return errors.failed_turn(error, message, at_utc, full_until(self.usage_windows.values(), at_utc))
 
     @property
     def cost_trails(self) -> bool:
@@ -235,6 +237,6 @@ def _describe(task: Payload) -> str:
 def _just_written(path: Path) -> bool:
     """Return whether the file is new. One that a full disk has left empty must not mean `busy` for ever."""
     try:
-        return time.time() - path.stat().st_mtime < DOUBTFUL_END_SECONDS
+        return abs(time.time() - path.stat().st_mtime) < DOUBTFUL_END_SECONDS
     except OSError:
         return False

@@ -38,7 +38,7 @@ class Transcript(Log):
         self._decisions = Decisions()
 
     def advance(self) -> None:
-        for row in filter(None, map(rows.decode, self._lines())):
+        for row in self._rows(rows.decode):
             self.call_ends += self._decisions.read(row)
             if self._sidechain is None and row.type in ("user", "assistant"):
                 self._sidechain = row.is_sidechain
@@ -50,7 +50,7 @@ class Transcript(Log):
         """Subagents, and the CLI's own requests such as compaction, each have a file of their own."""
         for directory, _, names in os.walk(self.main.path.with_suffix("") / "subagents"):
             for path in (Path(directory, name) for name in names if ".jsonl" in name):
-                for row in filter(None, map(rows.decode, self._lines(path))):
+                for row in self._rows(rows.decode, path):
                     self.call_ends += self._decisions.read(row)
 
     def _follow(self, row: Row) -> None:

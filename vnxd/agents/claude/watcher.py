@@ -22,16 +22,16 @@ class ClaudeWatcher(HookWatcher):
     _status: Event | None = None
     _captured_at = 0.0
 
-    def capture_due(self, now_utc: float, *, just_woken: bool) -> bool:
+    def capture_due(self, now: float, *, just_woken: bool) -> bool:
         """Look at the pane only for a request whose hook does not wait."""
-        return self.requests.needs_screen and abs(now_utc - self._captured_at) >= _CAPTURE_SECONDS
+        return self.requests.needs_screen and abs(now - self._captured_at) >= _CAPTURE_SECONDS
 
-    def capture(self, now_utc: float, title: str, styled: str) -> None:
-        self._captured_at = now_utc
-        self.requests.see(now_utc, capture.plain(styled) if screen.read(styled).dialog else "")
+    def capture(self, now: float, title: str, styled: str) -> None:
+        self._captured_at = now
+        self.requests.see(now, capture.plain(styled) if screen.read(styled).dialog else "")
 
     def _open(self, session_id: str, at: float, resumed: bool) -> Session:
-        return ClaudeSession(session_id, at, resumed)
+        return ClaudeSession(session_id, at, resumed, self._launch_dir.timeline)
 
     def _begin(self, session_id: str, at: float, payload: Payload, back: bool) -> Reading | None:
         if self._session and self._status:
@@ -39,12 +39,12 @@ class ClaudeWatcher(HookWatcher):
             self._status = None
         return super()._begin(session_id, at, payload, back)
 
-    def _takes_input(self, session: Session, activity: Activity, now_utc: float) -> bool:
+    def _takes_input(self, session: Session, activity: Activity, now: float) -> bool:
         """Return whether the CLI is ready for a paste.
 
         A paste sent at SessionStart is split into one prompt for each line.
         """
-        return activity is Activity.IDLE and now_utc - session.started_at > WITHOUT_STATUS_LINE_SECONDS
+        return activity is Activity.IDLE and now - session.started_at > WITHOUT_STATUS_LINE_SECONDS
 
     def _hear(self, session: Session, event: Event, at: float, payload: Payload) -> None:
         super()._hear(session, event, at, payload)

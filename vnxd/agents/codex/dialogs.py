@@ -14,7 +14,7 @@ _YES = r"^[› ] 1\. Yes, proceed"
 _ALLOW_TOOL = r"^  [› ] 1\. Allow(  |$)"
 _CUT = re.compile(r"\[…\d+lines?\].{0,20}$")
 _PATCHED = re.compile(r"^\*\*\* \w+ File: (.+)", re.M)
-_QUESTION = re.compile(r"^  Question (\d+)/(\d+).*\n", re.M)
+_QUESTION = re.compile(r"^  Question (\d++)/(\d++).*\n", re.M)
 _CURSOR = re.compile(r"^  › (\d)\. ", re.M)
 _NOTES = re.compile(r"›([^›]*)taboresctoclearnotes")
 _LEAST_SHOWN = 20
@@ -40,7 +40,7 @@ class CodexDialogs(Dialogs):
             names = [squeezed(PurePath(path).name) for path in _PATCHED.findall(call.command)]
             return bool(header and names) and (any if _CUT.search(edits) else all)(n in edits for n in names)
         shown = squeezed(dialogs.above(screen, _ALLOW_TOOL) or "")
-        found = re.search(r'Allowthe(\S+?)MCPservertoruntool"([^"]+)"\?(.*)', shown)
+        found = re.search(r'Allowthe(\S{1,200}?)MCPservertoruntool"([^"]{1,200})"\?(.*)', shown)
         named = found and re.sub(r"\W", "_", f"mcp__{found[1]}__{found[2]}") == re.sub(r"\W", "_", call.tool)
         return bool(found and named and dialogs.shows_an_argument(found[3], call))
 

@@ -43,13 +43,13 @@ class Rollout(Log):
         self._earlier_context_tokens: int | None = None
 
     def advance(self) -> None:
-        for row in filter(None, map(rows.decode, self._lines())):
+        for row in self._rows(rows.decode):
             self._count(row)
             self._follow(row)
             self._follow_commands(row)
             self.call_ends += self._decisions.read(row)
         for path in self.subagents:
-            for row in filter(None, map(rows.decode, self._lines(path))):
+            for row in self._rows(rows.decode, path):
                 self.call_ends += self._decisions.read(row)
                 if row.kind in ("task_started", "task_complete", "turn_aborted"):
                     self.subagents[path] = row.kind == "task_started"
@@ -119,7 +119,7 @@ class Rollout(Log):
                 self._refuse_prompt(row.at, "")  # Only the screen has the reason.
             self.running, self.ended_at = False, row.at
             if payload.error:
-                self.end = self._failed(payload.error, row.at)
+                self.end = self._failed(payload.error, self.utc(row.at))
             elif self.prompted_at >= self._started_at or payload.last_agent_message:  # Not a `/compact`.
                 self.end = Turn(Outcome.ANSWERED, payload.last_agent_message or "")
 

@@ -5,10 +5,10 @@ import re
 from vnxd.agents.base import Screen
 from vnxd.agents.live import capture
 
-_DIALOG = re.compile(r"^\s*[›>] *\d\. |[Ee]nter to (?:confirm|continue|select|submit)", re.M)
+_DIALOG = re.compile(r"^[^\S\n]*[›>] *\d\. |[Ee]nter to (?:confirm|continue|select|submit)", re.M)
 _STATUS = re.compile(r"  ([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?: · (\w+))?")
 _OTHER_THREAD = re.compile(r"Side from|·\s+Agent\s*$", re.M)
-_BACKGROUND = re.compile(r"^\s*(\d+ background terminals?) running", re.M)
+_BACKGROUND = re.compile(r"^[^\S\n]*(\d+ background terminals?) running", re.M)
 _HOOK_REFUSAL = re.compile(r"^• (?:Blocked by hook|Hook stopped) *\n((?: +(?!Worked for)\S.*\n)*)", re.M)
 _FOOT_LINES = 8
 

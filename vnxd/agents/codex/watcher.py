@@ -12,6 +12,7 @@ from vnxd.agents.codex.hooks import SESSION_SEEN
 from vnxd.agents.codex.rollout import Rollout
 from vnxd.agents.live.capture import ScreenSession, ScreenWatcher
 from vnxd.agents.live.session import Payload, Session
+from vnxd.agents.transcripts.timeline import Timeline
 from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn, UsageWindow
 from vnxd.host import files
 
@@ -25,8 +26,8 @@ SILENT_END_SECONDS = 5.0
 class CodexSession(ScreenSession):
     log: Rollout
 
-    def __init__(self, session_id: str, started_at: float, resumed: bool) -> None:
-        super().__init__(session_id, started_at, resumed)
+    def __init__(self, session_id: str, started_at: float, resumed: bool, timeline: Timeline) -> None:
+        super().__init__(session_id, started_at, resumed, timeline)
         self.log = Rollout(since=self._since)
         self._stopped: Turn | None = None
         self._asked_at = 0.0
@@ -115,8 +116,8 @@ class CodexWatcher(ScreenWatcher):
             session.log.subagents.setdefault(path, False)
         return side_chat
 
-    def capture(self, now_utc: float, title: str, styled: str) -> None:
-        super().capture(now_utc, title, styled)
+    def capture(self, now: float, title: str, styled: str) -> None:
+        super().capture(now, title, styled)
         shown, session = screen.status(self._capture.text)[0], self._session
         known = {self._announced, self._known and self._known[0], session and session.id}
         if shown and shown not in known:

@@ -57,7 +57,9 @@ class Chat(Log):
         return self._subagent_at > self._asked_at
 
     def advance(self) -> None:
-        for row in filter(None, map(rows.decode, self._lines())):
+        for row in self._rows(rows.decode):
+            for call in row.tool_calls:
+                self._restamp(call)
             self.call_ends += decisions.read(row)
             if self._compression.includes(row):
                 self._compress(row)
@@ -69,7 +71,9 @@ class Chat(Log):
                 ids = list(self._contexts)
                 self._remove(ids[ids.index(row.rewind_to or "") :])
         for path in (self.main.path.parent / self._session_id).glob("*.jsonl") if self._session_id else ():
-            for row in filter(None, map(rows.decode, self._lines(path))):
+            for row in self._rows(rows.decode, path):
+                for call in row.tool_calls:
+                    self._restamp(call, path)
                 self.call_ends += decisions.read(row)
                 self._subagent_at = max(self._subagent_at, row.at)
                 self.swallowed += bool(find_closed(row.results))
@@ -96,7 +100,7 @@ class Chat(Log):
                     self._note_typed(row.typed)
         elif new and (refusal := HOOK_REFUSAL.match(row.text)):
             self._refuse_prompt(row.at, refusal[2], kept=refusal[1] == "stopped")
-        elif new and not self.failure and (failure := _failure(row)):
+        elif new and not self.failure and (failure := _failure(row, self.utc(row.at))):
             self.failure, self.ended_at = failure, row.at
 
     def _response(self, row: Row, new: bool) -> None:
@@ -132,9 +136,9 @@ class Chat(Log):
         self.context_tokens = next(filter(None, reversed(self._contexts.values())), None)
 
 
-def _failure(row: Row) -> Turn | None:
+def _failure(row: Row, at_utc: float) -> Turn | None:
     if row.type == "info" and row.text.startswith(("Request cancelled", "User cancelled")):
         return Turn(Outcome.INTERRUPTED)
     if (row.type == "error" and "API Error" in row.text) or "might exceed the context window" in row.text:
-        return failed_turn(row.text, row.at)
+        return failed_turn(row.text, at_utc)
     return None

@@ -9,9 +9,9 @@ _DIALOG = re.compile(r"^[│ ]*● +\d+\. |Enter to (?:select|submit|confirm)|Es
 _BOX = re.compile(r" ?([>!*]) ")
 _HINT = re.compile(r"Type your message|Press '(?:i|Esc)' for")
 _QUOTA_DIALOG = re.compile(
-    r"^│ (?:Usage limit reached|We are currently experiencing high demand).*?●", re.M | re.S
+    r"^│ (?:Usage limit reached|We are currently experiencing high demand)[^●]{0,2000}+●", re.M | re.S
 )
-_RETRYING = re.compile(r"(Rate limit reached|Trying to reach \S+).*\(Attempt \d+/\d+\)")
+_RETRYING = re.compile(r"(Rate limit reached|Trying to reach \S{1,100}+).{0,300}\(Attempt \d+/\d+\)")
 _FOOT_LINES = 12
 
 

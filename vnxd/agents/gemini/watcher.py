@@ -10,6 +10,7 @@ from vnxd.agents.gemini.hooks import RETRYING, RUN_ENDED
 from vnxd.agents.live.capture import ScreenSession, ScreenWatcher
 from vnxd.agents.live.session import Payload
 from vnxd.agents.transcripts.log import HookRefusal
+from vnxd.agents.transcripts.timeline import Timeline
 from vnxd.core.model.readings import Activity, Outcome, Turn
 
 SILENT_END_SECONDS = 5.0
@@ -20,8 +21,8 @@ _READY, _WORKING, _ASKING = "◇", ("✦", "⏲", "✋"), "✋"
 class GeminiSession(ScreenSession):
     log: Chat
 
-    def __init__(self, session_id: str, started_at: float, resumed: bool) -> None:
-        super().__init__(session_id, started_at, resumed)
+    def __init__(self, session_id: str, started_at: float, resumed: bool, timeline: Timeline) -> None:
+        super().__init__(session_id, started_at, resumed, timeline)
         self.log = Chat(since=self._since, session_id=session_id)
         self._ended_at = self._asked_at = self._run_ended_at = 0.0
         self._response = ""
@@ -38,12 +39,13 @@ class GeminiSession(ScreenSession):
         elif name == "PreCompress":
             self.log.asked_to_compress.append(at)
         elif name == RETRYING:
-            self._refused = at, failed_turn(str(payload.get("error")), at)
+            self._refused = at, failed_turn(str(payload.get("error")), self.timeline.utc(at))
         elif name == RUN_ENDED:
             self._ended_at = self._run_ended_at = at
             if blocked := payload.get("blocked"):  # Headless, the chat file does not have it.
                 self.log.refusals.append(HookRefusal(0, at, str(blocked), kept=False))
-            self._run_failure = failed_turn(str(error), at) if (error := payload.get("error")) else None
+            error = payload.get("error")
+            self._run_failure = failed_turn(str(error), self.timeline.utc(at)) if error else None
 
     def hear_tool(self) -> None:
         self._asked_at = 0.0
@@ -98,7 +100,7 @@ class GeminiSession(ScreenSession):
         text = self.capture.text
         words = screen.quota_dialog(text) if self.capture.screen.dialog else None
         if words := words or screen.retrying(text):
-            self._refused = self.capture.at, failed_turn(words, self.capture.at)
+            self._refused = self.capture.at, failed_turn(words, self.timeline.utc(self.capture.at))
         answered_at = max(self._prompted_at, self.log.measured_at)
         return self._refused[1] if self._refused and self._refused[0] > answered_at else None
 

@@ -15,9 +15,9 @@ from vnxd.core.model.readings import Activity
 if TYPE_CHECKING:
     from rich.text import Text
 
-_RULE = re.compile(r"\s*─{3}.*─\s*$")
+_RULE = re.compile(r"^\s*+─{3}.*─\s*+$")
 _STYLE = re.compile(r"\x1b\[[0-9;:]*m")
-_ESCAPE = re.compile(rf"{_STYLE.pattern}|\x1b\].*?\x1b\\|[\x0e\x0f]")
+_ESCAPE = re.compile(rf"{_STYLE.pattern}|\x1b\][^\x1b\n]*+\x1b\\|[\x0e\x0f]")
 _EAGER_SECONDS = 0.1
 _OTHER_SECONDS = 0.9
 
@@ -88,23 +88,23 @@ class ScreenWatcher(HookWatcher):
     @abstractmethod
     def _read_screen(self, styled: str) -> Screen: ...
 
-    def capture_due(self, now_utc: float, *, just_woken: bool) -> bool:
+    def capture_due(self, now: float, *, just_woken: bool) -> bool:
         eager = just_woken or self.expects_change or not self._session
-        return abs(now_utc - self._capture.at) >= (_EAGER_SECONDS if eager else _OTHER_SECONDS)
+        return abs(now - self._capture.at) >= (_EAGER_SECONDS if eager else _OTHER_SECONDS)
 
-    def capture(self, now_utc: float, title: str, styled: str) -> None:
+    def capture(self, now: float, title: str, styled: str) -> None:
         text, screen = self._capture.text, self._capture.screen
         if styled != self._styled:
             self._styled, text, screen = styled, plain(styled), self._read_screen(styled)
-        self._capture = Capture(now_utc, title, text, screen)
-        self.requests.see(now_utc, text if screen.dialog else "")
+        self._capture = Capture(now, title, text, screen)
+        self.requests.see(now, text if screen.dialog else "")
         if isinstance(self._session, ScreenSession):
             self._session.capture = self._capture
 
     def _open(self, session_id: str, at: float, resumed: bool) -> Session:
-        session = self.session_type(session_id, at, resumed)
+        session = self.session_type(session_id, at, resumed, self._launch_dir.timeline)
         session.capture = self._capture
         return session
 
-    def _takes_input(self, session: Session, activity: Activity, now_utc: float) -> bool:
+    def _takes_input(self, session: Session, activity: Activity, now: float) -> bool:
         return self._capture.at >= session.started_at and self._capture.screen.draft is not None

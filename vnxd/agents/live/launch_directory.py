@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vnxd.agents.transcripts.timeline import Stamps, Timeline
 from vnxd.host import files
 
 HEADLESS = "This agent is headless. What it says and does is shown here."
@@ -64,12 +65,14 @@ class Event:
     file: Path
     pid: int | None = None
     """The CLI process that ran the hook, if it says."""
+    at: float = 0.0
+    """On the launch's timeline."""
 
     def load(self) -> tuple[float, dict[str, Any]] | None:
         """Read the event's time and payload. A hook that runs as its agent is killed may get no payload."""
         try:
             payload = json.loads(self.file.read_bytes().decode(errors="replace"))
-            return (self.file.stat().st_mtime, payload) if isinstance(payload, dict) else None
+            return (self.at, payload) if isinstance(payload, dict) else None
         except (OSError, ValueError, RecursionError):
             return None
 
@@ -98,6 +101,8 @@ class LaunchDirectory:
         self.path = directory
         self.journal = files.Tail(directory / "journal")
         self.garbled = False
+        self.timeline = Timeline(directory / "timeline.json")
+        self._stamps = Stamps(self.timeline)
 
     @property
     def inbox(self) -> Path:
@@ -191,6 +196,7 @@ class LaunchDirectory:
             time.sleep(_INBOX_POLL_SECONDS)
 
     def read(self) -> Iterator[Event | HandoverRequested | ContextNoteGiven]:
+        self._stamps.begin_reading()
         for line in self.journal.lines():
             match = _LINE.fullmatch(line)
             if not match:
@@ -201,7 +207,14 @@ class LaunchDirectory:
                 yield HandoverRequested(match["note"] == b"denied", match["key"].decode())
             else:
                 file = self.path / "events" / match["payload"].decode()
-                yield Event(match["event"].decode(), file, int(match["pid"]) if match["pid"] else None)
+                pid = int(match["pid"]) if match["pid"] else None
+                yield Event(match["event"].decode(), file, pid, self._time_of(file))
+
+    def _time_of(self, event: Path) -> float:
+        try:
+            return self._stamps.place(event.stat().st_mtime)
+        except OSError:
+            return 0.0
 
     def post(self, session_id: str, verdicts: Verdicts) -> None:
         for event, rules in verdicts.items():

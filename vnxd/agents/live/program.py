@@ -42,7 +42,7 @@ class Program:
             done.check_returncode()
         except (OSError, subprocess.SubprocessError) as error:
             raise VnxdError(f"cannot run {command[0]}: {error}; reinstall it, or set agent.command") from None
-        found = re.search(rb"\d+(?:\.\d+)+", done.stdout)
+        found = re.search(rb"(?<!\d)\d++(?:\.\d+)+", done.stdout)
         return found[0].decode() if found else "unknown"
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from vnxd.agents.live.launch_directory import Event
 from vnxd.agents.live.submissions import Submissions
 from vnxd.agents.transcripts.log import Log
+from vnxd.agents.transcripts.timeline import Timeline
 from vnxd.core.model.readings import Activity, Outcome, RefusedPrompt, Turn, UsageWindow
 from vnxd.core.model.words import find_closed
 from vnxd.core.terminal.opening import find_opening
@@ -41,9 +42,10 @@ class Teammate:
 class Session(ABC):
     log: Log
 
-    def __init__(self, session_id: str, started_at: float, resumed: bool) -> None:
+    def __init__(self, session_id: str, started_at: float, resumed: bool, timeline: Timeline) -> None:
         self.id = session_id
         self.started_at = started_at
+        self.timeline = timeline
         self.transcript_path: str | None = None
         self.events: list[Event] = []
         self.submissions = Submissions()
@@ -120,6 +122,7 @@ class Session(ABC):
 
     def advance(self) -> None:
         """Take in what its own log and its teammates' have gained."""
+        self.log.follow(self.timeline, 0.0 if self._since else self.started_at)
         self.log.advance()
         for teammate in self.teammates.values():
             teammate.session.advance()

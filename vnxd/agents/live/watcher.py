@@ -50,7 +50,7 @@ class HookWatcher(Watcher):
     def _open(self, session_id: str, at: float, resumed: bool) -> Session: ...
 
     @abstractmethod
-    def _takes_input(self, session: Session, activity: Activity, now_utc: float) -> bool:
+    def _takes_input(self, session: Session, activity: Activity, now: float) -> bool:
         """Return whether the process is ready for a paste, which it is not yet at its first hook."""
 
     def _beside(self, session: Session, payload: Payload) -> bool:
@@ -72,7 +72,7 @@ class HookWatcher(Watcher):
     def in_dialog(self) -> bool:
         return self._session is not None and self._session.in_dialog()
 
-    def poll(self, now_utc: float, *, exited: bool = False) -> list[Reading]:
+    def poll(self, now: float, *, exited: bool = False) -> list[Reading]:
         readings = [reading for entry in self._launch_dir.read() if (reading := self._take(entry))]
         if self._known:
             # Sessions before the one that the ledger knows are accounted for already.
@@ -80,7 +80,7 @@ class HookWatcher(Watcher):
             ids = [reading.session_id for reading in readings] + [self._session and self._session.id]
             readings = readings[ids.index(known_id) :] if known_id in ids else readings
             if not self._session:
-                self._session = self._open(known_id, now_utc, resumed=False)
+                self._session = self._open(known_id, now, resumed=False)
                 if path:
                     self._session.locate(path)
         session = self._session
@@ -88,38 +88,38 @@ class HookWatcher(Watcher):
             activity = Activity.EXITED if exited else Activity.STARTING
             return [Reading(launch=self._launch, activity=activity)]
         session.advance()
-        activity = Activity.EXITED if exited else session.activity(now_utc)
-        if activity is Activity.IDLE and self._end_may_yet_show(session, now_utc):
+        activity = Activity.EXITED if exited else session.activity(now)
+        if activity is Activity.IDLE and self._end_may_yet_show(session, now):
             activity = Activity.BUSY
-        activity = self._follow_requests(session, activity, now_utc)
+        activity = self._follow_requests(session, activity, now)
         self._ready = (
-            self._ready or self._launch_dir.inbox.exists() or self._takes_input(session, activity, now_utc)
+            self._ready or self._launch_dir.inbox.exists() or self._takes_input(session, activity, now)
         )
         if not self._ready and activity in (Activity.IDLE, Activity.BUSY):
             activity = Activity.STARTING
         return [*readings, self._reading(session, activity)]
 
-    def _follow_requests(self, session: Session, activity: Activity, now_utc: float) -> Activity:
+    def _follow_requests(self, session: Session, activity: Activity, now: float) -> Activity:
         """Bring the requests up to date, and return the activity as they explain it."""
         in_dialog, ends = activity is Activity.DIALOG, _call_ends(session)
         if activity is Activity.EXITED:
             self.requests.end_session(math.inf, ends)
-        self.requests.follow(now_utc, ends, in_dialog=in_dialog)
+        self.requests.follow(now, ends, in_dialog=in_dialog)
         if self.requests.holds_a_dialog_back:
             return Activity.DIALOG
         # A dialog that is about to be listed, or has just ended, must not pass for an unknown one.
         unexplained = in_dialog and self.requests.expects_change and not self.requests.open
         return Activity.BUSY if unexplained else activity
 
-    def _end_may_yet_show(self, session: Session, now_utc: float) -> bool:
+    def _end_may_yet_show(self, session: Session, now: float) -> bool:
         """Return whether a full disk may be all that keeps the end of the turn from being known."""
         turn = session.turn()
         if not turn or turn.outcome is not Outcome.UNKNOWN:
             return False
         if self._launch_dir.is_full():
-            self._full_at = now_utc
+            self._full_at = now
             self._signs += 1  # The agent has not stalled.
-        return 0 <= now_utc - self._full_at < _CATCH_UP_SECONDS
+        return 0 <= now - self._full_at < _CATCH_UP_SECONDS
 
     def _take(self, entry: Event | HandoverRequested | ContextNoteGiven) -> Reading | None:
         """Take in a hook's event.
@@ -253,7 +253,7 @@ class HookWatcher(Watcher):
             turn = Turn(Outcome.INTERRUPTED)
         unreadable = session.unreadable(turn if activity is Activity.IDLE else None)
         journal_whole = self._launch_dir.journal.found and not self._launch_dir.garbled
-        teammates = session.teammates.values()
+        teammates, measured_at_utc = session.teammates.values(), log.utc(log.measured_at)
         others = tuple(f"another CLI process ({each.pid})" for each in teammates if each.alive)
         return Reading(
             launch=self._launch,
@@ -264,15 +264,15 @@ class HookWatcher(Watcher):
             model_window=log.window or self._window,
             context_tokens=None if unreadable else log.context_tokens,
             first_context_tokens=log.first_context_tokens,
-            cache_expires_at_utc=log.cache_seconds and log.measured_at + log.cache_seconds,
+            cache_expires_at_utc=log.cache_seconds and measured_at_utc + log.cache_seconds,
             unreadable=unreadable,
             usage=sum((each.session.log.usage for each in teammates), log.usage),
             cost_usd=self._total_cost(session, activity),
             unpriced_model=self._unpriced_model(session),
             usage_windows=tuple(
-                each for each in session.usage_windows.values() if each.resets_at_utc > log.measured_at
+                each for each in session.usage_windows.values() if each.resets_at_utc > measured_at_utc
             ),
-            usage_windows_at_utc=session.usage_windows_at,
+            usage_windows_at_utc=log.utc(session.usage_windows_at),
             compactions=log.compactions,
             turns=log.turns,
             transcript_bytes=log.own_bytes,

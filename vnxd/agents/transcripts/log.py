@@ -3,14 +3,16 @@
 import statistics
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from msgspec.structs import replace
 
 from vnxd.agents.transcripts.calls import CallEnd
 from vnxd.agents.transcripts.costs import CostTally
+from vnxd.agents.transcripts.timeline import Stamps, Timeline
 from vnxd.billing.request import RequestReader
 from vnxd.core.model.readings import Compaction, Outcome, Remark, Turn
 from vnxd.core.model.values import Usage
@@ -24,6 +26,13 @@ _TIMED_RESPONSES = 200
 _KEPT_CALL_ENDS = 200
 _KEPT_REMARKS = 30
 _KEPT_TYPED = 100
+
+
+class Stamped(Protocol):
+    timestamp: Any
+
+
+S = TypeVar("S", bound=Stamped)
 
 
 class HookRefusal(NamedTuple):
@@ -71,6 +80,9 @@ class Log(ABC):
         self._since = since
         self._others: dict[Path, Tail] = {}
         self._readers: dict[Path | None, RequestReader] = {}
+        self._timeline: Timeline | None = None
+        self._stamps: dict[Path | None, Stamps] = {}
+        self._began_after = self._followed_at = 0.0
         self._timings: list[float] = []
         self._asked_at = 0.0
         self._compacted_at_byte = 0
@@ -78,6 +90,14 @@ class Log(ABC):
     @abstractmethod
     def advance(self) -> None:
         """Take in the lines that have been added."""
+
+    def follow(self, timeline: Timeline, began_after: float) -> None:
+        """Give all times on a launch's timeline, so that they can be set beside those of its hooks."""
+        self._timeline, self._began_after = timeline, self._followed_at or began_after
+        self._followed_at = timeline.now()  # A subagent's log that is not there yet begins after this.
+
+    def utc(self, at: float) -> float:
+        return self._timeline.utc(at) if self._timeline else at
 
     def move(self, path: Path) -> None:
         """Read on at the same place in a log that has been moved, along with the logs in its directory."""
@@ -140,6 +160,21 @@ class Log(ABC):
         if calls_tool and self._remarks:
             self._remarks[-1] = replace(self._remarks[-1], then_worked=True)
 
+    def _rows(self, decode: Callable[[bytes], S | None], other: Path | None = None) -> Iterator[S]:
+        """Yield the readable ones of `_lines`, with their times on the timeline."""
+        if self._timeline:
+            self._stamps.setdefault(other, Stamps(self._timeline, self._began_after)).begin_reading()
+        for row in filter(None, map(decode, self._lines(other))):
+            self._restamp(row, other)
+            yield row
+
+    def _restamp(self, row: Stamped, other: Path | None = None) -> None:
+        if row.timestamp and (at := self._place(stamp := row.timestamp.timestamp(), other)) != stamp:
+            row.timestamp = datetime.fromtimestamp(at, UTC)
+
+    def _place(self, stamp: float, other: Path | None) -> float:
+        return self._stamps[other].place(stamp) if other in self._stamps else stamp
+
     def _lines(self, other: Path | None = None) -> Iterator[bytes]:
         """Yield the new lines of the main log, or of another such as a subagent's, and count their spend."""
         if other and other not in self._others:
@@ -150,7 +185,7 @@ class Log(ABC):
             for request in self._readers[other].feed(line) or ():
                 if self.tells_cache_lifetime and request.main and not other:
                     self.cache_seconds = request.cache_seconds or self.cache_seconds
-                if request.at >= self._since:
+                if not self._since or self._place(request.at, other) >= self._since:
                     self.costs.add(request if request.model else replace(request, model=self.model))
             yield line
 

@@ -11,7 +11,7 @@ TYPED_MARK = "<!-- typed by the user"
 """Opens the last part of a person's handover, and names the store of what they have typed."""
 _KEPT = 200
 _DECISION = re.compile(r"^[ \t>*_-]*Decision[*_]*:[*_ ]*(.+)", re.M)
-_TASK = re.compile(r"^<task>\n(.*)\n</task>", re.M | re.S)
+_TASK = re.compile(r"(?>.*?^<task>\n)(.*)\n</task>", re.M | re.S)
 _STORE = re.compile(rf"^{TYPED_MARK}: ([\w.-]+) -->", re.M)
 _APPROVED = "User has approved your plan"
 
@@ -106,7 +106,7 @@ class Recollection:
         if subject:
             if store := _STORE.search(words):
                 self.inherited_store = store[1]
-            if (task := _TASK.search(words)) or subject.startswith("dispatch "):
+            if (task := _TASK.match(words)) or subject.startswith("dispatch "):
                 self.task, self.latest_request, self.answered = task[1] if task else words, "", False
         elif typed.command(prompt):
             self._command = words

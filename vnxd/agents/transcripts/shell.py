@@ -10,7 +10,9 @@ from vnxd.agents.transcripts.tools import resolve
 from vnxd.agents.transcripts.trace import Read
 
 _LONGEST = 4000
-_HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*['"\\]?(\w+)['"]?([^\n]*)\n.*?(?:^\t*\1$|\Z)""", re.S | re.M)
+_HERE_DOCUMENT = re.compile(
+    r"""<<-?[ \t]*['"\\]?(\w++)['"]?+([^\n]*+)(?:\n.*?(?:^\t*+\1$|\Z)|\Z)""", re.S | re.M
+)
 _TOKEN = re.compile(
     r"""#[^\n]*|(\d?>&[\d-]|[\d&]?>>?|&&|\|\||[|;&\n()<])"""
     r"""|((?:[^\s'"|;&<>()\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++)|['"].*""",
@@ -110,7 +112,7 @@ class _Flow:
 @functools.lru_cache(maxsize=256)
 def parse(command: str, directory: str) -> Command:
     if "<<" in command:
-        command = _HERE_DOCUMENT.sub(r"\2", command)
+        command = _HERE_DOCUMENT.sub(lambda found: found[2] if "\n" in found[0] else found[0], command)
     whole = len(command) <= _LONGEST
     harmless = whole and "$(" not in command and "`" not in command
     flow, read = _Flow(directory), None

@@ -4,9 +4,12 @@ import re
 
 from vnxd.core.terminal.opening import find_opening
 
-_PASTE = re.compile(r'\n{0,2}<pasted_content id="(\w+)">\n(.*?)\n</pasted_content id="\1">\n?', re.S)
+_PASTE = re.compile(
+    r'\n{0,2}<pasted_content id="(\w+)">\n((?:(?!<pasted_content id=).)*?)\n</pasted_content id="\1">\n?',
+    re.S,
+)
 _COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>")
-_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.S)
+_ARGUMENTS = re.compile(r"(?>.*?<command-args>)(.*)</command-args>", re.S)
 _NOT_TYPED = ("<bash-", "<ide_", "<local-command-", "<teammate-message", "<system_instruction")
 _REFUSAL = "The user doesn't want to proceed with this tool use."
 _ANSWERS = re.compile(r"(?:User has answered your questions|Your questions have been answered): (.*\")", re.S)
@@ -16,13 +19,13 @@ def command(prompt: str) -> str | None:
     """Return a slash command as it was typed, or None if the prompt is none."""
     if not prompt.lstrip().startswith("<command-") or not (name := _COMMAND.search(prompt)):
         return None
-    arguments = _ARGUMENTS.search(prompt)
-    return f"/{name[1]} {_unwrapped(arguments[1]) if arguments else ''}".rstrip()
+    arguments = _ARGUMENTS.match(prompt)
+    return f"/{name[1]} {unwrapped(arguments[1]) if arguments else ''}".rstrip()
 
 
 def words(prompt: str) -> str:
     """Return a prompt as it was typed or pasted, or nothing if the CLI wrote it."""
-    return "" if prompt.lstrip().startswith(_NOT_TYPED) else command(prompt) or _unwrapped(prompt)
+    return "" if prompt.lstrip().startswith(_NOT_TYPED) else command(prompt) or unwrapped(prompt)
 
 
 def vnxd_subject(prompt: str) -> str | None:
@@ -39,5 +42,6 @@ def in_dialog(result: str) -> str:
     return found[1] if (found := _ANSWERS.match(result)) else ""
 
 
-def _unwrapped(prompt: str) -> str:
+def unwrapped(prompt: str) -> str:
+    """Remove the tags that Claude Code puts around a paste."""
     return _PASTE.sub(r"\n\2\n", prompt).strip("\n")

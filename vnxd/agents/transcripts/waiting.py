@@ -12,11 +12,12 @@ _WAITING_TOOL = re.compile(
 _WAITING_COMMAND = re.compile(
     r"""
     (?: ^ | [;&|({\n] | \b(?:do|then|if|while|until|sudo|timeout\ \S+)\s | -l?c\ ['"] | cmd"?:\ ?["'] )
-    \s*(?:[\w./-]*/)?(?:
+    [^\S\n]*+(?:[\w./-]{0,200}/)?(?:
         (?:sleep|Start-Sleep)\ +(?!0+s?(?![.\w]))
       | (?:wait|watch|inotifywait|wait-on|wait-for[\w.-]*|jobs|ps|pgrep|squeue|qstat|pg_isready)(?![\w.-])
       | kill\ -0 | tail\ -\w*[fF] | tmux\ capture-pane | vnxd\ (?:wait|status)
-      | gh\ (?:run\ (?:watch|view|list)|pr\ (?:checks|status)|(?:pr\ view|api)\ .*(?:[sS]tat(?:us|e)|runs))
+      | gh\ (?:run\ (?:watch|view|list)|pr\ (?:checks|status))
+      | gh\ (?:pr\ view|api)\ .{0,300}(?:[sS]tat(?:us|e)|runs)
       | glab\ (?:ci|pipeline)
       | (?:kubectl|docker(?:[ -]compose)?|podman|systemctl)\ (?:wait|get|ps|logs|status|rollout|is-active)
     )

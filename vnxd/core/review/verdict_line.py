@@ -17,7 +17,7 @@ _VERDICT = re.compile(
     r"verdict(?P<gap>[*_` ]{0,6}(?:[:：=]|[-–—] )(?:[^\w\n]|_){0,20}?)(?P<word>[^\W_]+)", re.I
 )
 _FROM_A_DIFF = re.compile(r"\s|\+|-\S|//")
-_OWN_LINE = re.compile(r"^\W*(?:final |overall )?verdict\W+(?:approve|changes)\W*$", re.I | re.M)
+_OWN_LINE = re.compile(r"^[^\w\n]*+(?:final |overall )?verdict\W++(?:approve|changes)[^\w\n]*+$", re.I | re.M)
 
 
 def read(turn: Turn, *, asked: bool = False) -> Account:

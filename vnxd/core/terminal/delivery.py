@@ -105,7 +105,7 @@ def _give_up(decision: Decision, terminal: Terminal, prompt: Prompt, last: Deliv
 def _references(dispatch: Dispatch) -> str:
     """List the files that a VNX dispatch points to, as `[[@path]]`, in `Workflow` and `Context`."""
     headers = (str(dispatch.spec.metadata.get(key, "")) for key in ("workflow", "context"))
-    return ", ".join(path for header in headers for path in re.findall(r"\[\[@([^\]]+)\]\]", header))
+    return ", ".join(path for header in headers for path in re.findall(r"\[\[@([^\]]{1,1000}+)\]\]", header))
 
 
 def _effect(state: State, terminal: Terminal, prompt: Prompt, may_paste: bool) -> Deliver:

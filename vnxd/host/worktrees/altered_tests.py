@@ -12,7 +12,7 @@ _TEST = re.compile(
     re.X,
 )
 _ANNOTATION = re.compile(r"\s*(?:@|#\[)")
-_MARKS_A_TEST = re.compile(r"^\s*(?:@\w*Test\b|#\[(?:\w+::)*test\b)", re.M)
+_MARKS_A_TEST = re.compile(r"^[^\S\n]*(?:@\w*Test\b|#\[(?:\w+::)*test\b)", re.M)
 
 
 def altered(before: str, after: str) -> list[str]:

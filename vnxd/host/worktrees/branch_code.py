@@ -19,7 +19,7 @@ _ENTERS_ROOT = re.compile(r"""(?:\bcd|\bpushd|\bmake +-C|--prefix|--cwd|--direct
 _FINDS_ITSELF = re.compile(r"""dirname|BASH_SOURCE|\$\{0%|require_relative|(?:require\(|from )["']\.""")
 _SETS_PATH = re.compile(r"\bPYTHONPATH *:?= *(\S*)")
 _DROPS_PATH = re.compile(
-    r"(?:python[\d.]*|PYTHON[)}]?)\"?(?: +-[WX] *\S+| +-[A-Za-z]+)*? +-[bBdOPqsSuv]*[IE]"
+    r"(?:python[\d.]*|PYTHON[)}]?)\"?(?> +-[WX] *\S+| +-[A-Za-z]+){0,9}? +-[bBdOPqsSuv]*[IE]"
     r"|\benv +(?:-i?|--ignore-environment)(?= )|(?:\bunset|\bunexport| -u) +PYTHONPATH"
 )
 _NO_STARTUP = re.compile("^(Error in sitecustomize|'import sitecustomize' failed)", re.M)
@@ -211,7 +211,7 @@ def _reached(script: str, recipes: str | None, command: str) -> str:
 
 def _covers(search_path: str, installed: list[str]) -> bool:
     """Say whether this PYTHONPATH has the branch's copy of each installed directory."""
-    here = re.sub(r"""\$+[({]?(PWD|pwd|CURDIR)[)}]?""", ".", search_path.strip("\"',"))
+    here = re.sub(r"""\${1,4}[({]?(PWD|pwd|CURDIR)[)}]?""", ".", search_path.strip("\"',"))
     entries = {os.path.normpath(each) for each in here.split(os.pathsep)}
     return all(each in entries for each in installed)
 

@@ -40,7 +40,7 @@ class Reflog:
         names = {branch, *(why.split()[-1] for _, _, why in self._moves if why.startswith("checkout:"))}
         names |= {"(no branch)"} if len(names) > 1 else set()
         listing = git.run(self._root, "stash", "list", "--format=%H %ct %P%x09%s")
-        found = re.findall(r"^(\w+) (\d+) (\w+) [\w ]+\t(?:WIP on|On) ([^:]+):", listing, re.M)
+        found = re.findall(r"^(\w+) (\d+) (\w+) [\w ]+\t(?:WIP on|On) ([^:\n]+):", listing, re.M)
         return [
             stash
             for stash, second, parent, name in found

@@ -30,7 +30,7 @@ def read(folder: Path, load: Callable[[Path], str]) -> Plan:
     plan = Plan(format="Backlog.md", items=[], tracker=True)
     config = folder.parent / "config.yml"
     statuses = re.search(r"^statuses:.*(?:\n[ \t]*-.*)*", load(config), re.M) if config.is_file() else None
-    last = re.split(r"[,\[]|\n\s*-", statuses[0])[-1].strip(" \"']") if statuses else ""
+    last = re.split(r"[,\[]|\n[ \t]*-", statuses[0])[-1].strip(" \"']") if statuses else ""
     tasks = []
     for path in sorted(folder.glob("*.md")):
         try:

@@ -21,7 +21,7 @@ from vnxd.queue.plans.model import BadPlan, Item, Plan
 
 ALIKE = 0.7
 MOST_COMPARED = 20_000
-_DECORATION = re.compile(r"\[(?:P\d?|US\d+)\]|\(P\d\)|\(depends on[^)]*\)|[✅📅⏳🛫] *\d{4}-\d\d-\d\d")
+_DECORATION = re.compile(r"\[(?:P\d?|US\d+)\]|\(P\d\)|\(depends on[^()]*\)|[✅📅⏳🛫] *\d{4}-\d\d-\d\d")
 
 
 class Entry(msgspec.Struct, omit_defaults=True):

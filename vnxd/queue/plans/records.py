@@ -21,7 +21,7 @@ _PRIORITY_LABEL = re.compile(r"(?:prio(?:rity)?\W+)(\w+)|(p[0-4])\b.*|(\w+)\W+pr
 
 
 def is_json(content: str) -> bool:
-    return bool(re.match(r'\s*+(?:(?:```|//).*\s*+)?(?:\{\s*["}]|\[\s*\{|\[\]\s*$)', content))
+    return bool(re.match(r'\s*+(?:(?:```\w*+|//.*+|```.*+)\s*+)?(?:\{\s*["}]|\[\s*\{|\[\]\s*$)', content))
 
 
 def exported_by(content: str) -> str | None:
