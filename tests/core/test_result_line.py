@@ -148,6 +148,7 @@ def test_a_huge_message_takes_time_in_proportion(piece):
     assert time.process_time() - began < 5
 
 
-def test_a_summary_is_one_short_line_without_the_result():
+def test_a_summary_is_one_short_line_without_a_clear_result():
     assert read("Fixed the\nlogin test.\n\n**Result: done**").summary == "Fixed the login test"
+    assert read("Result: done, except the test").summary == "Result: done, except the test"
     assert len(read("word " * 500).summary) == 200

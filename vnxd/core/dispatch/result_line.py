@@ -67,8 +67,9 @@ class Account(Struct, frozen=True):
 
     @property
     def summary(self) -> str:
-        """The text on one short line, without its Result lines."""
-        lines = (found["after"] if (found := _own_line(line)) else line for line in self.text.split("\n"))
+        """The text on one short line, without its Result lines if they gave a clear word."""
+        lines = self.text.split("\n")
+        lines = [found["after"] if self.word and (found := _own_line(each)) else each for each in lines]
         text = " ".join(" ".join(lines).split()).strip(" *_`.,:-–—")
         return text if len(text) <= SUMMARY_CHARACTERS else text[: SUMMARY_CHARACTERS - 1] + "…"
 
