@@ -112,6 +112,21 @@ def test_an_idle_worktree_goes_unless_it_has_work_or_is_a_copy_of_another(home, 
     assert git(root, "worktree", "list").count("detached") == 3
 
 
+@pytest.mark.parametrize("how", ["--assume-unchanged", "--skip-worktree", "staged", "like a cache"])
+def test_an_idle_worktree_stays_for_work_that_a_plain_diff_does_not_show(home, root, how):
+    Worktree(path := home.worktree("T1"), root).ensure()
+    name = "patched_node_modules/app" if how == "like a cache" else "app"
+    (path / name).parent.mkdir(exist_ok=True)
+    if how.startswith("--"):
+        git(path, "update-index", how, name)
+    (path / name).write_text("edited\n")
+    if how == "staged":
+        git(path, "add", name)
+        (path / name).write_text("1\n")
+
+    assert clean(home)["worktree", "T1"] == f"it has files that are on no branch: {name}"
+
+
 def test_a_long_log_keeps_its_last_whole_lines(home):
     home.log.write_text("".join(f"line {number}\n" for number in range(200_000)))
 

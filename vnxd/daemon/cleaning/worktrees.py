@@ -2,6 +2,7 @@
 
 import os
 import stat
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from vnxd.daemon.cleaning.candidate import LANDING, Candidate, InUse, last_chang
 from vnxd.host import files, git
 from vnxd.host.paths import Home
 from vnxd.host.replies import CleanedKind
-from vnxd.host.worktrees import inventory
+from vnxd.host.worktrees import inventory, staging
 from vnxd.host.worktrees.inventory import Inventory
 from vnxd.host.worktrees.set_aside import Folder, some_of
 from vnxd.host.worktrees.submodules import Submodules
@@ -42,7 +43,7 @@ def _work_in(home: Home, path: Path) -> str | None:
         return None
     try:
         listed = Inventory(path)
-        changed = git.paths(path, "diff", "--name-only", "--ignore-submodules=untracked", "HEAD", "--")
+        changed = _changed(path)
         untracked = set(listed.untracked()) - listed.placeholders() - listed.record.instructions.keys()
         own = _without_caches(path, untracked - _untouched_since_set_up(listed, untracked))
         if changed or own:
@@ -50,9 +51,19 @@ def _work_in(home: Home, path: Path) -> str | None:
         if Submodules(listed, home.root).with_other_commits() or listed.edited_clones():
             return "it has work in a repository of its own"
         held = git.run(path, "for-each-ref", "--count=1", "--contains=HEAD")
-    except git.GitError as error:
+    except (git.GitError, OSError) as error:
         return str(error)
     return None if held else "it has commits that are on no branch"
+
+
+def _changed(worktree: Path) -> list[str]:
+    """List the tracked files that differ from HEAD, staged or on disk, even if git is told to skip them."""
+    diff = ("diff", "--name-only", "--ignore-submodules=untracked")
+    with tempfile.TemporaryDirectory() as scratch:
+        index = staging.copy_index(worktree, Path(scratch, "index"))
+        staging.reveal(worktree, index)
+        on_disk = git.paths(worktree, *diff, "HEAD", "--", index=index)
+    return sorted({*on_disk, *git.paths(worktree, *diff, "--cached", "HEAD", "--")})
 
 
 def _untouched_since_set_up(listed: Inventory, paths: set[str]) -> set[str]:
@@ -67,7 +78,7 @@ def _untouched_since_set_up(listed: Inventory, paths: set[str]) -> set[str]:
 def _without_caches(root: Path, paths: set[str]) -> list[str]:
     """Leave out what a tool can make again. A log may be somebody's only copy, so it is not left out."""
     parents = {each for path in paths for each in git.ancestry(os.path.dirname(path))}
-    caches = {each for each in parents if each.endswith("node_modules") or inventory.is_cache(root / each)}
+    caches = {it for it in parents if Path(it).name == "node_modules" or inventory.is_cache(root / it)}
     return sorted(path for path in paths if caches.isdisjoint(git.ancestry(path)))
 
 

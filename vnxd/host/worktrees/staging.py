@@ -19,16 +19,25 @@ def copy_index(directory: Path, to: Path) -> Path:
     return to
 
 
-def stage(directory: Path, is_foreign: IsForeign, index: Path | None = None) -> None:
-    """Stage all that is neither ignored nor foreign. A submodule's pointer stays as the index has it."""
-    registered, pointers = git.submodule_paths(directory), git.gitlinks(directory, index)
-    sparse = ["--sparse"] if (git.directory_of(directory) / "info/sparse-checkout").exists() else []
+def _is_sparse(directory: Path) -> bool:
+    return (git.directory_of(directory) / "info/sparse-checkout").exists()
+
+
+def reveal(directory: Path, index: Path | None) -> None:
+    """Clear the marks by which git overlooks changes. What a sparse checkout leaves out stays out."""
+    sparse = _is_sparse(directory)
     tags = git.paths(directory, "ls-files", "-v", index=index)
     _update(directory, index, [each[2:] for each in tags if each[0].islower()], "--no-assume-unchanged")
     skipped = [each[2:] for each in tags if each[0] in "Ss"]
     hidden = [path for path in skipped if not sparse or os.path.lexists(directory / path)]
     _update(directory, index, hidden, "--no-skip-worktree")
-    git.run(directory, "add", "--update", *sparse, index=index)
+
+
+def stage(directory: Path, is_foreign: IsForeign, index: Path | None = None) -> None:
+    """Stage all that is neither ignored nor foreign. A submodule's pointer stays as the index has it."""
+    registered, pointers = git.submodule_paths(directory), git.gitlinks(directory, index)
+    reveal(directory, index)
+    git.run(directory, "add", "--update", *["--sparse"] * _is_sparse(directory), index=index)
     nested = []
     for path, commit in git.gitlinks(directory, index).items():
         if path not in registered and (directory / path / ".git").exists():
