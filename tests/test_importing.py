@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from rich.cells import cell_len
 
 from vnxd.cli.group import cli
 from vnxd.core.errors import VnxdError
@@ -348,3 +349,9 @@ def test_a_full_disk_queues_nothing_and_the_next_import_queues_all(home, monkeyp
             imported("a.md", boxes("One", "Two"))
     assert not list(home.queue.iterdir())
     assert Run("a.md").titles == ["One", "Two"]
+
+
+def test_rows_line_up_beside_wide_letters():
+    write("TODO.md", boxes("日本語にする", "Add a checkout page"))
+    rows = CliRunner().invoke(cli, ["import", "TODO.md"]).stdout.splitlines()
+    assert len({cell_len(each.partition("P1")[0]) for each in rows}) == 1

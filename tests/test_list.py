@@ -286,3 +286,27 @@ def test_work_with_no_recorded_base_is_not_ready_to_land_once_the_checkout_has_i
         ("landed", None),
         ("ready", None),
     ]
+
+
+def test_titles_line_up_beside_ids_as_long_as_imported_ones(empty):
+    for name in ("todo-ask-e65a", "todo-add-a-checkout-page-3c0b", "todo-fix-the-login-test-again-c4f3"):
+        empty.finish(name, "Its title", duration_seconds=5)
+    rows = empty.run("list").stdout.splitlines()[1:4]
+    assert len({each.index("Its title") for each in rows}) == 1
+
+
+def test_a_question_is_shown_without_its_result_line_and_running_work_not_as_unpriced(empty):
+    empty.begin("runs")
+    empty.begin("asks")
+    asks = {"reason": Cause.BLOCKED, "question": "Which?\n\nResult: blocked"}
+    empty.write(r.DispatchHeld(dispatch_id="asks", token_usage=TOKENS, cost_usd=0.1, **asks))
+    assert empty.listed()["asks"]["note"] == "Which?"
+    assert "$?" not in empty.run("list").stdout
+
+
+def test_wait_completes_an_id_only_once_no_waiting_file_can_have_it(empty):
+    empty.finish("job-10")
+    assert "job-10 completed" in empty.run("wait", "job-1").stderr
+    (empty.home.queue / "batch.json").write_text('[{"id": "job-1", "instruction": "Go on"}]')
+    waited = empty.run("wait", "job-1")
+    assert (waited.exit_code != 0, "job-10" in waited.stderr) == (True, False)

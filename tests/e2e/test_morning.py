@@ -41,6 +41,8 @@ def test_a_diff_has_only_the_dispatchs_own_changes_also_while_it_runs(simulated)
     assert "a.log | 1 +" in project.run("diff", "--stat", "a").stdout
     assert "+++ b/a.log" in json.loads(project.run("diff", "a", "--json").stdout)[0]["text"]
     assert changed(project, "a", "--", "README") == []
+    assert project.run("diff", "a", "-U", "3").stderr == "a has changed nothing in 3.\n"
+    assert project.run("diff", "a", "a.log").stderr == ""
     assert "no dispatch has the id c" in project.run("diff", "c", expect=1).stderr
 
     paged, (keyboard, terminal) = project.scratch / "paged", pty.openpty()
@@ -95,7 +97,9 @@ def test_a_waiting_dependent_starts_from_the_changed_work_even_if_its_branch_was
     git(project.root, "branch", "-D", "vnxd/a")
 
     project.run("retry", "a", "-m", "Once more")
-    assert "it is still queued" in project.run("retry", "a", "-m", "More", expect=1).stderr
+    assert (
+        "it is still queued; `vnxd tell a TEXT`" in project.run("retry", "a", "-m", "More", expect=1).stderr
+    )
     project.run("resume")
     project.receipt("dispatch_completed", dispatch_id="b")
 

@@ -45,6 +45,8 @@ def diff(words: tuple[str, ...], stat: bool, no_pager: bool, as_json: bool) -> N
     found = client.changes(home, dispatch_id)
     if all(each.base == each.head for each in found):
         say(f"{dispatch_id} has changed nothing.")
+    elif paths and not any(_touches(_directory(home.root), each, paths) for each in found):
+        say(f"{dispatch_id} has changed nothing in {', '.join(paths)}.")
     status = 0
     with paged(home.root, off=no_pager) as output:
         environment = os.environ | ({"GIT_PAGER_IN_USE": "true"} if sys.stdout.isatty() else {})
@@ -58,6 +60,10 @@ def diff(words: tuple[str, ...], stat: bool, no_pager: bool, as_json: bool) -> N
             )
             status = max(status, done.returncode)  # It is negative if the reader has quit.
     sys.exit(status)
+
+
+def _touches(directory: Path, change: client.Change, paths: list[str]) -> bool:
+    return not git.succeeds(directory, "diff", "--quiet", change.base, change.head, "--", *paths)
 
 
 def _directory(root: Path) -> Path:

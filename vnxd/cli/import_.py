@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from rich.cells import cell_len, set_cell_size
 
 from vnxd.cli.options import (
     Parsed,
@@ -81,7 +82,7 @@ def import_(
     if as_json:
         print_json([describe(str(each.draft.id), each.draft, each.spec) for each in new])
     for result in results:
-        width = max((len(str(each.draft.id)) for each in result.new), default=0)
+        width = max((cell_len(str(each.draft.id)) for each in result.new), default=0)
         for each in () if as_json else result.new:
             click.echo(_row(each, width))
         for line in (_summary(result, dry_run), *result.notes):
@@ -98,7 +99,8 @@ def _row(new: NewDispatch, width: int) -> str:
         f"after {', '.join(after) if len(after) < 4 else f'{len(after)} others'}" if after else "",
     )
     remark = f"  ({'; '.join(filter(None, remarks))})" if any(remarks) else ""
-    return f"{new.draft.id:{width}}  {new.spec.priority}  {one_line(new.item.title, 60)}{remark}"
+    name = set_cell_size(str(new.draft.id), width)
+    return f"{name}  {new.spec.priority}  {one_line(new.item.title, 60)}{remark}"
 
 
 def _summary(result: Imported, dry_run: bool) -> str:

@@ -1,6 +1,7 @@
 """Listing dispatches, for `vnxd list`, the report and the web pages. None of this needs the daemon."""
 
 import contextlib
+import re
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -29,6 +30,8 @@ STATES = tuple(dict.fromkeys((*(each.value for each in Section), *_LIFECYCLE, "r
 """What a list can be narrowed to: each section, and each state."""
 _UNLANDED = (Section.READY, Section.DOUBTFUL)
 """The ledger has these for work that a person may since have merged, or whose branch they have deleted."""
+_BLOCKED = re.compile(r"(?<=\S)\s+[*_`]*Result:[*_` ]*blocked[*_`.]*$", re.I)
+"""The line that ends an agent's question, and says no more than the section does."""
 _MOVED_BY_GIT = {*_UNLANDED, Section.LANDED, Section.DONE}
 
 
@@ -234,7 +237,7 @@ def _one(summary: Summary, merged: bool | None, deleted: bool, now: float) -> Li
 
 def _note(summary: Summary) -> str | None:
     if summary.question is not None:
-        return summary.question
+        return _BLOCKED.sub("", summary.question)
     if summary.landing in (LandingState.HELD, LandingState.REPAIRING):
         return summary.landing_detail or summary.landing_reason
     if summary.state == DispatchState.COMPLETED:

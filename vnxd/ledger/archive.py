@@ -127,10 +127,13 @@ class Archive:
 
     def reopen(self, dispatch_id: str) -> tuple[DispatchRetried, ...]:
         """Build the receipts that retry a dispatch, and with it all that failed only because it did."""
-        if dispatch_id in self._fleet.dispatches:
-            raise VnxdError(
-                f"cannot retry {dispatch_id}: it is still {self._fleet.dispatches[dispatch_id].state}"
+        if unfinished := self._fleet.dispatches.get(dispatch_id):
+            instead = (
+                f"`vnxd release {dispatch_id} -m TEXT` lets it go on"
+                if unfinished.state is DispatchState.HELD
+                else f"`vnxd tell {dispatch_id} TEXT` adds to it"
             )
+            raise VnxdError(f"cannot retry {dispatch_id}: it is still {unfinished.state}; {instead}")
         if not (ending := self._final_receipt(dispatch_id)):
             raise VnxdError(
                 f"cannot retry {dispatch_id}: no finished dispatch has that id; see `vnxd ledger tail`"

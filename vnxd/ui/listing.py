@@ -44,7 +44,7 @@ _NEXT_STEPS = {
 }
 _MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "none": ("·", "dim"), "": (" ", "")}
 _LEGEND = {"passed": "checks passed", "failed": "checks failed", "none": "not verified"}
-_MAX_WIDTH, _MAX_ID_CELLS, _MIN_TITLE_CELLS, _WIDTH_FOR_FILES = 120, 24, 12, 100
+_MAX_WIDTH, _MIN_TITLE_CELLS, _WIDTH_FOR_FILES = 120, 16, 100
 _NOTE_LINES = 2
 
 Line = list[tuple[str, str]]
@@ -88,13 +88,15 @@ def figures_of(dispatch: Listed, with_files: bool) -> Figures:
         dispatch.diff if dispatch.diff and dispatch.diff.files else None,
         dispatch.duration_seconds,
     )
+    # A running dispatch's cost is recorded later, and `$?` would say that it has no price.
+    costed = dispatch.cost_usd or (seconds is not None and dispatch.section is not Section.RUNNING)
     rounded = seconds if seconds is None or seconds < 60 else round(seconds / 60) * 60
     return Figures(
         f"{diff.files} file{'s' if diff.files > 1 else ' '}" if diff and with_files else "",
         f"+{diff.insertions}" if diff else "",
         f"-{diff.deletions}" if diff else "",
         "" if rounded is None else format_duration(rounded),
-        figures.dollars(dispatch.cost_usd) if dispatch.cost_usd or seconds is not None else "",
+        figures.dollars(dispatch.cost_usd) if costed else "",
     )
 
 
@@ -108,8 +110,8 @@ class _Columns:
         self._room = (
             width - 2 - sum(gap + size for gap, size in zip(_GAPS, self._sizes, strict=False) if size)
         )
-        longest = max((cell_len(each.dispatch_id) for each in dispatches), default=0)
-        self._id_cells = min(longest, _MAX_ID_CELLS)
+        sizes = (cell_len(each.dispatch_id) for each in dispatches)
+        self._id_cells = max((it for it in sizes if it + 2 + _MIN_TITLE_CELLS <= self._room), default=0)
 
     def lines(self, dispatch: Listed) -> Iterator[Line]:
         name, title = visible(dispatch.dispatch_id), one_line(dispatch.title, _MAX_WIDTH)

@@ -24,7 +24,7 @@ _NOT_ABOUT_THE_TASK = (Purpose.HANDOVER, Purpose.BOOTSTRAP, Purpose.CLEAR)
 def refusal(dispatch_id: str, text: str, earlier: Sequence[Words]) -> str | None:
     """Say why this text cannot be added to a dispatch that has been told these words."""
     if not text.strip():
-        return f"cannot tell {dispatch_id} nothing; give the text"
+        return f"the message for {dispatch_id} is empty; give the text"
     if len(text) > MAX_TELL_CHARACTERS:
         return (
             f"cannot tell {dispatch_id} {len(text):,} characters; "
