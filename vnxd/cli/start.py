@@ -3,6 +3,7 @@
 import click
 
 from vnxd.cli.options import find_home, given_config, locating, say
+from vnxd.cli.progress import progress
 from vnxd.client.daemon import first_failing_terminal, spawn
 from vnxd.host import imports, lock
 
@@ -32,7 +33,8 @@ def start(detach: bool, external_tmux: bool) -> None:
         main.run(home, config, external_tmux=external_tmux)
         return
     loaded = main.preflight(home, config)
-    process = spawn(home, config)
+    with progress("Reading the ledger") as advance:
+        process = spawn(home, config, progress=advance)
     mode, warning = workspace_mode.choose(home, loaded), workspace_mode.warning(home, loaded)
     say(f"Workspace: {mode.code}; {mode.detail}" + (f"\nWarning: {warning.detail}" if warning else ""))
     say(f"vnxd is running (pid {process.pid}). Drop dispatch files into {home.root / '.vnxd' / 'queue'}")

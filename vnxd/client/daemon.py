@@ -5,13 +5,14 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from vnxd.client.connection import ask
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.status import TerminalStatus
-from vnxd.host import control, lock
+from vnxd.host import control, lock, starting
 from vnxd.host.paths import Home
 from vnxd.host.requests import Drain, GetStatus, Stop, StopTerminals
 
@@ -22,7 +23,10 @@ DRAIN_POLL_SECONDS = 0.5
 
 
 def spawn(
-    home: Home, config: Path | None, environment: dict[str, str] | None = None
+    home: Home,
+    config: Path | None,
+    environment: dict[str, str] | None = None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> subprocess.Popen[bytes]:
     """Start a daemon in the background, and return once it answers."""
     home.create()
@@ -43,6 +47,8 @@ def spawn(
             with contextlib.suppress(control.NotRunning):
                 if ask(home, GetStatus()).daemon.pid == process.pid:
                     return process
+            if progress and (found := starting.progress(home)) and found[1]:
+                progress(found[1], 100)
             time.sleep(POLL_SECONDS)
         log.seek(logged)
         raise VnxdError(

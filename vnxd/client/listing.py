@@ -17,8 +17,8 @@ from vnxd.host import git
 from vnxd.host.landing import tips
 from vnxd.host.paths import Home
 from vnxd.host.worktrees.merged import cleaned
+from vnxd.ledger.chain import Progress
 from vnxd.ledger.index import Filter, Index
-from vnxd.ledger.index_file import Progress
 from vnxd.ledger.index_writer import UNFINISHED
 from vnxd.ledger.summary import Section as Section
 from vnxd.ledger.summary import Summary

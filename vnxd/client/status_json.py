@@ -7,7 +7,7 @@ import contextlib
 import json
 from typing import Any
 
-from vnxd.host import control, files
+from vnxd.host import control, files, starting
 from vnxd.host.paths import Home
 from vnxd.host.text import visible
 
@@ -57,4 +57,6 @@ def _last_known(home: Home) -> dict[str, Any]:
         {"dispatch_id": path.stem, "state": "queued", "waiting_for": waiting_for}
         for path, _ in scan.candidates(home.queue)
     ]
+    if found := starting.progress(home):
+        return report | {"daemon": {"running": False, "pid": found[0], "starting_pct": found[1]}}
     return report | {"daemon": {"running": False, "pid": None}}

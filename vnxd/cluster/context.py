@@ -21,7 +21,7 @@ from vnxd.core import inputs
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.state import State
-from vnxd.core.model.status import Status
+from vnxd.core.model.status import TerminalStatus
 from vnxd.core.model.values import Instant
 from vnxd.core.receipts import DispatchRejected
 from vnxd.host import files, text
@@ -46,7 +46,7 @@ class Core(Protocol):
     def now(self) -> Callable[[], Instant]: ...
 
     async def recorded(self) -> None: ...
-    async def status(self) -> Status: ...
+    async def terminals(self) -> list[TerminalStatus]: ...
 
 
 class Failure(NamedTuple):

@@ -179,9 +179,7 @@ class Member:
         """Send a heartbeat and wait for it to come back, and with it all that was written before."""
         if self._core.write_error:
             raise Disconnected(_LEFT_FLEET)
-        terminals = msgspec.convert(
-            (await self._core.status()).terminals, list[HostTerminal], from_attributes=True
-        )
+        terminals = msgspec.convert(await self._core.terminals(), list[HostTerminal], from_attributes=True)
         unfit = frozenset(itertools.islice(taker.unfit(), LISTED_UNFIT))
         heartbeat = Heartbeat(
             home=self._identity, lease=context.settings.cluster.lease, terminals=terminals, unfit=unfit

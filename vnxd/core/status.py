@@ -49,16 +49,6 @@ _PHASES = {
 def view(state: State, now: Instant) -> FleetStatus:
     queue = Waiting(state, now.steady)
     waiting = [dispatch for dispatch in state.fleet.dispatches.values() if not dispatch.terminal]
-    permanent = state.policy.permanent
-    terminals = [
-        terminal
-        for terminal in state.fleet.terminals.values()
-        if terminal.name in permanent
-        or terminal.dispatch_id
-        or terminal.block
-        or not terminal.gone
-        or (terminal.process is Process.DOWN and terminal.name in state.policy.terminals)
-    ]
     return FleetStatus(
         paused=state.fleet.paused,
         budget=_budget(state, now),
@@ -87,15 +77,27 @@ def view(state: State, now: Instant) -> FleetStatus:
         ],
         landing=landing_status.view(state),
         cooldown_remaining_seconds=round(state.cooldown_remaining(now.steady), 1),
-        terminals=[
-            _terminal(state, each, now) for each in sorted(terminals, key=lambda it: terminal_order(it.name))
-        ],
+        terminals=terminals(state, now),
         queue=[_queue_entry(state, queue, each, now) for each in scheduler.in_order(state, waiting)],
         recent=[
             EndedDispatch(each.id, each.state.value, each.terminal, each.title, each.verdict)
             for each in state.fleet.recent
         ],
     )
+
+
+def terminals(state: State, now: Instant) -> list[TerminalStatus]:
+    permanent = state.policy.permanent
+    shown = [
+        terminal
+        for terminal in state.fleet.terminals.values()
+        if terminal.name in permanent
+        or terminal.dispatch_id
+        or terminal.block
+        or not terminal.gone
+        or (terminal.process is Process.DOWN and terminal.name in state.policy.terminals)
+    ]
+    return [_terminal(state, each, now) for each in sorted(shown, key=lambda it: terminal_order(it.name))]
 
 
 def _queue_entry(state: State, queue: Waiting, dispatch: Dispatch, now: Instant) -> QueueEntry:

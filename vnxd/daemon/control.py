@@ -83,9 +83,9 @@ async def serve(
                 actor = actors.identify(home, pid, agents(), os.getpid())
                 with anyio.fail_after(_CLIENT_SECONDS):
                     line = await _receive_line(stream)
-                reply = _encode(_TOO_LONG if line is None else await handler.answer(line, actor))
+                reply = _TOO_LONG if line is None else await handler.answer(line, actor)
                 with anyio.fail_after(_CLIENT_SECONDS, shield=True):
-                    await stream.send(reply + b"\n")
+                    await stream.send(reply if isinstance(reply, bytes) else _encode(reply))
 
     await control_socket.serve(home, handle, task_status)
 
@@ -102,9 +102,9 @@ async def _receive_line(stream: SocketStream) -> bytes | None:
 
 def _encode(reply: Reply) -> bytes:
     try:
-        return msgspec.json.encode(reply)
+        return msgspec.json.encode(reply) + b"\n"
     except ValueError:  # It quotes a path that is not UTF-8, say.
-        return msgspec.json.encode(limits.fit(msgspec.to_builtins(reply)))
+        return msgspec.json.encode(limits.fit(msgspec.to_builtins(reply))) + b"\n"
 
 
 class Handler:
@@ -122,7 +122,8 @@ class Handler:
         self._home, self._secrets, self._cleaning = home, secrets, cleaning
         self._loop, self._reload, self._membership = loop, reload, membership
 
-    async def answer(self, line: bytes, actor: Actor) -> Reply:
+    async def answer(self, line: bytes, actor: Actor) -> Reply | bytes:
+        """Return the reply. One that grows with the queue comes as its encoded line."""
         try:
             request: AnyRequest = msgspec.json.decode(line, type=AnyRequest)
         except (ValueError, RecursionError) as error:
@@ -141,12 +142,12 @@ class Handler:
             return Outcome(f"cannot {request.name} while the ledger cannot be written: {stuck}")
         return await self._handle(request, actor)
 
-    async def _handle(self, request: AnyRequest, actor: Actor) -> Reply:
+    async def _handle(self, request: AnyRequest, actor: Actor) -> Reply | bytes:
         match request:
             case GetStatus():
-                return await self._loop.status()
+                return await self._read(self._status)
             case GetAsks():
-                return Asks(open_asks(self._loop.state.fleet, self._loop.now().steady))
+                return await self._read(self._asks)
             case AnswerAsk():
                 return await asks.answer(self._loop, self._membership, request, actor)
             case GetCluster():
@@ -185,6 +186,18 @@ class Handler:
                 return await retry_request.answer(self._home, self._loop, request, actor)
             case _:
                 assert_never(request)
+
+    async def _read(self, encoded: Callable[[], bytes]) -> Outcome | bytes:
+        try:
+            return await self._loop.read(encoded)
+        except OSError as error:
+            return Outcome(f"cannot list the queue: {error}")
+
+    def _status(self) -> bytes:
+        return _encode(self._loop.status())
+
+    def _asks(self) -> bytes:
+        return _encode(Asks(open_asks(self._loop.state.fleet, self._loop.now().steady)))
 
     async def _submit(self, event: inputs.Input) -> Outcome:
         return Outcome((await self._loop.submit(event)).refusal)

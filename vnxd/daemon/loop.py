@@ -1,9 +1,10 @@
 """The one place that owns the state: step, record, and only then act."""
 
 import contextlib
+import math
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 
 import anyio
 import msgspec
@@ -12,19 +13,19 @@ from anyio.abc import TaskGroup
 
 from vnxd import __version__
 from vnxd.core import inputs
+from vnxd.core import status as core_status
 from vnxd.core.alerts import Alert, AlertTracker
 from vnxd.core.decision import Decision
 from vnxd.core.effects import Effect
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.state import State
-from vnxd.core.model.status import ClusterStatus, DaemonStatus, Status
+from vnxd.core.model.status import ClusterStatus, DaemonStatus, Status, TerminalStatus
 from vnxd.core.receipts import InstructionAdded
-from vnxd.core.status import view
 from vnxd.core.step import step
 from vnxd.daemon import logs
 from vnxd.daemon.clock import Clock
 from vnxd.daemon.notify import Notifier
-from vnxd.host import files, masking
+from vnxd.host import files, forked, masking
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
 from vnxd.ledger.archive import Archive
@@ -56,6 +57,9 @@ class Loop:
         self._ledger = ledger
         self._notifier = notifier
         self._turn = anyio.Lock()
+        self._one_copy = anyio.Lock()
+        self._awaited: dict[Callable[[], bytes], list[bytes]] = {}
+        self._pid = os.getpid()
         self._timer = Bell()
         self._wake_at: float | None = None
         self._status_stale = True
@@ -198,27 +202,59 @@ class Loop:
         async with self._turn:
             if self._ledger.touched():
                 await anyio.to_thread.run_sync(self._ledger.check)
-            if self._status_stale and (began := time.monotonic()) >= self._status_due_at:
-                used = time.thread_time()
-                self.save_status()
-                self._status_due_at = began + (time.thread_time() - used) / STATUS_SHARE
+        if self._status_stale and time.monotonic() >= self._status_due_at:
+            self._status_due_at = math.inf
+            self._tasks.start_soon(self.save_status)
 
-    async def status(self) -> Status:
-        """Return the status, with nothing that the ledger lacks: wait for a write under way, unless that is
-        stuck.
+    @contextlib.asynccontextmanager
+    async def _between_steps(self) -> AsyncIterator[None]:
+        """Show nothing that the ledger lacks: wait for a write under way, unless that is stuck."""
+        async with contextlib.AsyncExitStack() as stack:
+            with anyio.move_on_after(0 if self.write_error else 2 * TICK_SECONDS):
+                await stack.enter_async_context(self._turn)
+            yield
+
+    async def read(self, work: Callable[[], bytes]) -> bytes:
+        """Run `work`, which may look at every dispatch, on the state of one moment.
+
+        With a long queue a forked copy runs it, while the loop goes on. Those who ask for the same
+        `work` while they wait for a copy get one answer.
         """
-        with anyio.move_on_after(0 if self.write_error else 2 * TICK_SECONDS):
-            async with self._turn:
-                return self._status()
-        return self._status()
+        if not self.state.fleet.is_large:
+            async with self._between_steps():
+                return work()
+        answer = self._awaited.setdefault(work, [])
+        async with self._one_copy:
+            if not answer:
+                self._awaited.pop(work, None)
+                async with self._between_steps():
+                    result = forked.start(work)
+                answer.append(await anyio.to_thread.run_sync(result, abandon_on_cancel=True))
+        return answer[0]
 
-    def _status(self) -> Status:
-        daemon = DaemonStatus(True, os.getpid(), __version__, self.write_error)
-        fleet = msgspec.structs.asdict(view(self.state, self.now()))
+    async def terminals(self) -> list[TerminalStatus]:
+        async with self._between_steps():
+            return core_status.terminals(self.state, self.now())
+
+    def status(self) -> Status:
+        """Build the status. Call it through `read`."""
+        daemon = DaemonStatus(True, self._pid, __version__, self.write_error)
+        fleet = msgspec.structs.asdict(core_status.view(self.state, self.now()))
         return Status(daemon, round(time.time(), 3), self.cluster(), **fleet)
 
-    def save_status(self) -> None:
+    async def save_status(self) -> None:
         """Save the status, for `vnxd status` to show when the daemon is gone."""
-        with contextlib.suppress(OSError, ValueError):  # A path that is not UTF-8 cannot be encoded.
-            files.write(self._home.last_status, msgspec.json.encode(self._status()), durable=False)
-            self._status_stale = False
+
+        def save() -> bytes:
+            """Write the file, and return the processor time that this took, or nothing if it failed."""
+            began = time.thread_time()
+            with contextlib.suppress(OSError, ValueError):  # A path that is not UTF-8 cannot be encoded.
+                files.write(self._home.last_status, msgspec.json.encode(self.status()), durable=False)
+                return b"%f" % (time.thread_time() - began)
+            return b""
+
+        self._status_stale, seconds = False, b""
+        with contextlib.suppress(OSError):
+            seconds = await self.read(save)
+        self._status_stale |= not seconds
+        self._status_due_at = time.monotonic() + float(seconds or 0) / STATUS_SHARE

@@ -21,6 +21,7 @@ from vnxd.daemon import (
     conversations,
     death_alert,
     file_watch,
+    garbage,
     indexing,
     launcher,
     logs,
@@ -33,7 +34,8 @@ from vnxd.daemon.executor import Executor
 from vnxd.daemon.loop import Loop
 from vnxd.daemon.notify import Notifier
 from vnxd.daemon.queue_reader import QueueReader
-from vnxd.host import environment, lock, paths, tmux
+from vnxd.daemon.start_progress import StartProgress
+from vnxd.host import environment, lock, paths, starting, tmux
 from vnxd.host.paths import Home
 from vnxd.ledger.store import Ledger
 
@@ -67,18 +69,20 @@ def run(home: Home, config: Path | None, *, external_tmux: bool = False) -> None
     with death_alert.DeathAlert(home) as last_word:
         if external_tmux:  # Under systemd nobody is there to read why a start is refused.
             last_word.arm(settings.load(home.config(config)))
-        _run(home, config, Daemon(home, config, notifier, last_word), external_tmux)
+        _run(home, config, Daemon(home, config, notifier, last_word), notifier, external_tmux)
 
 
-def _run(home: Home, config: Path | None, daemon: "Daemon", external_tmux: bool) -> None:
+def _run(home: Home, config: Path | None, daemon: "Daemon", notifier: Notifier, external_tmux: bool) -> None:
     clock, loaded = Clock(), preflight(home, config)
     home.create()
     paths.register(home)
+    garbage.keep_collections_short()
     with lock.exclusive(home):
         ledger = Ledger(
             home.ledger,
             clock.now().utc,
             host=cluster.host_name(loaded.cluster) if loaded.cluster.url else None,
+            progress=StartProgress(home, notifier).advance,
         )
         try:
             server = tmux.Tmux(home, external=external_tmux)
@@ -130,6 +134,7 @@ class Daemon:
                         executor.secrets,
                         cleaning,
                     )
+                    starting.clear(home)
                     tasks.start_soon(
                         file_watch.watch, home, finished, queue_reader.wakeup.ring, self._hook_fired
                     )
@@ -147,7 +152,7 @@ class Daemon:
                     self._notifier.send("READY=1", f"STATUS=Supervising {', '.join(loaded.names)}")
                     log.info(f"vnxd is running; drop dispatch files into {home.root / '.vnxd' / 'queue'}")
                     await loop.stopped.wait()
-                    loop.save_status()
+                    await loop.save_status()
                 finally:
                     finished.set()
                     self._notifier.send("STOPPING=1")

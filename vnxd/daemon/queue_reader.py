@@ -54,7 +54,7 @@ class QueueReader:
 
     async def _take_in(self) -> float | None:
         fleet, member = self._loop.state.fleet, self._membership.member
-        taken = ChainMap[str, Any](dict.fromkeys(fleet.dispatches), member.entries if member else {})
+        taken = ChainMap[str, Any](fleet.dispatches, member.entries if member else {})
         room = self.settings.limits.queue_depth - len(fleet.dispatches) - (member.backlog if member else 0)
         batch, wait = await anyio.to_thread.run_sync(self._gather, taken, room, set(fleet.recent_files))
         if batch:

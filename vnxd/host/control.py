@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from vnxd.core.errors import VnxdError
-from vnxd.host import files, lock, sandbox
+from vnxd.host import files, lock, sandbox, starting
 from vnxd.host.paths import Home
 
 TIMEOUT_SECONDS = 20
@@ -20,7 +20,10 @@ _POLL_SECONDS = 0.1
 
 class NotRunning(VnxdError):
     def __init__(self, home: Home, so: str = "") -> None:
-        super().__init__(f"vnxd is not running for {home.root}; {so or 'start it with `vnxd start`'}")
+        if found := starting.progress(home):
+            super().__init__(f"vnxd {starting.describe(found[1])}; try again when it has started")
+        else:
+            super().__init__(f"vnxd is not running for {home.root}; {so or 'start it with `vnxd start`'}")
 
 
 def ask(

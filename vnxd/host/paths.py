@@ -80,6 +80,11 @@ class Home(NamedTuple):
         return self.path / "daemon.log"
 
     @property
+    def starting(self) -> Path:
+        """The file in which a starting daemon notes its progress."""
+        return self.path / "starting"
+
+    @property
     def last_status(self) -> Path:
         return self.path / "status.json"
 

@@ -1,6 +1,7 @@
 """Reading the ledger from a known point, checking every link on the way."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -9,6 +10,10 @@ from msgspec import Struct
 from vnxd.core.errors import VnxdError
 from vnxd.core.receipts import LedgerDamageAccepted, LedgerRepaired, Receipt
 from vnxd.ledger import lines
+
+Progress = Callable[[int, int], None]
+"""Is told how many of the ledger's bytes have been read, of how many."""
+_LINES_BETWEEN_REPORTS = 1000
 
 
 class Position(Struct, frozen=True):
@@ -38,9 +43,13 @@ class Walk:
     """Yields the ledger's entries. Afterwards it knows where the ledger ends and what is wrong with it."""
 
     def __init__(
-        self, path: Path, start: Position | None = None, last_written: Position | None = None
+        self,
+        path: Path,
+        start: Position | None = None,
+        last_written: Position | None = None,
+        progress: Progress | None = None,
     ) -> None:
-        self.path = path
+        self.path, self._progress = path, progress
         self.position = start or Position()
         self.last_written = last_written
         """The position at which the daemon last left the ledger.
@@ -62,6 +71,8 @@ class Walk:
                     self.unterminated = not line.endswith(b"\n")
                     if entry := self._read_line(line.removesuffix(b"\n")):
                         yield entry
+                    if self._progress and not self.position.line % _LINES_BETWEEN_REPORTS:
+                        self._progress(self.position.offset, os.fstat(file.fileno()).st_size)
                     if self.unterminated:
                         break  # The daemon may be writing the rest of this line right now.
         if self.last_written and self.position.seq < self.last_written.seq:
@@ -72,7 +83,7 @@ class Walk:
 
     def _read_line(self, line: bytes) -> Entry | None:
         before, number = self.position, self.position.line + 1
-        self.position = Position(before.offset + len(line) + 1, number, before.seq, lines.digest(line))
+        offset, digest = before.offset + len(line) + 1, lines.digest(line)
         try:
             envelope = lines.envelope(line)
             if envelope.v > lines.VERSION:
@@ -81,17 +92,19 @@ class Walk:
                 )
             receipt = lines.receipt(line, envelope.event_type)
         except (ValueError, RecursionError) as error:
+            self.position = Position(offset, number, before.seq, digest)
             if self._is_torn(line, before.seq + 1, error):
                 self.torn.append((number, len(line)))
             else:
                 self._count_torn_as_damage()
                 self.damage.append(Damage(number, f"it is not a receipt ({error})"))
             return None
-        self.position = msgspec.structs.replace(self.position, seq=envelope.seq)
-        if not isinstance(receipt, LedgerRepaired):
-            self._count_torn_as_damage()
-        self.torn = []
-        if isinstance(receipt, LedgerDamageAccepted) and envelope.prev_hash == before.hash:
+        self.position = Position(offset, number, envelope.seq, digest)
+        if self.torn:
+            if not isinstance(receipt, LedgerRepaired):
+                self._count_torn_as_damage()
+            self.torn = []
+        if type(receipt) is LedgerDamageAccepted and envelope.prev_hash == before.hash:
             self.accepted += [each for each in self.damage if each.line in receipt.lines]
             self.damage = [each for each in self.damage if each.line not in receipt.lines]
         elif problem := self._broken_link(before, envelope):

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
-from vnxd.ledger.index_file import IndexFile, Progress, Unusable
+from vnxd.ledger.chain import Progress
+from vnxd.ledger.index_file import IndexFile, Unusable
 from vnxd.ledger.index_writer import UNFINISHED, Link, decode_summary
 from vnxd.ledger.reader import Row
 from vnxd.ledger.summary import Summary

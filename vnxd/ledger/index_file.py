@@ -8,7 +8,7 @@ import contextlib
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ import msgspec
 from vnxd.core import lifecycle
 from vnxd.core.errors import VnxdError
 from vnxd.ledger import checkpoints, index_writer, summary
+from vnxd.ledger.chain import Progress
 
 NAME = "index.sqlite"
 CHUNK_BYTES = 2**22
@@ -35,9 +36,6 @@ _UNWRITABLE = (
 _SOURCES = (__file__, index_writer.__file__, summary.__file__, lifecycle.__file__)
 VERSION = zlib.crc32(b"".join(Path(each).read_bytes() for each in _SOURCES)) >> 1
 """Identifies the code that fills the index. A number would have to be remembered with each change."""
-
-Progress = Callable[[int, int], None]
-"""Is told how many bytes of the ledger are done, and how many there are."""
 
 
 class Unusable(Exception):

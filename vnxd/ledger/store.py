@@ -3,7 +3,8 @@
 import contextlib
 import os
 import socket
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -13,9 +14,9 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.values import Usage
 from vnxd.core.receipts import DispatchHeld, LedgerDamageAccepted, LedgerRepaired, Receipt
-from vnxd.host import files, text
+from vnxd.host import files, forked, text
 from vnxd.ledger import checkpoints, lines
-from vnxd.ledger.chain import Damage, Entry, Position, Walk
+from vnxd.ledger.chain import Damage, Entry, Position, Progress, Walk
 from vnxd.ledger.checkpoints import Head, Snapshot
 
 SNAPSHOT_EVERY = 1000
@@ -43,27 +44,28 @@ def replay(path: Path, now_utc: float) -> tuple[Fleet, Walk]:
     return _state_at(now_utc, stored, path), walk
 
 
-def _fold_stored(path: Path) -> tuple[Snapshot, Walk]:
+def _fold_stored(path: Path, progress: Progress | None = None) -> tuple[Snapshot, Walk]:
     """Fold the ledger, going on from the snapshot if nobody else has touched the file."""
     head, stored = checkpoints.read_head(path), None
     if head and path.exists() and checkpoints.signature(path.stat()) == head.signature:
         stored = checkpoints.read_snapshot(path)
     stored = stored or Snapshot(Position(), Fleet())
-    walk = Walk(path, stored.position, head.position if head else None)
+    walk = Walk(path, stored.position, head.position if head else None, progress)
     for entry in walk:
         _apply(stored.fleet, entry, entry.utc)
-        stored.latest_utc = max(stored.latest_utc, entry.utc)
+        if entry.utc > stored.latest_utc:
+            stored.latest_utc = entry.utc
     stored.position = walk.position
     return stored, walk
 
 
-def _state_at(now_utc: float, stored: Snapshot, path: Path) -> Fleet:
+def _state_at(now_utc: float, stored: Snapshot, path: Path, progress: Progress | None = None) -> Fleet:
     """Return a state to run on. If the clock has been set back, receipts from its future count as now."""
     if stored.latest_utc <= now_utc:
         with contextlib.suppress(ValueError):  # A sum may have outgrown JSON.
             return msgspec.json.decode(msgspec.json.encode(stored.fleet), type=Fleet)  # A quick deep copy.
     fleet = Fleet()
-    for entry in Walk(path):
+    for entry in Walk(path, progress=progress):
         _apply(fleet, entry, min(entry.utc, now_utc))
     return fleet
 
@@ -75,16 +77,27 @@ def _apply(fleet: Fleet, entry: Entry, at: float) -> None:
     fleet.seq = entry.seq
 
 
+def _await_copy(result: Callable[[], bytes]) -> None:
+    with contextlib.suppress(OSError):  # The snapshot is disposable.
+        result()
+
+
 class Ledger:
     """Appends to the ledger, as its only writer. Its methods block, so the daemon calls them in a thread."""
 
     def __init__(
-        self, path: Path, now_utc: float, *, accept_damage: bool = False, host: str | None = None
+        self,
+        path: Path,
+        now_utc: float,
+        *,
+        accept_damage: bool = False,
+        host: str | None = None,
+        progress: Progress | None = None,
     ) -> None:
         self.path = path
         checkpoints.code_version()  # Now, before an upgrade can replace the files under a running daemon.
-        self._stored, walk = _fold_stored(path)
-        self.fleet = _state_at(now_utc, self._stored, path)
+        self._stored, walk = _fold_stored(path, progress)
+        self.fleet = _state_at(now_utc, self._stored, path, progress)
         self.damage = walk.damage
         if walk.damage and not accept_damage:
             raise LedgerDamaged(path, walk.damage[0])
@@ -92,6 +105,7 @@ class Ledger:
         self._unwritten = b"\n" if walk.unterminated else b""
         self._refused: lines.Unwritable | None = None
         self._snapshot_seq = 0
+        self._saving: threading.Thread | None = None
         self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self._signature = checkpoints.signature(os.fstat(self._descriptor))
         files.sync(path.parent)
@@ -149,7 +163,7 @@ class Ledger:
         with contextlib.suppress(OSError):
             checkpoints.write_head(self.path, Head(self._stored.position, self._signature))
         if self._stored.position.seq - self._snapshot_seq >= max(SNAPSHOT_EVERY, len(self.fleet.dispatches)):
-            self.snapshot()
+            self.snapshot(wait=False)
 
     def touched(self) -> bool:
         try:
@@ -173,12 +187,28 @@ class Ledger:
         os.close(self._descriptor)
         self._descriptor, self._signature = descriptor, before
 
-    def snapshot(self) -> None:
-        """Save what the written lines add up to, so that the next start need not read them."""
-        if not self._unwritten:
-            self._snapshot_seq = self._stored.position.seq
-            with contextlib.suppress(OSError, ValueError):
-                checkpoints.write_snapshot(self.path, self._stored)
+    def snapshot(self, *, wait: bool = True) -> None:
+        """Save what the written lines add up to, so that the next start need not read them.
+
+        Without `wait`, a large state is saved by a forked copy, unless the last one is still at it.
+        """
+        if self._unwritten or (self._saving and self._saving.is_alive() and not wait):
+            return
+        if self._saving:
+            self._saving.join()
+        self._snapshot_seq = self._stored.position.seq
+        if wait or not self.fleet.is_large:
+            self._write_snapshot()
+            return
+        with contextlib.suppress(OSError):
+            self._saving = threading.Thread(target=_await_copy, args=[forked.start(self._write_snapshot)])
+            self._saving.start()
+
+    def _write_snapshot(self) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            checkpoints.write_snapshot(self.path, self._stored)
 
     def close(self) -> None:
+        if self._saving:
+            self._saving.join()
         os.close(self._descriptor)

@@ -41,7 +41,7 @@ def _short(root: Path) -> str:
 def _verdict(fleet: FleetReport) -> Text:
     if not (status := fleet.status):
         return Text(f"✗ {one_line(fleet.error or '', 200)}", "bold red")
-    if status.daemon.running:
+    if status.daemon.running or status.daemon.starting_pct is not None:
         return health.verdict(status)
     unfinished = len(status.queue) + sum(bool(each.dispatch_id) for each in status.terminals)
     if unfinished:

@@ -11,6 +11,7 @@ from vnxd.client.status import StatusReport
 from vnxd.core.model.status import BudgetStatus, TerminalStatus
 from vnxd.core.notation import format_duration
 from vnxd.core.reasons import FOR_A_PERSON, WaitCode
+from vnxd.host import starting
 from vnxd.host.text import one_line
 from vnxd.ui import figures
 
@@ -22,6 +23,8 @@ def verdict(status: StatusReport) -> Text:
 
     It begins with a sign and a word, which say as much as its colour does.
     """
+    if (pct := status.daemon.starting_pct) is not None:
+        return Text(f"! vnxd {starting.describe(pct)}", "bold yellow")
     if not status.daemon.running:
         return Text("✗ vnxd is not running: start it with `vnxd start`", "bold red")
     needs, hindrances = list(_needs(status)), list(_hindrances(status))

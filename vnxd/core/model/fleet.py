@@ -12,6 +12,9 @@ from vnxd.core.model.values import Spend
 from vnxd.core.reasons import Reason
 from vnxd.core.receipts import AskAnswered, AskClosed, CheckError, Predecessor, ReviewVerdict
 
+LARGE = 500
+"""The most dispatches and landings that the daemon's loop has the time to look through."""
+
 
 class Finished(Struct, frozen=True):
     """A dispatch that has ended or been held, as agents are told of it."""
@@ -95,6 +98,10 @@ class Fleet(Struct, kw_only=True):
     night_shift: NightShift = field(default_factory=NightShift)
     test_changes: list[TestChange] = []
     merge_queue: MergeQueue = field(default_factory=MergeQueue)
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.dispatches) + len(self.merge_queue.landings) > LARGE
 
     def group_of(self, dispatch: Dispatch) -> Group | None:
         return self.groups.get(dispatch.spec.group or "")

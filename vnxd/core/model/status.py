@@ -203,6 +203,8 @@ class DaemonStatus(Struct, frozen=True):
     pid: int | None
     version: str | None = None
     write_error: str | None = None
+    starting_pct: int | None = None
+    """How much of its ledger it has read, while it is starting and cannot answer."""
 
 
 class ClusterStatus(Struct, frozen=True, kw_only=True):
