@@ -15,8 +15,9 @@ from vnxd.agents.live.launch_directory import ContextNoteRule, Rule, Verdicts
 from vnxd.core.model.hook_policy import HandoverRequest, HookPolicy, Tools
 
 VETO = "vnxd rotates this session instead"
-NO_NOTES = "Writing that file needs a person. State each decision on a line that begins `Decision:` instead."
-NO_HANDOVER_FILE = "Writing that file needs a person. Give the whole handover as your reply instead."
+_NOT_WRITTEN = "vnxd: that file was not written, as it needs a person's permission. "
+NO_NOTES = _NOT_WRITTEN + "State each decision on a line that begins `Decision:` instead."
+NO_HANDOVER_FILE = _NOT_WRITTEN + "Give the whole handover as your reply instead."
 HANDED_OVER = "vnxd has the handover"
 _IN_SUBAGENT = '"agent_id": ?"[^"]+".*"tool_name":'
 _ANY = "."
