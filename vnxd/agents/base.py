@@ -118,6 +118,11 @@ class Watcher(ABC):
 
     @property
     @abstractmethod
+    def cost_due(self) -> bool:
+        """The CLI's figure for the last turn's cost is on its way, and would be lost with the session."""
+
+    @property
+    @abstractmethod
     def has_hooks(self) -> bool:
         """Something other than a status line, which runs even with hooks off, has told of the session."""
 

@@ -34,6 +34,7 @@ WAITING_SECONDS = 1.0
 IDLE_SECONDS = 2.0
 AFTER_HOOK_SECONDS = 0.3
 REMEMBERED_PARAGRAPHS = 200
+LAST_COST_SECONDS = 2.0
 
 
 class AgentProcess:
@@ -277,11 +278,18 @@ class AgentProcess:
             worktree = self.spec.home.worktree(self.spec.terminal)
             await anyio.to_thread.run_sync(processes.end_detached, marker, self._os_process, worktree)
 
+    async def take_last_cost(self) -> None:
+        """Wait for the CLI's own figure for the turn that has just ended, before its session is given up."""
+        with anyio.move_on_after(LAST_COST_SECONDS):
+            while self.watcher.cost_due and self.reading and not self.exit:  # noqa: ASYNC110 (`watch` looks)
+                await anyio.sleep(EAGER_SECONDS)
+
     async def end(self) -> None:
         """End the process and all that it started, and report the last reading."""
         self.closed.set()
         self.preparing.cancel()
         await self.located.wait()
+        await self.take_last_cost()
         async with self.typing:
             marker = launcher.marker(self.spec.home, self.spec.terminal, self.launch)
             server = self.pane.server_pid if self.pane else None

@@ -44,6 +44,8 @@ class PromptSender:
 
     async def deliver(self) -> Delivered:
         process, delivery = self._process, self._delivery
+        if delivery.purpose is Purpose.CLEAR:
+            await process.take_last_cost()
         if process.spec.headless:
             return self._queue_prompt()
         try:

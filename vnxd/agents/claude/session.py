@@ -11,11 +11,13 @@ import time
 from pathlib import Path
 
 from vnxd.agents.claude import errors
+from vnxd.agents.claude.cost_forecast import CostForecast
 from vnxd.agents.claude.hooks import INTERIM, STATUS_LINE
 from vnxd.agents.claude.transcript import Transcript
 from vnxd.agents.live.session import Payload, Session
 from vnxd.agents.transcripts import usage_windows
 from vnxd.agents.transcripts.timeline import Timeline
+from vnxd.core.dispatch import result_line
 from vnxd.core.model.readings import Activity, Outcome, Turn, UsageWindow, full_until
 from vnxd.host import files
 
@@ -46,6 +48,7 @@ class ClaudeSession(Session):
         self._end: tuple[float, Turn] | None = None
         self._windows: dict[str, UsageWindow] = {}
         self._cost_is_interim = False
+        self._forecast = CostForecast()
         self._waiting_for: object = None
         self._asking = self._compacting = False
         self._registry_file: Path | None = None
@@ -119,6 +122,25 @@ class ClaudeSession(Session):
         return self._cost_is_interim or (shown is not None and logged is not None and shown != logged)
 
     @property
+    def foreseen_cost_usd(self) -> float | None:
+        return self._forecast.cost_usd(self.log.costs.cost_usd, self.log.model)
+
+    def _compare_costs(self) -> None:
+        log = self.log
+        if self._status_tokens == log.context_tokens and self._status_at >= log.measured_at:
+            self._forecast.compare(log.measured_at, log.model, self.cost_usd, log.costs.cost_usd)
+
+    def _needs_status_line(self) -> bool:
+        """Return whether the end of a turn must wait for it. Without a Result line, no dispatch is next."""
+        if self._windows:
+            return True
+        if self.log.costs.own_price(self.log.model):
+            return False
+        if self.foreseen_cost_usd is None or self._cost_is_interim or not self._end:
+            return True
+        return not result_line.read(self._end[1]).has_result_line
+
+    @property
     def background(self) -> dict[str, str]:
         return {str(each.get("id")): _describe(each) for each in (*self._tasks, *self._crons)}
 
@@ -181,7 +203,8 @@ class ClaudeSession(Session):
         return "idle" if limited and (status, self._waiting_for) == ("waiting", "dialog open") else status
 
     def activity(self, now: float) -> Activity:
-        status, transcript = self._turn_status(), self.log
+        status, transcript, self.cost_due = self._turn_status(), self.log, False
+        self._compare_costs()
         if status == "busy" and self._only_teammates_rest(now):
             status = "idle"
         # The registry can say idle a moment before the transcript says why, so that change is a sign too.
@@ -203,8 +226,8 @@ class ClaudeSession(Session):
         elif ended_at:
             last_sign = self._end[0] if self._end else ended_at
             current = self._status_at >= last_sign and not self.cost_trails
-            needless = not self._windows and bool(transcript.costs.own_price(transcript.model))
-            over = current or needless or now - last_sign >= COST_SECONDS
+            self.cost_due = not current and now - last_sign < COST_SECONDS
+            over = not self.cost_due or not self._needs_status_line()
         elif status:
             over = quiet >= SILENT_END_SECONDS
         else:

@@ -41,6 +41,8 @@ class Teammate:
 
 class Session(ABC):
     log: Log
+    cost_due = False
+    """Its turn has just ended, and the CLI's own figure for the cost is on its way."""
 
     def __init__(self, session_id: str, started_at: float, resumed: bool, timeline: Timeline) -> None:
         self.id = session_id
@@ -106,6 +108,11 @@ class Session(ABC):
     def cost_trails(self) -> bool:
         """Whether `cost_usd` is known to lack a request that the log has."""
         return False
+
+    @property
+    def foreseen_cost_usd(self) -> float | None:
+        """What `cost_usd` will be once it has all that the log has, if that can be told."""
+        return None
 
     @property
     def usage_windows_at(self) -> float:

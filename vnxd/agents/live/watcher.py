@@ -62,8 +62,13 @@ class HookWatcher(Watcher):
     @property
     def expects_change(self) -> bool:
         return self._session is not None and (
-            self._session.settling or not self._ready or self.requests.expects_change
+            self._session.settling or self.cost_due or not self._ready or self.requests.expects_change
         )
+
+    @property
+    def cost_due(self) -> bool:
+        session = self._session
+        return bool(session and session.cost_due and not session.log.costs.own_price(session.log.model))
 
     @property
     def has_hooks(self) -> bool:
@@ -229,6 +234,8 @@ class HookWatcher(Watcher):
             return costs.cost_usd if costs.own_price(session.log.model) else None  # The figure is on its way.
         if session.cost_usd is None or costs.own_price(session.log.model):
             return session.cost_usd if costs.cost_usd is None else costs.cost_usd
+        if (foreseen := session.foreseen_cost_usd) is not None:
+            return max(session.cost_usd, foreseen)
         # Headless, the exact figure comes only at a turn's end. Elsewhere it is waited for until then.
         behind = self._launch_dir.inbox.exists() if activity is Activity.BUSY else session.cost_trails
         return max(session.cost_usd, costs.cost_usd or 0) if behind else session.cost_usd
