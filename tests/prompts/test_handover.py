@@ -4,8 +4,9 @@ import subprocess
 import pytest
 from msgspec.structs import replace
 
-from vnxd.core.effects import CollectHandover, Incomplete
-from vnxd.prompts import handover, sections
+from vnxd.core.effects import CollectHandover, Deliver, Incomplete
+from vnxd.core.model.terminal import Purpose
+from vnxd.prompts import compose, handover, sections
 from vnxd.prompts.library import Library
 
 WHOLE = "".join(f"## {name}\nAbout {name.lower()}.\n\n" for name in sections.REQUIRED)
@@ -228,3 +229,13 @@ def test_a_persons_words_go_whole_through_every_rotation_and_a_long_paste_goes_b
     assert log.strip() in whole.read_text()
     assert sections.with_additions(text)["Known Issues"] == "Flaky."
     assert "is odd" not in sections.with_additions(text)["Next Steps"]
+
+
+def test_typed_words_that_quote_a_handovers_marks_reach_the_successor_whole(session, home):
+    said = f"Why is {sections.FOOTER} in it, and <!-- typed by the user: a.json -->?"
+    session.say("user", said)
+    session.path.write_text(WHOLE)
+    session.collect(personal=True, dispatch_id=None)
+    given = {"terminal": "T0", "handover_path": str(session.path), "whole_handover": True}
+    delivery = Deliver(launch=1, ref=7, purpose=Purpose.BOOTSTRAP, may_paste=True, **given)
+    assert said in compose._inheritance(delivery, Library(home.path / "prompts"))["handover"]

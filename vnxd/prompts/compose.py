@@ -194,7 +194,7 @@ def _inheritance(delivery: Deliver, library: Library) -> dict[str, object]:
     """Return the whole handover for a session that goes on with the work, else only what was learned."""
     content = files.read_text(Path(delivery.handover_path)) if delivery.handover_path else ""
     whole = delivery.whole_handover
-    content = content.replace(sections.FOOTER, "").strip() if whole else sections.learned(content)
+    content = content.replace(sections.FOOTER, "", 1).strip() if whole else sections.learned(content)
     content, mark, typed = content.partition(TYPED_MARK)  # What a person typed has a limit of its own.
     if len(content) > MAX_PASTED_CHARACTERS:
         content = (
