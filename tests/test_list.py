@@ -304,9 +304,8 @@ def test_a_question_is_shown_without_its_result_line_and_running_work_not_as_unp
     assert "$?" not in empty.run("list").stdout
 
 
-def test_wait_completes_an_id_only_once_no_waiting_file_can_have_it(empty):
+def test_wait_takes_no_other_dispatch_for_the_one_named_and_says_which_id_is_whole(empty):
     empty.finish("job-10")
-    assert "job-10 completed" in empty.run("wait", "job-1").stderr
-    (empty.home.queue / "batch.json").write_text('[{"id": "job-1", "instruction": "Go on"}]')
     waited = empty.run("wait", "job-1")
-    assert (waited.exit_code != 0, "job-10" in waited.stderr) == (True, False)
+    assert waited.exit_code == 1
+    assert "`wait` takes a whole id, such as job-10" in str(waited.exception)

@@ -59,7 +59,7 @@ def test_several_dispatches_are_steered_at_once_and_one_refusal_stops_no_other(s
     assert "cannot cancel nobody" in simulated.run("cancel", "fix-a", "nobody", "do", expect=1).stderr
     assert {each["dispatch_id"] for each in simulated.receipts("dispatch_cancelled")} == {"fix-a", "docs"}
     simulated.run("retry", "docs", "fix-a")
-    assert "docs completed" in simulated.run("wait", "do").stderr
+    simulated.run("wait", "docs")
 
 
 def test_another_project_s_fleet_is_reached_with_c_and_listed_with_the_others(simulated):

@@ -8,7 +8,7 @@ import click
 from vnxd.cli import suggestions
 from vnxd.cli.options import DURATION, find_home, json_option, locating, print_json, say
 from vnxd.client import batch
-from vnxd.client.wait import wait_for, whole_ids
+from vnxd.client.wait import wait_for
 from vnxd.client.waiter import Waiter
 from vnxd.core.receipts.dispatches import STRAY_WORK
 from vnxd.host.text import one_line, visible
@@ -51,7 +51,6 @@ def wait(
       vnxd wait "$(vnxd add 'Fix the login test')" --timeout 1h
     """
     home = find_home()
-    ids = whole_ids(home, ids)
     waiter, over = wait_for(home, ids, timeout, say, from_now=from_now)
     ended = {name: found for name, found in waiter.states.items() if found[0] != "open"}
     standings = waiter.landings.standings(ended)

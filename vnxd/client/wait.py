@@ -1,12 +1,10 @@
 """Waiting for dispatches to end, or for the queue to drain."""
 
-import os
 import time
 from collections.abc import Callable
 
 from vnxd.client.connection import POLL_SECONDS, RESTART_SECONDS
-from vnxd.client.ids import resolve
-from vnxd.client.intake import await_all, await_intake
+from vnxd.client.intake import await_intake
 from vnxd.client.waiter import Waiter
 from vnxd.host import control, lock
 from vnxd.host.paths import Home
@@ -14,17 +12,6 @@ from vnxd.host.text import visible
 from vnxd.insight.story import namesake
 
 OBSTACLE_SECONDS = 2
-
-
-def whole_ids(home: Home, names: tuple[str, ...]) -> tuple[str, ...]:
-    """Complete each beginning of an id, unless a file still waits that may have that very id."""
-    if all(_is_known(home, name) for name in names) or await_all(home):
-        return names
-    return tuple(resolve(home, name) for name in names)
-
-
-def _is_known(home: Home, name: str) -> bool:
-    return os.path.exists(home.dispatches / name) or os.path.exists(home.queue / f"{name}.md")
 
 
 def wait_for(

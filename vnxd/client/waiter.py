@@ -223,4 +223,6 @@ class Waiter:
                 self._take(row)
                 if dispatch_id in self._recorded:
                     return
-        raise VnxdError(f"no dispatch has the id {dispatch_id}; see `vnxd list`")
+            longer = index.ids_beginning(dispatch_id, 3)
+        advice = f"`wait` takes a whole id, such as {' or '.join(longer)}" if longer else "see `vnxd list`"
+        raise VnxdError(f"no dispatch has the id {dispatch_id}; {advice}")
