@@ -4,18 +4,14 @@ import os
 import sys
 import time
 
-import anyio
 import click
 import msgspec
 from platformdirs import user_config_path
 
-from vnxd import agents
 from vnxd.cli.options import find_home, given_config, json_option, locating, print_json, say
-from vnxd.cli.web import require_extra
 from vnxd.client import service as client
 from vnxd.core.errors import VnxdError
-from vnxd.daemon.main import preflight
-from vnxd.host import environment, systemd, tmux, units
+from vnxd.host import systemd, units
 from vnxd.host.paths import Home
 
 POLL_SECONDS = 1.0
@@ -45,6 +41,10 @@ def install(now: bool, only_print: bool, web: bool) -> None:
     Example:
       vnxd service install --now
     """
+    from vnxd import agents
+    from vnxd.cli.web import require_extra
+    from vnxd.daemon.main import preflight
+
     if now and only_print:
         raise click.UsageError("--print writes nothing, so --now has nothing to start; give one of them")
     home, config = find_home(), given_config()
@@ -137,6 +137,11 @@ def serve_tmux() -> None:
     Example:
       vnxd service tmux
     """
+    import anyio
+
+    from vnxd import agents
+    from vnxd.host import environment, tmux
+
     home = find_home()
     home.create()
     environment.cleanse(agents.session_variables())
