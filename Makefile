@@ -20,7 +20,7 @@ AGENTS := .tools/.installed-$(firstword $(shell echo $(AGENT_CLIS) $(ORACLES) | 
 LIBRARY := .tools/inflection-0.5.1.tar.gz
 OTHER_TMUX := .tools/tmux-$(TMUX_VERSION)
 
-.PHONY: demo test test-slow test-tools test-install test-tmux thorough lint night soak seeds staggering bench \
+.PHONY: demo test test-slow test-tools test-install test-tmux test-systemd thorough lint night soak seeds staggering bench \
 	picture schema diagrams prices installs tmux programs
 
 demo: $(RUN) tmux
@@ -40,6 +40,16 @@ test-install: $(DEV) installs tmux
 test-tmux: $(DEV) $(AGENTS) $(OTHER_TMUX)/bin/tmux
 	PATH="$$PWD/$(OTHER_TMUX)/bin:$$PATH" && [ "$$(tmux -V)" = "tmux $(TMUX_VERSION)" ] && \
 	  scripts/isolated $(BIN)/pytest -n 0 $(TMUX_TESTS)
+
+test-systemd: $(DEV) .tools/vm/disk
+	@scripts/need qemu-system-x86_64 qemu-system-x86 qemu
+	PATH=$$PATH:/usr/sbin scripts/build-vm-python $(BIN)/pip .tools/vm/python
+	$(BIN)/pytest -n 0 -v tests/systemd/units.py $(ARGS)
+
+.tools/vm/disk: scripts/build-vm
+	@scripts/need mmdebstrap "mmdebstrap e2fsprogs" mmdebstrap
+	mkdir -p .tools/vm
+	scripts/build-vm .tools/vm
 
 thorough: $(DEV) test-tools $(LIBRARY)
 	$(PYTEST) --thorough $(ARGS)
