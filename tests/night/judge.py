@@ -103,9 +103,8 @@ def unlogged(evidence):
     return [
         last
         for session, (*earlier, last) in _by_session(evidence).items()
-        if last.dispatch.startswith(("crash", "loop"))
-        and last.reply.call
-        and _total(earlier) == +evidence.spend.get(session, Counter())
+        if last.dispatch.startswith(("crash", "loop")) and last.reply.call
+        if _total(earlier) == +evidence.spend.get(session, Counter())
     ]
 
 
