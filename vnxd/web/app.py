@@ -11,7 +11,7 @@ from vnxd.queue.formats import MAX_FILE_BYTES
 from vnxd.web import errors, guard, sign_in
 from vnxd.web.api import openapi, reading, steering
 from vnxd.web.metrics import Metrics
-from vnxd.web.pages import asks, assets, dispatch, fleet, report, rot, work
+from vnxd.web.pages import asks, assets, dispatch, fleet, frame, report, rot, work
 from vnxd.web.site import AnyRequest, Site, ThisSite
 
 
@@ -22,13 +22,13 @@ def get_metrics(request: AnyRequest) -> Response[str]:
     return Response(request.app.state.metrics.text().decode(), media_type=content_type)
 
 
-@get("/changes", include_in_schema=False, middleware=[guard.STREAM_LIMIT])
+@get("/changes", include_in_schema=False, middleware=[guard.limit_streams])
 async def get_changes(site: ThisSite) -> Stream:
     return reading.event_stream(site.changes.events())
 
 
 def application(site: Site) -> ASGIApp:
-    pages = (sign_in, asks, work, dispatch, fleet, report, rot, assets)
+    pages = (sign_in, asks, work, dispatch, fleet, report, rot, frame, assets)
     app = Litestar(
         [
             Router("/api/v1", route_handlers=[*reading.ROUTES, *steering.ROUTES]),
@@ -38,7 +38,9 @@ def application(site: Site) -> ASGIApp:
             get_metrics,
         ],
         dependencies={"site": Provide(lambda: site, sync_to_thread=False)},
-        state=State({"site": site, "metrics": Metrics(site.home), "reports": report.Reports(site.home)}),
+        state=State(
+            {"site": site, "streams": 0, "metrics": Metrics(site.home), "reports": report.Reports(site.home)}
+        ),
         exception_handlers={Exception: errors.respond},
         openapi_config=openapi.config(),
         request_max_body_size=MAX_FILE_BYTES,

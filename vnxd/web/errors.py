@@ -49,7 +49,7 @@ def problem(error: Exception) -> Problem:
 
 def respond(request: AnyRequest, error: Exception) -> Response[object]:
     found = problem(error)
-    if found.status == HTTPStatus.INTERNAL_SERVER_ERROR:
+    if not isinstance(error, HTTPException | VnxdError | OSError):
         trace = request.app.state.site.secrets.mask("".join(traceback.format_exception(error)))
         log.error(f"cannot serve {visible(request.scope['path'])}", trace=trace)
     headers = error.headers if isinstance(error, HTTPException) else None

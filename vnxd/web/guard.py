@@ -11,7 +11,6 @@ from litestar.exceptions import (
     PermissionDeniedException,
     TooManyRequestsException,
 )
-from litestar.middleware import ASGIMiddleware
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from vnxd.core.model.actor import PERSON
@@ -104,22 +103,19 @@ def is_signed_in(request: AnyRequest, site: Site) -> bool:
     return site.credentials.accepts("cookie", request.cookies.get(site.cookie_name, ""))
 
 
-class _StreamLimit(ASGIMiddleware):
-    """Refuses a stream once the routes that share this have `MAX_STREAMS` open."""
+def limit_streams(app: ASGIApp) -> ASGIApp:
+    """Wrap a route, so that it refuses once the routes that have this hold `MAX_STREAMS` open."""
 
-    def __init__(self) -> None:
-        self._open = 0
-
-    async def handle(self, scope: Scope, receive: Receive, send: Send, next_app: ASGIApp) -> None:
-        if self._open >= MAX_STREAMS:
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        state = scope["litestar_app"].state
+        if state.streams >= MAX_STREAMS:
             raise TooManyRequestsException(
                 f"{MAX_STREAMS} streams are open already; close one", headers={"retry-after": "5"}
             )
-        self._open += 1
+        state.streams += 1
         try:
-            await next_app(scope, receive, send)
+            await app(scope, receive, send)
         finally:
-            self._open -= 1
+            state.streams -= 1
 
-
-STREAM_LIMIT = _StreamLimit()
+    return serve

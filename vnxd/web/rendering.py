@@ -56,6 +56,10 @@ def _roughly(seconds: float) -> str:
     return "<1m"
 
 
+def _waited(seconds: float) -> str:
+    return "just now" if seconds < 60 else f"for {_roughly(seconds)}"
+
+
 def _ago(moment: datetime) -> str:
     seconds = time.time() - moment.timestamp()
     return "just now" if seconds < 60 else f"{_roughly(seconds)} ago"
@@ -99,6 +103,7 @@ def _environment() -> jinja2.Environment:
         "roughly": _roughly,
         "sentence": _sentence,
         "tokens": figures.tokens,
+        "waited": _waited,
         "work": _work_address,
     }
     return made

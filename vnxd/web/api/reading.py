@@ -25,6 +25,7 @@ from vnxd.core.model.inbox import Ask
 from vnxd.host.moments import parse_moment
 from vnxd.web.api.openapi import Operation
 from vnxd.web.changes import POLL_SECONDS
+from vnxd.web.guard import limit_streams
 from vnxd.web.site import AnyRequest, Site, ThisSite, terminal_named
 
 T = TypeVar("T")
@@ -145,7 +146,7 @@ def get_screen(site: ThisSite, terminal: FromPath[str]) -> Screen:
         raise NotFoundException(str(error)) from None
 
 
-@query("/receipts", media_type="text/event-stream")
+@query("/receipts", media_type="text/event-stream", middleware=[limit_streams])
 def get_receipts(
     site: ThisSite,
     last_event_id: Annotated[int | None, HeaderParameter(name="Last-Event-ID", ge=0, le=_MOST)] = None,

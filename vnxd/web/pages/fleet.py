@@ -24,7 +24,8 @@ def fleet(request: AnyRequest, site: ThisSite, screen: FromQuery[str] = "") -> s
         shown, screens = {screen, *(each.name for each in status.terminals[:SCREENS])}, {}
         with contextlib.suppress(VnxdError):
             screens = {name: site.secrets.mask(it) for name, it in read_screens(site.home, shown).items()}
-        own = {it.name: notes.of_terminal(it, explained=True) for it in status.terminals}
+        answerable = {each.terminal for each in status.asks if each.meanings and not each.is_off_terminal}
+        own = {it.name: notes.of_terminal(it, explained=it.name in answerable) for it in status.terminals}
         return {
             "verdict": health.verdict(status),
             "notes": list(notes.of_fleet(status)),

@@ -5,12 +5,13 @@ from typing import TypeVar
 from urllib.parse import urlencode
 
 from litestar import Response, get
+from litestar.params import FromQuery
 from markupsafe import Markup
 
 from vnxd.client.status import StatusReport, get_status
 from vnxd.ui import pages
 from vnxd.web import guard, rendering
-from vnxd.web.site import AnyRequest, Site
+from vnxd.web.site import AnyRequest, Site, ThisSite
 
 T = TypeVar("T")
 Values = Mapping[str, object]
@@ -39,6 +40,12 @@ def draw(request: AnyRequest, site: Site, template: str, gather: Callable[[Statu
     return once((request.scope["path"], request.scope["query_string"]), drawn)
 
 
+@page("/frame")
+def frame_alone(request: AnyRequest, site: ThisSite, tab: FromQuery[str] = "") -> str:
+    """The header, for a page whose content stands still."""
+    return draw(request, site, "frame.html", lambda status: {"tab": tab})
+
+
 def tone(style: object) -> str:
     """Return the class that stands for a colour of the terminal's."""
     return next((name for colour, name in _TONES.items() if colour in str(style)), "")
@@ -53,3 +60,6 @@ def with_charts(html: str) -> Response[str]:
     """Send a page whose charts are sized by `style` attributes."""
     policy = f"{guard.POLICY}; style-src-attr 'unsafe-inline'"
     return Response(html, media_type="text/html", headers={"content-security-policy": policy})
+
+
+ROUTES = (frame_alone,)

@@ -4,6 +4,7 @@
 const QUIET_MS = 10000;
 const SETTLE_MS = 700;
 const main = document.querySelector("main");
+const content = document.getElementById("content");
 const offline = document.getElementById("offline");
 const otherTabs = new BroadcastChannel("changes");
 let fetching = null;
@@ -30,7 +31,7 @@ function update(old, fresh) {
   if (old.nodeName !== "TEXTAREA") updateChildren(old, fresh);
 }
 
-// Children are matched by id, or else by their order. Moving one loses its focus, so removals come first.
+// Children are matched by id, or else by their order.
 function updateChildren(old, fresh) {
   const kind = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""}`;
   const unused = new Map();
@@ -85,15 +86,18 @@ function holdMovedAsks(change) {
 
 async function fetchPage(shared) {
   const headers = { accept: "text/html", ...(shared && { "vnxd-round": "1" }) };
-  const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(30000) });
+  const onlyFrame = content.dataset.live === "frame";
+  const address = onlyFrame ? `/frame?tab=${content.dataset.tab}` : location.href;
+  const response = await fetch(address, { headers, signal: AbortSignal.timeout(30000) });
   const text = await response.text();
   if (response.status === 401 && !hasDraft(main)) return location.reload();
   if (text === lastText) return;
   const page = new DOMParser().parseFromString(text, "text/html");
   if (!page.getElementById("content") || (!response.ok && hasDraft(main))) throw new Error("that is no page");
   lastText = text;
-  document.title = page.title;
-  holdMovedAsks(() => ["top", "content"].forEach((id) => update(document.getElementById(id), page.getElementById(id))));
+  if (!onlyFrame) document.title = page.title;
+  const parts = ["top", onlyFrame ? "standing" : "main"];
+  holdMovedAsks(() => parts.forEach((id) => update(document.getElementById(id), page.getElementById(id))));
 }
 
 // Fetches the page, after any fetch that is under way. A `shared` one may be that of the server's last call.
@@ -112,10 +116,10 @@ function refresh(shared = false) {
 
 // `news` has the dispatches with new receipts. It is null if anything may have changed, and false for a lost server.
 function hear(news) {
-  const [when, id] = main.dataset.live.split(" ");
-  if (document.hidden || when === "never") return;
+  const [when, id] = content.dataset.live.split(" ");
+  if (document.hidden) return;
   if (news === false) offline.hidden = false;
-  else if (when === "always" || !news || news.some((each) => each.startsWith(id)) || Date.now() > fetchedAt + QUIET_MS) refresh(true);
+  else if (when !== "about" || !news || news.some((each) => each.startsWith(id)) || Date.now() > fetchedAt + QUIET_MS) refresh(true);
 }
 
 function listen(signal) {
@@ -141,7 +145,7 @@ function listen(signal) {
 let listening = new AbortController();
 function listenWhileVisible() {
   listening.abort();
-  if (document.hidden || main.dataset.live === "never") return;
+  if (document.hidden) return;
   const { signal } = (listening = new AbortController());
   if (navigator.locks) navigator.locks.request("changes", { signal }, () => signal.aborted || listen(signal)).catch(() => {});
   else listen(signal);
