@@ -153,6 +153,7 @@ class Engine:
         if self._records.hook("PostToolBatch", **fields, tool_calls=calls).get("continue") is not False:
             return False
         self._records.write({"type": "attachment", "attachment": {"type": "hook_stopped_continuation"}})
+        self._records.write({"type": "system", "subtype": "turn_duration"})
         return True
 
     def _fail(self, error: str, text: str, *, hook: bool = True) -> None:
