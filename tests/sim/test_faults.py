@@ -6,9 +6,11 @@ import pytest
 
 from tests.sim import seeds
 from tests.sim.promises import receipts
+from tests.support import ledgers
 from tests.support.scenario import Scenario, grow
 from tests.support.work import Work
 from vnxd.core import receipts as r
+from vnxd.insight.report import events
 
 SEEDS = 140
 MOST_SEEDS = 600
@@ -103,6 +105,7 @@ def test_seeded_storms_break_no_promise_and_reach_every_named_path_and_receipt()
             break
         with seeds.build(seed) as world:
             assert seeds.finish(world) == [], f"run `python -m tests.sim.seeds 1 {seed}`"
+        assert all(map(events.read, ledgers.rows(world))), "the report would call a sound receipt damaged"
         unreached -= {r.event_type(kind.__name__) for kind in {type(each) for _, each in world.ledger}}
         unreached -= {name for name, reached in PATHS.items() if reached(world)}
     assert unreached == set()

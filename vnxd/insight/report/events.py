@@ -87,7 +87,8 @@ class Event(Struct, frozen=True, kw_only=True, gc=False):
     arm: str | None = None
     control_pct: Amount | None = None
     verified: bool | None = None
-    checks: tuple[str, ...] = ()
+    checks: tuple[str, ...] | dict[str, str] = ()
+    """Their names. A landed branch's receipt has them as the keys of a table."""
     fork: object = None
 
 
