@@ -137,7 +137,9 @@ class Demo:
 @click.option("--web", "on_web", is_flag=True, help="Show the fleet in your browser, for you to steer.")
 @click.option("--port", type=click.IntRange(0, 65535), help="For --web. Default: any that is free.")
 def demo(on_web: bool, port: int | None) -> None:
-    """Watch a fleet of simulated agents work, rotate and land their work. It needs tmux, and git to land.
+    """Watch simulated agents work, rotate and land their work.
+
+    It needs tmux, and git to land.
 
     \b
     Examples:

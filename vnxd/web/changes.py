@@ -5,7 +5,6 @@ once and each address is drawn once.
 """
 
 import contextlib
-import os
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Hashable
@@ -22,9 +21,9 @@ T = TypeVar("T")
 POLL_SECONDS = 0.05
 CLOCK_SECONDS = 3.0
 """A context, a screen and a waiting time change without a receipt."""
-PROCESSOR_SHARE = 0.02
-BURST_SECONDS = 0.5
-"""Once the rounds have taken this much more than their share of a core, they come only by the clock."""
+STEADY_RECEIPTS_A_SECOND = 3
+BURST_RECEIPTS = 60
+"""A daemon that is this far above the steady rate is busy, so rounds then come only by the clock."""
 _LEAST_PAUSE_SECONDS = 0.1
 
 
@@ -72,15 +71,14 @@ class Changes:
                 await self._call_listeners()
 
     async def _call_listeners(self) -> None:
-        reader, seen, debt = Reader(self._home.ledger), None, 0.0
-        called_at, used = time.monotonic(), _processor_seconds()
+        reader, seen, excess, called_at = Reader(self._home.ledger), None, 0.0, time.monotonic()
         while self._listeners:
             waited = time.monotonic() - called_at
-            if waited >= CLOCK_SECONDS or (debt < BURST_SECONDS and self._signs() != seen):
-                earlier, seen, before, used = seen, self._signs(), used, _processor_seconds()
-                debt = min(max(0, debt + used - before - waited * PROCESSOR_SHARE), 1.1 * BURST_SECONDS)
-                called_at = time.monotonic()
-                ids = {row["dispatch_id"] for _, row in reader.new() if "dispatch_id" in row}
+            if waited >= CLOCK_SECONDS or (excess < BURST_RECEIPTS and self._signs() != seen):
+                earlier, seen, called_at = seen, self._signs(), time.monotonic()
+                named = [row.get("dispatch_id") for _, row in reader.new()]
+                excess = min(max(0, excess + len(named) - waited * STEADY_RECEIPTS_A_SECOND), BURST_RECEIPTS)
+                ids = set(filter(None, named))
                 self._call(list(ids) if earlier and earlier[0] == seen[0] else None)
                 await anyio.sleep(_LEAST_PAUSE_SECONDS)
             await anyio.sleep(POLL_SECONDS)
@@ -98,8 +96,3 @@ class Changes:
             with contextlib.suppress(OSError):
                 signs.append(((found := path.stat()).st_mtime_ns, found.st_size))
         return signs
-
-
-def _processor_seconds() -> float:
-    """Return the time that this process has used, with that of its calls to git and tmux."""
-    return sum(os.times()[:4])

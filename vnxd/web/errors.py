@@ -9,7 +9,6 @@ import msgspec
 import structlog
 from litestar import Response
 from litestar.exceptions import HTTPException, ValidationException
-from litestar.response.base import ASGIResponse
 
 from vnxd.client.steering import MessageTooLong
 from vnxd.core.errors import VnxdError
@@ -60,11 +59,11 @@ def respond(request: AnyRequest, error: Exception) -> Response[object]:
     return Response(page, status_code=found.status, headers=headers, media_type="text/html")
 
 
-def before_sign_in(request: AnyRequest, refusal: HTTPException, *, remark: str = "") -> ASGIResponse:
+def before_sign_in(request: AnyRequest, refusal: HTTPException, *, remark: str = "") -> Response[object]:
     """Answer someone who may not be signed in, and so learns nothing of the fleet and gets no other file."""
     status, headers = refusal.status_code, refusal.headers or {}
     if status != HTTPStatus.UNAUTHORIZED or not _wants_page(request):
-        return ASGIResponse(body=msgspec.json.encode(problem(refusal)), status_code=status, headers=headers)
+        return Response(problem(refusal), status_code=status, headers=headers, media_type="application/json")
     page = rendering.render_alone("sign_in.html", remark=remark)
     style = page.partition("<style>")[2].partition("</style>")[0]
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
@@ -73,7 +72,7 @@ def before_sign_in(request: AnyRequest, refusal: HTTPException, *, remark: str =
         "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     )
     headers = headers | {"content-security-policy": policy}
-    return ASGIResponse(body=page, status_code=status, headers=headers, media_type="text/html")
+    return Response(page, status_code=status, headers=headers, media_type="text/html")
 
 
 def _wants_page(request: AnyRequest) -> bool:

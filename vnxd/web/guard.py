@@ -52,7 +52,8 @@ def guarded(app: ASGIApp, site: Site) -> ASGIApp:
         try:
             await _admit(request, site)
         except HTTPException as refusal:
-            await errors.before_sign_in(request, refusal)(scope, receive, send_with_headers)
+            response = errors.before_sign_in(request, refusal).to_asgi_response(None, request)
+            await response(scope, receive, send_with_headers)
         else:
             await app(scope, receive, send_with_headers)
 

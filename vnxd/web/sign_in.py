@@ -5,7 +5,6 @@ from urllib.parse import parse_qs, urlsplit
 from litestar import Response, get, post
 from litestar.exceptions import NotAuthorizedException
 from litestar.response import Redirect
-from litestar.response.base import ASGIResponse
 
 from vnxd.web import errors, guard
 from vnxd.web.credentials import COOKIE_SECONDS
@@ -15,7 +14,7 @@ _MAX_FORM_BYTES = 4096
 
 
 @get("/sign-in")
-async def by_link(request: AnyRequest, site: ThisSite) -> Response[object] | ASGIResponse:
+async def by_link(request: AnyRequest, site: ThisSite) -> Response[object]:
     given = request.query_params.get("pass", "")
     if site.credentials.accepts("link", given):
         return _signed_in(request, site, "/")
@@ -25,7 +24,7 @@ async def by_link(request: AnyRequest, site: ThisSite) -> Response[object] | ASG
 
 
 @post("/sign-in", request_max_body_size=_MAX_FORM_BYTES)
-async def by_token(request: AnyRequest, site: ThisSite) -> Response[object] | ASGIResponse:
+async def by_token(request: AnyRequest, site: ThisSite) -> Response[object]:
     form = parse_qs((await request.body()).decode(errors="replace"))
     if not site.credentials.is_token(form.get("token", [""])[0].strip()):
         return _refused(request, "That is not the token.")
@@ -57,7 +56,7 @@ def _signed_in(request: AnyRequest, site: Site, location: str) -> Response[objec
     return response
 
 
-def _refused(request: AnyRequest, remark: str) -> ASGIResponse:
+def _refused(request: AnyRequest, remark: str) -> Response[object]:
     refusal = NotAuthorizedException(remark or "sign in with `vnxd web --link`")
     return errors.before_sign_in(request, refusal, remark=remark)
 
