@@ -180,6 +180,20 @@ def test_after_a_power_cut_the_dispatch_goes_on_and_you_are_told(vm):
     vm.user("vnxd ledger verify")
 
 
+def test_work_that_the_ledger_calls_complete_outlasts_a_power_cut_right_after(vm):
+    vm.user("sync")
+    vm.write(".vnxd/queue/fresh.md", "sim: steps=1 log=steps")
+    commit = vm.receipt("dispatch_completed")["commit"]
+
+    vm.cut_power()
+    vm.boot()
+
+    assert vm.user("git rev-parse vnxd/fresh").strip() == commit
+    assert vm.steps_on_branch("fresh") == steps("fresh", 1)
+    vm.user("git fsck")
+    assert vm.until(vm.alerts) == [BACK]
+
+
 def test_the_manuals_timer_adds_one_dispatch_a_day(vm):
     page = (REPOSITORY / "docs/systemd.md").read_text()
     for name, text in re.findall(r"```ini\n# (nightly-deps\.\w+)\n(.*?)```", page, re.S):
