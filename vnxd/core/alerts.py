@@ -8,8 +8,6 @@ from msgspec import Struct
 from vnxd.core import receipts as r
 from vnxd.core.asks import inbox
 from vnxd.core.landing import alerts as landing_alerts
-from vnxd.core.lifecycle import DispatchState
-from vnxd.core.model import backlog
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.inbox import Ask
 from vnxd.core.model.state import State
@@ -92,8 +90,8 @@ class AlertTracker:
         self._repairs_outlast_work = (ended or self._repairs_outlast_work) and bool(
             fleet.merge_queue.repairers
         )
-        if ended and not more_to_come and backlog.stands_still(fleet):
-            held = sum(each.state is DispatchState.HELD for each in fleet.dispatches.values())
+        if ended and not more_to_come and state.backlog.stands_still():
+            held = len(state.backlog.held)
             behind = len(fleet.dispatches) - held
             rest = f", but for {held} held" * bool(held) + f" and {behind} behind that" * bool(behind)
             yield Alert("drained", f"The queue is drained{rest}")

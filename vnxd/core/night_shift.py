@@ -4,7 +4,6 @@ from vnxd.core import receipts as r
 from vnxd.core.decision import Decision
 from vnxd.core.fold.night_shift import CAP_SECONDS
 from vnxd.core.lifecycle import LandingState
-from vnxd.core.model import backlog
 from vnxd.core.model.readings import Outcome
 from vnxd.core.model.state import State
 from vnxd.core.model.status import NightShiftStatus
@@ -77,7 +76,7 @@ def _drained(state: State) -> bool:
         return False
     queue = state.fleet.merge_queue
     landing = queue.due or any(each.state is not LandingState.HELD for each in queue.landings.values())
-    return not landing and backlog.stands_still(state.fleet)
+    return not landing and state.backlog.stands_still()
 
 
 def follow(decision: Decision, terminal: Terminal) -> None:

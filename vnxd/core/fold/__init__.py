@@ -22,6 +22,7 @@ from vnxd.core.fold import (
     terminals,
     words,
 )
+from vnxd.core.fold.routing import by_receipt
 from vnxd.core.lifecycle import DISPATCH, PROCESS, ROTATION, IllegalTransition, Phase
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet, Rescue, TestChange
@@ -61,7 +62,7 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float, utc: float | None = None)
     _apply_to_fleet(fleet, receipt, at)
     quota.apply(fleet, receipt, at)
     night_shift.apply(fleet, dispatch, terminal, receipt, at)
-    _follow_test_changes(fleet, receipt, at)
+    _remember(fleet, receipt, at)
     landings.apply(fleet, dispatch, receipt, at)
     if isinstance(receipt, r.Metered):
         _add_usage(fleet, terminal, dispatch, receipt)
@@ -96,6 +97,7 @@ def _terminal_of(fleet: Fleet, receipt: r.Receipt) -> Terminal | None:
     return fleet.terminals.get(receipt.terminal or "")
 
 
+@by_receipt
 def _apply_to_fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
     match receipt:
         case r.DaemonStopped():
@@ -136,18 +138,22 @@ def _apply_to_fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
         case r.WorkspacePrepared() | r.WorkspaceCommitted() | r.WorkspaceRemoved() if receipt.rescued_branch:
             rescue = Rescue(receipt.terminal or "", receipt.rescued_branch, at)
             fleet.rescues = [*fleet.rescues, rescue][-RECENT_RESCUES:]
-    if isinstance(receipt, r.DispatchQueued | r.DispatchRejected | r.DispatchShared):
-        fleet.recent_files.append(receipt.claim)
-        del fleet.recent_files[:-RECENT_FILES]
 
 
-def _follow_test_changes(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
-    """Remember each dispatch that passed only with its own tests, until a person has acted on it."""
-    if isinstance(receipt, r.DispatchCompleted) and receipt.changed_tests:
-        change = TestChange(receipt.dispatch_id or "", tuple(each.path for each in receipt.changed_tests), at)
-        fleet.test_changes = [*fleet.test_changes, change][-RECENT_TEST_CHANGES:]
-    elif isinstance(receipt, r.DispatchRetried | r.LandingCompleted | r.LandingWithdrawn):
-        fleet.test_changes = [each for each in fleet.test_changes if each.dispatch_id != receipt.dispatch_id]
+@by_receipt
+def _remember(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
+    """Remember the latest queue files, and work that passed only with its own tests until a person acts."""
+    match receipt:
+        case r.DispatchQueued() | r.DispatchRejected() | r.DispatchShared():
+            fleet.recent_files.append(receipt.claim)
+            del fleet.recent_files[:-RECENT_FILES]
+        case r.DispatchCompleted() if receipt.changed_tests:
+            paths = tuple(each.path for each in receipt.changed_tests)
+            change = TestChange(receipt.dispatch_id or "", paths, at)
+            fleet.test_changes = [*fleet.test_changes, change][-RECENT_TEST_CHANGES:]
+        case r.DispatchRetried() | r.LandingCompleted() | r.LandingWithdrawn():
+            name = receipt.dispatch_id
+            fleet.test_changes = [each for each in fleet.test_changes if each.dispatch_id != name]
 
 
 def _charge_budgets(fleet: Fleet, dispatch: Dispatch | None, spend: Spend, utc: float) -> None:

@@ -1,6 +1,7 @@
 """How receipts open, answer, park and close asks."""
 
 from vnxd.core import receipts as r
+from vnxd.core.fold.routing import by_receipt
 from vnxd.core.lifecycle import DISPATCH, ENDED, DispatchState
 from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.dispatch import Dispatch, Held
@@ -12,6 +13,15 @@ RECENT_ASKS = 100
 
 
 def apply(
+    fleet: Fleet, terminal: Terminal | None, dispatch: Dispatch | None, receipt: r.Receipt, at: float
+) -> None:
+    _apply(fleet, terminal, dispatch, receipt, at)
+    if fleet.answered_holds:
+        fleet.answered_holds = [name for name in fleet.answered_holds if _awaits_effect(fleet, name)]
+
+
+@by_receipt
+def _apply(
     fleet: Fleet, terminal: Terminal | None, dispatch: Dispatch | None, receipt: r.Receipt, at: float
 ) -> None:
     match receipt:
@@ -30,8 +40,6 @@ def apply(
             dispatch.parked = {name: ask for name, ask in dispatch.parked.items() if ask.answer}
         case r.TerminalStopped() | r.TerminalDown() if terminal:
             terminal.parking_since = None
-    if fleet.answered_holds:
-        fleet.answered_holds = [name for name in fleet.answered_holds if _awaits_effect(fleet, name)]
 
 
 def note_withdrawn(fleet: Fleet, dispatch: Dispatch, receipt: r.Receipt) -> None:

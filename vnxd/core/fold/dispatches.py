@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dependencies
+from vnxd.core.fold.routing import by_receipt
 from vnxd.core.lifecycle import DISPATCH, DispatchState
 from vnxd.core.model import dispatch as model
 from vnxd.core.model.dispatch import Attempt, Branch, Dispatch, InterruptedSession
@@ -47,9 +48,17 @@ def create(
 
 def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float) -> None:
     """Apply what the receipt says to the state that the dispatch is leaving, and then move it on."""
-    attempt = dispatch.attempt
     if terminal:
         _apply_on_terminal(fleet, dispatch, terminal, receipt, at)
+    _apply(fleet, dispatch, terminal, receipt, at)
+    change_state(fleet, dispatch, terminal, receipt, at)
+
+
+@by_receipt
+def _apply(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    attempt = dispatch.attempt
     match receipt:
         case r.HandoverAccepted():
             attempt.handover_path, attempt.interrupted_session = receipt.handover_path, None
@@ -74,7 +83,6 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
                 terminal.crashes = 0
         case r.DispatchEnded():
             _remember_ending(fleet, dispatch, terminal, receipt)
-    change_state(fleet, dispatch, terminal, receipt, at)
 
 
 def _edit(fleet: Fleet, dispatch: Dispatch, receipt: r.DispatchEdited) -> None:
@@ -147,6 +155,7 @@ def _status(
             assert_never(state)
 
 
+@by_receipt
 def _apply_on_terminal(
     fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: r.Receipt, at: float
 ) -> None:
@@ -187,7 +196,13 @@ def _apply_on_terminal(
             attempt.interrupted_session = interrupted(fleet, terminal, Cause.ROTATION_INTERRUPTED, at)
         case r.DispatchChecking():
             terminal.prompt, dispatch.failing = None, ()
-        case _ if isinstance(receipt, model.CheckResult) and dispatch.checking:
+        case (
+            r.CheckPassed()
+            | r.CheckFailed()
+            | r.CheckError()
+            | r.ProtectedTestsFailed()
+            | r.GovernanceViolation()
+        ) if dispatch.checking:
             dispatch.checking.results.append(receipt)
             if isinstance(receipt, r.CheckFailed):
                 dispatch.failing += (receipt,)

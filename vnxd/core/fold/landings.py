@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from vnxd.core import receipts as r
+from vnxd.core.fold.routing import by_receipt
 from vnxd.core.lifecycle import LANDING, LandingState
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
@@ -20,6 +21,7 @@ def check(fleet: Fleet, receipt: r.Receipt) -> None:
         LANDING.check(landing.state if landing else LandingState.NONE, receipt)
 
 
+@by_receipt
 def apply(fleet: Fleet, dispatch: Dispatch | None, receipt: r.Receipt, at: float) -> None:
     """Change the queue by one receipt. A dispatch that the receipt ends must still be in the fleet."""
     queue = fleet.merge_queue

@@ -1,7 +1,7 @@
 """How receipts change what the night shift has to hear of, and its turn."""
 
 from vnxd.core import receipts as r
-from vnxd.core.lifecycle import DISPATCH, DispatchState
+from vnxd.core.fold.routing import by_receipt
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.night_shift import NightShift, NightTurn, Trouble
@@ -15,6 +15,7 @@ MAX_TROUBLES = 50
 DETAIL_CHARACTERS = 600
 
 
+@by_receipt
 def apply(
     fleet: Fleet, dispatch: Dispatch | None, terminal: Terminal | None, receipt: r.Receipt, at: float
 ) -> None:
@@ -47,7 +48,7 @@ def apply(
             _note_stop(shift, dispatch, receipt, at)
         case r.LandingChange() if shift.enabled and receipt.dispatch_id:
             _note_landing(fleet, receipt, at)
-        case _ if shift.troubles and (edge := DISPATCH.edge(receipt)) and edge.target is DispatchState.CLOSED:
+        case r.ForkBranchClosed() | r.ReviewClosed() | r.RepairClosed():
             shift.troubles.pop(receipt.dispatch_id or "", None)
 
 

@@ -1,6 +1,7 @@
 """How receipts change an account's figure, and what they teach about the use of a dispatch."""
 
 from vnxd.core import receipts as r
+from vnxd.core.fold.routing import by_receipt
 from vnxd.core.lifecycle import DISPATCH, ENDED
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.quota import FRESH_SECONDS, Account, Figure
@@ -9,6 +10,16 @@ SAMPLES = 20
 
 
 def apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
+    _apply(fleet, receipt, at)
+    if fleet.accounts and (edge := DISPATCH.edge(receipt)) and edge.target in ENDED:
+        for account in fleet.accounts.values():
+            used = account.in_progress.pop(receipt.dispatch_id or "", {})
+            for window, points in used.items() if isinstance(receipt, r.DispatchCompleted) else ():
+                account.samples[window] = [*account.samples.get(window, ()), points][-SAMPLES:]
+
+
+@by_receipt
+def _apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
     match receipt:
         case r.DispatchAssigned(terminal=str(name)) if name in fleet.terminals:
             fleet.terminals[name].assigned_at = at
@@ -27,11 +38,6 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
                 account.handovers_due.pop(name, None)
         case r.DispatchStarted(dispatch_id=str(name)) if account := fleet.accounts.get(receipt.provider):
             account.in_progress[name] = {each.name: 0.0 for each in account.figure.windows}
-        case r.Receipt(dispatch_id=str(name)) if (edge := DISPATCH.edge(receipt)) and edge.target in ENDED:
-            for account in fleet.accounts.values():
-                used = account.in_progress.pop(name, {})
-                for window, points in used.items() if isinstance(receipt, r.DispatchCompleted) else ():
-                    account.samples[window] = [*account.samples.get(window, ()), points][-SAMPLES:]
 
 
 def _share_out(fleet: Fleet, provider: str, new: Figure) -> None:

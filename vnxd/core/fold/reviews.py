@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dispatches, words
+from vnxd.core.fold.routing import by_receipt
 from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
@@ -21,6 +22,7 @@ def open_review(fleet: Fleet, receipt: r.ReviewOpened, at: float) -> None:
         ]
 
 
+@by_receipt
 def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt) -> None:
     """Apply a receipt about a reviewer or an author, before that moves on to its next state."""
     attempt, checking = dispatch.attempt, dispatch.checking
@@ -47,8 +49,9 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
             )
         case r.DispatchContinued():
             _take_reviewers_asks(dispatch)  # What a reviewer was allowed, the author is not.
-        case _ if words.said(receipt, fleet.seq):  # The task is no longer the one that was judged.
-            attempt.unreviewed = attempt.rejection = None
+        case r.InstructionAdded() | r.DispatchReleased() | r.AskAnswered() | r.AskClosed():
+            if words.said(receipt, fleet.seq):  # The task is no longer the one that was judged.
+                attempt.unreviewed = attempt.rejection = None
         case r.DispatchChecking():
             attempt.unreviewed = None
 

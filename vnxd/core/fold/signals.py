@@ -1,7 +1,8 @@
 """How receipts add up to the signs of rot on a terminal."""
 
 from vnxd.core import receipts as r
-from vnxd.core.model.terminal import ResponseTimes, Terminal
+from vnxd.core.fold.routing import by_receipt
+from vnxd.core.model.terminal import ResponseTimes, Session, Terminal
 
 KEPT_SCORES = 100
 KEPT_RESPONSE_TIMES = 200
@@ -11,9 +12,12 @@ TIMED_TYPES = 50
 def apply(terminal: Terminal, receipt: r.Receipt) -> None:
     if isinstance(receipt, r.Result):
         _add_samples(terminal, receipt)
-    session = terminal.session
-    if not session or receipt.session_id != session.id:
-        return
+    if terminal.session and receipt.session_id == terminal.session.id:
+        _apply_to_session(terminal, terminal.session, receipt)
+
+
+@by_receipt
+def _apply_to_session(terminal: Terminal, session: Session, receipt: r.Receipt) -> None:
     match receipt:
         case r.ContextPressure():
             session.band = receipt.band

@@ -2,6 +2,7 @@
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dispatches
+from vnxd.core.fold.routing import by_receipt
 from vnxd.core.lifecycle import PROCESS, ROTATION, DispatchState, Phase
 from vnxd.core.model.actor import Actor
 from vnxd.core.model.fleet import Fleet
@@ -13,6 +14,7 @@ from vnxd.core.reasons import Cause, OtherSpend, Reason, aftermath
 
 def apply(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
     _apply_to_process(fleet, terminal, receipt, at)
+    terminal.process = PROCESS.after(terminal.process, receipt)
     _apply_to_session(fleet, terminal, receipt, at)
     if isinstance(receipt, r.HandoverRequested):
         _begin_rotation(fleet, terminal, receipt, at)
@@ -40,7 +42,7 @@ def _leave_out_of_timeout(fleet: Fleet, terminal: Terminal, since: float, until:
 def _end_wait(fleet: Fleet, terminal: Terminal, at: float) -> None:
     """Leave out of the timeout what an ending agent has spent waiting for a person, or parking."""
     waiting = terminal.block.since if terminal.block and terminal.block.state == "waiting" else None
-    if starts := [each for each in (waiting, terminal.parking_since) if each]:
+    if terminal.alive and (starts := [each for each in (waiting, terminal.parking_since) if each]):
         _leave_out_of_timeout(fleet, terminal, min(starts), at)
 
 
@@ -50,17 +52,20 @@ def _note_ending(terminal: Terminal, reason: Reason, actor: Actor | None = None)
         terminal.block = None
 
 
+@by_receipt
 def _apply_to_process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
-    if terminal.alive and isinstance(receipt, r.TerminalEnding | r.TerminalCrashed):
-        _end_wait(fleet, terminal, at)
     match receipt:
         case r.TerminalLaunched():
             terminal.provider, terminal.launch, terminal.launched_at = receipt.provider, fleet.seq, at
             terminal.model, terminal.worktree, terminal.arm = receipt.model, receipt.worktree, receipt.arm
             terminal.session = terminal.block = None
-        case r.TerminalEnding() | r.LedgerDamageAccepted():
+        case r.TerminalEnding():
+            _end_wait(fleet, terminal, at)
+            _note_ending(terminal, receipt.why, receipt.actor)
+        case r.LedgerDamageAccepted():
             _note_ending(terminal, receipt.why, receipt.actor)
         case r.TerminalCrashed():
+            _end_wait(fleet, terminal, at)
             _note_ending(terminal, receipt.why)
             terminal.crashes, terminal.not_before = receipt.crashes, at + receipt.retry_in_seconds
         case r.RotationStarted(method="respawn") | r.ValidationFailed():
@@ -80,9 +85,9 @@ def _apply_to_process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
             terminal.crashes, terminal.not_before, terminal.ending, terminal.block = 0, 0.0, None, None
         case r.DispatchingPaused() | r.DispatchingResumed():
             terminal.paused = isinstance(receipt, r.DispatchingPaused)
-    terminal.process = PROCESS.after(terminal.process, receipt)
 
 
+@by_receipt
 def _apply_to_session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
     session, dispatch = terminal.session, fleet.dispatches.get(terminal.dispatch_id or "")
     match receipt:

@@ -1,6 +1,7 @@
 """How receipts add to a dispatch's instruction, and which of that its session has heard."""
 
 from vnxd.core import receipts as r
+from vnxd.core.fold.routing import by_receipt
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.terminal import Prompt, Purpose, Terminal
@@ -31,6 +32,12 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
                 each.words.append(words)
         if session and session.id == receipt.session_id:
             dispatch.heard[words.id] = session.compactions
+    _follow_delivery(fleet, dispatch, terminal, receipt)
+
+
+@by_receipt
+def _follow_delivery(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt) -> None:
+    session = terminal.session if terminal else None
     match receipt:
         case r.InstructionAdded(typed_number=int(number)) if session:
             session.typed = number

@@ -29,16 +29,6 @@ def in_turn(fleet: Fleet, dispatch: Dispatch) -> bool:
     return first and all(each.state == "completed" for each in dispatch.after)
 
 
-def stands_still(fleet: Fleet) -> bool:
-    """Return whether every open dispatch is held, or waits for one that is."""
-
-    def waits(dispatch: Dispatch) -> bool:
-        behind = dispatch.state is DispatchState.QUEUED and not in_turn(fleet, dispatch)
-        return behind or fleet.held_child(dispatch) is not None
-
-    return all(each.state is DispatchState.HELD or waits(each) for each in fleet.dispatches.values())
-
-
 def _placeable(fleet: Fleet, dispatch: Dispatch) -> bool:
     """Return whether the scheduler may place it now. A parent places its own children."""
     ordinary = not (dispatch.is_parent or dispatch.parent_id)
@@ -62,6 +52,9 @@ class Backlog:
         self._now_utc = 0.0
         self._early: list[tuple[float, str]] = []
         """A heap of the dispatches whose `not_before` was still to come when they were last looked at."""
+        self.held: set[str] = set()
+        self._under_way: set[str] = set()
+        """The open dispatches that are neither held nor queued behind another."""
         self.priorities = Priorities(fleet)
         self.refresh(fleet.dispatches)
 
@@ -70,6 +63,11 @@ class Backlog:
 
     def __contains__(self, dispatch_id: str) -> bool:
         return dispatch_id in self._listed
+
+    def stands_still(self) -> bool:
+        """Return whether every open dispatch is held, or waits for one that is."""
+        fleet = self._fleet
+        return all(fleet.held_child(fleet.dispatches[each]) for each in self._under_way)
 
     def affected_by(self, receipt: r.Receipt) -> list[str]:
         """List the dispatches whose readiness this receipt may change. Call it before that is applied."""
@@ -90,6 +88,7 @@ class Backlog:
     def refresh(self, ids: Iterable[str]) -> None:
         for dispatch_id in self.priorities.refresh(ids):
             dispatch, place = self._fleet.dispatches.get(dispatch_id), None
+            self._note_progress(dispatch_id, dispatch)
             if dispatch and (due := earliest_utc(dispatch.spec.not_before)) > self._now_utc:
                 heapq.heappush(self._early, (due, dispatch_id))
             elif dispatch and _placeable(self._fleet, dispatch):
@@ -100,6 +99,14 @@ class Backlog:
                 if place:
                     kind, entry = self._listed[dispatch_id] = place
                     bisect.insort(self._lines.setdefault(kind, []), entry)
+
+    def _note_progress(self, dispatch_id: str, dispatch: Dispatch | None) -> None:
+        self.held.discard(dispatch_id)
+        self._under_way.discard(dispatch_id)
+        if dispatch and dispatch.state is DispatchState.HELD:
+            self.held.add(dispatch_id)
+        elif dispatch and (dispatch.state is not DispatchState.QUEUED or in_turn(self._fleet, dispatch)):
+            self._under_way.add(dispatch_id)
 
     def advance(self, now_utc: float) -> float | None:
         """List the dispatches whose time has come, and return the seconds until that of the next."""

@@ -1,0 +1,65 @@
+"""The core's work, counted in lines run, does not grow with the queue or with its groups."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.bench import groups
+from vnxd.core import fold
+from vnxd.core.alerts import AlertTracker
+
+
+def lines_run(work):
+    count, earlier = 0, sys.gettrace()
+
+    def trace(frame, event, argument):
+        nonlocal count
+        count += event == "line"
+        return trace
+
+    sys.settrace(trace)
+    try:
+        work()
+    finally:
+        sys.settrace(earlier)
+    return count
+
+
+def test_dispatches_in_a_thousand_groups_take_less_than_twice_the_work_of_a_short_plain_queue():
+    plain, grouped = groups.queued(100, 0), groups.queued(2000, 1000)
+    assert lines_run(lambda: groups.finish(grouped, 24)) < 2 * lines_run(lambda: groups.finish(plain, 24))
+
+
+def test_telling_that_the_queue_is_drained_does_not_look_at_what_is_held():
+    def work(held):
+        world = groups.queued(0, 0)
+        for number in range(held):
+            world.add(f"held-{number}", hold=True)
+        ending, alerts = world.finish("last"), []
+        count = lines_run(lambda: alerts.extend(AlertTracker().alerts([ending], world.state)))
+        assert [each.title for each in alerts] == [f"The queue is drained, but for {held} held"]
+        return count
+
+    assert work(1000) == work(1)
+
+
+def routed_functions():
+    for path in sorted(Path(fold.__file__).parent.glob("*.py")):
+        for node in ast.parse(path.read_text()).body:
+            if "by_receipt" in map(ast.unparse, getattr(node, "decorator_list", ())):
+                yield pytest.param(node, id=f"{path.stem}.{node.name}")
+
+
+@pytest.mark.parametrize("function", list(routed_functions()))
+def test_a_fold_that_is_routed_by_receipt_acts_only_in_cases_that_name_their_classes(function):
+    *before, match = function.body[bool(ast.get_docstring(function)) :]
+    assert isinstance(match, ast.Match)
+    assert ast.unparse(match.subject) == "receipt"
+    for statement in before:
+        assert isinstance(statement, ast.Assign)
+        assert not any(isinstance(each, ast.Attribute) for each in ast.walk(statement.targets[0]))
+    for case in match.cases:
+        for pattern in case.pattern.patterns if isinstance(case.pattern, ast.MatchOr) else [case.pattern]:
+            assert ast.unparse(pattern).startswith("r.")
