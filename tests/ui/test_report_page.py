@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -73,11 +74,12 @@ def test_in_chromium_it_is_whole_asks_for_nothing_and_keeps_text_as_text(rows, h
 
 def test_the_golden_home_opens_with_what_happened(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    done = report(GOLDEN)
+    home = shutil.copytree(GOLDEN, tmp_path / "home")  # Reading a home leaves an index in it.
+    done = report(home)
     written = tmp_path / "vnxd-report.html"
     assert (done.stdout, str(written) in done.stderr, written.stat().st_mode & 0o77) == ("", True, 0)
     html = written.read_text()
-    assert html == report(GOLDEN, "-o", "-").stdout
+    assert html == report(home, "-o", "-").stdout
     for said in (
         "These agents were simulated",
         "2 workers completed 1 dispatch; 2 are still open.",
