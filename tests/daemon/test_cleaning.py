@@ -49,6 +49,38 @@ def test_work_stays_unless_its_own_base_has_all_of_it(home, root, how):
     assert clean(home) == {("branch", "vnxd/a"): "it is not merged into main"}
 
 
+@pytest.mark.parametrize("how", ["merge --squash vnxd/a", "cherry-pick main..vnxd/a"])
+@pytest.mark.parametrize("undo", ["rm new", "checkout HEAD~2 -- app"])
+def test_a_branch_that_takes_back_some_of_what_was_squashed_stays(home, root, how, undo):
+    git(root, *how.split())
+    commit(root)
+    git(root, "switch", "vnxd/a")
+    git(root, *undo.split())
+    commit(root)
+    git(root, "switch", "main")
+
+    assert clean(home)["branch", "vnxd/a"] == "it is not merged into main"
+
+
+def test_a_squashed_branch_goes_although_it_took_back_some_of_its_own_work_before(home, root):
+    git(root, "switch", "vnxd/a")
+    git(root, "rm", "new")
+    commit(root, other="1\n")
+    git(root, "switch", "main")
+    git(root, "merge", "--squash", "vnxd/a")
+    commit(root)
+    commit(root, other="2\n")
+
+    assert clean(home)["branch", "vnxd/a"] is None
+
+
+def test_a_merge_driver_that_drops_a_side_does_not_make_a_branch_merged(home, root):
+    git(root, "config", "merge.ours.driver", "true")
+    commit(root, app="mine\n", new="mine\n", **{".gitattributes": "* merge=ours\n"})
+
+    assert clean(home)["branch", "vnxd/a"] == "it is not merged into main"
+
+
 def test_a_merged_branch_stays_if_it_is_checked_out_or_not_vnxds(home, root):
     git(root, "merge", "--no-edit", "vnxd/a")
     git(root, "branch", "vnxd/mine")
