@@ -20,7 +20,8 @@ from tests.support.project import PATIENCE_SECONDS, REPOSITORY
 SOURCE = REPOSITORY / ".tools/inflection-0.5.1.tar.gz"
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
 WORKERS = {"T1": "claude", "T2": "claude", "T3": "codex", "T4": "gemini"}
-PARK_AFTER_SECONDS = 30
+PARK_AFTER_SECONDS = 60
+"""It also bounds a worker's silence, so it must outlast a CLI's start on a busy machine."""
 LIMIT_SECONDS = (20, 6)
 """One is longer than `failover_after`, and one is shorter."""
 

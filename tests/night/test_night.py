@@ -27,12 +27,12 @@ def test_the_night(make_project, request, tmp_path):
     try:
         night.work(kills, seed)
         dawn = night.evidence()
-        assert judge.night(dawn) == []
+        assert not (faults := judge.night(dawn)), "\n".join(faults)
         for complaint, faults in planted_faults(dawn, tmp_path / "copy"):
             assert any(complaint in each for each in faults), f"the judge has missed this: {complaint}"
         night.answer()
         noon = night.evidence()
-        assert judge.morning(noon, dawn) == []
+        assert not (faults := judge.morning(noon, dawn)), "\n".join(faults)
     finally:
         shutil.copy(project.home.ledger, tmp_path)
         print(f"\nThe ledger is kept in {tmp_path}")
