@@ -1,0 +1,83 @@
+"""This code takes over from the last release, while that release's agents are in mid-dispatch."""
+
+import subprocess
+import threading
+
+import pytest
+
+from tests.support import clis
+from tests.support.git import git, repository
+from tests.support.project import ONE_ROTATION, PATIENCE_SECONDS, REPOSITORY, running, steps
+
+RELEASE = "63d811e"
+
+
+def install_release(project):
+    """Have the project run the release's code, and return the function that upgrades it in place."""
+    released, installed = project.scratch / "released", project.scratch / "installed"
+    released.mkdir()
+    installed.mkdir()
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=REPOSITORY)
+    subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
+    (package := installed / "vnxd").symlink_to(released / "vnxd")
+    project.env["PYTHONPATH"] = str(installed)
+    assert project.run("asks", expect=None).returncode == 2, "the release has no such command"
+
+    def upgrade():
+        package.unlink()
+        package.symlink_to(REPOSITORY / "vnxd")
+
+    return upgrade
+
+
+def hold_after_first_step(project):
+    """Keep the model from answering. Return the requests that wait, and the event that lets them go."""
+    respond, waiting, go = project.api.respond, [], threading.Event()
+
+    def held(messages):
+        if messages[-1].kind == "result" and not go.is_set():
+            waiting.append(messages)
+            go.wait(PATIENCE_SECONDS)
+        return respond(messages)
+
+    project.api.respond = held
+    return waiting, go
+
+
+def logged_steps(project, branch, log):
+    return [line.split(",")[0] for line in git(project.root, "show", f"{branch}:{log}.log").splitlines()]
+
+
+@pytest.mark.slow
+@clis.only(clis.REAL)
+def test_agents_of_the_release_finish_their_dispatches_after_an_upgrade(project):
+    repository(project.root)
+    upgrade = install_release(project)
+    waiting, go = hold_after_first_step(project)
+    project.start(2, rotation={"hard_pct": 40}, checks={"logged": {"command": "test -s plain.log"}})
+    project.drop("plain", "sim: steps=3 pace=0 log=plain", checks="logged", terminal="T1")
+    project.drop("long", f"sim: {ONE_ROTATION}", terminal="T2")
+    project.receipt("dispatch_started", 2)
+    project.drop("next", "sim: steps=1 pace=0 log=next", after="plain", terminal="T1")
+    project.until(lambda: len(waiting) == 2 and project.receipts("dispatch_queued", dispatch_id="next"))
+    agent = project.agent("T1")
+    project.run("stop")
+    project.daemon.wait()
+    stored = project.home.ledger.read_bytes()
+
+    upgrade()
+    project.start(ready=False)
+    project.run("asks")
+    go.set()
+    project.run("wait", "plain", "long", "next")
+
+    assert running(agent)
+    assert project.receipt("dispatch_completed", dispatch_id="plain")["verified"]
+    assert logged_steps(project, "vnxd/next", "plain") == steps("plain", 3)
+    assert logged_steps(project, "vnxd/long", "steps") == steps("long", 5)
+    assert project.receipts("rotation_completed", terminal="T2")
+    assert [len(project.api.prompts(f"dispatch {name}]")) for name in ("plain", "next")] == [1, 1]
+    assert not {"terminal_crashed", "dispatch_requeued", "context_unknown"} & set(project.events())
+    project.until(lambda: project.spent() == project.api.spent())
+    assert project.home.ledger.read_bytes().startswith(stored)
+    project.run("ledger", "verify")
