@@ -2,14 +2,17 @@
 
 import contextlib
 import json
+import re
 import shlex
 import socket
 import subprocess
+import urllib.request
 from pathlib import Path
 
 import pytest
 
 from tests.support.project import PATIENCE_SECONDS, REPOSITORY
+from tests.support.web import Web
 
 INSTALLS = REPOSITORY / ".tools/installs"
 
@@ -58,6 +61,11 @@ def works_without_the_extras(project):
         project.configure(**table)
         assert f"pip install 'vnxd[{extra}]'" in project.run("start", expect=1).stderr
     settings.write_text(written)
+    for command in (("web",), ("demo", "--web"), ("service", "install", "--web")):
+        assert "pip install 'vnxd[web]'" in project.run(*command, expect=1).stderr
+    address = project.spawn("rot", "--serve", stdout=subprocess.PIPE, text=True).stdout.readline().strip()
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as page:
+        assert b"Load the demo" in page.read()
     project.start()
     assert project.finish("job", "sim: steps=1")["event_type"] == "dispatch_completed"
 
@@ -72,6 +80,11 @@ def works_with_the_extras(project):
         project.drop("bad", "Text.", prioirty="P0")
         assert first_words(nats, b'INFO {"max_payload": 1048576}\r\n', 7) == b"CONNECT"
         assert first_words(alerts, b"", 4) == b"POST"
+    web = Web(project)
+    for path in ("/", "/work", "/add", "/fleet", "/report", "/rot", "/openapi.json", "/metrics"):
+        assert (response := web.get(path)).ok, path
+        assert all(web.get(each).ok for each in re.findall(r'"(/static/[^"]+)"', response.text))
+    assert "/static/live.js" in web.get("/").text
 
 
 def first_words(server, greeting, count):
