@@ -21,6 +21,12 @@ DRAW_SECONDS = 0.5
 """How long the screen is given to show why a hook refused a prompt."""
 SILENT_END_SECONDS = 5.0
 """How long a turn that seems over waits for the rollout to say so."""
+FIRST_PROMPT_SECONDS = 120.0
+"""How long a session's first prompt may stand on the screen with no other sign of it.
+
+Before any hook, Codex writes to databases that all of the user's Codex processes share. It waits 5 seconds
+for each write that finds one locked, and its status line says `Ready` for the first three of those.
+"""
 
 
 class CodexSession(ScreenSession):
@@ -83,12 +89,15 @@ class CodexSession(ScreenSession):
     def activity(self, now: float) -> Activity:
         state = screen.status(self.capture.text)[1]
         seems_over = state == "Ready" if state else self._stopped is not None
-        quiet = self.quiet_seconds(now, (self._prompted_at, self.log.steps, seems_over))
+        echoed = not self.prompted_at and screen.ends_in_prompt(self.capture.text)
+        quiet = self.quiet_seconds(now, (self._prompted_at, self.log.steps, seems_over, echoed))
         drawn = not self.log.refusals or self.capture.at > self.log.refusals[-1].at + DRAW_SECONDS
         over = (self._written and drawn) or (seems_over and quiet >= SILENT_END_SECONDS)
         self.settling = not over and (seems_over or self._stopped is not None) and quiet < SILENT_END_SECONDS
         if self.in_dialog():
             return Activity.DIALOG
+        if not self.prompted_at and (state == "Working" or (echoed and quiet < FIRST_PROMPT_SECONDS)):
+            return Activity.BUSY
         return Activity.IDLE if over and not any(self.log.subagents.values()) else Activity.BUSY
 
     def turn(self, *, cut_off: bool = False) -> Turn | None:
