@@ -1,6 +1,7 @@
 """Rot that is planted through each real CLI, and then found in the log that it wrote."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -210,9 +211,12 @@ def test_a_rotation_by_the_rot_signal_records_the_share_and_what_the_handover_na
     }
     [loss] = json.loads(claude.run("rot", "--handover", rotated["handover_path"], "--json").stdout)["losses"]
     assert loss["files"]["items"] == ["book.txt"]
+    handover = Path(rotated["handover_path"]).read_text()
+    assert "Did Not Name\n- forgotten.py\n" in handover
+    assert "Todo List\n- Ship\n" in handover
     bootstrap = claude.api.prompts(": bootstrap]")[-1].prompt
-    assert "Did Not Name\n- forgotten.py\n" in bootstrap
-    assert "Todo List\n- Ship\n" in bootstrap
+    assert "- forgotten.py\n" in bootstrap
+    assert "Ship" not in bootstrap, "a finished dispatch leaves its successor no tasks"
     assert rotated["session_id"] in claude.run("rot").stderr
 
 

@@ -18,7 +18,6 @@ from vnxd.core.model.status import TerminalStatus
 from vnxd.host import files, text
 from vnxd.insight import example, loss
 from vnxd.insight.rot import RotReport, Transcript, analyse
-from vnxd.prompts import sections
 from vnxd.ui import document
 from vnxd.ui import rot as layout
 
@@ -133,7 +132,7 @@ def _choose(given: str | None, demo: bool, handover: Path | None) -> Transcript:
 
 def _handover_text(path: Path) -> str:
     try:
-        return sections.body(text.decode(files.read_written(path)))
+        return text.decode(files.read_written(path))
     except ValueError as error:
         raise VnxdError(f"cannot read {path} as a handover: {error}") from None
 
