@@ -64,7 +64,7 @@ def test_one_person_is_nudged_once_at_each_tier_and_hands_off_in_the_same_window
     assert (completed["reason"], completed["handover_source"], completed["score"]) == ("manual", "agent", 1)
     fresh = say(claude, "And now?").raw
     assert "Run the next step." in fresh
-    assert "Question 0" not in fresh
+    assert fresh.count("Question 0") == fresh.partition("What Your User Typed")[2].count("Question 0") == 1
     assert "suggest `/handoff`" not in fresh
     assert claude.tmux("list-panes", "-a", "-F", "#D") == pane
 
@@ -101,6 +101,8 @@ def test_t0_at_500k_finishes_its_turn_but_queues_nothing_until_it_has_written_a_
 
     def respond(messages):
         spoken = [each.text for each in messages if each.kind == "user"]
+        if "<handover>" in "".join(spoken):  # It quotes the prompts below.
+            return model.respond(messages)
         if "Plan it" not in "".join(spoken):
             return (
                 model.Reply(410_000, text="Hello.") if "Think" in "".join(spoken) else model.respond(messages)

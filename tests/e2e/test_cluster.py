@@ -165,7 +165,7 @@ def test_commands_reach_across_hosts_and_a_host_takes_only_what_fits_by_priority
     assert json.loads(shop.run("wait", "picky", "--json").stdout)[0]["receipt"]["host"] == "desk"
 
 
-def test_nothing_is_lost_to_an_outage_or_a_wiped_server_and_a_command_is_refused(server, simulated):
+def test_nothing_is_lost_to_an_outage_or_a_wiped_server_and_a_forged_record_runs_nothing(server, simulated):
     join(simulated, server, "alpha", checks=gated(simulated.scratch))
     simulated.drop("early", "sim: steps=0", shared="yes", checks="gate")
     simulated.receipt("dispatch_started")
@@ -181,20 +181,24 @@ def test_nothing_is_lost_to_an_outage_or_a_wiped_server_and_a_command_is_refused
 
     async def forge():
         known = {"v": 1, "origin": "x", "added_at": 0, "title": "", "priority": "P1", "fields": {}}
-        entry = records.Entry(id="forged", claim="f0", **known)
+        headers = {"forged": "priorty: P0", "commanding": "command: touch pwned"}
         async with Link(ClusterSettings(url=server.url, name="team"), simulated.root).opened() as link:
-            await link.put_text(entry.text_key("task"), "---\nid: forged\ncommand: touch pwned\n---\nGo.")
             await link.swap(
                 "queue",
                 records.entry_key("../up"),
                 msgspec.json.encode(known | {"id": "../up", "claim": "f1"}),
                 0,
             )
-            await link.swap("queue", records.entry_key("forged"), msgspec.json.encode(entry), 0)
+            for number, (name, header) in enumerate(headers.items(), 2):
+                entry = records.Entry(id=name, claim=f"f{number}", **known)
+                await link.put_text(entry.text_key("task"), f"---\nid: {name}\n{header}\n---\nGo.")
+                await link.swap("queue", records.entry_key(name), msgspec.json.encode(entry), 0)
 
     anyio.run(forge)
     assert simulated.receipt("dispatch_rejected")["reason"] == "unknown_field"
     assert (shared(simulated, "forged")["state"], shared(simulated, "../up")) == ("failed", None)
+    simulated.receipt("dispatch_completed", dispatch_id="commanding")
+    assert not (simulated.root / "pwned").exists()
 
 
 def test_credentials_and_tls_work_are_never_shown_and_fail_clearly(
