@@ -37,7 +37,7 @@ def test_the_night(make_project, request, tmp_path):
         shutil.copy(project.home.ledger, tmp_path)
         print(f"\nThe ledger is kept in {tmp_path}")
 
-    print(json.dumps(figures(dawn, noon), indent=1))
+    print(json.dumps(figures(dawn, noon) | {"side requests": project.api.side_requests}, indent=1))
     assert sum(not each.who for each in dawn.outages) == kills
     assert [name for name, count in judge.troubles(dawn).items() if not count] == []
     project.run("ledger", "verify")

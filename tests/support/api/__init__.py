@@ -53,6 +53,8 @@ class ScriptedApi:
         self.pages = {}
         """What a GET of each path gives, as JSON."""
         self.exchanges = []
+        self.side_requests = Counter()
+        """How many each provider has made. They are no exchanges, and are served with no tokens."""
         self.serving = threading.local()
         """For `respond`: the `provider` and the `raw` body of the request that its thread serves."""
         self._dialects = {"/v1/messages": Anthropic(), "/v1/responses": OpenAi(), "/v1beta/": Google()}
@@ -109,6 +111,7 @@ class ScriptedApi:
             return 404, {}, {}
         quota = self.quotas.get(dialect.provider)
         if side_answer := dialect.side_answer(request, body):  # A title, say, which no log accounts for.
+            self.side_requests[dialect.provider] += 1
             answer = dialect.reply(request, body, Reply(0, text=side_answer), dict.fromkeys(KINDS, 0))
             return 200, answer, quota.headers(dialect.provider, None) if quota else {}
         self.serving.provider, self.serving.raw = dialect.provider, raw
