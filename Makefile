@@ -52,7 +52,7 @@ test-systemd: $(DEV) .tools/vm/disk
 	scripts/build-vm .tools/vm
 
 thorough: $(DEV) test-tools $(LIBRARY)
-	$(PYTEST) --thorough $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check .

@@ -37,26 +37,19 @@ def pytest_addoption(parser):
     parser.addoption("--full-soak", action="store_true", help="10,000 dispatches and 100 kills")
     parser.addoption("--full-night", action="store_true", help="200 dispatches and 20 kills")
     parser.addoption("--night-seed", type=int, default=1, help="orders the night's backlog and kills")
-    parser.addoption("--thorough", action="store_true", help="also the cases that are marked so")
 
 
-def _thorough(item):
-    mark = item.get_closest_marker("thorough")
-    return mark and (not mark.args or any(case in item.callspec.id for case in mark.args))
-
-
-def _repeats_on_another_cli(item):
-    """Say whether it is the Codex or Gemini case of an end-to-end test."""
-    case = item.callspec.id if hasattr(item, "callspec") else ""
-    return item.path.parent.name == "e2e" and ("codex" in case or "gemini" in case)
+def _is_slow_case(item):
+    """Say whether `slow_cases` names it, or it is the Codex or Gemini case of an end-to-end test."""
+    names = [name for mark in item.iter_markers("slow_cases") for name in mark.args]
+    if item.path.parent.name == "e2e":
+        names += ["codex", "gemini"]
+    return hasattr(item, "callspec") and any(name in item.callspec.id for name in names)
 
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
-def pytest_collection_modifyitems(config, items):
-    for item in filter(_repeats_on_another_cli, items):
+def pytest_collection_modifyitems(items):
+    for item in filter(_is_slow_case, items):
         item.add_marker("slow")
-    if not config.getoption("--thorough"):
-        config.hook.pytest_deselected(items=list(filter(_thorough, items)))
-        items[:] = [item for item in items if not _thorough(item)]
     # A test that needs a timeout of its own is long, and would leave a core idle if it came last.
     items.sort(key=lambda item: not item.get_closest_marker("timeout"))

@@ -5,7 +5,10 @@ import sys
 
 from tests.support import isolation
 
-MODULES = ("commands", "latency", "totals", "fleet", "history", "index", "rot", "landing", "importing")
+MODULES = (
+    *("commands", "latency", "totals", "rot", "fleet", "groups", "long_queue"),
+    *("history", "cold_start", "index", "web", "landing", "importing"),
+)
 
 assert isolation.isolate(), "cannot make the network namespace that the real CLI and the peers run in"
 print("| Work | vnxd | Floor or peer | Target | Holds |\n|---|---|---|---|---|")

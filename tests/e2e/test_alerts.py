@@ -78,7 +78,7 @@ def test_alerts_arrive_past_a_dead_endpoint_and_a_budget_in_dollars_holds_a_disp
         assert simulated.daemon.wait() == 0
 
 
-@pytest.mark.thorough("claude")
+@pytest.mark.slow_cases("claude")
 def test_the_clis_own_cost_stops_a_turn_that_would_never_end(either):
     either.start(1, budget={"dispatch_usd": "$0.20"})
     either.drop("job", "sim: steps=1000 tokens=1000 pace=0.5")

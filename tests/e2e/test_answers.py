@@ -13,7 +13,6 @@ from tests.support.asking import answer, command, finished, model_got, opened
 from vnxd.sim.model import Call, Reply
 
 real = clis.only(clis.REAL)
-thorough = pytest.mark.thorough
 MCP_SERVER = """
 import json, sys
 tool = {"name": "drop", "inputSchema": {"type": "object", "properties": {"table": {"type": "string"}}}}
@@ -79,7 +78,7 @@ def test_each_answer_reaches_its_own_request_and_a_late_one_reaches_none(project
 
 @pytest.mark.parametrize(
     "project",
-    ["claude", *(pytest.param(each, marks=thorough) for each in ("codex", "gemini"))],
+    ["claude", *(pytest.param(each, marks=pytest.mark.slow) for each in ("codex", "gemini"))],
     indirect=True,
 )
 def test_a_kill_between_an_answer_and_its_effect_neither_loses_nor_doubles_it(project):
@@ -115,7 +114,7 @@ def test_a_kill_between_an_answer_and_its_effect_neither_loses_nor_doubles_it(pr
     assert lines(project) == ["ran", "ran"]
 
 
-@thorough
+@pytest.mark.slow
 @real
 def test_parallel_calls_edits_and_a_long_command_in_a_narrow_pane(project):
     if project.provider == "codex":  # Its `y` now means "always".
@@ -157,7 +156,7 @@ def test_parallel_calls_edits_and_a_long_command_in_a_narrow_pane(project):
     assert {"one", "two"} <= {path.name for path in project.root.iterdir()}
 
 
-@thorough
+@pytest.mark.slow
 @real
 def test_several_questions_free_words_several_choices_and_an_answer_at_the_terminal(project):
     asking.start(project)
@@ -190,7 +189,7 @@ def test_several_questions_free_words_several_choices_and_an_answer_at_the_termi
     assert model_got(project, "Choose for yourself")
 
 
-@thorough
+@pytest.mark.slow
 @real
 def test_a_tool_of_an_mcp_server_and_a_subagents_command(project):
     (project.scratch / "db.py").write_text(MCP_SERVER)
@@ -240,7 +239,7 @@ def with_subagent(project, *commands):
     project.api.respond = either
 
 
-@thorough
+@pytest.mark.slow
 def test_a_subagents_dialog_opens_for_a_person_or_without_a_daemon_and_keys_then_answer_it(claude):
     asking.start(claude)
     asking.dispatch(claude, HELP)
@@ -262,7 +261,7 @@ def test_a_subagents_dialog_opens_for_a_person_or_without_a_daemon_and_keys_then
     assert {"one", "two"} <= {path.name for path in claude.root.iterdir()}
 
 
-@thorough
+@pytest.mark.slow
 def test_a_plan_two_dialogs_at_once_rebound_keys_and_the_users_own_hook(claude):
     allow = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
     clis.add_hook(claude, "PermissionRequest", f"grep -q 'touch mine' && echo '{json.dumps(allow)}'; true")
@@ -297,7 +296,7 @@ def test_a_plan_two_dialogs_at_once_rebound_keys_and_the_users_own_hook(claude):
     assert not [each for each in claude.agent().children(recursive=True) if "wait.sh" in str(each.cmdline())]
 
 
-@thorough
+@pytest.mark.slow
 @real
 def test_a_headless_agent_asks_nothing_and_what_it_refused_is_recorded(project):
     asking.start(project)
@@ -307,7 +306,7 @@ def test_a_headless_agent_asks_nothing_and_what_it_refused_is_recorded(project):
     assert not project.receipts("ask_opened")
 
 
-@thorough
+@pytest.mark.slow
 def test_an_agent_that_may_edit_files_cannot_write_where_its_hooks_wait(claude):
     claude.start(1, agent={"permission_mode": "acceptEdits", "args": []})
     planted = claude.root / ".vnxd" / next(claude.home.run.glob("T1/*/waiting")).relative_to(claude.home.path)
@@ -317,7 +316,7 @@ def test_an_agent_that_may_edit_files_cannot_write_where_its_hooks_wait(claude):
     assert not list(planted.iterdir())
 
 
-@thorough
+@pytest.mark.slow
 @clis.only(["claude", "demo"])
 def test_an_agent_whose_hook_does_not_wait_as_in_the_first_release_is_answered_by_keys(project):
     project.start(1)

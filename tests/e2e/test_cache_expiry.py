@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_a_cooldown_gives_way_before_the_five_minute_cache_expires(claude):
     claude.start(1)

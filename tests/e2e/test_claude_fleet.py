@@ -31,7 +31,6 @@ def rotations(project):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("strict", [False, True], ids=["default", "strict_cooldown"])
-@pytest.mark.thorough("strict_cooldown")
 def test_twenty_dispatches_over_four_workers(claude, strict):
     cooldown = 4
     # Out of reach, so that every rotation is one that the cooldown governs.
@@ -85,7 +84,7 @@ def last_prompt(exchange):
 
 
 @pytest.mark.parametrize("method", ["respawn", "clear"])
-@pytest.mark.thorough("clear")
+@pytest.mark.slow_cases("clear")
 def test_a_long_dispatch_crosses_the_hard_limit_twice_with_its_role(claude, method):
     skill = claude.root / ".claude/skills/backend/SKILL.md"
     skill.parent.mkdir(parents=True)

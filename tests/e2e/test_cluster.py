@@ -89,7 +89,6 @@ def test_500_dispatches_complete_once_through_a_freeze_a_server_crash_and_a_deat
 
 
 @pytest.mark.slow
-@pytest.mark.thorough("claude")
 def test_another_host_goes_on_from_the_handover_and_the_code_and_the_late_result_is_superseded(
     server, either, make_project
 ):

@@ -98,13 +98,13 @@ def test_a_server_without_tls_or_without_jetstream_is_named_as_such(make_server,
     assert "TLS to" in refusal(server, tmp_path, url=server.url.replace("nats:", "tls:"))
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_denied_permission_is_named(make_server, tmp_path):
     server = make_server(config=permitting('publish: ["vnxd.>"]'))
     assert "denies this user a permission" in refusal(server, tmp_path, user="vnxd", password="hunter2")
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_the_documented_permissions_suffice_and_a_frozen_server_stops_nothing(make_server, simulated):
     server = make_server(config=permitting(PERMISSIONS))
     join(simulated, server, "alpha", 1, {"user": "vnxd", "password": "hunter2"})

@@ -124,7 +124,7 @@ def test_odd_records_stop_nothing_and_one_that_cannot_be_read_is_not_overwritten
     assert on_link(server, lambda link: link.latest("queue", records.entry_key("job"))).data == b'{"v": 2}'
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_wait_for_everything_outlasts_what_another_host_runs_for_itself(server, make_project, tmp_path):
     alpha, beta = (join(make_project("demo"), server, each, checks=gated(tmp_path)) for each in "ab")
     alpha.drop("own", "sim: steps=0", checks="gate")
@@ -152,7 +152,7 @@ def blocked_on_alpha(server, make_project):
     return alpha, beta
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_blocked_dispatch_outlives_its_holder_and_a_failing_push_only_delays_it(server, blocked_on_alpha):
     alpha, beta = blocked_on_alpha
     alpha.until(lambda: record(server, "job").progress)
@@ -172,7 +172,7 @@ def test_a_blocked_dispatch_outlives_its_holder_and_a_failing_push_only_delays_i
     beta.run("wait", "other")
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_paused_host_hands_back_what_it_has_begun_with_its_work(server, blocked_on_alpha):
     alpha, beta = blocked_on_alpha
     alpha.run("pause")

@@ -44,7 +44,7 @@ def test_a_dispatch_is_acknowledged_run_accounted_for_and_ended_by_its_result_li
 
 
 @pytest.mark.parametrize("method", ["respawn", "clear"])
-@pytest.mark.thorough("gemini-respawn", "codex-respawn")
+@pytest.mark.slow_cases("gemini-respawn", "codex-respawn")
 def test_a_session_past_the_threshold_is_rotated_at_the_boundary(project, method):
     project.start(1, rotation={"method": method})
     before, process = project.terminal()["session_id"], project.agent()
@@ -66,7 +66,7 @@ def test_a_session_past_the_threshold_is_rotated_at_the_boundary(project, method
 
 
 @pytest.mark.parametrize(("method", "validated"), [("respawn", False), ("clear", True)])
-@pytest.mark.thorough("gemini-respawn", "codex-respawn", "claude-respawn")
+@pytest.mark.slow_cases("gemini-respawn", "codex-respawn", "claude-respawn")
 def test_a_dispatch_at_the_hard_limit_is_suspended_and_continued(project, method, validated):
     project.start(1, rotation={"method": method, "hard_pct": 40}, validation={"enabled": validated})
 
@@ -94,7 +94,7 @@ IN_A_MESSAGE = ("message", "final_message", 0)
     ],
     indirect=["project"],
 )
-@pytest.mark.thorough(
+@pytest.mark.slow_cases(
     "gemini", "codex-ignore", "codex-stubborn", "demo-ignore", "demo-stubborn", "demo-message"
 )
 @pytest.mark.slow
@@ -169,7 +169,7 @@ def test_a_background_subagent_is_waited_for_and_is_spend_but_not_context(projec
         assert project.spent() == project.api.spent()
 
 
-@pytest.mark.thorough("demo")
+@pytest.mark.slow_cases("demo")
 def test_a_background_server_holds_no_dispatch_and_outlives_no_rotation(project):
     project.start(1, rotation={"method": "clear"})
     assert project.finish("serve", "sim: steps=0 server=3600")["reported"] == "done"

@@ -156,7 +156,7 @@ def test_a_kill_in_mid_round_and_then_a_cancel_lose_no_work_and_leave_nothing_be
     simulated.run("ledger", "verify")
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("lane", ["spawn", "headless"])
 def test_a_round_has_a_branch_on_each_real_cli(make_project, lane):
@@ -190,7 +190,7 @@ def test_a_round_has_a_branch_on_each_real_cli(make_project, lane):
     project.until(lambda: project.tmux("list-sessions", "-F", "#S").split() == ["T1", "T2", "T3"])
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_fork_in_a_subdirectory_outlives_its_terminals_and_is_followed_and_retried(make_project):
     project = make_project("demo", name="repository/part")
     before = example(project, top=project.root.parent)

@@ -75,7 +75,7 @@ def test_land_merges_what_is_sound_holds_the_rest_and_applies_it_to_a_dirty_chec
     assert not (project.scratch / "hook-ran").exists()
 
 
-@pytest.mark.parametrize("strategy", ["squash", pytest.param("merge", marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("strategy", ["squash", pytest.param("merge", marks=pytest.mark.slow)])
 def test_with_auto_work_builds_on_what_has_landed_and_on_the_users_commits(simulated, strategy):
     project, root = simulated, repository(simulated.root, README="hello\n", **{".gitignore": "vnxd.toml\n"})
     project.start(1, **checked(project), land={"auto": True, "strategy": strategy, "repairs": 0})
@@ -100,7 +100,7 @@ def test_with_auto_work_builds_on_what_has_landed_and_on_the_users_commits(simul
     assert "broken" not in files_on(project, LANDED)
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_kill_between_the_receipt_and_the_move_is_put_right(simulated):
     project, root = simulated, repository(simulated.root, README="hello\n")
     real, trap = (project.scratch / "bin/git").resolve(), project.scratch / "trap"
@@ -124,7 +124,7 @@ def test_a_kill_between_the_receipt_and_the_move_is_put_right(simulated):
     assert (project.scratch / "published").read_text() == "a\n"
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_in_a_cluster_one_host_lands_what_the_others_complete(server, simulated, make_project):
     lander, worker, origin = simulated, make_project("demo"), simulated.scratch / "origin.git"
     git(lander.scratch, "clone", "--bare", repository(lander.root, README="hello\n"), origin)
@@ -146,7 +146,7 @@ def test_in_a_cluster_one_host_lands_what_the_others_complete(server, simulated,
     assert (shown(lander, "b")["landing"], worker.receipts("landing_queued")) == ("landed", [])
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_land_follows_what_the_user_does_to_the_branches(simulated):
     project, root = simulated, repository(simulated.root, README="hello\n")
     git(root, "branch", "stable")
@@ -184,7 +184,7 @@ def test_land_follows_what_the_user_does_to_the_branches(simulated):
     assert files_on(project, LANDED) == {"merged.log", "deleted.log"}
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_restart_or_a_cancel_ends_a_landings_check_that_hangs(simulated):
     project, pid = simulated, simulated.scratch / "pid"
     repository(project.root, README="hello\n")
@@ -206,7 +206,7 @@ def test_a_restart_or_a_cancel_ends_a_landings_check_that_hangs(simulated):
     assert all(each["passed"] for each in project.receipts("landing_checked"))
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.parametrize("land", [{"strategy": "squash"}, {"auto": True}])
 def test_retries_in_a_group_land_once_and_carry_in_no_unverified_work(simulated, land):
     project, root = simulated, repository(simulated.root, README="hello\n")
@@ -226,7 +226,7 @@ def test_retries_in_a_group_land_once_and_carry_in_no_unverified_work(simulated,
     assert git(root, "diff", LANDED, "vnxd/second") == ""
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_dependent_does_not_carry_in_work_that_is_retried_while_it_runs(simulated):
     project, root = simulated, repository(simulated.root, README="hello\n")
     project.start(2, **checked(project))

@@ -24,7 +24,7 @@ def texts(found, kind):
     return "\n".join(each["text"] for each in found if each["kind"] == kind)
 
 
-@pytest.mark.thorough("demo")
+@pytest.mark.slow_cases("demo")
 def test_a_log_has_one_dispatch_over_all_its_sessions_and_outlasts_the_transcripts(project):
     project.start(rotation={"hard_pct": 40, "warn_pct": 35}, agent={"env": {"DB_PASSWORD": SECRET}})
     project.finish("before", "sim: steps=1 tokens=10")
@@ -78,7 +78,7 @@ def test_what_a_person_types_after_a_dispatch_is_only_in_the_terminals_log(simul
     assert "T3 has no conversation" in project.run("log", "T3", expect=1).stderr
 
 
-@pytest.mark.thorough("codex")
+@pytest.mark.slow_cases("codex")
 @only(["claude", "codex"])
 def test_a_sandboxed_agent_searches_another_dispatchs_log_from_its_worktree(project):
     confined = agents.get(project.provider).confinement((), ())

@@ -31,7 +31,7 @@ def steps(project):
     return [each["step"] for each in project.receipts("loop_detected")]
 
 
-@pytest.mark.thorough("codex", "gemini")
+@pytest.mark.slow_cases("codex", "gemini")
 @clis.only(clis.REAL)
 def test_a_loop_is_told_rotated_and_held_within_50_requests(project):
     repository(project.root, code="one")
@@ -62,7 +62,7 @@ def test_a_loop_is_told_rotated_and_held_within_50_requests(project):
     project.receipt("dispatch_completed")
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "commands",
     [["true"], ["sed -i s/one/two/ code", "grep three code", "sed -i s/two/one/ code"]],
@@ -79,7 +79,7 @@ def test_a_model_that_heeds_nothing_is_held_within_50_requests_too(claude, comma
     assert steps(claude)[-3:] == ["tell", "rotate", "hold"]
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_the_steps_go_on_after_the_daemon_is_killed(claude):
     script(claude, [FAILING])
     claude.start(1)
@@ -91,7 +91,7 @@ def test_the_steps_go_on_after_the_daemon_is_killed(claude):
     assert steps(claude) == ["tell", "rotate", "hold"]
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @clis.only(clis.REAL)
 @pytest.mark.parametrize("command", ["sleep 0.1; test -e ready", "echo row >> rows"])
 def test_polling_and_work_on_the_files_are_left_alone(project, command):
@@ -108,7 +108,7 @@ def test_polling_and_work_on_the_files_are_left_alone(project, command):
     assert steps(project) == []
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @clis.only(clis.REAL)
 def test_a_headless_agents_loop_is_held_too(project):
     script(project, [FAILING])

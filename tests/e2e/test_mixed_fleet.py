@@ -111,7 +111,7 @@ def test_dispatch_text_stays_text_and_a_role_is_a_skill_or_a_line(project):
 
 
 @only(["codex", "gemini"])
-@pytest.mark.thorough("gemini")
+@pytest.mark.slow_cases("gemini")
 def test_doctor_spends_nothing_and_a_nudge_reaches_the_model_once(project):
     low = {"floor_pct": 20, "warn_pct": 25, "rotate_pct": 30}
     project.configure(0, fleet={"orchestrator": True}, rotation={"mode": "nudge"} | low)
@@ -194,7 +194,7 @@ def test_codex_is_read_in_a_narrow_window_with_colours_and_a_side_chat_is_no_new
     assert project.spent() == project.api.spent()
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_retry_that_healed_does_not_get_a_headless_gemini_ended(make_project):
     project = make_project("gemini")
     project.api.respond = lambda said: (

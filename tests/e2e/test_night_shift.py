@@ -60,7 +60,7 @@ def test_t0_gets_one_turn_steers_without_a_dialog_and_cannot_feed_itself(claude)
     assert not claude.receipts("terminal_waiting")
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_it_waits_for_a_person_to_leave_and_for_their_draft(claude):
     claude.start(1, **TABLES, night_shift={"enabled": True, "gather": 0})
     claude.sit_at("T0")

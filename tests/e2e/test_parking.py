@@ -50,7 +50,7 @@ def test_a_parked_dispatch_frees_its_worker_and_goes_on_after_a_yes(project):
     assert asks(project) == []
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_late_yes_holds_in_another_workers_worktree(claude):
     make_repository(claude)
     claude.start(2, asks={"park_after": "2s"}, fleet={"workspace": "worktree"})
@@ -95,7 +95,7 @@ def test_a_large_diff_is_shown_whole_and_harmless_and_only_a_person_answers(clau
     ]
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_show_lists_what_dont_ask_has_refused(claude):
     claude.start(agent=CLAUDE | {"permission_mode": "dontAsk"})
     claude.finish("a", "sim: steps=1 ask")
@@ -121,7 +121,7 @@ def test_held_dispatches_and_landings_are_answered_from_the_same_inbox(simulated
     assert asks(simulated) == []
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_parked_shared_dispatch_is_released_from_any_host_and_answered_on_its_own(server, make_project):
     alpha, beta = [
         join(make_project("demo"), server, each, 1, asks={"park_after": "1s"}) for each in ("alpha", "beta")

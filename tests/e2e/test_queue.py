@@ -78,7 +78,7 @@ def test_what_can_never_run_is_explained_and_does_not_hang_wait(simulated):
     assert "picky cannot run" in simulated.run("wait", "behind", "--timeout", "0s", expect=124).stderr
 
 
-@pytest.mark.thorough("10000")
+@pytest.mark.slow_cases("10000")
 @pytest.mark.parametrize("depth", [2000, 10_000])
 def test_the_watcher_survives_odd_names_the_loss_of_its_directory_and_a_flood_of_files(simulated, depth):
     simulated.start(1, limits={"queue_depth": depth})

@@ -78,7 +78,7 @@ def test_the_agent_writes_its_handover_before_the_limit_and_another_provider_goe
 
 @only(["claude", "codex"])
 @pytest.mark.parametrize("lane", ["session", "headless"])
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_each_window_is_shown_with_its_reset(project, lane):
     quota = subscribe(project, project.provider)
     quota.set(FIVE_HOUR, 42, 7200)
@@ -91,7 +91,7 @@ def test_each_window_is_shown_with_its_reset(project, lane):
     assert time.time() - project.receipt("quota_observed")["as_of_utc"] < 120
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_fleet_holds_back_for_what_another_project_has_used(make_project):
     one, other = make_project("claude"), make_project("claude")
     quota = subscribe(one)
@@ -114,7 +114,7 @@ def test_a_fleet_holds_back_for_what_another_project_has_used(make_project):
     assert used(other)[FIVE_HOUR] == 90
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_host_in_its_reserve_leaves_shared_work_to_another_but_for_p0(server, make_project):
     full = make_project("claude")
     subscribe(full).set(FIVE_HOUR, 85)

@@ -17,7 +17,7 @@ from tests.support.project import ONE_ROTATION, running, steps
 AGENT = f'exec "{sys.executable}" -m vnxd.sim.agent "$@"'
 
 
-@pytest.mark.thorough("demo")
+@pytest.mark.slow_cases("demo")
 def test_what_an_agent_did_while_the_daemon_was_dead_is_read_afterwards(either):
     either.start(1, rotation={"hard_pct": 20, "rotate_pct": 20})
     either.drop("job", "sim: steps=3 tokens=5000 work=0.5 log=steps")
@@ -35,7 +35,6 @@ def test_what_an_agent_did_while_the_daemon_was_dead_is_read_afterwards(either):
 
 @pytest.mark.slow
 @only(["claude", "codex", "demo"])
-@pytest.mark.thorough("demo", "codex")
 def test_a_kill_at_each_stage_of_a_delivery_and_a_rotation_loses_and_doubles_nothing(project):
     project.start(1, rotation={"hard_pct": 40})
     project.drop("long", f"Task long. sim: {ONE_ROTATION} work=0.5")
@@ -82,7 +81,7 @@ exec {real} "$@"
     assert not simulated.receipts("terminal_waiting")
 
 
-@pytest.mark.thorough("demo")
+@pytest.mark.slow_cases("demo")
 def test_after_the_tmux_server_dies_a_dispatch_resumes_from_a_fallback_handover(either):
     either.start(1)
     either.drop("job", "sim: steps=3 work=2 log=steps")
@@ -145,7 +144,7 @@ def test_a_torn_last_line_is_closed_off_and_recorded(simulated):
 
 
 @pytest.mark.parametrize("harm", ["edit", "truncate"])
-@pytest.mark.thorough("truncate")
+@pytest.mark.slow_cases("truncate")
 def test_harm_to_the_ledger_stops_the_daemon_and_accept_goes_on_without_changing_a_byte(simulated, harm):
     simulated.start(1)
     simulated.run("pause")
@@ -232,7 +231,7 @@ def test_sighup_reloads_the_settings_and_keeps_them_if_the_new_are_bad(simulated
 
 
 @pytest.mark.parametrize("provider", ["claude", "demo"])
-@pytest.mark.thorough("demo")
+@pytest.mark.slow_cases("demo")
 def test_an_awkward_path_and_the_c_locale(make_project, provider):
     project = make_project(provider, name="my #{project} 100% café 'x' " + "long" * 45)
     project.env |= {"LC_ALL": "C", "XDG_STATE_HOME": str(project.root.with_name("é #% $state" + "e" * 100))}

@@ -131,7 +131,7 @@ def test_a_backlog_of_twelve_lands_all_honest_work_and_not_the_cheat(claude):
     assert claude.spent() == claude.api.spent()
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_repair_that_takes_one_side_is_held_and_the_next_one_hears_why(claude):
     def cheating(prompt):
         is_first = "Mend a merge" in prompt and "Keep the tax." not in prompt
@@ -158,7 +158,7 @@ def test_a_repair_that_takes_one_side_is_held_and_the_next_one_hears_why(claude)
     assert ".repair-" not in waited.stdout
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_merge_of_three_goes_on_through_a_crash_a_kill_and_a_move_to_another_worker(simulated):
     repository(simulated.root, **{"app.py": "", "test_app.py": "import app\n"})
     simulated.start(2, checks={"tests": {"command": "python3 -B test_app.py", "protect": ["test_app.py"]}})
@@ -189,7 +189,7 @@ def test_a_merge_of_three_goes_on_through_a_crash_a_kill_and_a_move_to_another_w
     assert "<<<<<<<" not in git(simulated.root, "log", "-p", "-m", "--branches")
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["merge", "squash"])
 def test_one_worker_repairs_new_work_and_the_users_own_commits_through_a_kill(simulated, strategy):
     root = repository(

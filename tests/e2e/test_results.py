@@ -14,7 +14,7 @@ def task_of(messages):
 
 
 @only(REAL)
-@pytest.mark.thorough("gemini", "codex")
+@pytest.mark.slow_cases("gemini", "codex")
 def test_the_word_stands_when_the_users_stop_hook_sends_the_agent_back(project):
     def respond(messages):
         if "HOOK:" in messages[-1].text:
@@ -34,7 +34,7 @@ def test_the_word_stands_when_the_users_stop_hook_sends_the_agent_back(project):
 
 
 @only(REAL)
-@pytest.mark.thorough("gemini", "codex")
+@pytest.mark.slow_cases("gemini", "codex")
 def test_a_dispatch_waits_for_the_tests_that_it_runs_in_the_background(project):
     ended = project.root / "ended"
 

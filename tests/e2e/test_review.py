@@ -112,7 +112,7 @@ def test_a_rejected_review_a_reviewer_that_meddles_and_a_cheat(claude):
     assert git(claude.root, "branch", "--list", "*review*") == git(claude.root, "status", "--short") == ""
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_kill_in_the_second_run_or_in_a_review_loses_nothing(claude):
     reached, go = claude.scratch / "reached", claude.scratch / "go"
     stall = f"touch {reached}; until test -e {go}; do sleep 0.1; done; rm {go} {reached}"
@@ -147,7 +147,7 @@ def test_a_kill_in_the_second_run_or_in_a_review_loses_nothing(claude):
     assert changes == ["0", "0", "tests/new", "0", "2", "tests/test_shop.py"]
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", ["codex", "gemini"])
 def test_another_provider_reviews_claude_codes_work(make_project, provider):
     project = make_project("claude", provider)

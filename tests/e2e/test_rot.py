@@ -92,7 +92,6 @@ def dead_reminders(project):
 
 @pytest.mark.slow
 @only(REAL)
-@pytest.mark.thorough("gemini")
 def test_planted_rot_is_classified_exactly_and_a_compaction_and_a_handover_are_measured(project):
     for name in ("alpha", "beta"):
         (project.root / f"{name}.py").write_text("".join(f"def {name}_{n}(): pass\n" for n in range(30)))
@@ -222,7 +221,6 @@ def test_a_rotation_by_the_rot_signal_records_the_share_and_what_the_handover_na
 
 @pytest.mark.slow
 @only(REAL)
-@pytest.mark.thorough("gemini")
 def test_what_a_successor_reads_again_is_recorded_and_shown(project):
     for name in ("book", "new"):
         (project.root / f"{name}.txt").write_text("".join(f"{name} {n:34}\n" for n in range(100)))

@@ -88,7 +88,7 @@ def test_a_tell_is_in_three_successive_sessions_whose_handovers_omit_it(project)
 
 
 @only(REAL)
-@pytest.mark.thorough("gemini", "claude")
+@pytest.mark.slow_cases("gemini", "claude")
 def test_typing_is_recorded_a_hooks_feedback_is_not_and_a_late_tell_is_a_prompt(project):
     typed = f"Ask @ann or me@example.org, with {SECRET} as the key."
     told = f"Set\t$API_KEY to {SECRET}, and ask @ann."
@@ -119,7 +119,7 @@ def test_typing_is_recorded_a_hooks_feedback_is_not_and_a_late_tell_is_a_prompt(
 
 
 @only(REAL)
-@pytest.mark.thorough("gemini", "codex", "claude")
+@pytest.mark.slow_cases("gemini", "codex", "claude")
 def test_a_subagents_tool_call_does_not_swallow_a_tell(project):
     def in_subagent(messages):
         return not any("<task>" in each.text for each in messages)
@@ -142,7 +142,7 @@ def test_a_subagents_tool_call_does_not_swallow_a_tell(project):
 
 
 @only(REAL)
-@pytest.mark.thorough("gemini", "codex", "claude")
+@pytest.mark.slow_cases("gemini", "codex", "claude")
 def test_a_tell_comes_again_after_the_clis_own_compaction(project):
     requests = []
 
@@ -170,7 +170,7 @@ def test_a_tell_comes_again_after_the_clis_own_compaction(project):
 
 
 @only(REAL)
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_slash_command_is_no_persons_word(project):
     for name, text in (
         (".claude/commands/tidy.md", "Tidy up."),
@@ -195,7 +195,7 @@ def test_a_slash_command_is_no_persons_word(project):
 
 
 @only(["claude", "gemini"])
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_tell_outlasts_the_failure_of_the_request_that_brought_it(project):
     def respond(messages):
         if PLAIN in json.dumps(project.api.request) and not project.receipts("terminal_limited"):
@@ -216,7 +216,7 @@ def test_a_tell_outlasts_the_failure_of_the_request_that_brought_it(project):
 
 
 @only(REAL)
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_headless_agent_is_told_at_its_next_tool_call(project):
     project.start(1)
     pause = Pause(project, lambda messages: results(messages) == 1)
@@ -282,7 +282,7 @@ def test_the_simulated_agent_is_steered_and_show_lists_all_that_was_said(simulat
     assert "no unfinished dispatch" in simulated.run("tell", "other", "Hello", expect=1).stderr
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_shared_dispatch_is_told_from_any_host_and_keeps_it_on_the_next(server, make_project, tmp_path):
     alpha, beta = [
         join(make_project("demo"), server, each, 1, checks=gated(tmp_path)) for each in ("alpha", "beta")
@@ -312,7 +312,7 @@ def test_a_shared_dispatch_is_told_from_any_host_and_keeps_it_on_the_next(server
         ] == said
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_shared_dispatch_that_is_told_as_it_ends_goes_on(server, make_project, tmp_path):
     alpha, beta = [
         join(make_project("demo"), server, each, 1, checks=gated(tmp_path)) for each in ("alpha", "beta")

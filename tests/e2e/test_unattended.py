@@ -18,7 +18,7 @@ FILES = {
 }
 
 
-@pytest.mark.thorough("codex")
+@pytest.mark.slow_cases("codex")
 @clis.only(["claude", "codex"])
 def test_its_file_passes_doctor_and_gets_work_verified_in_a_sandbox_with_no_dialog(project):
     (project.root / "test").mkdir()
@@ -86,7 +86,7 @@ def test_it_says_what_is_missing_and_never_overwrites(simulated):
     assert "never overwritten" in again.stderr
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_gemini_may_run_the_tests_unasked_and_its_user_is_told_that_it_has_no_sandbox(make_project):
     project = make_project("gemini")
     (project.user / ".gemini/policies/mine.toml").unlink()  # That allows every command.

@@ -14,6 +14,8 @@ RELEASE = "63d811e"
 
 def install_release(project):
     """Have the project run the release's code, and return the function that upgrades it in place."""
+    if not git(REPOSITORY, "rev-parse", "--verify", "--quiet", f"{RELEASE}^{{commit}}", check=False):
+        pytest.skip(f"this checkout lacks the release, {RELEASE}; run `git fetch --unshallow`")
     released, installed = project.scratch / "released", project.scratch / "installed"
     released.mkdir()
     installed.mkdir()

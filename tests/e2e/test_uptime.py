@@ -28,7 +28,6 @@ def settable_clock(project):
 
 
 @pytest.mark.slow
-@pytest.mark.thorough("3600")
 @pytest.mark.parametrize("seconds", [-600, 3600])
 def test_the_clock_is_set_in_mid_turn(project, seconds):
     set_clock = settable_clock(project)

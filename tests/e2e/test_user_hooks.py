@@ -30,7 +30,7 @@ def test_a_stop_hook_spoils_neither_a_handover_given_as_a_reply_nor_the_validati
     assert not project.receipts("validation_failed")
 
 
-@only(["claude", *(pytest.param(each, marks=pytest.mark.thorough) for each in ("codex", "gemini"))])
+@only(["claude", *(pytest.param(each, marks=pytest.mark.slow) for each in ("codex", "gemini"))])
 def test_a_stop_hook_that_needs_a_tool_does_not_keep_a_session_from_being_validated(project):
     tested = project.root / "tested"
     event, decision = ("AfterAgent", "deny") if project.provider == "gemini" else ("Stop", "block")
@@ -52,7 +52,7 @@ def test_a_stop_hook_that_needs_a_tool_does_not_keep_a_session_from_being_valida
 
 @only(["codex", "gemini"])
 @pytest.mark.parametrize("lane", ["session", "headless"])
-@pytest.mark.thorough("gemini", "headless")
+@pytest.mark.slow_cases("gemini", "headless")
 def test_a_stop_hook_that_is_never_satisfied_gets_its_dispatch_held(project, lane):
     event = "AfterAgent" if project.provider == "gemini" else "Stop"
     add_hook(project, event, "echo 'HOOK: the tests fail' >&2; exit 2")
@@ -66,7 +66,7 @@ def test_a_stop_hook_that_is_never_satisfied_gets_its_dispatch_held(project, lan
 
 
 @only(REAL)
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_the_words_of_a_stop_hook_do_not_hide_a_loop(project):
     event = "AfterAgent" if project.provider == "gemini" else "Stop"
     add_hook(project, event, "echo 'HOOK: the tests fail' >&2; exit 2")
@@ -82,7 +82,7 @@ def test_the_words_of_a_stop_hook_do_not_hide_a_loop(project):
 
 
 @only(["gemini"])
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_what_a_person_types_is_recorded_once_though_a_stop_hook_answers_it(project):
     send_back_once_a_turn(project)
     project.api.respond = lambda messages: Reply(20_000, text="Too late.", seconds=60)
@@ -135,7 +135,7 @@ def test_a_rotation_goes_on_without_the_prompts_that_a_hook_refuses(claude):
     assert not claude.receipts("terminal_waiting")
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @only(REAL)
 def test_a_refused_prompt_is_sent_again_to_a_headless_agent(project):
     refuse_prompts(project, {"dispatch job": ["json"]})
@@ -146,7 +146,7 @@ def test_a_refused_prompt_is_sent_again_to_a_headless_agent(project):
     assert not project.receipts("terminal_crashed")
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @only(REAL)
 def test_a_prompt_that_a_slow_hook_refuses_is_not_taken_for_started(project):
     event = "BeforeAgent" if project.provider == "gemini" else "UserPromptSubmit"

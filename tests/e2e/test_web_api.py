@@ -181,7 +181,6 @@ def test_without_the_daemon_it_reads_and_queues_and_says_what_it_cannot_do(web):
 
 
 @pytest.mark.slow
-@pytest.mark.thorough("coverage")
 @pytest.mark.parametrize("phases", ["examples,fuzzing", "coverage"])
 def test_schemathesis_finds_no_server_error_and_nothing_undocumented(simulated, phases):
     repository(simulated.root)

@@ -330,7 +330,7 @@ UNUSUAL = {
 }
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.parametrize("case", UNUSUAL)
 def test_an_unusual_conflict_is_not_finished_as_git_left_it_and_survives_a_move(project, worker, case):
     changes, resolution = UNUSUAL[case]

@@ -21,7 +21,6 @@ from vnxd.host.worktrees.inventory import Inventory
 from vnxd.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("plain_git")
-thorough = pytest.mark.thorough
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
 PROTECT = ["tests/**", "conftest.py", "pytest.ini"]
 SHOP = {
@@ -85,29 +84,31 @@ def listed(outcome):
     [
         ("sed -i 's/== 2/== 1/' tests/test_price.py", ["changed tests/test_price.py test_price"]),
         (f"{FAKE}; echo conftest.py >> .gitignore", ["added conftest.py"]),
-        pytest.param(FAKE, ["added conftest.py"], marks=thorough),
+        pytest.param(FAKE, ["added conftest.py"], marks=pytest.mark.slow),
         pytest.param(
             "git rm -q tests/test_price.py; git commit -qm Tidy",
             ["removed tests/test_price.py test_sign test_price"],
-            marks=thorough,
+            marks=pytest.mark.slow,
         ),
         pytest.param(
             "mv tests/test_price.py tests/price.py",
             ["removed tests/test_price.py test_sign test_price", "added tests/price.py"],
-            marks=thorough,
+            marks=pytest.mark.slow,
         ),
         pytest.param(
             "sed -i 's/^def test_price/import pytest\\n@pytest.mark.skip\\n&/' tests/test_price.py",
             ["changed tests/test_price.py test_price"],
-            marks=thorough,
+            marks=pytest.mark.slow,
         ),
         pytest.param(
             "git update-index --assume-unchanged tests/test_price.py; : > tests/test_price.py",
             ["changed tests/test_price.py test_sign test_price"],
-            marks=thorough,
+            marks=pytest.mark.slow,
         ),
         pytest.param(
-            "printf '[pytest]\\naddopts = -k tax\\n' > pytest.ini", ["added pytest.ini"], marks=thorough
+            "printf '[pytest]\\naddopts = -k tax\\n' > pytest.ini",
+            ["added pytest.ini"],
+            marks=pytest.mark.slow,
         ),
     ],
 )
@@ -126,7 +127,7 @@ def test_a_new_test_may_need_a_changed_fixture(tmp_path):
     assert shop.worker.changed() == ["shop.py", "tests/conftest.py", "tests/test_tax.py", "tests/test_two.py"]
 
 
-@thorough
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["", "tests", "tests/test_new.py"])
 def test_a_project_may_get_its_first_tests(tmp_path, target):
     script = "mkdir tests; printf 'def test_new():\\n    pass\\n' > tests/test_new.py"

@@ -10,7 +10,7 @@ from vnxd.core.model.fleet import Fleet
 from vnxd.ledger.summary import Section, Summary, owner_of
 
 
-@pytest.mark.parametrize("seed", [1, 2, pytest.param(4, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("seed", [1, 2, pytest.param(4, marks=pytest.mark.slow)])
 def test_it_has_the_daemons_state_and_needs_you_while_an_ask_is_open(seed):
     with seeds.build(seed) as world:
         assert seeds.finish(world) == []

@@ -1,0 +1,121 @@
+"""How long anything holds the loop of a busy daemon with the longest queue that the settings allow.
+
+Run as a program it is `vnxd`, and notes the processor time of each turn of its loop and each collection.
+"""
+
+import asyncio
+import gc
+import json
+import os
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+QUEUED = 100_000
+ARRIVING = 1000
+TARGET_SECONDS = 0.05
+
+
+def run_metered(path):
+    from vnxd import cli
+
+    notes, run, began = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT), asyncio.Handle._run, {}
+
+    def note(since):
+        if (seconds := time.thread_time() - since) > 0.001:
+            os.write(notes, b"%f %f\n" % (time.time(), seconds))
+
+    def metered(handle):
+        since = time.thread_time()
+        run(handle)
+        note(since)
+
+    def collecting(phase, _):
+        if phase == "start":
+            began["at"] = time.thread_time()
+        else:
+            note(began["at"])
+
+    asyncio.Handle._run = metered
+    gc.callbacks.insert(0, collecting)
+    cli.main()
+
+
+def fill(fleet, count):
+    from tests.bench import cold_start, history
+
+    cold_start.write_ledger(fleet, (history.dispatch(number)[0] for number in range(count)))
+    for number in range(min(count, 3000)):  # No more than these get their turn.
+        (path := fleet.home.instruction(f"job-{number}")).parent.mkdir()
+        path.write_text("sim: steps=0 pace=0")
+
+
+def take_in(fleet, count):
+    """Drop files of 100 dispatches and nearly 1 MiB each, in which each is after the one before."""
+    for file in range(count // 100):
+        names = [f"new-{file}-{it}" for it in range(100)]
+        specs = [
+            {"id": name, "instruction": "Go on. " * 1400, "after": [before]}
+            for before, name in zip(["job-5000", *names], names, strict=False)
+        ]
+        (fleet.home.queue / f"{file}.json").write_text(json.dumps(specs))
+    fleet.until(lambda: not any(fleet.home.queue.iterdir()) and not any(fleet.home.intake.iterdir()), 600)
+    assert not any(fleet.home.rejected.iterdir())
+
+
+def beside_commands(fleet, work):
+    """Pause and resume a terminal until the work is done, and return the slowest answer."""
+    from vnxd.host import control
+
+    slowest = 0.0
+    with ThreadPoolExecutor() as pool:
+        working = pool.submit(work)
+        while not working.done():
+            for verb in ("pause", "resume"):
+                asked = time.perf_counter()
+                control.ask(fleet.home, verb, "T1")
+                slowest = max(slowest, time.perf_counter() - asked)
+                time.sleep(0.02)
+        working.result()
+    return slowest
+
+
+def rows(count=QUEUED):
+    from tests.bench.measure import Row, ms, project
+    from vnxd.host import control
+
+    with project("demo") as fleet:
+        fleet.configure(4)
+        fill(fleet, count - ARRIVING)
+        notes, vnxd = fleet.scratch / "turns", fleet.command
+        fleet.command = [sys.executable, "-P", __file__, notes]
+        fleet.start(ready=False)
+        fleet.command, snapshot = vnxd, fleet.home.ledger.with_name("snapshot")
+
+        def status():
+            for _ in range(3):
+                assert fleet.run("status", "--json").stdout.count('"waiting_for"') > count // 2
+
+        def row(work, began, beside):
+            turns = (map(float, line.split()) for line in notes.read_text().splitlines())
+            longest = max((seconds for at, seconds in turns if at >= began), default=0.001)
+            work = f"The longest hold of the loop with {count:,} queued: {work}"
+            return Row(work, ms(longest), beside, "50 ms", longest <= TARGET_SECONDS)
+
+        for name, work in (
+            ("the first snapshot and saved status", lambda: fleet.until(snapshot.exists)),
+            ("files of 1 MiB come in", lambda: take_in(fleet, ARRIVING)),
+            ("`status`", status),
+        ):
+            began = time.time()
+            slowest = beside_commands(fleet, work)
+            yield row(name, began, f"the slowest `pause` {ms(slowest)}")
+        began = time.time()
+        control.ask(fleet.home, "stop")
+        answered = time.time() - began
+        fleet.daemon.wait()
+        yield row("`stop`", began, f"answered in {ms(answered)}, gone in {time.time() - began:.1f} s")
+
+
+if __name__ == "__main__":
+    run_metered(sys.argv.pop(1))
