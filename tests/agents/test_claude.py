@@ -78,7 +78,7 @@ class Witnesses:
         self.config = directory / "config"
         for name in ("projects/p", "sessions"):
             (self.config / name).mkdir(parents=True)
-        self.now = 1_800_000_000.0
+        self.now = 1_700_000_000.0
         self.session = "one"
         self.watcher = self.restart(None)
         self.hook("SessionStart")
@@ -247,7 +247,7 @@ def test_a_new_session_is_noticed_on_any_hook_and_the_old_one_is_read_to_its_end
 
 def test_the_status_lines_reset_time_is_preferred(agent):
     windows = {
-        "five_hour": {"used_percentage": 100, "resets_at": 1_800_009_000},
+        "five_hour": {"used_percentage": 100, "resets_at": 1_700_009_000},
         "seven_day": {"used_percentage": 40, "resets_at": 1_800_500_000},
     }
     agent.hook("UserPromptSubmit", prompt="x")
@@ -259,4 +259,4 @@ def test_the_status_lines_reset_time_is_preferred(agent):
         error="rate_limit",
     )
     agent.hook("StatusLine", rate_limits=windows)
-    assert agent.read().turn.resets_at_utc == 1_800_009_000
+    assert agent.read().turn.resets_at_utc == 1_700_009_000

@@ -51,3 +51,10 @@ def test_turns_keep_their_order_when_the_clock_is_set_back(tmp_path, monkeypatch
         reading = agent.read(after=0.1)
         assert (reading.activity, reading.context_tokens) == (Activity.IDLE, tokens)
         assert (reading.turn.message, reading.unreadable) == (f"after {tokens}", False)
+
+
+def test_a_stamp_from_a_clock_that_is_ahead_is_not_put_in_the_future(tmp_path):
+    line = timeline.Timeline(tmp_path / "timeline.json")
+    stamps, began = timeline.Stamps(line), line.now()
+    stamps.begin_reading()
+    assert began <= stamps.place(began + 600) <= line.now()

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import asking
 from tests.support.clis import REAL, only, send_back_once_a_turn
-from tests.support.project import ONE_ROTATION, steps
+from tests.support.project import ONE_ROTATION, steps, toml
 from vnxd.sim import model
 from vnxd.sim.model import Call, Reply
 
@@ -70,9 +70,16 @@ def test_a_successor_searches_its_predecessors_conversation_with_no_dialog(proje
     own = {
         "claude": ["--allowedTools", "Bash(echo:*)"],
         "codex": ["--sandbox", "read-only"],
-        "gemini": ["--allowed-tools=run_shell_command(echo)"],
+        "gemini": [],
     }
-    (project.user / ".gemini/policies/mine.toml").unlink(missing_ok=True)
+    if project.provider == "gemini":
+        rule = {
+            "toolName": "run_shell_command",
+            "commandPrefix": "echo",
+            "decision": "allow",
+            "priority": 100,
+        }
+        (project.user / ".gemini/policies/mine.toml").write_text(toml({"rule": [rule]}))
     agent = {"args": own[project.provider]} | (
         {"permission_mode": "on-request"} if project.provider == "codex" else {}
     )

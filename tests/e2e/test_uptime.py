@@ -12,7 +12,10 @@ from vnxd.host import files
 
 
 def settable_clock(project):
-    """Give all of the project's processes a wall clock of their own, and return the function that sets it."""
+    """Give all of the project's processes a wall clock of their own, and return the function that sets it.
+
+    Files keep the kernel's time, as on a file server, which makes this harder than a real step.
+    """
     if not (library := next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)):
         pytest.skip("libfaketime is not installed")
     offset = project.scratch / "offset"
@@ -38,7 +41,7 @@ def test_the_clock_is_set_in_mid_turn(project, seconds):
 
     assert project.receipt(None, dispatch_id="short", final=True).get("context_tokens")
     assert project.finish("long", f"sim: {ONE_ROTATION}")["event_type"] == "dispatch_completed"
-    assert project.receipts("rotation_completed")
+    project.receipt("rotation_completed")
     assert not {"context_unknown", "context_compacted", "turn_unconfirmed"} & set(project.events())
 
 

@@ -47,7 +47,11 @@ def test_from_an_alert_to_landed_work_through_a_restart(claude, page, size):
     repository(claude.root)
     claude.configure()
     web, alerts = Web(claude), claude.scratch / "alerts"
-    script(claude, write=[bash("echo one > made.txt"), DONE], change=[bash("echo two > made.txt"), DONE])
+
+    def write():
+        return bash(f"echo {'two' if 'Make it two. Thanks.' in claude.api.serving.raw else 'one'} > made.txt")
+
+    script(claude, write=[write, DONE])
     asking.start(
         claude,
         fleet={"workspace": "worktree"},
@@ -78,11 +82,10 @@ def test_from_an_alert_to_landed_work_through_a_restart(claude, page, size):
     expect(button(page, "Land")).to_be_disabled()
     claude.start()
     expect(page.get_by_role("alert")).to_have_count(0)
-    page.keyboard.type("do:change")
+    page.keyboard.type("Thanks.")
     button(page, "Request a change").click()
 
     expect(page.locator(".ask")).to_contain_text("echo two > made.txt")
-    assert asking.model_got(claude, "Make it two. do:change")
     button(page, "Allow once").click()
     expect(page.locator(".diff .added")).to_have_text("+two")
     button(page, "Land").click()

@@ -215,6 +215,8 @@ class Project:
         """Type a line and submit it, as a person would."""
         self.keys("-l", text, name=name)
         self.until(lambda: text[-20:] in self.draft(name))
+        if self.terminal(name)["provider"] == "codex":
+            self.keys("End", name=name)  # Else it takes quick typing for a paste, and Enter for a part of it.
         self.keys("Enter", name=name)
 
     def agent(self, name="T1"):

@@ -82,7 +82,7 @@ class Stamps:
     def place(self, stamp: float) -> float:
         """Return the first moment at which the wall clock showed this, and that keeps the file's order."""
         now, eras = self._timeline.now(), self._timeline.eras
-        if len(eras) == 1:
+        if len(eras) == 1 and stamp <= now + _DISORDER_SECONDS:
             self._earliest = max(self._earliest, min(stamp, now))
             return stamp
         disorder = min(_DISORDER_SECONDS, eras[-1].shift / 2)
