@@ -3,6 +3,8 @@
 Enter approves whatever dialog is up, so it is pressed only while the input box shows the paste.
 """
 
+import math
+
 import anyio
 
 from vnxd.agents.base import NO_BOX, Screen
@@ -20,6 +22,8 @@ from vnxd.prompts.compose import Paste
 POLL_SECONDS = 0.01
 SHOWN_SECONDS = 20.0
 SWALLOWED_SECONDS = 5.0
+IGNORED_SECONDS = 1.0
+"""How long a box that an Enter has not changed is left alone."""
 MAX_PRESSES = 5
 UNRECOGNISED_SECONDS = 1.0
 """How long a box that filled right after the paste must hold still to be taken for it, unrecognised."""
@@ -148,7 +152,12 @@ class PromptSender:
                     await anyio.sleep(POLL_SECONDS)
 
     async def _swallowed(self, pane: Pane, before: Screen) -> bool:
-        """Return whether the Enter shows as one more line under the paste. Only then is another one safe."""
+        """Return whether the CLI has read the Enter and kept the paste. Only then is another one safe.
+
+        That shows as one more line under the paste. A busy Gemini may drop an Enter without a trace, so a
+        newline is then pasted after it, which submits nothing if the Enter is merely late.
+        """
+        probe_at = anyio.current_time() + IGNORED_SECONDS
         with anyio.move_on_after(SWALLOWED_SECONDS):
             while True:
                 screen = self._screen = await self._process.screen_monitor.screen(pane)
@@ -156,6 +165,9 @@ class PromptSender:
                     return False
                 if screen.blank_rows > before.blank_rows:
                     return True
+                if anyio.current_time() >= probe_at:
+                    probe_at = math.inf
+                    await self._process.tmux.paste(pane, "\n")
                 await anyio.sleep(POLL_SECONDS)
         return False
 
