@@ -62,8 +62,11 @@ class Night:
         self._notes.touch()
         repository(project.root, **{".gitignore": "__pycache__/\n"})
 
-    def _kill_agent(self, _task):
-        self.project.agent(evidence.worker(self.project.api.serving.raw)).kill()
+    def _kill_agent(self, task):
+        """Kill it once its CLI has logged the earlier reply, so that only this request can be unlogged."""
+        project, step = self.project, f"step 1 of {task.id},".encode()
+        project.until(lambda: any(step in log.read_bytes() for log in project.user.rglob("*.jsonl")))
+        project.agent(evidence.worker(project.api.serving.raw)).kill()
 
     def _use_up_quota(self, task):
         api, seconds = self.project.api, LIMIT_SECONDS[task.variant % 2]
