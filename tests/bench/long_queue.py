@@ -10,6 +10,7 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 QUEUED = 100_000
 ARRIVING = 1000
@@ -102,8 +103,10 @@ def rows(count=QUEUED):
             work = f"The longest hold of the loop with {count:,} queued: {work}"
             return Row(work, ms(longest), beside, "50 ms", longest <= TARGET_SECONDS)
 
+        fleet.until(lambda: snapshot.exists() and fleet.home.last_status.exists())
+        started = datetime.fromisoformat(fleet.receipt("daemon_started")["timestamp"]).timestamp()
+        yield row("the first steps, snapshot and saved status", started, "")
         for name, work in (
-            ("the first snapshot and saved status", lambda: fleet.until(snapshot.exists)),
             ("files of 1 MiB come in", lambda: take_in(fleet, ARRIVING)),
             ("`status`", status),
         ):
