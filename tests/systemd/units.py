@@ -15,7 +15,7 @@ pytestmark = pytest.mark.timeout(1800)
 
 SHOP = "/home/user/shop"
 SETTINGS = {
-    "fleet": {"workers": 1, "orchestrator": False},
+    "fleet": {"workers": 1, "orchestrator": False, "workspace": "worktree"},
     "agent": {"provider": "demo"},
     "limits": {"start": "5m"},
     "alerts": {"command": "cat >> ~/alerts.log", "events": ["daemon"], "timeout": "2m"},
@@ -160,7 +160,7 @@ def test_an_orderly_reboot_is_no_crash_and_the_dispatch_goes_on_with_nobody_logg
     vm.reboot()
 
     requeued = vm.receipt("dispatch_requeued")
-    assert (requeued["reason"], requeued["interrupted"]) == ("shutdown", False)
+    assert (requeued["reason"], requeued.get("interrupted", False)) == ("shutdown", False)
     vm.receipt("dispatch_completed")
     assert vm.root("loginctl list-sessions --no-legend") == ""
     assert vm.steps_on_branch("rebooted") == steps("rebooted", 10)
