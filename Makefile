@@ -79,8 +79,9 @@ bench: $(DEV) test-tools .tools/peer/bin/vnx
 	$(PYTHON) -m venv .tools/peer
 	.tools/peer/bin/pip install --quiet --disable-pip-version-check vnx-orchestration==1.1.0
 
-picture: $(RUN) tmux
+picture: $(DEV) programs
 	$(BIN)/python -m tests.bench.picture docs/top.svg
+	scripts/isolated $(BIN)/python -m tests.bench.web_pictures docs/web.png
 
 schema: $(RUN)
 	$(BIN)/python -m vnxd.ledger.schema > ledger/receipt.schema.json
