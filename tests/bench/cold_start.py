@@ -9,13 +9,12 @@ import psutil
 
 from tests.bench import large_home
 from tests.bench.measure import Row, project
-from tests.support.project import REPOSITORY
+from tests.support.release import RELEASE, unpack_release
 from vnxd.client import status_json
 from vnxd.core import receipts as r
 from vnxd.host.paths import Home
 from vnxd.ledger import lines
 
-RELEASE = "63d811e"
 RECEIPTS = 700_000
 
 
@@ -52,8 +51,7 @@ def start(count, **variables):
 
 def rows(count=RECEIPTS):
     with project("demo") as released:
-        archive = subprocess.check_output(["git", "-C", REPOSITORY, "archive", RELEASE])
-        subprocess.run(["tar", "-x", "-C", released.scratch], input=archive, check=True)
+        unpack_release(released.scratch)
         before, _ = start(count, PYTHONPATH=str(released.scratch))
     seconds, shown = start(count)
     work, figure = (

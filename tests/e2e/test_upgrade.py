@@ -1,6 +1,5 @@
 """This code takes over from the last release, while that release's agents are in mid-dispatch."""
 
-import subprocess
 import threading
 
 import pytest
@@ -8,8 +7,7 @@ import pytest
 from tests.support import clis
 from tests.support.git import git, repository
 from tests.support.project import ONE_ROTATION, PATIENCE_SECONDS, REPOSITORY, running, steps
-
-RELEASE = "63d811e"
+from tests.support.release import RELEASE, unpack_release
 
 
 def install_release(project):
@@ -19,8 +17,7 @@ def install_release(project):
     released, installed = project.scratch / "released", project.scratch / "installed"
     released.mkdir()
     installed.mkdir()
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=REPOSITORY)
-    subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
+    unpack_release(released)
     (package := installed / "vnxd").symlink_to(released / "vnxd")
     project.env["PYTHONPATH"] = str(installed)
     assert project.run("asks", expect=None).returncode == 2, "the release has no such command"
