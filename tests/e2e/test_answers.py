@@ -55,9 +55,8 @@ def test_each_answer_reaches_its_own_request_and_a_late_one_reaches_none(project
 
     second = opened(project, 2)
     assert lines(project) == ["ran"]
-    project.keys("1")
+    at_terminal = asking.press(project, second, "1")
     third = opened(project, 3)
-    at_terminal = project.receipt("ask_answered", ask_id=second["ask_id"])
     assert (at_terminal["via"], at_terminal["allow"]) == ("terminal", True)
     assert "at the terminal" in answer(project, second, "yes", expect=1).stderr
     assert "no longer open" in answer(project, first, "yes", expect=1).stderr
@@ -138,10 +137,9 @@ def test_parallel_calls_edits_and_a_long_command_in_a_narrow_pane(project):
     asking.dispatch(project, both, *reads, edits[project.provider], command(project, long))
 
     first = opened(project, 1)
-    project.keys("1")
+    assert asking.press(project, first, "1")["via"] == "terminal"
     second = opened(project, 2)
     assert {first["text"], second["text"]} == {"touch one", "touch two"}
-    project.receipt("ask_answered", ask_id=first["ask_id"], via="terminal")
     answer(project, second, "yes")
 
     edit = opened(project, 3)
@@ -175,8 +173,7 @@ def test_several_questions_free_words_several_choices_and_an_answer_at_the_termi
     answer(project, doors, "-m", "Plain oak, 2 coats")
     answer(project, opened(project, 4), "1,3" if several else "3")
     fence = opened(project, 5)
-    project.keys("2")
-    assert project.receipt("ask_answered", ask_id=fence["ask_id"])["message"] == "Green"
+    assert asking.press(project, fence, "2")["message"] == "Green"
     answer(project, opened(project, 6), "no", "-m", "Choose for yourself")
 
     assert finished(project)
@@ -337,9 +334,7 @@ def test_the_simulated_agent_takes_answers_and_refuses_by_itself_under_dont_ask(
     simulated.drop("alone", "sim: steps=0 ask", terminal="T2")
     assert opened(simulated, 1)["text"] == "--- job.asked\n+++ job.asked\n@@ -0,0 +1 @@\n+allowed"
     answer(simulated, opened(simulated, 1), "yes")
-    question = opened(simulated, 2)
-    simulated.keys("2")
-    assert simulated.receipt("ask_answered", ask_id=question["ask_id"])["message"] == "Postgres"
+    assert asking.press(simulated, opened(simulated, 2), "2")["message"] == "Postgres"
     assert finished(simulated)
     assert "alone.asked" in simulated.receipt("call_refused", dispatch_id="alone")["text"]
     assert [path.name for path in simulated.root.glob("*.asked")] == ["job.asked"]

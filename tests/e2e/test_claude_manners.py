@@ -154,7 +154,7 @@ def test_the_trust_dialog_is_left_to_a_person_and_holds_the_other_terminals(clau
     claude.until(
         lambda: "❯ Yes" in claude.screen().replace("2. ", "").replace("1. ", "") or claude.keys("Down")
     )
-    claude.keys("Enter")
+    claude.choose("Enter", lambda: "Yes, I trust" not in claude.screen())
     claude.run("wait", "job")
     claude.receipt("session_started", terminal="T2")
 
@@ -169,7 +169,7 @@ def test_the_auto_mode_dialog_that_follows_start_up_is_never_answered(claude):
     assert not claude.api.exchanges
     assert json.loads(settings.read_text()) == {"permissions": {"defaultMode": "default"}}
 
-    claude.keys("Escape")
+    claude.dismiss("Make auto mode")
     claude.run("wait", "job")
     assert json.loads(settings.read_text())["permissions"]["defaultMode"] == "default"
     assert len(claude.api.prompts("dispatch job")) == 1

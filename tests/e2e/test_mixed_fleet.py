@@ -168,7 +168,7 @@ def test_codex_is_not_told_to_trust_a_hook_of_the_users(make_project):
     project.start(1, ready=False)
 
     assert "Hooks need review" in project.receipt("terminal_waiting")["detail"]
-    project.keys("Escape")
+    project.dismiss("Hooks need review")
 
     assert project.finish("job", "sim: steps=0")["reported"] == "done"
     assert not (project.root / "user-hook-ran").exists()

@@ -93,7 +93,7 @@ def test_a_handover_whose_write_would_open_a_dialog_is_taken_as_a_reply(claude, 
     claude.start(1, ready=False)
     if how == "defaultMode":  # The CLI offers once to make auto mode the default.
         claude.receipt("terminal_waiting")
-        claude.keys("Escape")
+        claude.dismiss("Make auto mode")
     started = claude.finish("job", "sim: steps=0")["seq"]
 
     claude.run("rotate", "T1")

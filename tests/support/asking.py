@@ -54,6 +54,11 @@ def answer(project, ask, *words, expect=0):
     return project.run("answer", ask["ask_id"], *words, expect=expect)
 
 
+def press(project, ask, key):
+    """Answer at the terminal, and return the receipt of that."""
+    return project.choose(key, lambda: project.receipts("ask_answered", ask_id=ask["ask_id"]))[0]
+
+
 def model_got(project, words):
     return any(json.dumps(words)[1:-1] in each.raw for each in project.api.exchanges)
 

@@ -24,6 +24,7 @@ import tomli_w
 from tests.support import clis
 from tests.support.api import ScriptedApi
 from vnxd import agents
+from vnxd.agents.live.requests import DEAF_SECONDS
 from vnxd.daemon import orphans
 from vnxd.host import control, files, paths
 
@@ -31,6 +32,7 @@ REPOSITORY = Path(__file__).parents[2]
 ONE_ROTATION = "steps=5 tokens=21000 pace=0.5 log=steps"
 """With `hard_pct = 40` the fourth call is denied, or the fifth if the figures trail, and the rest fits."""
 PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "120"))
+PRESS_AGAIN_SECONDS = 15
 
 
 def toml(tables):
@@ -207,9 +209,36 @@ class Project:
     def keys(self, *keys, name="T1"):
         self.tmux("send-keys", "-t", f"={name}:", *keys)
 
-    def draft(self, name="T1"):
+    def _read_screen(self, name):
         styled = self.tmux("capture-pane", "-p", "-e", "-t", f"={name}:")
-        return agents.get(self.terminal(name)["provider"]).read_screen(styled).draft or ""
+        return agents.get(self.terminal(name)["provider"]).read_screen(styled)
+
+    def draft(self, name="T1"):
+        return self._read_screen(name).draft or ""
+
+    def choose(self, key, taken, name="T1"):
+        """Press a key at a dialog, as a person would, and return what `taken` then gives.
+
+        A CLI ignores keys in a dialog's first moments, and nothing shows when those are over.
+        """
+        due = None
+
+        def press_when_due():
+            nonlocal due
+            if self._read_screen(name).draft is not None:  # The input box, and so no dialog.
+                due = None
+            elif due is None:
+                due = time.monotonic() + DEAF_SECONDS
+            elif time.monotonic() >= due and not taken():
+                self.keys(key, name=name)
+                due = time.monotonic() + PRESS_AGAIN_SECONDS
+
+        return self.until(lambda: taken() or press_when_due())
+
+    def dismiss(self, words, name="T1"):
+        """Press Escape at the dialog that has these words."""
+        self.until(lambda: words in self.screen(name))
+        self.choose("Escape", lambda: words not in self.screen(name), name)
 
     def type(self, text, name="T1"):
         """Type a line and submit it, as a person would."""
