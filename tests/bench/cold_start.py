@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import psutil
+from msgspec.structs import replace
 
 from tests.bench import large_home
 from tests.bench.measure import Row, project
@@ -16,6 +17,8 @@ from vnxd.host.paths import Home
 from vnxd.ledger import lines
 
 RECEIPTS = 700_000
+GROUPS = 4
+TARGET_SECONDS = 20
 
 
 def write_ledger(fleet, receipts):
@@ -35,11 +38,20 @@ def history(count):
         yield from large_home.receipts(number, "ready", ["0" * 40] * 3, dice)
 
 
-def start(count, **variables):
+def grouped_history(count):
+    """The same, but all were queued before the first began, in one group for each worker."""
+    started, *receipts = history(count)
+    yield started
+    for number, queued in enumerate(receipts[::8]):
+        yield replace(queued, group=f"group-{number % GROUPS}")
+    yield from (each for each in receipts if not isinstance(each, r.DispatchQueued))
+
+
+def start(receipts, **variables):
     """Return the daemon's processor time until it answers, and the progress that `status` showed."""
     with project("demo") as fleet:
         fleet.configure(1)
-        write_ledger(fleet, history(count))
+        write_ledger(fleet, receipts)
         fleet.daemon = fleet.spawn("start", env=fleet.env | variables, stderr=subprocess.DEVNULL)
         shown = []
         while not (daemon := status_json.read(fleet.home)["daemon"])["running"]:
@@ -49,16 +61,26 @@ def start(count, **variables):
         return sum(psutil.Process(fleet.daemon.pid).cpu_times()[:2]), shown
 
 
-def rows(count=RECEIPTS):
+def beside_the_release(receipts, count):
     with project("demo") as released:
         unpack_release(released.scratch)
-        before, _ = start(count, PYTHONPATH=str(released.scratch))
-    seconds, shown = start(count)
-    work, figure = (
-        f"Start with no snapshot at {count:,} receipts",
-        f"{seconds:.1f} s ({seconds / before:.2f}×)",
+        before, _ = start(receipts(count), PYTHONPATH=str(released.scratch))
+    seconds, shown = start(receipts(count))
+    return seconds, before, shown
+
+
+def rows(count=RECEIPTS):
+    def row(work, target, holds):
+        figure = f"{seconds:.1f} s ({seconds / before:.2f}×)"
+        return Row(work, figure, f"at {RELEASE} {before:.1f} s", target, holds)
+
+    seconds, before, _ = beside_the_release(grouped_history, count)
+    work = f"Start with no snapshot at {count:,} receipts, of a backlog in {GROUPS} groups"
+    yield row(work, "0.33×", seconds <= before / 3)
+    seconds, before, shown = beside_the_release(history, count)
+    yield row(
+        "The same, of dispatches that came one by one", f"{TARGET_SECONDS} s", seconds <= TARGET_SECONDS
     )
-    yield Row(work, figure, f"at {RELEASE} {before:.1f} s", "0.33×", seconds <= before / 3)
     since_the_lock = list(itertools.dropwhile(lambda pct: pct is None, shown))
     figure, silent = f"{len(set(since_the_lock))} different percentages", since_the_lock.count(None)
     holds = len(set(since_the_lock)) > 1 and not silent

@@ -28,6 +28,7 @@ def enter(fleet: Fleet, dispatch: Dispatch) -> None:
             fleet.dependents.setdefault(dispatch.id, []).append(dependent)
     if spec.group:
         fleet.groups.setdefault(spec.group, Group()).members.append(dispatch.id)
+        fleet.idle_groups.pop(spec.group, None)
 
 
 def link(fleet: Fleet, dispatch: Dispatch) -> None:
@@ -72,15 +73,22 @@ def leave(fleet: Fleet, dispatch: Dispatch, state: DispatchState, receipt: r.Dis
         commit=receipt.commit,
     )
     _tell(fleet, dispatch.id, ended)
-    name = dispatch.spec.group
-    if name and (group := fleet.groups.pop(name, None)):
-        group.members = [each for each in group.members if each != dispatch.id]
-        if state is DispatchState.COMPLETED:
-            group.last = ended
-        fleet.groups[name] = group
-        if not group.members and len(fleet.groups) > IDLE_GROUPS:
-            for idle in [key for key, each in fleet.groups.items() if not each.members][:-IDLE_GROUPS]:
-                del fleet.groups[idle]
+    if state is DispatchState.COMPLETED and (group := fleet.group_of(dispatch)):
+        group.last = ended
+    leave_group(fleet, dispatch)
+
+
+def leave_group(fleet: Fleet, dispatch: Dispatch) -> None:
+    """Take a dispatch out of its group. Only the latest groups without members are remembered."""
+    group = fleet.group_of(dispatch)
+    if not (dispatch.spec.group and group and dispatch.id in group.members):
+        return
+    group.members.remove(dispatch.id)
+    if not group.members:
+        fleet.idle_groups[dispatch.spec.group] = None
+    if len(fleet.idle_groups) > IDLE_GROUPS:
+        oldest = next(iter(fleet.idle_groups))
+        del fleet.idle_groups[oldest], fleet.groups[oldest]
 
 
 def _tell(fleet: Fleet, key: str, news: r.Predecessor) -> list[str]:

@@ -71,6 +71,8 @@ class Fleet(Struct, kw_only=True):
     doomed: list[str] = []
     """Dispatches with a predecessor that will never complete."""
     groups: dict[str, Group] = field(default_factory=dict)
+    idle_groups: dict[str, None] = field(default_factory=dict)
+    """The names of those with no members, the oldest first."""
     overtakes: int = 0
     """Assignments since one last went to a starving dispatch."""
     recent_files: list[str] = []
