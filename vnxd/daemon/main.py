@@ -86,8 +86,9 @@ def _run(home: Home, config: Path | None, daemon: "Daemon", notifier: Notifier, 
         )
         try:
             server = tmux.Tmux(home, external=external_tmux)
+            state = State(fleet=ledger.fleet, policy=_policy(home, loaded))  # Slow with a long queue.
             options = {"loop_factory": EventLoop}
-            anyio.run(daemon.run, loaded, ledger, clock, server, backend_options=options)
+            anyio.run(daemon.run, loaded, ledger, state, clock, server, backend_options=options)
             ledger.snapshot()
         except* VnxdError as errors:
             raise first_error(errors) from None
@@ -104,9 +105,10 @@ class Daemon:
         self._config = config
         self._notifier = notifier
 
-    async def run(self, loaded: settings.Settings, ledger: Ledger, clock: Clock, server: tmux.Tmux) -> None:
+    async def run(
+        self, loaded: settings.Settings, ledger: Ledger, state: State, clock: Clock, server: tmux.Tmux
+    ) -> None:
         home, finished = self._home, anyio.Event()
-        state = State(fleet=ledger.fleet, policy=_policy(home, loaded))
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
             async with anyio.create_task_group() as sending, anyio.create_task_group() as tasks:
                 loop = self._loop = Loop(home, ledger, state, clock, self._notifier, tasks)
