@@ -9,8 +9,8 @@ from vnxd.billing import price_list
 
 USUAL = re.compile(r"claude-|gemini-(2\.5|[3-9])|gpt-[5-9]|codex")
 OTHER_USES = re.compile(r"image|audio|tts|live|search|chat|transcribe|\d{8}|\d{4}-\d\d-\d\d")
-UNLISTED = {"gpt-5.3-codex-spark", "codex-auto-review"}
-"""Codex uses these, and it takes as long to learn that a model has no price."""
+UNLISTED = {"gpt-5.3-codex-spark", "codex-auto-review", "simulated"}
+"""Codex and the simulated agent use these, and it takes as long to learn that a model has no price."""
 
 
 def names(clause):
@@ -22,7 +22,7 @@ def names(clause):
 def extract():
     makers = [each for each in providers if each.id in ("anthropic", "openai", "google")]
     listed = {name for maker in makers for model in maker.models for name in (model.id, *names(model.match))}
-    usual = sorted(name for name in listed | UNLISTED if USUAL.match(name) and not OTHER_USES.search(name))
+    usual = sorted(UNLISTED | {name for name in listed if USUAL.match(name) and not OTHER_USES.search(name)})
     lines = (f'"{name}":{msgspec.json.encode(price_list.ask_library(name)).decode()}' for name in usual)
     return f'{{"table":{price_list.known().table},"models":{{\n' + ",\n".join(lines) + "\n}}"
 
