@@ -69,6 +69,7 @@ class Move:
 class Evidence:
     tasks: dict
     root: Path
+    park_after: float
     began: float
     ended: float
     moves: list

@@ -20,13 +20,11 @@ from tests.support.project import PATIENCE_SECONDS, REPOSITORY
 SOURCE = REPOSITORY / ".tools/inflection-0.5.1.tar.gz"
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
 WORKERS = {"T1": "claude", "T2": "claude", "T3": "codex", "T4": "gemini"}
-PARK_AFTER_SECONDS = 60
-"""It also bounds a worker's silence, so it must outlast a CLI's start on a busy machine."""
 LIMIT_SECONDS = (20, 6)
 """One is longer than `failover_after`, and one is shorter."""
 
 
-def settings(notes):
+def settings(notes, park_after):
     agents = {name: {"provider": each} | clis.CLIS[each].settings for name, each in WORKERS.items()}
     agents["T3"]["args"] = ["-c", "features.default_mode_request_user_input=true"]
     note = f'echo "$began $(date +%s.%N) ${{VNXD_TERMINAL:--}} $VNXD_DISPATCH_ID" >> {notes}'
@@ -40,15 +38,15 @@ def settings(notes):
         "dispatch": {"checks": ["tests"]},
         "land": {"auto": True},
         "rotation": {"hard_pct": 40},
-        "asks": {"park_after": PARK_AFTER_SECONDS},
+        "asks": {"park_after": park_after},
         "scheduler": {"failover_after": "10s"},
         "limits": {"usage_backoff": "5s"},
     }
 
 
 class Night:
-    def __init__(self, project, tasks):
-        self.project, self.tasks = project, tasks
+    def __init__(self, project, tasks, park_after):
+        self.project, self.tasks, self.park_after = project, tasks, park_after
         self._notes = project.scratch / "checks"
         self._outages, self._began = [], None
         self._agents = Agents(tasks, {"crash": self._kill_agent, "limit": self._use_up_quota})
@@ -58,7 +56,7 @@ class Night:
         with tarfile.open(SOURCE) as archive:
             archive.extractall(project.scratch, filter="data")
         (project.scratch / SOURCE.name.removesuffix(".tar.gz")).rename(project.root)
-        project.configure(len(WORKERS), **settings(self._notes))
+        project.configure(len(WORKERS), **settings(self._notes, park_after))
         self._notes.touch()
         repository(project.root, **{".gitignore": "__pycache__/\n"})
 
@@ -165,6 +163,7 @@ class Night:
         return Evidence(
             tasks=self.tasks,
             root=project.root,
+            park_after=self.park_after,
             began=self._began,
             ended=time.time(),
             moves=evidence.moves(project.root),

@@ -13,16 +13,19 @@ from tests.night.evidence import Move, files
 from tests.night.run import Night
 from tests.support.git import commit, git
 
-FULL, SHORT = (200, 3, 20), (27, 1, 3)
-"""Dispatches, rounds of every trouble, and kills."""
+FULL, SHORT = (200, 3, 20, 30), (27, 1, 3, 60)
+"""Dispatches, rounds of every trouble, kills, and `park_after`, which also bounds a worker's silence.
+
+The short night shares its cores with other tests, beside which Gemini can take over 30 s to start.
+"""
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(4 * 3600)
 def test_the_night(make_project, request, tmp_path):
-    size, rounds, kills = FULL if request.config.getoption("--full-night") else SHORT
+    size, rounds, kills, park_after = FULL if request.config.getoption("--full-night") else SHORT
     seed, project = request.config.getoption("--night-seed"), make_project("claude", "codex", "gemini")
-    night = Night(project, backlog(size, rounds, seed))
+    night = Night(project, backlog(size, rounds, seed), park_after)
 
     try:
         night.work(kills, seed)
@@ -84,5 +87,5 @@ def planted_faults(dawn, copy):
     yield "was begun 2 times", judge.night(replace(last, requests=dawn.requests * 2))
     session, spent = next(each for each in dawn.spend.items() if each[1].total())
     yield "the ledger has", judge.night(replace(last, spend=dawn.spend | {session: spent + Counter(input=1)}))
-    earlier = replace(dawn, began=dawn.began - workers.PARK_AFTER_SECONDS - 1)
+    earlier = replace(dawn, began=dawn.began - dawn.park_after - 1)
     yield "stood idle", list(workers.never_idle(earlier))

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from tests.night.evidence import Span
-from tests.night.run import PARK_AFTER_SECONDS, WORKERS
+from tests.night.run import WORKERS
 from tests.support.asking import QUESTION_TOOLS
 
 PARKING_SECONDS = 10
@@ -60,7 +60,7 @@ def silences(evidence):
 
 def never_idle(evidence):
     for seconds, worker, last in silences(evidence):
-        if seconds > PARK_AFTER_SECONDS + PARKING_SECONDS * (last.who == "asks"):
+        if seconds > evidence.park_after + PARKING_SECONDS * (last.who == "asks"):
             yield f"{worker} stood idle beside work for {seconds} s, after {last.dispatch or 'the start'}"
 
 
