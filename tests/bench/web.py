@@ -28,9 +28,10 @@ from vnxd.ledger.index import Index
 LIVE = ("/", "/work", "/fleet", "/work/held")
 PAGES = (
     *LIVE,
-    *("/work?state=ready,doubtful", "/work?search=invoice", "/work?offset=90000", "/work/job-0"),
+    *("/work?state=ready,doubtful", "/work?search=invoice", "/work?offset=9{}000", "/work/job-{}"),
     *(f"/work/job-{DISPATCHES - 1}", "/add", "/rot?terminal=T1", "/report"),
 )
+"""A `{}` is the round, so that each of those old pages is loaded for the first time."""
 RECEIPTS = 10
 OPEN_PAGES, WORKERS, QUEUED = 20, 20, 100
 TURNS, TURN_SECONDS = 10, 9
@@ -38,7 +39,8 @@ _WATCH = """() => { window.changed = new Promise((done) => new MutationObserver(
     .observe(document.querySelector(".standing"), { childList: true })) }"""
 
 
-def load(page, address):
+def load(page, pattern, rounds):
+    address = pattern.format(next(rounds))
     page.goto("about:blank")
     assert page.goto(address).ok, address
     return page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart") / 1000
@@ -74,11 +76,14 @@ def with_a_long_past():
         page.goto(f"{web.address}/report")
         page.wait_for_selector("#report")
 
-        loads = (functools.partial(load, page, web.address + path) for path in ("/frame", *PAGES))
+        addresses = (web.address + path for path in ("/frame", *PAGES))
+        loads = (functools.partial(load, page, each, itertools.count()) for each in addresses)
         floor, *seconds = medians(5, *loads)
         slowest, path = max(zip(seconds, PAGES, strict=True))
         work = f"The slowest of {len(PAGES)} web pages after {DISPATCHES:,} dispatches"
-        yield Row(work, f"{ms(slowest)}, `{path}`", f"an empty page {ms(floor)}", "300 ms", slowest < 0.3)
+        yield Row(
+            work, f"{ms(slowest)}, `{path.format(0)}`", f"an empty page {ms(floor)}", "300 ms", slowest < 0.3
+        )
 
         seconds = [each for path in LIVE for each in delays(fleet, page, web.address + path)]
         figure = f"{ms(statistics.median(seconds))}, at most {ms(max(seconds))}"

@@ -14,7 +14,7 @@ from vnxd.core.errors import VnxdError, nearest
 from vnxd.core.lifecycle import DispatchState, LandingState
 from vnxd.core.receipts import Diff
 from vnxd.host import git
-from vnxd.host.landing import tips
+from vnxd.host.landing import history, tips
 from vnxd.host.paths import Home
 from vnxd.host.worktrees.merged import cleaned
 from vnxd.ledger.chain import Progress
@@ -25,6 +25,7 @@ from vnxd.ledger.summary import Summary
 
 PAGE = 1000
 MAX_SEARCH_WORDS = 100
+_LEARNT_AT_ONCE = 20_000
 _LIFECYCLE = (each.value for each in DispatchState if each is not DispatchState.CLOSED)
 STATES = tuple(dict.fromkeys((*(each.value for each in Section), *_LIFECYCLE, "rejected")))
 """What a list can be narrowed to: each section, and each state."""
@@ -138,6 +139,15 @@ def list_dispatches(
         return _page(home.root, index, _filter(states, since, search), limit, offset)
 
 
+def learn_what_is_merged(home: Home) -> None:
+    """Ask git about all work now, so that this process will not keep a reader waiting for old work."""
+    with contextlib.suppress(VnxdError, OSError), Index(home.ledger) as index:
+        offset = 0
+        while batch := index.summaries(Filter({"completed"}), _LEARNT_AT_ONCE, offset):
+            _merged(home.root, [each for each in batch if each.has_changes])
+            offset += len(batch)
+
+
 def _filter(states: Collection[str], since: datetime | None, search: str) -> Filter:
     if refusal := unknown_state(states):
         raise VnxdError(refusal)
@@ -192,11 +202,11 @@ def _merged(repository: Path, work: Sequence[Summary]) -> dict[str, bool]:
     by_base = defaultdict(list)
     for each in work:
         by_base[f"refs/heads/{each.base_branch}" if each.base_branch else "HEAD"].append(each)
-    bases, merged = tips.objects(repository, by_base), dict[str, bool]()
+    merged: dict[str, bool] = {}
     for ref, its in by_base.items():
         # After a squash, the base holds only the landed commit.
         commits = {commit for each in its for commit in (each.commit, each.landed_commit) if commit}
-        held = tips.held_by(repository, bases[ref], commits) | cleaned(repository) if ref in bases else set()
+        held = history.held_by(repository, ref, commits) | cleaned(repository)
         merged |= {each.dispatch_id: each.commit in held or each.landed_commit in held for each in its}
     return merged
 

@@ -14,6 +14,7 @@ from vnxd.cluster import unshared
 from vnxd.core.errors import VnxdError
 from vnxd.core.lifecycle import ENDED, LandingState
 from vnxd.host import control, git
+from vnxd.host.landing import history
 from vnxd.host.paths import Home
 from vnxd.host.requests import GetStatus
 from vnxd.host.worktrees.merged import cleaned
@@ -67,7 +68,8 @@ def _base_has_it(home: Home, report: dict[str, Any]) -> bool | None:
     base, changed = report["base_branch"], report["commit"] not in (None, report["base_commit"])
     if report["state"] != "completed" or not (base and changed):
         return None
-    commits = filter(None, (report["commit"], report["landed_commit"]))  # A squash holds only the second.
-    return any(
-        git.succeeds(home.root, "merge-base", "--is-ancestor", it, f"refs/heads/{base}") for it in commits
-    ) or (bool(git.find(home.root)) and report["commit"] in cleaned(home.root))
+    commits = {report["commit"], report["landed_commit"]} - {None}  # A squash holds only the second.
+    with contextlib.suppress(git.GitError):
+        held = history.held_by(home.root, f"refs/heads/{base}", commits)
+        return bool(held) or report["commit"] in cleaned(home.root)
+    return False

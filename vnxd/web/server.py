@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import socket
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import anyio
 import uvicorn
 
+from vnxd.client import listing
 from vnxd.core.errors import VnxdError
 from vnxd.daemon import launcher, logs
 from vnxd.host import web_token
@@ -69,6 +71,7 @@ def serve(
 ) -> None:
     logs.configure()
     web_token.withhold()  # git may run a hook or a filter that an agent has written.
+    threading.Thread(target=listing.learn_what_is_merged, args=[home], daemon=True).start()
 
     async def run() -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
