@@ -91,6 +91,21 @@ def test_the_golden_home_opens_with_what_happened(tmp_path, monkeypatch):
         assert said in html
 
 
+@pytest.mark.parametrize(
+    ("terminals", "fleet"),
+    [
+        (["T0"], "vnxd"),
+        (["T0", "T1", "T2"], "2 workers"),
+        (["T1", "S1", "H1"], "1 worker and 2 on-demand terminals"),
+        (["S1"], "1 on-demand terminal"),
+    ],
+)
+def test_a_terminal_that_is_opened_on_demand_is_no_worker(home, terminals, fleet):
+    launched = {"event_type": "terminal_launched", "timestamp": NOON}
+    ledgers.write(home.ledger, [launched | {"terminal": name} for name in terminals])
+    assert f", {fleet} completed no dispatch" in report(home.path, "-o", "-").stdout
+
+
 def test_a_cost_that_leaves_out_unpriced_tokens_is_a_lower_bound(home):
     spent = {"event_type": "usage_recorded", "timestamp": NOON, "token_usage": {"input": 10}}
     ledgers.write(home.ledger, [spent | {"session_id": "a"}, spent | {"session_id": "b", "cost_usd": 1.5}])

@@ -3,6 +3,7 @@
 from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.insight.report import Statistics
 from vnxd.insight.report.attention import ONGOING, Concern
+from vnxd.insight.report.events import lane_of
 from vnxd.insight.report.measures import Difference
 from vnxd.ui.report import trial, words
 from vnxd.ui.report.words import count
@@ -83,9 +84,16 @@ def _work(statistics: Statistics) -> str:
         *[count(ends.open, "is still open", "are still open")] * bool(ends.open),
     ]
     done = count(ends.completed, "dispatch", "dispatches") if ends.completed else "no dispatch"
-    workers = sum(each.name != ORCHESTRATOR for each in statistics.terminals)
-    fleet = count(workers, "worker") if workers else "vnxd"
-    return f"In {span}, {fleet} completed {done}" + (f"; {words.listed(rest)}." if rest else ".")
+    ending = f"; {words.listed(rest)}." if rest else "."
+    return f"In {span}, {_fleet(statistics)} completed {done}{ending}"
+
+
+def _fleet(statistics: Statistics) -> str:
+    """Count the workers apart from the terminals that were opened on demand, as for a reviewer."""
+    lanes = [lane_of(each.name) for each in statistics.terminals if each.name != ORCHESTRATOR]
+    workers = lanes.count("session")
+    kinds = {"worker": workers, "on-demand terminal": len(lanes) - workers}
+    return " and ".join(count(number, kind) for kind, number in kinds.items() if number) or "vnxd"
 
 
 def _rotations(statistics: Statistics) -> str:
