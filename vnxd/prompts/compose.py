@@ -18,7 +18,7 @@ from vnxd.core.model.night_shift import NightTurn
 from vnxd.core.model.terminal import Purpose
 from vnxd.core.model.values import ORCHESTRATOR
 from vnxd.core.receipts import CheckFailed, Predecessor
-from vnxd.core.terminal.opening import opening_line
+from vnxd.core.terminal.opening import closing_line, opening_line
 from vnxd.host import files, text
 from vnxd.host.masking import Secrets
 from vnxd.host.paths import Home
@@ -94,7 +94,7 @@ def prompt(
     if delivery.words:
         added = words.Additions(delivery.dispatch_id or "", delivery.words, agent, spec, library, secrets)
         body += f"\n\n{added.for_prompt(must_paste=delivery.pastes_words)}"
-    framed = f"{opening_line(delivery.ref, subject)}\n\n{body}\n\n[vnxd: end of #{delivery.ref}]"
+    framed = f"{opening_line(delivery.ref, subject)}\n\n{body}\n\n{closing_line(delivery.ref)}"
     return Paste(lead, agent.inert(spec, text.visible(framed)))
 
 

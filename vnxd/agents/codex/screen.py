@@ -4,13 +4,13 @@ import re
 
 from vnxd.agents.base import Screen
 from vnxd.agents.live import capture
+from vnxd.core.terminal.opening import ends_with_closing
 
 _DIALOG = re.compile(r"^[^\S\n]*[›>] *\d\. |[Ee]nter to (?:confirm|continue|select|submit)", re.M)
 _STATUS = re.compile(r"  ([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?: · (\w+))?")
 _OTHER_THREAD = re.compile(r"Side from|·\s+Agent\s*$", re.M)
 _BACKGROUND = re.compile(r"^[^\S\n]*(\d+ background terminals?) running", re.M)
 _HOOK_REFUSAL = re.compile(r"^• (?:Blocked by hook|Hook stopped) *\n((?: +(?!Worked for)\S.*\n)*)", re.M)
-_PROMPT_END = re.compile(r"\[vnxd: end of #\d+\]$")
 _FOOT_LINES = 8
 
 
@@ -77,7 +77,7 @@ def ends_in_prompt(text: str) -> bool:
     """Return whether the last thing above the input box is a prompt of vnxd's."""
     rows = text.split("\n")
     place = _box(rows)
-    return bool(place and _PROMPT_END.search("".join(rows[: place.start]).rstrip(" ─")[-40:]))
+    return bool(place and ends_with_closing("".join(rows[: place.start]).rstrip(" ─")))
 
 
 def background(text: str) -> str | None:
