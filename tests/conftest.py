@@ -53,3 +53,12 @@ def pytest_collection_modifyitems(items):
         item.add_marker("slow")
     # A test that needs a timeout of its own is long, and would leave a core idle if it came last.
     items.sort(key=lambda item: not item.get_closest_marker("timeout"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Fail a test that skips in CI, where that would hide a missing install step."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI. {report.longrepr[2]}"
+    return report
