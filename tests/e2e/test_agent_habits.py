@@ -53,6 +53,7 @@ def make_repository(project):
         subprocess.run(["git", *command], cwd=project.root, env=project.env, check=True)
 
 
+@pytest.mark.slow
 def test_a_transcript_that_moves_is_followed_and_a_worker_stays_on_its_branch(claude):
     make_repository(claude)
     enter = Call("EnterWorktree", {"name": "side"})
@@ -82,6 +83,7 @@ def test_a_transcript_that_moves_is_followed_and_a_worker_stays_on_its_branch(cl
     assert not claude.receipts("context_unknown")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["tmux", pytest.param("in-process", marks=pytest.mark.slow)])
 def test_a_teammate_is_not_taken_for_the_lead_and_its_spend_counts(claude, mode):
     claude.env["CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"] = "1"
@@ -188,6 +190,7 @@ def on_small_disk(isolated, tmp_path):
         subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
+@pytest.mark.slow
 def test_a_turn_that_ends_while_the_disk_is_full_gets_its_result_once_there_is_room(on_small_disk):
     project, filler = on_small_disk, on_small_disk.scratch / "filler"
 

@@ -31,6 +31,7 @@ def endpoint(isolated):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_alerts_arrive_past_a_dead_endpoint_and_a_budget_in_dollars_holds_a_dispatch(simulated, endpoint):
     def told():
         path = simulated.root / "alerts.log"
@@ -78,7 +79,7 @@ def test_alerts_arrive_past_a_dead_endpoint_and_a_budget_in_dollars_holds_a_disp
         assert simulated.daemon.wait() == 0
 
 
-@pytest.mark.slow_cases("claude")
+@pytest.mark.slow
 def test_the_clis_own_cost_stops_a_turn_that_would_never_end(either):
     either.start(1, budget={"dispatch_usd": "$0.20"})
     either.drop("job", "sim: steps=1000 tokens=1000 pace=0.5")
@@ -133,6 +134,7 @@ def test_a_daemon_that_gives_up_says_why_once_however_often_systemd_starts_it_ag
     assert "vnxd ledger accept" in refusal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["stop", pytest.param("kill", marks=pytest.mark.slow)])
 def test_unsent_alerts_go_at_the_next_start_in_order_and_once(simulated, end):
     command = "touch trying; until [ -e online ]; do sleep 0.1; done; cat >> alerts.log"

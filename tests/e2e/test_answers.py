@@ -75,6 +75,7 @@ def test_each_answer_reaches_its_own_request_and_a_late_one_reaches_none(project
     assert len({each["fingerprint"] for each in (first, second, third)}) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "project",
     ["claude", *(pytest.param(each, marks=pytest.mark.slow) for each in ("codex", "gemini"))],

@@ -4,6 +4,8 @@ import re
 import subprocess
 from datetime import datetime
 
+import pytest
+
 from tests.support.cluster import join, shared
 from tests.support.project import REPOSITORY
 
@@ -26,6 +28,7 @@ def test_a_plan_runs_in_its_order_and_a_second_import_reopens_nothing(simulated)
     assert completed == ["plan-T2", "plan-T3", "plan-T4"]
 
 
+@pytest.mark.slow
 def test_no_host_claims_a_shared_dispatch_before_its_time(server, make_project):
     alpha = join(make_project("demo"), server, "alpha", 1)
     alpha.run("add", "--shared", "--id", "later", "--not-before", "1h", "sim: steps=0")

@@ -145,6 +145,7 @@ class TestCompaction:
         assert any(each.compaction for each in claude.api.exchanges)
         assert claude.receipt("context_compacted")["context_tokens"] >= compacts_at
 
+    @pytest.mark.slow_cases("default-1M")
     def test_rotation_comes_first(self, claude, agent, window, compacts_at):
         self.leap(claude, agent, compacts_at, "auto")
         done = claude.receipt(None, dispatch_id="big", final=True)

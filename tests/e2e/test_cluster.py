@@ -200,6 +200,7 @@ def test_nothing_is_lost_to_an_outage_or_a_wiped_server_and_a_forged_record_runs
     assert not (simulated.root / "pwned").exists()
 
 
+@pytest.mark.slow
 def test_credentials_and_tls_work_are_never_shown_and_fail_clearly(
     make_server, simulated, make_project, tmp_path
 ):

@@ -10,6 +10,8 @@ from vnxd import agents
 from vnxd.sim import model
 from vnxd.sim.model import FRESH_TOKENS, RESPONSE_TOKENS
 
+pytestmark = pytest.mark.slow_cases("demo")
+
 
 def test_a_dispatch_is_acknowledged_run_accounted_for_and_ended_by_its_result_line(project):
     project.start(1)
@@ -44,7 +46,6 @@ def test_a_dispatch_is_acknowledged_run_accounted_for_and_ended_by_its_result_li
 
 
 @pytest.mark.parametrize("method", ["respawn", "clear"])
-@pytest.mark.slow_cases("gemini-respawn", "codex-respawn")
 def test_a_session_past_the_threshold_is_rotated_at_the_boundary(project, method):
     project.start(1, rotation={"method": method})
     before, process = project.terminal()["session_id"], project.agent()
@@ -66,7 +67,7 @@ def test_a_session_past_the_threshold_is_rotated_at_the_boundary(project, method
 
 
 @pytest.mark.parametrize(("method", "validated"), [("respawn", False), ("clear", True)])
-@pytest.mark.slow_cases("gemini-respawn", "codex-respawn", "claude-respawn")
+@pytest.mark.slow_cases("claude-respawn")
 def test_a_dispatch_at_the_hard_limit_is_suspended_and_continued(project, method, validated):
     project.start(1, rotation={"method": method, "hard_pct": 40}, validation={"enabled": validated})
 
@@ -93,9 +94,6 @@ IN_A_MESSAGE = ("message", "final_message", 0)
         for manner in MANNERS + [IN_A_MESSAGE] * (not agent.hands_over_by_reply)
     ],
     indirect=["project"],
-)
-@pytest.mark.slow_cases(
-    "gemini", "codex-ignore", "codex-stubborn", "demo-ignore", "demo-stubborn", "demo-message"
 )
 @pytest.mark.slow
 def test_the_work_goes_on_whatever_the_agent_does_about_its_handover(project, manner, source, repeats):
@@ -169,7 +167,6 @@ def test_a_background_subagent_is_waited_for_and_is_spend_but_not_context(projec
         assert project.spent() == project.api.spent()
 
 
-@pytest.mark.slow_cases("demo")
 def test_a_background_server_holds_no_dispatch_and_outlives_no_rotation(project):
     project.start(1, rotation={"method": "clear"})
     assert project.finish("serve", "sim: steps=0 server=3600")["reported"] == "done"

@@ -2,11 +2,14 @@
 
 import json
 
+import pytest
+
 from tests.support.git import commit, git, repository
 
 LANDED = "vnxd-landed/main"
 
 
+@pytest.mark.slow
 def test_wait_answers_for_the_landing_also_when_it_is_called_late(simulated):
     project, root, gate = simulated, simulated.root, simulated.scratch / "gate"
     held_up = f'while test "$VNXD_TERMINAL" = landing && test ! -e {gate}; do sleep 0.1; done'

@@ -78,7 +78,6 @@ def test_what_a_person_types_after_a_dispatch_is_only_in_the_terminals_log(simul
     assert "T3 has no conversation" in project.run("log", "T3", expect=1).stderr
 
 
-@pytest.mark.slow_cases("codex")
 @only(["claude", "codex"])
 def test_a_sandboxed_agent_searches_another_dispatchs_log_from_its_worktree(project):
     confined = agents.get(project.provider).confinement((), ())

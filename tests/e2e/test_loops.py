@@ -31,7 +31,6 @@ def steps(project):
     return [each["step"] for each in project.receipts("loop_detected")]
 
 
-@pytest.mark.slow_cases("codex", "gemini")
 @clis.only(clis.REAL)
 def test_a_loop_is_told_rotated_and_held_within_50_requests(project):
     repository(project.root, code="one")

@@ -55,6 +55,7 @@ def test_twelve_dispatches_with_a_rotation_on_each_cli_and_every_token_accounted
             assert ours["cost_usd"] == pytest.approx(theirs["totalCost"], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_dispatch_moves_from_cli_to_cli_with_its_branch_as_each_runs_out_of_quota(make_project):
     providers = ("gemini", "codex", "claude")
     project = make_project(*providers)
@@ -111,7 +112,6 @@ def test_dispatch_text_stays_text_and_a_role_is_a_skill_or_a_line(project):
 
 
 @only(["codex", "gemini"])
-@pytest.mark.slow_cases("gemini")
 def test_doctor_spends_nothing_and_a_nudge_reaches_the_model_once(project):
     low = {"floor_pct": 20, "warn_pct": 25, "rotate_pct": 30}
     project.configure(0, fleet={"orchestrator": True}, rotation={"mode": "nudge"} | low)
@@ -128,6 +128,7 @@ def test_doctor_spends_nothing_and_a_nudge_reaches_the_model_once(project):
     assert not project.receipts("handover_requested")
 
 
+@pytest.mark.slow
 def test_gemini_keeps_the_users_hooks_and_settings_and_is_not_left_to_retry_for_ever(make_project):
     project = make_project("gemini", name="it's #1 é")
     path = project.user / ".gemini/settings.json"

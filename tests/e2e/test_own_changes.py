@@ -116,6 +116,7 @@ def test_a_missing_base_holds_its_dispatch_and_work_on_no_branch_is_no_plain_com
     assert "job completed, but part of its work is on no branch" in simulated.run("show", "job").stdout
 
 
+@pytest.mark.slow
 def test_a_fork_starts_from_its_base_and_its_removed_worktrees_lose_nothing(simulated):
     add_submodule(repository(simulated.root, **{".gitignore": "notes\n"}))
     shell(simulated.root, "git switch -c next; touch newer; git add -A; git commit -m Newer; git switch main")

@@ -63,6 +63,7 @@ def test_a_late_yes_holds_in_another_workers_worktree(claude):
     assert len(claude.receipts("ask_parked")) == 1
 
 
+@pytest.mark.slow
 def test_a_large_diff_is_shown_whole_and_harmless_and_only_a_person_answers(claude):
     secret, lines = "hunter2-hunter2", [f"line {number} " + "x" * 90 for number in range(800)]
     content = "\n".join([f"key={secret} \x1b[2J", *lines, "THE END"])

@@ -78,9 +78,9 @@ def test_what_can_never_run_is_explained_and_does_not_hang_wait(simulated):
     assert "picky cannot run" in simulated.run("wait", "behind", "--timeout", "0s", expect=124).stderr
 
 
-@pytest.mark.slow_cases("10000")
-@pytest.mark.parametrize("depth", [2000, 10_000])
-def test_the_watcher_survives_odd_names_the_loss_of_its_directory_and_a_flood_of_files(simulated, depth):
+@pytest.mark.slow
+def test_the_watcher_survives_odd_names_the_loss_of_its_directory_and_a_flood_of_files(simulated):
+    depth = 10_000
     simulated.start(1, limits={"queue_depth": depth})
     queue = simulated.home.queue
     (queue / os.fsdecode(b"caf\xe9.md")).write_text("sim: steps=0")

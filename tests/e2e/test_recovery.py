@@ -81,7 +81,7 @@ exec {real} "$@"
     assert not simulated.receipts("terminal_waiting")
 
 
-@pytest.mark.slow_cases("demo")
+@pytest.mark.slow
 def test_after_the_tmux_server_dies_a_dispatch_resumes_from_a_fallback_handover(either):
     either.start(1)
     either.drop("job", "sim: steps=3 work=2 log=steps")
@@ -113,6 +113,7 @@ def test_an_agent_that_cannot_start_goes_down_and_restart_brings_it_back(simulat
     assert simulated.finish("job", "sim: steps=0")["reported"] == "done"
 
 
+@pytest.mark.slow
 def test_a_frozen_agent_is_replaced_at_the_stall_limit(simulated):
     simulated.start(1, limits={"stall": "3s"})
     simulated.drop("job", "sim: steps=1 pace=1 log=steps")
@@ -144,7 +145,7 @@ def test_a_torn_last_line_is_closed_off_and_recorded(simulated):
 
 
 @pytest.mark.parametrize("harm", ["edit", "truncate"])
-@pytest.mark.slow_cases("truncate")
+@pytest.mark.slow
 def test_harm_to_the_ledger_stops_the_daemon_and_accept_goes_on_without_changing_a_byte(simulated, harm):
     simulated.start(1)
     simulated.run("pause")
@@ -188,6 +189,7 @@ def small_disk(simulated, isolated):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
+@pytest.mark.slow
 def test_on_a_full_disk_nothing_unrecorded_is_done_and_work_goes_on_with_room(simulated, small_disk):
     simulated.start(1)
     simulated.run("pause", "T1")
@@ -231,7 +233,7 @@ def test_sighup_reloads_the_settings_and_keeps_them_if_the_new_are_bad(simulated
 
 
 @pytest.mark.parametrize("provider", ["claude", "demo"])
-@pytest.mark.slow_cases("demo")
+@pytest.mark.slow
 def test_an_awkward_path_and_the_c_locale(make_project, provider):
     project = make_project(provider, name="my #{project} 100% café 'x' " + "long" * 45)
     project.env |= {"LC_ALL": "C", "XDG_STATE_HOME": str(project.root.with_name("é #% $state" + "e" * 100))}

@@ -1,7 +1,5 @@
 """Whether a dispatch completes: the agent's word is read from its whole turn, on the real CLIs."""
 
-import pytest
-
 from tests.support import git
 from tests.support.clis import REAL, only, send_back_once_a_turn
 from vnxd.sim.model import Call, Reply
@@ -14,7 +12,6 @@ def task_of(messages):
 
 
 @only(REAL)
-@pytest.mark.slow_cases("gemini", "codex")
 def test_the_word_stands_when_the_users_stop_hook_sends_the_agent_back(project):
     def respond(messages):
         if "HOOK:" in messages[-1].text:
@@ -34,7 +31,6 @@ def test_the_word_stands_when_the_users_stop_hook_sends_the_agent_back(project):
 
 
 @only(REAL)
-@pytest.mark.slow_cases("gemini", "codex")
 def test_a_dispatch_waits_for_the_tests_that_it_runs_in_the_background(project):
     ended = project.root / "ended"
 

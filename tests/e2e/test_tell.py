@@ -88,7 +88,7 @@ def test_a_tell_is_in_three_successive_sessions_whose_handovers_omit_it(project)
 
 
 @only(REAL)
-@pytest.mark.slow_cases("gemini", "claude")
+@pytest.mark.slow_cases("claude")
 def test_typing_is_recorded_a_hooks_feedback_is_not_and_a_late_tell_is_a_prompt(project):
     typed = f"Ask @ann or me@example.org, with {SECRET} as the key."
     told = f"Set\t$API_KEY to {SECRET}, and ask @ann."
@@ -119,7 +119,7 @@ def test_typing_is_recorded_a_hooks_feedback_is_not_and_a_late_tell_is_a_prompt(
 
 
 @only(REAL)
-@pytest.mark.slow_cases("gemini", "codex", "claude")
+@pytest.mark.slow_cases("claude")
 def test_a_subagents_tool_call_does_not_swallow_a_tell(project):
     def in_subagent(messages):
         return not any("<task>" in each.text for each in messages)
@@ -142,7 +142,7 @@ def test_a_subagents_tool_call_does_not_swallow_a_tell(project):
 
 
 @only(REAL)
-@pytest.mark.slow_cases("gemini", "codex", "claude")
+@pytest.mark.slow_cases("claude")
 def test_a_tell_comes_again_after_the_clis_own_compaction(project):
     requests = []
 

@@ -45,6 +45,7 @@ def test_the_clock_is_set_in_mid_turn(project, seconds):
     assert not {"context_unknown", "context_compacted", "turn_unconfirmed"} & set(project.events())
 
 
+@pytest.mark.slow
 def test_time_for_which_everything_was_frozen_does_not_count(simulated):
     gate = "touch began; until [ -e go ]; do sleep 0.1; done"
     simulated.start(2, checks={"gate": {"command": gate, "timeout": 6}}, limits={"stall": 6})

@@ -34,7 +34,7 @@ def test_the_weekly_limits_menu_is_a_limit_and_its_dispatch_fails_over(make_proj
 
 
 @pytest.mark.parametrize(("terminal", "countdown"), [("T1", True), ("T0", False), ("T1", False)])
-@pytest.mark.slow_cases("T1-False")
+@pytest.mark.slow_cases("T1-False", "T0-False")
 def test_a_limit_is_resumed_once_in_the_same_session_at_a_countdown_or_a_menu(claude, terminal, countdown):
     quota = subscribe(claude)
     restore_defaults(claude)
@@ -61,7 +61,7 @@ def test_a_limit_is_resumed_once_in_the_same_session_at_a_countdown_or_a_menu(cl
 
 @only(["claude", "codex"])
 @pytest.mark.parametrize("lane", ["session", "headless"])
-@pytest.mark.slow_cases("headless")
+@pytest.mark.slow
 def test_a_turn_that_ends_unfinished_with_a_window_full_goes_on_at_the_reset(project, lane):
     quota = subscribe(project, project.provider)
     quota.set(FIVE_HOUR, 100)
@@ -119,7 +119,7 @@ def test_a_chatgpt_subscriber_gets_past_90_percent_and_through_a_limit(project):
 
 
 @only(REAL)
-@pytest.mark.slow_cases("codex", "gemini")
+@pytest.mark.slow
 def test_a_login_that_keeps_failing_calls_a_person_and_a_later_one_is_noticed(project):
     project.api.respond = lambda messages: model.Reply(0, error_status=401)
     project.start(1, limits={"api_backoff": "0.05s"})
@@ -151,7 +151,6 @@ def test_a_dollar_budget_holds_on_a_model_that_only_claude_code_has_a_price_for(
 
 
 @only(["codex", "gemini"])
-@pytest.mark.slow_cases("gemini")
 def test_a_model_without_a_price_is_refused_before_it_spends_and_runs_once_it_has_one(project):
     name = UNLISTED[project.provider]
     tables = {"agent": {"model": name}, "budget": {"daily_usd": 5}}

@@ -52,7 +52,7 @@ def test_a_stop_hook_that_needs_a_tool_does_not_keep_a_session_from_being_valida
 
 @only(["codex", "gemini"])
 @pytest.mark.parametrize("lane", ["session", "headless"])
-@pytest.mark.slow_cases("gemini", "headless")
+@pytest.mark.slow_cases("headless")
 def test_a_stop_hook_that_is_never_satisfied_gets_its_dispatch_held(project, lane):
     event = "AfterAgent" if project.provider == "gemini" else "Stop"
     add_hook(project, event, "echo 'HOOK: the tests fail' >&2; exit 2")
@@ -99,6 +99,7 @@ def test_what_a_person_types_is_recorded_once_though_a_stop_hook_answers_it(proj
     assert len(project.receipts("instruction_added")) == 1
 
 
+@pytest.mark.slow
 @only(REAL)
 def test_a_refused_prompt_is_sent_again_and_in_the_end_its_dispatch_is_held(project):
     refuse_prompts(project, {"dispatch once": ["exit"], "dispatch never": ["json", "stop"]})

@@ -133,6 +133,7 @@ def test_in_a_sandbox_t0_can_dispatch_and_errors_name_the_sandbox(project):
     assert all("sandbox" in each and "not running" not in each for each in said.values()), said
 
 
+@pytest.mark.slow
 def test_work_goes_on_when_the_cli_is_back_from_an_update(claude):
     link = claude.scratch / "bin/claude"
     claude.start(1, limits={"start": "8s"}, rotation={"method": "respawn"})

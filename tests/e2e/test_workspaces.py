@@ -63,7 +63,7 @@ def test_a_chain_sees_its_predecessors_commits_across_a_rotation_in_mid_dispatch
 
 
 @pytest.mark.parametrize(("lane", "slot"), [("spawn", "S1"), ("headless", "H1")])
-@pytest.mark.slow_cases("gemini", "codex-spawn", "demo")
+@pytest.mark.slow_cases("demo", "claude-headless")
 def test_a_lane_runs_a_dispatch_through_a_rotation_and_a_restart_and_closes(project, lane, slot):
     repository(project.root)
     project.start(0, dispatch={"lane": lane}, rotation={"hard_pct": 40})

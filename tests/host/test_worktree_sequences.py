@@ -150,6 +150,7 @@ class Agent:
         }
 
 
+@pytest.mark.slow_cases("1", "2", "3")
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_each_branch_is_exactly_its_agents_work_and_nothing_written_is_gone(
     tmp_path, plain_git, monkeypatch, seed

@@ -84,6 +84,7 @@ def busy_night(method, crash_after):
     return world, seeds.finish(world), len(world.ledger) - before
 
 
+@pytest.mark.slow_cases("clear")
 @pytest.mark.parametrize("method", ["respawn", "clear"])
 def test_a_crash_between_any_receipt_and_its_effect(method):
     _, problems, length = busy_night(method, crash_after=0)
