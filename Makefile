@@ -9,7 +9,7 @@ TMUX_TESTS := tests/host/test_tmux.py \
 	tests/e2e/test_systemd.py::test_the_tmux_unit_leaves_terminals_that_were_started_by_hand_alone \
 	'tests/e2e/test_contract.py::test_a_dispatch_is_acknowledged_run_accounted_for_and_ended_by_its_result_line[claude]'
 # The end-to-end tests mostly wait for agents, so they gain from more processes than cores.
-JOBS ?= 4
+JOBS ?= 6
 
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
