@@ -22,7 +22,7 @@ class _Asked(msgspec.Struct):
 class FinishedWork:
     def __init__(self) -> None:
         self._known: dict[tuple[str, str], r.LandingQueued | None] = {}
-        """By id and commit. None for work whose branch the remote no longer has."""
+        """Each landing, by dispatch id and commit. None if the work cannot land here."""
 
     async def fetch(self, context: ClusterContext) -> list[r.LandingQueued]:
         """Fetch what other hosts have completed and pushed, and return the receipts that would queue it."""

@@ -38,7 +38,7 @@ class Mirror:
     async def copy(self) -> None:
         """Send the ledger's new lines.
 
-        Each line names the one before it, so one that is sent twice is stored once.
+        Each write names the revision that it follows, so a line that is sent twice is stored once.
         """
         context = self._context
         tail, self._tail = self._tail or await self._resume(), None  # After a failure, it asks again.

@@ -58,7 +58,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     attempt: Count = 0
     """The number of the latest claim. Whoever has an earlier one can no longer change the record."""
     tried: Count = 0
-    """The holder's latest attempt, which its own retries count on."""
+    """The holder's latest attempt. It passes `attempt` when the holder retries under the same claim."""
     retried: Count = 0
     """The attempt whose ending a retry last took away. Its host may still have to record it."""
     held: Words | None = None
@@ -66,7 +66,10 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     asked_by: Actor = UNKNOWN
     message: Words | None = None
     done: bool = False
-    """The release accepts the work as finished. It is no value of `asked`, which older hosts must read."""
+    """Whether the release accepts the work as finished.
+
+    It is a field of its own, because older hosts could not read another value in `asked`.
+    """
     words: tuple[additions.Words, ...] = ()
     """All that has been added to its instruction, on any host."""
     progress: Work | None = None

@@ -109,7 +109,7 @@ class Reporter:
             await self._change(dispatch, holder=None, progress=work)
 
     def _stuck(self, dispatch: Dispatch) -> bool:
-        """Return whether this host has been unable to run a dispatch for a lease, and it can move whole."""
+        """Return whether this host has been unable to run a dispatch for a lease, and its work can move."""
         context, now = self._context, time.monotonic()
         movable = not dispatch.attempt.started or (dispatch.branch and context.settings.cluster.remote)
         if dispatch.state is DispatchState.QUEUED and movable and not dispatch.attempt.interrupted_session:

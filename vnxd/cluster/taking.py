@@ -39,9 +39,10 @@ class Taker:
         return intake.queued(name, draft, spec, claim="", source=f"{name}.md", stem=name)
 
     def _fitting(self, *, with_quota: bool = False) -> Callable[[Entry], frozenset[str]]:
-        """Return a function from a record to the terminals that could run it, if need be `with_quota` now.
+        """Return a function from a record to the terminals that could run it.
 
-        It is cached, as a long queue has few different front matters.
+        `with_quota` leaves out the terminals on which it would wait for the quota's reserve. The function is
+        cached, as a long queue has few different front matters.
         """
         eligibility = Eligibility(self._context.core.state, self._context.core.now().steady)
 
@@ -111,7 +112,7 @@ class Taker:
 
         for entry in replica.in_order():
             if not (entry.asked or entry.after) and (not or_due or or_due.isdisjoint(fitting(entry))):
-                continue  # As most of a long queue is, at little cost.
+                continue  # No vacant terminal fits it. This cheap test passes over most of a long queue.
             if (entry.holder and not replica.lapsed(entry.holder)) or entry.id in context.fleet.dispatches:
                 continue
             if wanted(entry) and context.due(f"take {entry.id}") and not self._id_is_taken(entry):
@@ -164,7 +165,7 @@ class Taker:
     def _read(self, entry: Entry, content: bytes) -> Draft:
         """Parse a shared dispatch's file, and refuse it if it disagrees with its record.
 
-        It was claimed on the strength of the record.
+        The two must agree, because only the record was used to choose it for this host.
         """
         draft, *others = formats.parse("", content)
         recorded = fields.draft(entry.fields, entry.id).fields

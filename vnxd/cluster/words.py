@@ -44,7 +44,10 @@ def missed(dispatch: Dispatch, entry: Entry) -> list[Words]:
 
 
 async def exchange(context: ClusterContext, dispatch: Dispatch) -> None:
-    """Give the record what was added on this host, even after a lost claim, and the dispatch all the rest."""
+    """Copy this host's additions to the record, and the record's other additions to the dispatch.
+
+    The record gets them even if this host has lost its claim.
+    """
     claim = dispatch.spec.claim.partition("@")[0]
     while (entry := context.replica.entries.get(dispatch.id)) and entry.claim == claim:
         recorded = {each.id for each in entry.words}

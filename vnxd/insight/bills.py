@@ -135,7 +135,10 @@ def _rows(bills: list[Bill], own_prices: prices.Prices) -> Iterator[dict[str, An
 
 
 def _by_day(bills: list[Bill]) -> dict[_Group, list[Request]]:
-    """Group the requests. Most belong with the one before, and seeing that halves the time."""
+    """Group the requests by provider, model, fast mode and day.
+
+    Most are in the group of the one before, and skipping the look-up for those halves the time.
+    """
     groups: dict[_Group, list[Request]] = defaultdict(list)
     for bill in bills:
         model, fast, start, end = None, False, 0.0, 0.0

@@ -73,6 +73,9 @@ def _read_in(event: trace.Event) -> tuple[trace.Read, str] | None:
 
 
 def _cost(tokens: int, model: str | None, prices: Prices) -> float | None:
-    """Price the tokens as one write to the cache. Keeping them there cost the predecessor as much."""
+    """Price the tokens as one write to the cache.
+
+    Later reads of the cache are left out, as the predecessor would have paid for those too.
+    """
     usd = cost(Request(time.time(), "", model, cache_write_5m=tokens), prices) if tokens else 0.0
     return None if usd is None else round(usd, 6)

@@ -20,7 +20,7 @@ QUIET_SECONDS = 0.1
 It covers a script that builds one with `>>` after `>>`, closing it in between.
 """
 DOUBT_SECONDS = 3.0
-"""How long a file that does not parse must be unchanged. It gets longer, as it may only be unfinished."""
+"""How long a file that does not parse must be unchanged. This is longer, as it may only be unfinished."""
 RECHECK_SECONDS = 0.1
 _COARSEST_TICK_NS = 2 * 10**9
 _BUNDLE = (vnx.SPEC_NAME, vnx.INSTRUCTION_NAME)

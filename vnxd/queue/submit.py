@@ -33,7 +33,7 @@ class Submission(NamedTuple):
 def submit(home: Home, submissions: Sequence[Submission], is_shared: Callable[[str], bool]) -> Iterator[str]:
     """Queue the dispatches, and yield each id once its file is written. One taken id refuses them all.
 
-    The lock makes one step of looking for an id and taking it. `is_shared` asks the cluster about an id.
+    The lock keeps two callers from choosing the same id. `is_shared` asks the cluster about an id.
     """
     with files.locked(home.dispatches):
         ids = _choose_ids(home, submissions, is_shared)

@@ -20,7 +20,7 @@ from vnxd.ledger.reader import Reader
 T = TypeVar("T")
 POLL_SECONDS = 0.05
 CLOCK_SECONDS = 3.0
-"""A context, a screen and a waiting time change without a receipt."""
+"""The longest time between rounds, as a context, a screen and a waiting time change without a receipt."""
 STEADY_RECEIPTS_A_SECOND = 3
 BURST_RECEIPTS = 60
 """A daemon that is this far above the steady rate is busy, so rounds then come only by the clock."""

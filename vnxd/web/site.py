@@ -44,7 +44,10 @@ class Site:
 
     @contextlib.contextmanager
     def about(self, dispatch_id: str) -> Iterator[None]:
-        """Turn a refusal into a 404 if no such dispatch is known. Another host's may yet be steered."""
+        """Turn a refusal into a 404 if no such dispatch is known here.
+
+        The command is tried first, because it can succeed on a dispatch that only another host has.
+        """
         unknown = NotFoundException(f"no dispatch has the id {one_line(dispatch_id, 200)}")
         if not dispatch_id.isprintable() or len(dispatch_id.encode()) > _MAX_NAME_BYTES:
             raise unknown

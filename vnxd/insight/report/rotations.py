@@ -164,7 +164,7 @@ class Handovers(Struct, frozen=True, kw_only=True):
     """What each successor read again that its predecessor had read."""
     reread_usd: Spread
     reread_share: float | None
-    """Of all that those successors read."""
+    """The share of all that those successors read which was read again."""
 
 
 class Group(Struct, frozen=True, kw_only=True):

@@ -36,7 +36,7 @@ class _Draw(Struct, kw_only=True):
     is_control: bool
     conditions: Hashable
     priced: bool = False
-    """Known for the session alone, as an agent may report a price after the turn that it is for."""
+    """Whether the session has had a cost. An agent may report one only after the dispatch has ended."""
 
 
 class _Dispatch(Struct, kw_only=True):
@@ -64,7 +64,7 @@ class Trial:
     """Follows the draws, and the dispatches that began in each drawn session."""
 
     WATCHES = frozenset({"dispatch_queued", "dispatch_retried", "terminal_launched", "dispatch_started"})
-    """Once it has begun, it needs every receipt."""
+    """The receipts that it needs until `has_begun`. From then on it needs every one."""
 
     def __init__(self, since: float) -> None:
         self._since = since

@@ -16,7 +16,7 @@ THRESHOLDS = (80_000, 100_000, 130_000, 160_000, 200_000, 260_000, 320_000, 500_
 NEGLIGIBLE = 0.02
 """A share of the bill that the replay cannot tell from nothing."""
 _HIGHEST_SHARE = 0.8
-"""Of the window. Above it a CLI compacts before there is a handover."""
+"""The highest threshold, as a share of the window. Above it a CLI compacts before there is a handover."""
 _HARD_OVER_DUE = 75 / 65
 
 
@@ -26,7 +26,7 @@ class Estimate(Struct, frozen=True, kw_only=True):
     threshold_tokens: int
     cost_usd: float
     ratio: float
-    """To what was paid."""
+    """`cost_usd` divided by what was really paid."""
     rotations: int
     n: int
     """The sessions that are rotated, in the replay or in fact. One and its real successors count as one."""
@@ -47,7 +47,7 @@ class Tuning(Struct, frozen=True, kw_only=True):
     assumptions: Assumptions
     paid_usd: float
     replayed_usd: float
-    """With no rotation added or taken away."""
+    """The cost in a replay that adds no rotation and takes none away."""
     thresholds: list[Estimate]
     suggested_tokens: int | None
     quality: list[Suggestion]

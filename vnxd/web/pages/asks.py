@@ -16,7 +16,10 @@ ASKS_SHOWN = 50
 
 
 def _open_asks(site: Site, status: StatusReport) -> list[Ask]:
-    """The status has only the ends of their texts, and after a crash it may lack the last."""
+    """List the open asks in full.
+
+    Those in the status have only the ends of their texts, and after a crash the latest may be missing.
+    """
     return list_asks(site.home).asks if status.asks or not status.daemon.running else []
 
 

@@ -15,7 +15,7 @@ from vnxd.web.site import AnyRequest, ThisSite
 
 QUEUE_ROWS = 30
 SCREENS = 8
-"""Each costs a call to tmux. In a larger fleet, the others are shown one at a time."""
+"""How many screens are shown, as each costs a call to tmux. Any others are shown one at a time."""
 
 
 @page("/fleet")
