@@ -124,14 +124,14 @@ class Watcher(ABC):
     @property
     @abstractmethod
     def has_hooks(self) -> bool:
-        """Something other than a status line, which runs even with hooks off, has told of the session."""
+        """Whether a hook has run. The status line does not count, as it runs even with hooks off."""
 
     @abstractmethod
     def in_dialog(self) -> bool:
         """Return whether the CLI says, this instant, that it shows a dialog."""
 
     def capture_due(self, now: float, *, just_woken: bool) -> bool:
-        """Return whether to capture the pane now. It is `stirred` just after a paste or a hook."""
+        """Return whether to capture the pane now. `just_woken` is true just after a paste or a hook."""
         return False
 
     def capture(self, now: float, title: str, styled: str) -> None:

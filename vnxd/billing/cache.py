@@ -27,7 +27,7 @@ class _Stored(Struct, array_like=True):
 
 
 def stamp(status: os.stat_result) -> Stamp:
-    """Return what any change to a file alters. No program can set the last of these back."""
+    """Return the fields that show whether a file has changed. No program can set its ctime back."""
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -66,7 +66,7 @@ class Cache:
         self._new.bills[os.fsencode(path)] = stamp(status), bill
 
     def save(self) -> None:
-        """Store what was got or put, if that is news, and remove the files that nobody has renewed."""
+        """If the cache has changed, write this run's bills and prices, and remove expired cache files."""
         self._new.prices = price_list.learned()
         if self._new == self._old:
             return

@@ -165,7 +165,7 @@ def _unmasked(news: tuple[Finished, ...], home: Home, secrets: Secrets) -> tuple
 def _final_message(home: Home, predecessor: Predecessor, secrets: Secrets) -> str:
     path = home.final_message(predecessor.dispatch_id or "")
     message = secrets.read(path).strip() or predecessor.summary or ""
-    # The file has a secret's name in its place, so such a message is quoted as far as a paste allows.
+    # The file has secrets masked, so a message with one is quoted as far as a paste allows.
     limit = QUOTED_CHARACTERS if message == files.read_text(path).strip() else MAX_PASTED_CHARACTERS
     return message if len(message) <= limit else f"{message[:limit]}\n(The rest is in {path})"
 

@@ -88,7 +88,7 @@ def build(
 def task(job: CollectHandover, found: Recollection, home: Home) -> str:
     """Return the task to show.
 
-    A person's first prompt is none where their words follow whole, or once a summary has overtaken it.
+    A person's first prompt is left out if the handover quotes all that they typed, or has a later summary.
     """
     if job.dispatch_id:
         return files.read_text(Path(path)) if (path := _task_file(job, home)) else found.task

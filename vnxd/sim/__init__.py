@@ -1,1 +1,1 @@
-"""Stand-ins for what costs money: a scripted model, and an agent that runs it."""
+"""Simulations: a scripted model, an agent that runs it, and the real core in virtual time."""

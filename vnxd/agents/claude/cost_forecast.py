@@ -1,4 +1,4 @@
-"""Telling Claude Code's own figure for a session's cost before its status line does."""
+"""Predicting Claude Code's own figure for a session's cost, before its status line reports it."""
 
 _TOLERANCE_USD = 1e-7
 

@@ -17,7 +17,10 @@ class Decisions:
         self._calls: dict[str, Block] = {}
 
     def read(self, row: Row) -> Iterator[CallEnd]:
-        """Yield what this row decides. A command's start comes long before its result, but names nobody."""
+        """Yield the decisions that this row shows.
+
+        A command's start shows that it was allowed long before its result does, but not by whom.
+        """
         if row.type == "call-started" and (started := self._calls.get(str(row.tool_use_id))):
             yield CallEnd(row.at, _call(started, row), allowed=True)
         for block in row.message.blocks if row.message else ():

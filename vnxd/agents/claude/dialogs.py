@@ -1,4 +1,4 @@
-"""Claude Code's permission dialogs and questions. Its hook answers them, and keys only if that has ended."""
+"""Claude Code's permission dialogs and questions. Its waiting hook answers them, or else keys do."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from vnxd.host import files
 
 _YES = r"^ [❯ ] 1\. Yes *$"
 _ENTER_OR_ESC = re.compile(r"❯ 1\. Yes *\n +2\. No *\n Enter to confirm · Esc to cancel\s*\Z")
-"""The simulated agent's dialog, which in the first release takes no numbers."""
+"""The simulated agent's dialog. One that an older vnxd launched takes only Enter or Esc."""
 _REFUSED = "A person has refused this."
 _OVERWRITTEN_BYTES = 2**20
 

@@ -22,7 +22,7 @@ from vnxd.host import files
 _ORCHESTRATOR_COMMANDS = ("add", "status", "show", "wait")
 _NIGHT_SHIFT_COMMANDS = ("retry", "tell", "cancel")
 _NOT_FOR_WORKERS = ("EnterWorktree", "Agent(isolation:worktree)", "CronCreate(durable:true)")
-"""Two would put edits on a branch that is no dispatch's, and a durable timer outlives even its process."""
+"""The first two would put edits on a branch that is no dispatch's. A durable timer outlives its process."""
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 _WITHOUT_HOOKS = {"--bare": "CLAUDE_CODE_SIMPLE", "--safe-mode": "CLAUDE_CODE_SAFE_MODE"}
 """The flags that turn hooks off, each with the variable that does the same."""
@@ -139,7 +139,7 @@ def voids_allow_rules(spec: LaunchSpec, config_dir: Path) -> bool:
 
 
 def _effective(key: str, own: dict[str, Any], spec: LaunchSpec, config_dir: Path) -> tuple[Any, str]:
-    """Return a setting's value by the CLI's order of precedence, and where it is set."""
+    """Return a top-level setting and where it is set, leaving out the administrator's managed settings."""
     if key in own:
         return own[key], "agent.args"
     local = ".claude/settings.local.json"

@@ -23,7 +23,7 @@ _PRINT_MODE = ("--print", "--verbose", "--input-format", "stream-json", "--outpu
 _COST_REQUEST = {"type": "control_request", "request_id": "cost", "request": {"subtype": "get_session_cost"}}
 _COST = re.compile(r"cost:\s+\$(\d[\d,]*\.\d+)")
 _COST_SECONDS = 1.0
-"""How often to ask besides, as a background subagent spends without a line of output."""
+"""How often to poll for the cost, as a background subagent spends without a line of output."""
 _ROUNDING_USD = 0.0051
 """From fifty cents up, the answer is in whole cents."""
 

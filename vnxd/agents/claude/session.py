@@ -131,7 +131,10 @@ class ClaudeSession(Session):
             self._forecast.compare(log.measured_at, log.model, self.cost_usd, log.costs.cost_usd)
 
     def _needs_status_line(self) -> bool:
-        """Return whether the end of a turn must wait for it. Without a Result line, no dispatch is next."""
+        """Return whether the end of a turn must wait for the status line.
+
+        A forecast of the cost stands in for it only after a Result line, when the next dispatch may be due.
+        """
         if self._windows:
             return True
         if self.log.costs.own_price(self.log.model):
@@ -146,7 +149,7 @@ class ClaudeSession(Session):
 
     @property
     def timers(self) -> tuple[str, ...]:
-        """Only a Stop lists them, so one that was set in a turn that had none is known by its tool call."""
+        """What will prompt it later, as the last Stop hook listed it, and any timer set by a call since."""
         listed = (*self._crons, *(each for each in self._tasks if each.get("type") in _PROMPTING))
         return (*map(_describe, listed), *["a timer"] * (self.log.timer_set_at > self._listed_at))
 

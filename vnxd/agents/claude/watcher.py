@@ -1,4 +1,4 @@
-"""Claude Code's status line, which alone tells of its window and its readiness."""
+"""Following Claude Code. Its status line gives the context window's size, and shows that it takes input."""
 
 from vnxd.agents.claude import screen
 from vnxd.agents.claude.dialogs import ClaudeDialogs

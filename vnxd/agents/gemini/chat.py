@@ -42,10 +42,10 @@ class Chat(Log):
         """What cut the latest turn short."""
         self.background: dict[int, str] = {}
         self.asked_to_compress: list[float] = []
-        """When a person did, which only a hook tells."""
+        """When a person asked for a compression, which only a hook reports."""
         self._session_id = session_id
         self._contexts: dict[str, int | None] = {}
-        """The messages that stand, in order."""
+        """The context size at each message that is still in the conversation, by its id and in order."""
         self._compression = rows.Compression()
         self._subagent_at = 0.0
         self._words_in: dict[str, set[str]] = {}

@@ -98,7 +98,7 @@ decode = log.decoder(Row)
 
 
 class Compression:
-    """Tells the lines of one apart: a summary, a copy of each message that is kept, and a removal."""
+    """Recognises the lines of a compression: a summary, a copy of each kept message, and a removal."""
 
     def __init__(self) -> None:
         self._open = False

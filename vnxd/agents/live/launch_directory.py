@@ -91,7 +91,7 @@ class HandoverRequested:
 
 @dataclass(frozen=True)
 class ContextNoteGiven:
-    """A hook gave the model the aside with this key."""
+    """A hook gave the model the context note with this key."""
 
     key: str
 

@@ -84,7 +84,7 @@ class Pending(Struct):
         )
 
     def settlements(self, end: CallEnd | None, otherwise: SettledBy) -> Iterator[Settlement]:
-        """Say whose decision the agent got. `otherwise` stands if neither vnxd nor the log has a word."""
+        """Yield who decided each of its requests: `otherwise`, if vnxd did not and the log shows no end."""
         allowed = end.allowed if end else None
         overtaken = end is not None and end.by == ("hook" if self.by_keys else "person")
         ours = self.given_at is not None and not overtaken and allowed in (None, self.decision)

@@ -57,7 +57,7 @@ class HookProtocol:
     writing: str
     """A pattern for a call that writes a file, up to some point in the file's path."""
     reading_tools: str = ""
-    """Those that it may use while it writes a handover. None, if it gives the handover as a reply."""
+    """A pattern for the tools allowed while it writes a handover. Empty if it gives that as a reply."""
     results_event: str = ""
     """The event between a response's tool results and the next request, if a hook can end the turn there."""
     escaped_in_notes: str = ""
@@ -121,7 +121,8 @@ class HookProtocol:
     def _ending_turn(self, request: HandoverRequest | None) -> list[Rule]:
         """End the turn once the handover is written, or the model reads its whole context again to say so.
 
-        A write that failed leaves it the turn, and so does a mending, which may take several edits.
+        The turn goes on if the write failed, or if missing sections are being added, which may take several
+        edits.
         """
         if not request or request.missing_sections:
             return []

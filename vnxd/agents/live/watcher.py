@@ -26,7 +26,7 @@ class HookWatcher(Watcher):
     dialogs: Dialogs
     tool_events: tuple[str, ...]
     idle_events: tuple[str, ...] = ()
-    """Those that are no sign of life."""
+    """The events that do not show the agent to be making progress."""
 
     def __init__(
         self, launch_dir: LaunchDirectory, launch: int, known: tuple[str, str | None] | None, prices: Prices

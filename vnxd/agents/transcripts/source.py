@@ -28,7 +28,7 @@ class NoTranscript(VnxdError):
 
 
 class Source:
-    """It can be gone through once."""
+    """A transcript's events, read by the tracer that recognises it. It can be iterated only once."""
 
     def __init__(self, given: str | os.PathLike[str] | bytes | BinaryIO, name: str = "the input") -> None:
         self.name = os.fspath(given) if isinstance(given, str | os.PathLike) else name
@@ -80,7 +80,7 @@ class Source:
     def require_readable(self) -> None:
         """Raise if too little of the log could be read.
 
-        A list goes by size too, as all after a fault is one record.
+        A JSON list is also judged by bytes, since everything after a syntax error counts as one record.
         """
         listed = isinstance(self.tracer, NeutralTracer)
         if self.unreadable > self._readable or (listed and self._unreadable_bytes > self._readable_bytes):

@@ -47,7 +47,7 @@ def _first(given: Arguments, *keys: str) -> str:
 def called(call_id: str, name: str, given: Arguments) -> Called:
     """Build the event of a tool call.
 
-    A command's description is a caption for people, and makes it no other call.
+    A shell command's description is left out, so that rewording it does not make the call a different one.
     """
     shell = is_shell(name)
     arguments = "\n".join(

@@ -97,7 +97,7 @@ class Measured(Struct, gc=False):
 
     context_tokens: int
     late: bool = False
-    """The log has the response first, which the request did not hold."""
+    """The figure is logged after the response, and does not count that response."""
     response_place: int | None = None
     """Where that response begins, if the results of its calls may have come since."""
 

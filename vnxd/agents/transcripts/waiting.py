@@ -1,4 +1,4 @@
-"""Telling the calls with which an agent waits for something, as those are rightly the same each time."""
+"""Recognising the calls with which an agent waits for something. Repeating those is not a loop."""
 
 import re
 
