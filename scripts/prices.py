@@ -10,7 +10,7 @@ from vnxd.billing import price_list
 USUAL = re.compile(r"claude-|gemini-(2\.5|[3-9])|gpt-[5-9]|codex")
 OTHER_USES = re.compile(r"image|audio|tts|live|search|chat|transcribe|\d{8}|\d{4}-\d\d-\d\d")
 UNLISTED = {"gpt-5.3-codex-spark", "codex-auto-review", "simulated"}
-"""Codex and the simulated agent use these, and it takes as long to learn that a model has no price."""
+"""Models of Codex and the simulated agent that the library lacks. Listing them saves its slow import."""
 
 
 def names(clause):

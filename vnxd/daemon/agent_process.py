@@ -94,7 +94,7 @@ class AgentProcess:
         self._wakeup.ring()
 
     def locate(self, pane: Pane | None) -> None:
-        """Take tmux's latest word on the terminal's pane."""
+        """Note the terminal's pane as tmux last listed it. A pane of another launch counts as none."""
         pane = pane if pane and pane.launch == self.launch else None
         if pane and not pane.dead and not self.located.is_set():
             self._os_process = processes.find(pane.pid)

@@ -33,7 +33,7 @@ while IFS= read -r line; do last=$line; done
 
 
 def _told(home: Home, ending: str) -> Path:
-    """Return the file which shows that the last word on the daemon was of this ending."""
+    """Return the file that exists from this ending's alert until the daemon is back."""
     return home.alerts / f"told-{ending}"
 
 
@@ -97,7 +97,7 @@ async def announce_return(home: Home, sender: alerts.Alerts, follows_death: bool
 
 
 async def _send(home: Home, word: dict[str, str]) -> None:
-    """Send the daemon's last word to every destination at once, unless it is the one that was sent last."""
+    """Send the alert that the daemon left to every destination at once, unless it has been sent already."""
     told = _told(home, word["ending"])
     if told.exists():
         return

@@ -60,7 +60,7 @@ class Executor:
         self._unposted: dict[str, HookPolicy] = {}
 
     def adopt(self) -> None:
-        """Take up each agent that the ledger says is running. The survey finds out which still are."""
+        """Take up each agent that the ledger says is running. `poll_panes` finds out which still are."""
         for terminal in self._loop.state.fleet.terminals.values():
             if terminal.process not in (Process.STOPPED, Process.DOWN):
                 known = (terminal.session.id, terminal.session.transcript_path) if terminal.session else None
@@ -303,7 +303,10 @@ class Executor:
             await anyio.to_thread.run_sync(code.point_back)
 
     async def _collect(self, job: effects.CollectHandover) -> effects.Handover | effects.Incomplete | None:
-        """Collect a handover. Once its session has ended, a dispatch waits for it, so a poor one must do."""
+        """Collect a handover.
+
+        If that fails and the session cannot be asked again, use whatever there is, as a dispatch waits.
+        """
         launch = self._loop.state.fleet.terminals[job.terminal].launch
         try:
             return await self._read_handover(job)
@@ -365,7 +368,7 @@ class Executor:
     async def _until_next_poll(self, polled_seq: int) -> None:
         """Wait for the next poll.
 
-        Each call to tmux starts a process, so a fleet at rest is surveyed less often.
+        Each call to tmux starts a process, so a fleet at rest is polled less often.
         """
         for _ in range(MOST_RESTS):
             await anyio.sleep(POLL_SECONDS)

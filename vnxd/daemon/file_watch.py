@@ -16,7 +16,7 @@ RESTART_SECONDS = 2.0
 async def watch(
     home: Home, stop: anyio.Event, on_queue: Callable[[], None], on_hook: Callable[[str], None]
 ) -> None:
-    """Cancelling a watch takes seconds, so it is ended through `stop`."""
+    """Report changes to the queue and the hooks' journals until `stop`. Cancelling would take seconds."""
     while not stop.is_set():
         try:
             await _watch(home, stop, on_queue, on_hook)

@@ -1,4 +1,4 @@
-"""Keeping the ledger's index level, so that no command finds much to add to it."""
+"""Keeping the ledger's index up to date, so that no command finds much to add to it."""
 
 from pathlib import Path
 

@@ -53,7 +53,7 @@ async def answer(
 
 
 async def offer(home: Home, loop: Loop, elsewhere: list[r.LandingQueued]) -> bool:
-    """Queue that of the other hosts' work which the queue has never had, and say whether that went well."""
+    """Queue the other hosts' work that is new to the merge queue, and return whether that succeeded."""
 
     def wanted(archive: Archive) -> inputs.LandRequested:
         work = _Request(home.root, loop.state, CompletedWork(archive.index, elsewhere))

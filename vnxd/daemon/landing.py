@@ -21,7 +21,7 @@ from vnxd.host.worktrees import bases
 from vnxd.settings import Settings
 
 NAME = "landing"
-"""That of the queue's worktree, and what its checks have as `VNXD_TERMINAL`."""
+"""The name of the queue's worktree, which its checks also get as `VNXD_TERMINAL`."""
 PUBLISH_SECONDS = 600
 
 

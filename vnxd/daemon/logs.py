@@ -17,7 +17,7 @@ _SYSLOG_LEVELS = {"error": 3, "warning": 4, "info": 6}
 
 
 class _Stderr:
-    """A full disk or a closed terminal must not take the daemon down with it."""
+    """Writes to standard error and ignores failures, as a full disk must not take the daemon down."""
 
     def msg(self, message: str) -> None:
         with contextlib.suppress(OSError):

@@ -77,8 +77,8 @@ class Loop:
     async def consult(self, make: Callable[[Archive], inputs.Input], *, looks_up: bool = True) -> Decision:
         """Submit an input that depends on what the ledger holds, with nothing recorded in between.
 
-        If it `looks_up` a dispatch, the index is first brought level while the loop goes on, since a
-        rebuild is slow. Only the receipts of that moment are left to add in its turn.
+        If it `looks_up` a dispatch, the index is first brought up to date while the loop goes on, since a
+        rebuild is slow. Only the receipts written meanwhile are added while the loop waits.
         """
         archive = Archive(self._ledger.path, self.state.fleet)
 

@@ -91,7 +91,7 @@ class _Session:
         return replace(finder.history(), trees=tuple(self._trees))
 
     def _fingerprint(self) -> str:
-        """The agent's next call may be half way through a write, so a new state is looked at twice."""
+        """Digest the workspace. A new state is read twice, as the agent may be half way through a write."""
         tree = fingerprint.of(self._directory, without_incidentals)
         if self._trees and tree not in self._trees:
             return fingerprint.of(self._directory, without_incidentals)

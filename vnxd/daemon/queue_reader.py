@@ -24,7 +24,7 @@ from vnxd.settings import Settings
 
 log = structlog.get_logger()
 BATCH = 100
-"""With one more file's dispatches, still under the number of claims that the core remembers."""
+"""Dispatches taken in at once. This plus `MAX_PER_FILE` must stay under the core's `RECENT_FILES`."""
 RESCAN_SECONDS = 2.0
 """The kernel drops change events when they come too fast, so they only ever bring a scan forward."""
 Batch = dict[Path, list[intake.Proposal]]

@@ -50,7 +50,7 @@ class ScreenMonitor:
         return self._agent.read_screen(await self._tmux.capture(pane.id, styled=True))
 
     async def person_in_the_way(self, pane: Pane) -> Reason | None:
-        """Copy mode that nobody is using is left here, as no input gets through it."""
+        """Say whether someone is typing or scrolling. Leave an unused copy mode, as it blocks all input."""
         idle_seconds = time.time() - (pane.attended_at_utc or 0)
         if pane.in_mode and idle_seconds < COPY_MODE_SECONDS:
             return Reason(Cause.COPY_MODE, "someone is scrolling the pane; press q to leave copy mode")

@@ -1,1 +1,1 @@
-"""The machine: paths, durable files, tmux and processes. Nothing here knows about any agent CLI."""
+"""The machine: paths, durable files, tmux, processes, git, and the control socket's requests and replies."""

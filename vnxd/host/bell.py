@@ -4,7 +4,7 @@ import anyio
 
 
 class Bell:
-    """A ring while nobody waits is kept for the next wait."""
+    """Wakes a waiting task. A ring while nobody waits is kept for the next wait."""
 
     def __init__(self) -> None:
         self._rung = anyio.Event()

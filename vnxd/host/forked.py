@@ -36,7 +36,7 @@ def start(work: Callable[[], bytes | None]) -> Callable[[], bytes]:
 
 
 def _run(work: Callable[[], bytes | None], writing: int) -> None:
-    """Be the copy. It first closes the daemon's lock, sockets and pipes, which must end with the daemon."""
+    """Run `work` in the child and exit. It first closes what it inherited, such as the daemon's lock."""
     try:
         gc.disable()
         signal.set_wakeup_fd(-1)

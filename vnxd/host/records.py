@@ -83,7 +83,7 @@ def unnumbered(file: BinaryIO) -> Iterator[bytes]:
 def _opening(head: str) -> int | None:
     """Find where the items of a list, or of an object's `messages`, begin.
 
-    0 if nowhere, None if more may tell.
+    Return 0 if there is no such list, and None if more of the file is needed to tell.
     """
     if not (opening := _OPENING.match(head)):
         return 0

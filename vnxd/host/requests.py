@@ -1,7 +1,7 @@
 """The requests that the daemon takes on the control socket, each with the type of its reply.
 
 On the wire a request is `verb`, `target` and `message`, which every release understands.
-An answer also has its `choice`.
+An answer also has its `choice`, and an edit a field for each thing that it can change.
 """
 
 from typing import Annotated, Generic, Literal, TypeVar
@@ -110,7 +110,7 @@ class Retry(Request[Retried], frozen=True, tag="retry"):
 
 
 class Edit(Request[Outcome], frozen=True, tag="edit"):
-    """What is None or empty stays as it is."""
+    """Changes a dispatch. A field at its default changes nothing, and an empty `after` clears that list."""
 
     dispatch_id: str = field(name="target")
     priority: Priority | None = None

@@ -317,9 +317,10 @@ class Tmux:
         )
 
     async def press(self, pane: Pane, keys: Sequence[str], *, once: str = "") -> bool:
-        """Press the keys, unless the pane's latest input that had a name in `once` had this one.
+        """Press the keys unless the pane cannot take them, and return whether they were sent.
 
-        tmux notes the name as it sends the keys, so a daemon that dies here cannot send them twice.
+        `once` names this input, which is skipped if the pane's last named input had the same name. tmux
+        notes the name as it sends the keys, so a daemon that dies here cannot send them twice.
         """
         command = " ; ".join(f"send-keys -t {pane.id} {key}" for key in keys)
         return await self._guarded(pane, command, once=once)

@@ -9,7 +9,7 @@ from vnxd.host.paths import Home
 
 VARIABLE = "VNXD_WEB__TOKEN"
 MADE = r"vnxd_web_[\w-]{43}"
-"""The shape of a token that vnxd has made. By that it is masked, even by a daemon that is older than it."""
+"""Matches any token that vnxd makes, so that a daemon also masks one that was made after it started."""
 _CARRIERS = re.compile("VNXD_WEB(__TOKEN)?", re.I)
 """The settings take a variable's name in any case, and a whole table as JSON."""
 

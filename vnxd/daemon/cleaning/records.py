@@ -11,7 +11,7 @@ from vnxd.host.worktrees.branches import branch_name
 
 LOG_BYTES = 2**20
 _IDENTITY = (".claim", "shared.md")
-"""By these a dispatch's id stays taken."""
+"""The files that are never removed, as they keep a dispatch's id from being used again."""
 
 
 def run_files(home: Home) -> Iterator[Candidate]:

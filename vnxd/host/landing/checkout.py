@@ -48,9 +48,8 @@ class QueueCheckout:
 
     def switch(self, commit: str) -> Reason | None:
         """Check out the commit, and undo whatever an earlier check changed or left. Ignored files stay."""
-        (git.directory_of(self._path) / "index.lock").unlink(
-            missing_ok=True
-        )  # Only a killed git can have left it.
+        # Only a killed git can have left this lock.
+        (git.directory_of(self._path) / "index.lock").unlink(missing_ok=True)
         changed = git.paths(self._path, "diff-index", "--name-only", commit, "--")
         git.run(self._path, "checkout", "--quiet", "--force", "--detach", commit, "--")
         kept = filter(None, files.read_text(self._set_up_files).split("\0"))

@@ -150,9 +150,8 @@ class _Line:
         if piece.after and tips.has_landed(self._directory, self._head, piece.commit):
             landed = [piece.commit]  # The retry of its predecessor went on from it, and has landed.
         shared = [each for each in dict.fromkeys(landed) if tips.holds(self._directory, piece.commit, each)]
-        if (
-            shared
-        ):  # Once it has merged the squash as well, a second merge base would only conflict with that.
+        if shared:
+            # If the piece has merged the squash as well, a second merge base would only conflict with that.
             common = git.run(self._directory, "merge-base", self._head, piece.commit)
             shared = [each for each in shared if not tips.has_landed(self._directory, common, each)]
         return self._commit(self._tree, [self._head, *shared], "Stand-in\n") if shared else self._head

@@ -56,7 +56,10 @@ def _default(repository: Path) -> Base | Reason:
 
 
 def _has_dispatched_work(repository: Path, commit: str) -> bool:
-    """Say whether it builds on a commit that only vnxd's branches have."""
+    """Say whether the commit builds on one that only vnxd's branches have.
+
+    If it does not, and is on no branch, it gets a ref under `DETACHED` that marks it as the user's.
+    """
     users = [
         *(f"--exclude={prefix}*" for prefix in _OWN),
         "--branches",

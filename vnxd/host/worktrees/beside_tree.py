@@ -43,5 +43,5 @@ def _other_files(listed: Inventory) -> list[str]:
 
 
 def _is_build_cache(directory: Path) -> bool:
-    """A virtual environment may be marked as a cache too, but no check makes its packages again."""
+    """Say whether it is a cache, other than a virtual environment, whose packages no check makes again."""
     return inventory.is_cache(directory) and not (directory / "pyvenv.cfg").exists()

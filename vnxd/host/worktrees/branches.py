@@ -67,7 +67,10 @@ class Branches:
             self._git("branch", "--no-track", "--force", branch, start)
 
     def release(self, branch: str) -> Reason | None:
-        """Free the branch, which another worker may have from a checkout that never reached the ledger."""
+        """Detach any other worker that has the branch checked out, or say why not if the user has it.
+
+        A worker may have it from a checkout that never reached the ledger.
+        """
         holder = None
         for line in self._git("worktree", "list", "--porcelain").split("\n"):
             holder = Path(line.removeprefix("worktree ")) if line.startswith("worktree ") else holder

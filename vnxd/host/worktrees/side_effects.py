@@ -102,7 +102,7 @@ def _undo(listed: Inventory, prefix: str) -> None:
 
 
 def forget_missing(listed: Inventory) -> bool:
-    """Drop what the set-up made and is gone from the record, and return whether the set-up must run again."""
+    """Take the set-up's missing files out of the record, and return whether the set-up must run again."""
     gone = {path for path in listed.record.set_up or () if not os.path.lexists(listed.root / path)}
     if gone:
         listed.record.set_up = sorted(set(listed.record.set_up or ()) - gone)

@@ -38,7 +38,7 @@ class StrayCommits:
         return git.run(self._root, "commit-tree", str(tree), "-p", tip, identity=True, given=f"{message}\n")
 
     def keep_the_rest(self, ending: str, *known: str | None) -> None:
-        """Keep each stash and left commit whose changes `ending` lacks, but for the `known` ones."""
+        """Give a branch to each stash or abandoned commit whose changes `ending` lacks, unless `known`."""
         for commit in (*self._log.left_behind(), *self._log.stashes(self._branch)):
             if commit not in known and not self._has_changes(ending, commit):
                 self._keep(commit)

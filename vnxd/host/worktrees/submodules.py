@@ -101,7 +101,7 @@ class Submodules:
         return not git.run(directory, "rev-list", "-1", commit, "--not", "--remotes", "--")
 
     def keep(self, path: str, commit: str, branch: str) -> Kept | None:
-        """Give a commit that only this worktree has a branch in a repository that outlives the worktree."""
+        """If only this worktree has the commit, put it on a branch in a repository that outlives it."""
         directory = self._root / path
         if commit == self._listed.record.submodules.get(path) or not git.commit_of(directory, commit):
             return None

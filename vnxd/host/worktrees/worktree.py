@@ -302,7 +302,6 @@ class Worktree:
         head = saver.save()
         saver.set_aside_the_rest()
         if self._branches.reachable(head) or head == git.commit_of(self._repository, "HEAD"):
-            return (
-                branch if self._branches.tip(branch) else None
-            )  # An earlier try at this step may have made it.
+            # An earlier try at this step may have made the branch.
+            return branch if self._branches.tip(branch) else None
         return self._branches.create(branch, head)[0]
