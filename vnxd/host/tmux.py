@@ -61,7 +61,6 @@ class Pane:
     pid: int
     server_pid: int
     dead: bool
-    exit_status: str
     in_mode: bool
     attended_at_utc: float | None
     """The time of the latest input from a client that is attached to the session."""
@@ -188,7 +187,7 @@ class Tmux:
 
     async def panes(self) -> dict[str, Pane]:
         """Return the agent's pane in each session. Panes that a person has split off are not listed."""
-        fields = f"pane_id {_LAUNCH_OPTION} pane_pid pid pane_dead pane_dead_status pane_in_mode session_name"
+        fields = f"pane_id {_LAUNCH_OPTION} pane_pid pid pane_dead pane_in_mode session_name"
         pane_format = "|".join(f"#{{{field}}}" for field in fields.split())
         try:
             listing = await self._run(
@@ -201,9 +200,9 @@ class Tmux:
             if "no current" in str(error):  # A server without sessions.
                 return {}
             raise
-        rows = [line.split("|", 7) for line in listing.splitlines()]
+        rows = [line.split("|", 6) for line in listing.splitlines()]
         attended = self._attended([(row[2], float(row[1])) for row in rows if row[0] == "client"])
-        if server_pid := next((row[3] for row in rows if len(row) == 8), None):
+        if server_pid := next((row[3] for row in rows if len(row) == 7), None):
             self._note_server(int(server_pid))
         return {
             name: Pane(
@@ -213,11 +212,10 @@ class Tmux:
                 int(pid),
                 int(server),
                 dead == "1",
-                status,
                 mode != "0",
                 attended.get(name),
             )
-            for pane, launch, pid, server, dead, status, mode, name in (row for row in rows if len(row) == 8)
+            for pane, launch, pid, server, dead, mode, name in (row for row in rows if len(row) == 7)
             if launch
         }
 
