@@ -5,12 +5,6 @@ from vnxd.ledger.index import Index
 from vnxd.ledger.reader import Row
 
 
-def ids_beginning(home: Home, prefix: str, limit: int) -> list[str]:
-    """Return at most `limit` ids that begin with the prefix. An exact match is the first."""
-    with Index(home.ledger) as index:
-        return index.ids_beginning(prefix, limit)
-
-
 def receipts_of(home: Home, dispatch_id: str, *, children: bool = False) -> list[Row]:
     """Return a dispatch's receipts, the oldest first, with those of its `children` if that is asked."""
     with Index(home.ledger) as index:

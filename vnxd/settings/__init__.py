@@ -16,12 +16,6 @@ from vnxd.core.errors import VnxdError
 from vnxd.core.model import values
 from vnxd.core.model.policy import Policy
 from vnxd.core.model.values import ORCHESTRATOR, Lane
-from vnxd.core.model.values import CheckKind as CheckKind
-from vnxd.core.model.values import Method as Method
-from vnxd.core.model.values import Mode as Mode
-from vnxd.core.model.values import Placement as Placement
-from vnxd.core.model.values import Priority as Priority
-from vnxd.core.model.values import Stakes as Stakes
 from vnxd.host import files, text, toml, web_token
 from vnxd.settings import resolve
 from vnxd.settings.tables import (
@@ -93,10 +87,6 @@ class Settings(BaseSettings, Tables):
                 raise ValueError(f"{where}: there is no [checks.{name}]")
             if name and where != "dispatch.checks" and self.checks[name.lower()].kind == "review":
                 raise ValueError(f"{where}: {name} is a review; name a check with a command")
-        for name in (each for each in self.land.checks or () if self.checks[each.lower()].kind == "review"):
-            raise ValueError(
-                f"land.checks: {name} is a review, which judges one dispatch; name it in dispatch.checks"
-            )
         for name, override in self.terminals.items():
             for key in {"cooldown", "strict_cooldown", "control_pct"} & override.rotation.model_fields_set:
                 raise ValueError(f"terminals.{name}.rotation: `{key}` is fleet-wide; set it under [rotation]")
