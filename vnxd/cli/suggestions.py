@@ -36,7 +36,7 @@ def asks(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
 
 
 def dispatches(*states: str) -> Completer:
-    """Return a completer of the dispatches in one of these states, or with none in any."""
+    """Return a completer of the ids of the dispatches in these states, or of all if no state is given."""
 
     def names(status: "FleetStatus") -> Iterator[str]:
         running = [(each.dispatch_id, each.dispatch_state) for each in status.terminals]

@@ -12,7 +12,7 @@ from vnxd.core.model.words import MAX_TELL_CHARACTERS
 from vnxd.host.text import decode
 
 _MOST_BYTES = 8 * MAX_TELL_CHARACTERS + 4
-"""That many characters in the widest encoding, with CRLF."""
+"""The most bytes that a message of the longest length can take: in the widest encoding, with CRLF."""
 
 
 @click.command()

@@ -63,7 +63,7 @@ def usage(logs: tuple[Path, ...], by: tuple[str, ...], suggest: bool, as_csv: bo
 
 
 def _billed(logs: tuple[Path, ...]) -> list[reader.Row]:
-    """Read the logs, and name those that gave nothing or too little."""
+    """Return the usage in the CLIs' logs as rows, and warn of each log whose usage is missing or partial."""
     with imports.without_gc():
         from vnxd.insight import bills
 
@@ -78,7 +78,10 @@ def _billed(logs: tuple[Path, ...]) -> list[reader.Row]:
 
 
 def _own_prices() -> dict[str, Price]:
-    """Load the settings only if they may have prices, as that takes as long as reading 200 MB."""
+    """Return the user's own prices.
+
+    The settings are loaded only if they may have any, as that takes as long as reading 200 MB of logs.
+    """
     located = given_home() or given_config()
     config = find_home().config(given_config()) if located else paths.project_config(Path.cwd())
     written = files.read_written(config).replace(b"\0", b"") if config else b""

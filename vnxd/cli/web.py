@@ -80,7 +80,11 @@ def require_extra() -> None:
 
 
 def _require_person(home: Home) -> None:
-    """Refuse an agent. It would get a link, and the daemon would take a person's answers for the agent's."""
+    """Raise unless a person runs this command.
+
+    An agent would get a sign-in link, and the daemon would count all that comes from its server as the
+    agent's, even a person's answers.
+    """
     if (actor := actors.identify(home, os.getpid(), {}, lock.holder(home))) != PERSON:
         raise VnxdError(permissions.denied(actor, permissions.Action.SERVE))
 

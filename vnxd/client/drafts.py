@@ -33,7 +33,7 @@ def describe(dispatch_id: str, draft: Draft, spec: ResolvedFields) -> dict[str, 
 
 
 def remarks(draft: Draft) -> list[str]:
-    """List what its writer may expect of a dispatch, and would not get."""
+    """Return a warning for each part of a draft that will not do what its writer may expect."""
     metadata = draft.fields.get("metadata", {})
     found = [
         f"`{key}` is kept as metadata and does nothing; vnxd's own field is `{field}`."

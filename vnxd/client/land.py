@@ -66,7 +66,10 @@ def land(
 
 
 def _as_git_has_it(home: Home, branch: LandedBranch) -> LandedBranch:
-    """Correct what the daemon last saw, as it does not watch a branch for which nothing is queued."""
+    """Return the branch's status, updated from git.
+
+    The daemon does not watch a branch for which nothing is queued, so its status may be stale.
+    """
     commit = tips.where(home.root, branch.base_branch).landed
     if commit == branch.commit:
         return branch
@@ -98,7 +101,10 @@ def _statuses(home: Home) -> Iterator[LandingStatus]:
 
 
 def _outcome(index: Index, name: str, entry: LandingEntry | None) -> Landed | None:
-    """Say how a landing stands. The user's own commits are worth a word only if they have not landed."""
+    """Return how a landing stands, from its entry in the merge queue or else from the ledger.
+
+    A landing of the user's own commits that has left the queue gives None, and is not reported.
+    """
     if entry:
         why = entry.reason
         return Landed(name, entry.state, str(why.code) if why else None, why.detail if why else None)

@@ -25,7 +25,11 @@ def _is_landing_step(row: Row) -> bool:
 
 
 class Landings:
-    """The landings that a wait answers for: of endings that say `lands`, and with no ids under `auto` all."""
+    """Follows the landings that a `vnxd wait` waits for.
+
+    Those are the landings of dispatches whose final receipt has `lands`. With `everything` and under
+    `land.auto`, they are all that the merge queue holds.
+    """
 
     def __init__(self, home: Home, *, everything: bool) -> None:
         self._home, self._everything = home, everything

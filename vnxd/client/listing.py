@@ -140,7 +140,7 @@ def list_dispatches(
 
 
 def learn_what_is_merged(home: Home) -> None:
-    """Ask git about all work now, so that this process will not keep a reader waiting for old work."""
+    """Ask git which completed work is merged, so that later lists in this process find that cached."""
     with contextlib.suppress(VnxdError, OSError), Index(home.ledger) as index:
         offset = 0
         while batch := index.summaries(Filter({"completed"}), _LEARNT_AT_ONCE, offset):
@@ -197,7 +197,7 @@ def _listed(repository: Path, summaries: Sequence[Summary]) -> list[Listed]:
 def _merged(repository: Path, work: Sequence[Summary]) -> dict[str, bool]:
     """Say of each piece of work whether its base holds it, with one walk of each base.
 
-    Where the ledger names no base, as that of the first release does not, the user's checkout stands in.
+    Where a receipt names no base, as in the first release's ledgers, HEAD of the user's checkout is used.
     """
     by_base = defaultdict(list)
     for each in work:

@@ -47,7 +47,7 @@ class MirrorReader:
             yield from rows(reversed(self._page(first)[: end - first]))
 
     def new(self) -> Iterator[tuple[bytes, Row]]:
-        """Yield the receipts since the last call. Those of an outage or a restart come after it."""
+        """Yield the receipts since the last call. In an outage or a restart they wait for a later call."""
         try:
             while True:
                 reply = ask(self._home, ReadMirror(str(self._next)))

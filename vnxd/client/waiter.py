@@ -125,7 +125,10 @@ class Waiter:
         return self.landings.settled(self.states)
 
     def look_back(self) -> None:
-        """Add what ended before the wait began, since the queue was last empty. Call it once that is over."""
+        """Add to `states` what ended between the queue's last being empty and the start of the wait.
+
+        Call it once the wait is over.
+        """
         earlier: dict[str, tuple[str, Row]] = {}
         for name, row in batch.last_receipts(self._home, self._unfinished, self._began_seq, self.seq).items():
             if not shared_queue.is_elsewhere(row):

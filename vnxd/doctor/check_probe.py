@@ -98,7 +98,7 @@ def _try(
 
 
 def _untried(home: Home, settings: Settings, terminal: str, check: Check, needed: str) -> Result:
-    """Judge a check by its command alone."""
+    """Report on a check that cannot be run here, by looking only at whether its program exists."""
     environment = launcher.launch_spec(home, settings, terminal).environment
     if lack := unrunnable.missing(check.command, "", None, environment):
         detail, _, fix = lack.reason.detail.rpartition("; ")

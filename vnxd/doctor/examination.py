@@ -35,7 +35,7 @@ class Finding(Struct, frozen=True):
 
 
 def _error(check: str, error: VnxdError, fix: str = "") -> Finding:
-    """Unless a fix is given, the message has one after its first semicolon."""
+    """Turn an error into a finding. Unless `fix` is given, what follows the first semicolon is the fix."""
     detail, _, own_fix = (str(error), "", "") if fix else str(error).partition("; ")
     return Finding(check, "error", detail, fix or own_fix or "mend that, and run `vnxd doctor` again")
 

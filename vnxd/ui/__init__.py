@@ -1,1 +1,1 @@
-"""What people see: the status table and the ledger as readable lines."""
+"""What people see: the commands' text output, the `top` screen, and the report and rot pages."""

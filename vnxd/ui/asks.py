@@ -1,4 +1,4 @@
-"""Asks for a person: whole in `vnxd asks`, and by their ends in `status` and `top`."""
+"""Asks as text with their whole content, for `vnxd asks`, `vnxd show` and the panel in `top`."""
 
 from collections.abc import Iterator, Sequence
 

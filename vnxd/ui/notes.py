@@ -1,4 +1,4 @@
-"""Whatever the verdict and the rows leave unexplained, with what to do about it."""
+"""The notes under the terminals in `status` and `top`: each says what is wrong, and what to do."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -30,7 +30,7 @@ def _environment() -> jinja2.Environment:
 
 
 def render(name: str, /, **values: object) -> str:
-    """`name` is a template in this package, or a path under `vnxd/ui` such as `report/page.html`.
+    """Render a template of this package, or one at a path under `vnxd/ui` such as `report/page.html`.
 
     A page extends `base.html`, and fills the blocks `title` and `body`, and if it likes `head` and `style`.
     """

@@ -56,7 +56,7 @@ class Trend:
         return "".join(LEVELS[min(top, size * top // full_tokens)] for size in [*sizes, self._points[-1][1]])
 
     def seconds_until(self, now: float, tokens: int) -> float | None:
-        """Return the seconds of work until that size at the latest pace, or None without any growth.."""
+        """Return the seconds of work until that size at the latest pace, or None without any growth."""
         grown, took = 0, 0.0
         for (end, after), (start, before) in pairwise(reversed(self._points)):
             if after < before or took >= PACE_SECONDS:  # The pace before a compaction says little.
