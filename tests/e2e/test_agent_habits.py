@@ -84,7 +84,7 @@ def test_a_transcript_that_moves_is_followed_and_a_worker_stays_on_its_branch(cl
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", ["tmux", pytest.param("in-process", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("mode", ["tmux", "in-process"])
 def test_a_teammate_is_not_taken_for_the_lead_and_its_spend_counts(claude, mode):
     claude.env["CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"] = "1"
     (claude.claude_dir / "settings.json").write_text(

@@ -135,7 +135,7 @@ def test_a_daemon_that_gives_up_says_why_once_however_often_systemd_starts_it_ag
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("end", ["stop", pytest.param("kill", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("end", ["stop", "kill"])
 def test_unsent_alerts_go_at_the_next_start_in_order_and_once(simulated, end):
     command = "touch trying; until [ -e online ]; do sleep 0.1; done; cat >> alerts.log"
     simulated.start(1, ready=False, alerts={"command": command, "events": ["rejected"]})

@@ -76,11 +76,7 @@ def test_each_answer_reaches_its_own_request_and_a_late_one_reaches_none(project
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "project",
-    ["claude", *(pytest.param(each, marks=pytest.mark.slow) for each in ("codex", "gemini"))],
-    indirect=True,
-)
+@real
 def test_a_kill_between_an_answer_and_its_effect_neither_loses_nor_doubles_it(project):
     asking.start(project)
     same = command(project, "echo ran | tee -a runs")

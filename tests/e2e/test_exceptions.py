@@ -53,8 +53,8 @@ def start_with_fault(project, place, **tables):
         "agents.live.watcher.HookWatcher.poll",
         "prompts.compose.prompt",
         "prompts.compose.hook_texts",
-        pytest.param("daemon.screen_monitor.ScreenMonitor.complete", marks=pytest.mark.slow),
-        pytest.param("daemon.prompt_sender.PromptSender.deliver", marks=pytest.mark.slow),
+        "daemon.screen_monitor.ScreenMonitor.complete",
+        "daemon.prompt_sender.PromptSender.deliver",
     ],
 )
 @pytest.mark.slow

@@ -55,7 +55,7 @@ def test_a_diff_has_only_the_dispatchs_own_changes_also_while_it_runs(simulated)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("strategy", [pytest.param("merge", marks=pytest.mark.slow), "squash"])
+@pytest.mark.parametrize("strategy", ["merge", "squash"])
 def test_a_change_lands_after_the_work_has_landed_and_after_its_branch_is_cleaned(simulated, strategy):
     project = started(simulated, land={"auto": True, "strategy": strategy})
     project.finish("a", "sim: steps=1 log=a")
