@@ -15,7 +15,7 @@ MEASURED = 1000
 
 
 def processor_seconds(process):
-    """With those of the tmux calls that it has made."""
+    """Return a process's processor time, with that of its finished children, such as calls to tmux."""
     return sum(process.cpu_times()[:4])
 
 

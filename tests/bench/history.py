@@ -40,7 +40,7 @@ def fill(fleet, receipts):
 
 
 def restart(fleet):
-    """After a `kill -9`, until it answers."""
+    """Kill the daemon, start it again, and return the seconds until it answers."""
     fleet.kill()
     began = time.perf_counter()
     fleet.daemon = fleet.spawn("start", stderr=subprocess.DEVNULL)

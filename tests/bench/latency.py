@@ -74,7 +74,7 @@ def dropped(fleet):
 
 
 def between_turns(fleet):
-    """The model answers at once, so a turn ends as its one request is served."""
+    """Time the gap between two dispatches' requests. The model answers at once, so a turn takes no time."""
     time.sleep(REST_SECONDS)
     first, second = drop(fleet), drop(fleet)
     fleet.receipt("dispatch_completed", dispatch_id=second)

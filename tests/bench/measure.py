@@ -26,7 +26,7 @@ def ms(seconds):
 
 
 def medians(rounds, *works):
-    """Each work returns its seconds. They take turns, so that a busy moment falls on all alike."""
+    """Return the median of each work's seconds. They take turns, so that a busy moment falls on all alike."""
     return [
         statistics.median(each)
         for each in zip(*([work() for work in works] for _ in range(rounds)), strict=True)
@@ -53,7 +53,7 @@ sys.exit(bool(status))
 
 
 def usage_of(command, **options):
-    """Its output, its seconds by the clock and of processor time, and its peak memory in MB.
+    """Run a command, and return its output, its clock and processor seconds, and its peak memory in MB.
 
     A process inherits its parent's peak, so a small one starts it.
     """
@@ -63,5 +63,5 @@ def usage_of(command, **options):
 
 
 def project(provider):
-    """On the disk, as a user's is, so that every sync is paid for."""
+    """Make a scratch project on the disk, as a user's is, so that every sync is paid for."""
     return contextlib.closing(Project(provider))

@@ -27,7 +27,7 @@ BLOCKS = "▁▂▃▄▅▆▇█"
 
 
 def svg(screen, size, label):
-    """Each word is placed on the grid and blocks are drawn as shapes, so any monospace font will do."""
+    """Draw a screen as SVG. Words are placed on the grid and blocks are shapes, so any fixed font fits."""
     width, height = size[0] * CELL + 2 * MARGIN, size[1] * LINE + TITLE + MARGIN
     parts, console = [], Console()
     for row, line in enumerate(Text.from_ansi(screen).split()):

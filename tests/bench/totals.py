@@ -32,7 +32,7 @@ def write(path, megabytes, source):
 
 
 def live(path, megabytes):
-    """One more turn, read by a log that has caught up."""
+    """Write a log of this size, and return a function that times the reading of one more turn."""
     write(path, megabytes, source := turns())
     log = agents.get("claude").log(path)
     log.advance()

@@ -12,7 +12,10 @@ from vnxd import agents
 
 @pytest.fixture(scope="session")
 def isolated():
-    """The agents get a made-up key and a loopback API in any case. In CI they also have no route out."""
+    """Cut the tests off from the network, and return whether that worked. In CI it must.
+
+    The agents get a made-up key and a loopback API in any case.
+    """
     made = isolation.isolate()
     assert made or not os.environ.get("CI"), "cannot make a network namespace"
     return made
@@ -22,8 +25,8 @@ def isolated():
 def in_memory(isolated):
     """A directory in which the many syncs cost nothing, if one can be mounted.
 
-    It is outside /tmp. Codex's sandbox may write there, which hides faults, and makes a `/tmp/.git`
-    while it runs, which another test's CLI takes for its repository.
+    It is outside /tmp for two reasons. Codex's sandbox may write anywhere in /tmp, which hides faults. It
+    also makes a `/tmp/.git` while it runs, which another test's CLI takes for its repository.
     """
     if not isolated:
         yield None

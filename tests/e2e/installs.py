@@ -88,7 +88,7 @@ def works_with_the_extras(project):
 
 
 def first_words(server, greeting, count):
-    """A client may have given up on a connection while it waited here. It then makes another."""
+    """Greet a client, and return its first bytes. A connection that it has already given up is skipped."""
     server.settimeout(PATIENCE_SECONDS)
     while True:
         with server.accept()[0] as connection, contextlib.suppress(ConnectionError):

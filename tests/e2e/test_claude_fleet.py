@@ -33,7 +33,7 @@ def rotations(project):
 @pytest.mark.parametrize("strict", [False, True], ids=["default", "strict_cooldown"])
 def test_twenty_dispatches_over_four_workers(claude, strict):
     cooldown = 4
-    # Out of reach, so that every rotation is one that the cooldown governs.
+    # The hard limit is out of reach, so that every rotation is one that the cooldown governs.
     claude.start(
         4,
         agent={"model": "claude-opus-5-6", "context_window": 800_000},

@@ -35,7 +35,7 @@ def test_500_dispatches_complete_once_through_a_freeze_a_server_crash_and_a_deat
         return [row["dispatch_id"] for each in hosts for row in each.receipts("dispatch_completed")]
 
     def catch(host, name):
-        """Have it work on something that it alone can be given, and that ends when the test says so."""
+        """Get a shared dispatch started on this host, by pausing the others. It ends when its gate opens."""
         others = [each for each in hosts if each is not host]
         for each in others:
             control.ask(each.home, "pause")
@@ -74,7 +74,7 @@ def test_500_dispatches_complete_once_through_a_freeze_a_server_crash_and_a_deat
     assert {each["state"] for each in endings.values()} == {"completed"}
     alpha.until(lambda: not alpha.status()["queue"] and not beta.status()["queue"])
     assert max(Counter(completed()).values()) == 1
-    # A host that dies between the queue's word and its own receipt has only the report in its ledger.
+    # A host that dies after the queue took its result, but before its own receipt, has only the report.
     for each in set(ids) - set(completed()):
         assert (endings[each]["host"], gamma.events(dispatch_id=each)[-1]) == ("gamma", "dispatch_reporting")
     assert shared(alpha, "orphan")["host"] != "gamma"

@@ -83,7 +83,7 @@ def test_a_dispatch_at_the_hard_limit_is_suspended_and_continued(project, method
 
 MANNERS = [("ignore", "fallback", 1), ("stubborn", "fallback", 0), ("incomplete", "agent", 1)]
 IN_A_MESSAGE = ("message", "final_message", 0)
-"""For a confined agent that is no manner of its own, but what it is asked to do."""
+"""Left out for an agent that hands over by reply, since a message is what that one is asked for anyway."""
 
 
 @pytest.mark.parametrize(

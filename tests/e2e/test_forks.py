@@ -57,7 +57,7 @@ def left_clean(project):
 
 
 def respond(messages):
-    """It never ends a turn by itself, and each of its commands is marked with its branch."""
+    """Write the branch's solver again and again until a call is denied. Each command names its branch."""
     name = re.search(r"dispatch tour\.(\w+)", "".join(each.text for each in messages))[1]
     if messages[-1].kind == "error":
         return Reply(20_000, text=f"THOUGHT-OF-{name}")
@@ -69,7 +69,7 @@ def respond(messages):
 
 
 def chats_of(project):
-    """Each branch's providers and sessions, once it is shown that none heard another's thoughts."""
+    """Return each branch's providers and sessions, and assert that no request has another branch's marker."""
     chats = {}
     for exchange in project.api.exchanges:
         name = re.search(r"dispatch tour\.(\w+)", exchange.raw)[1]

@@ -1,4 +1,4 @@
-"""Whether a dispatch completes: the agent's word is read from its whole turn, on the real CLIs."""
+"""Whether a dispatch completes: the Result line is read from the agent's whole turn, on the real CLIs."""
 
 from tests.support import git
 from tests.support.clis import REAL, only, send_back_once_a_turn

@@ -38,7 +38,7 @@ def begin(project, respond, **checks):
 
 
 def scripted(turn):
-    """Make a model of `turn`, which gives a command to run and last words for each prompt."""
+    """Build a `respond` from `turn`, which maps a prompt to a command to run and a final message."""
 
     def respond(messages):
         at = max(at for at, each in enumerate(messages) if each.kind == "user" and "[vnxd #" in each.text)

@@ -83,7 +83,7 @@ def characters(value, key=None):
 
 
 def dead_reminders(project):
-    """By the request that the API got, which is no part of what vnxd reads."""
+    """Count the superseded reminders in the API's last request, a source that vnxd does not read."""
     sign = {"claude": "tokens left</total_tokens>", "codex": '"<collaboration_mode>', "gemini": "Be brief."}
     request = json.loads(project.api.exchanges[-1].raw)
     conversation = request.get("messages") or request.get("input") or request["contents"]

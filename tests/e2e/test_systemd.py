@@ -1,4 +1,4 @@
-"""No systemd manager runs in the tests. They verify the units, and play the manager's part themselves."""
+"""The systemd units, with these tests playing the manager's part. `tests/systemd/` uses a real manager."""
 
 import os
 import shlex

@@ -34,7 +34,7 @@ class Request:
 
     @classmethod
     def of(cls, exchange, chats):
-        """`chats` has the session of each prompt to Gemini, whose requests name none."""
+        """Read an exchange. `chats` maps prompts to sessions for Gemini, whose requests name none."""
         messages = exchange.messages
         opening = [found[0] for each in messages if (found := _OPENING.match(each.text))][-1:]
         replied = max((at for at, each in enumerate(messages) if each.kind == "assistant"), default=-1)
@@ -76,7 +76,7 @@ class Evidence:
     """Each place of the landed branch, oldest first."""
     requests: list
     checks: list
-    """Each run of the check, by `who`'s terminal."""
+    """Each run of the check. Its `who` is the terminal."""
     outages: list
     """When the daemon was dead, or provider `who` was out of quota."""
     listed: set

@@ -11,7 +11,7 @@ PARKING_SECONDS = 10
 
 
 def _signs(evidence, worker):
-    """List the requests and checks of the worker's dispatches. It stays with a dispatch that is in review."""
+    """List the worker's signs of work: its requests, its checks, and the requests that review its work."""
     requests = [each for each in evidence.requests if each.usage and each.dispatch != "chat"]
     own = [each for each in requests if each.worker == worker]
     signs = [Span(it.at, it.at + it.reply.seconds, "asks" * _asks(it), it.dispatch) for it in own]
@@ -50,7 +50,7 @@ def _could_work(evidence, worker):
 
 
 def silences(evidence):
-    """Yield each gap between two signs of work: its seconds beside work, the worker, and the first sign."""
+    """Yield each gap between signs of work: the seconds that it could work, the worker, the sign before."""
     for worker in WORKERS:
         could = _could_work(evidence, worker)
         ends = Span(evidence.began, evidence.began), Span(evidence.ended, evidence.ended)
@@ -73,7 +73,7 @@ def longest_silences(evidence):
 
 
 def utilisation(evidence):
-    """Give the share of the time that each worker could work in which it did. To wait on an ask is not to."""
+    """Give the share of its available time in which each worker worked. Waiting on an ask counts as idle."""
     shares = {}
     for worker in WORKERS:
         signs = _signs(evidence, worker)

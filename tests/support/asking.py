@@ -23,7 +23,7 @@ def command(project, line):
 
 
 def questions(project, *texts, multiple=False):
-    """Each has the options Red, Green and Blue."""
+    """Build the provider's call that asks these questions, each with the options Red, Green and Blue."""
     options = [{"label": each, "description": f"All in {each.lower()}"} for each in ("Red", "Green", "Blue")]
     listed = [{"question": text, "header": f"Q{at}", "options": options} for at, text in enumerate(texts)]
     for at, each in enumerate(listed):

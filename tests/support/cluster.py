@@ -27,7 +27,7 @@ class Nats:
             self._flags += ("-c", directory / "nats.conf")
 
     def start(self):
-        """The first time on any free port, and after that on the same."""
+        """Start the server: the first time on any free port, and after that on the same one."""
         program = shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin")
         options = ["-a", "127.0.0.1", "-p", self.port, "-sd", self._directory / "store"]
         command = [program, *options, "--ports_file_dir", self._directory, *self._flags]
@@ -55,7 +55,7 @@ class Nats:
 
 
 def join(project, server, host, workers=1, cluster=None, **tables):
-    """Unless a test waits for a lease to run out, it is one that no load on the machine can outlast."""
+    """Start the project as a host of the shared queue. Its default lease outlasts any load on the machine."""
     own = {"url": server.url, "name": "team", "host": host, "lease": "2m"} | (cluster or {})
     project.configure(workers, cluster=own, **tables)
     project.host = host
@@ -79,7 +79,7 @@ def self_signed(directory):
 
 
 def on_link(server, act):
-    """What `act` makes of a connection of the test's own."""
+    """Open a connection of the test's own, and return the result of awaiting `act(link)`."""
 
     async def run():
         async with Link(ClusterSettings(url=server.url, name="team"), Path()).opened() as link:

@@ -34,7 +34,7 @@ sys.meta_path.insert(0, Finder())
 
 
 def environment(directory):
-    """Make one that also has pytest, and return its package directory."""
+    """Make a virtual environment that can run pytest, and return its `site-packages`."""
     venv.create(directory, symlinks=True)
     packages = next(directory.glob("lib/*/site-packages"))
     (packages / "tools.pth").write_text(site.getsitepackages()[0] + "\n")

@@ -72,7 +72,7 @@ class FaultyAgent(Asking, VirtualAgent):
         )
 
     def _call_history(self):
-        """Each step of the work leaves the files in a new state."""
+        """Build the history that loops are found in. Each step counts as a change to the files."""
         steps = len(self.world.steps.get(self.session.task, ()))
         return CallHistory(
             finished=self.calls_finished,
@@ -84,7 +84,7 @@ class FaultyAgent(Asking, VirtualAgent):
         )
 
     def _repeat(self, *, deaf):
-        """Make the same call again, until a note or a denial stops that. In the end it tires of it."""
+        """Make the same call again, until a note or a denial stops that, or `MOST_REPEATS` is passed."""
         guard, self.repeats = self._current_guard(), self.repeats + 1
         notes = [each for each in guard.notes if each.topic == "loop"] if guard else []
         self.world.notes += notes

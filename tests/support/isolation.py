@@ -15,7 +15,10 @@ UP_AND_RUNNING = 0x41
 
 
 def isolate():
-    """Return whether it worked. It needs root on Linux, or the user namespace that `make test` makes."""
+    """Enter new network and mount namespaces, with loopback up, and return whether that worked.
+
+    It needs root on Linux, or the user namespace that `make test` makes.
+    """
     if sys.platform != "linux" or os.geteuid() != 0:
         return False
     if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET | CLONE_NEWNS):

@@ -176,7 +176,7 @@ class Project:
         return self.receipt(None, dispatch_id=name, final=True)
 
     def slow_to_answer(self, results, words):
-        """The model answers its `results`th tool result once it has had `words`, or the hooks have them."""
+        """Delay the reply to the `results`th tool result until `words` are in a request or a hook's reply."""
         respond = self.api.respond
 
         def posted():
@@ -268,7 +268,7 @@ class Project:
         return f"{ledger}\n--- log\n{self.log()[-3000:]}\n--- T1\n{screen}"
 
     def _end_agents(self):
-        """As `vnxd stop --terminals` does, but without starting Python for it unless a daemon still runs."""
+        """End the agents. Only a live daemon gets `vnxd stop --terminals`, which takes a Python start-up."""
         with contextlib.suppress(control.NotRunning):
             self.status()
             self.run("stop", "--terminals", expect=None)

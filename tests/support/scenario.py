@@ -1,4 +1,4 @@
-"""The virtual world, with the words that scenario tests read best in."""
+"""The virtual world, with the helpers that scenario tests use to drive it and to read its receipts."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def grow(tokens, seconds=10, **more):
 
 
 class Scenario(FaultyWorld):
-    """Sessions have a window of 200k and start at 20k."""
+    """A started fleet in virtual time, whose sessions have a window of 200k tokens and start at 20k."""
 
     audits = True
 

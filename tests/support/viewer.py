@@ -15,7 +15,7 @@ class Viewer:
         return subprocess.run(command, env=self._environment, capture_output=True, text=True, check=False)
 
     def vnxd(self, *arguments, size):
-        """When the command ends, the screen shows its exit status."""
+        """Run `vnxd` in a window of this size. When it ends, the screen shows its exit status."""
         shell = ("sh", "-c", '"$@"; echo "exit status $?"; exec cat', "sh")
         command = (*shell, sys.executable, "-m", "vnxd", *arguments)
         self.tmux("new-session", "-d", "-x", size[0], "-y", size[1], *command).check_returncode()

@@ -22,7 +22,7 @@ def report(world, **more):
 
 
 class Watch:
-    """The app's threads see only what has been published, so the world is never read in mid-step."""
+    """Runs `top` on a virtual world. The app sees only what `publish` copied, never a world in mid-step."""
 
     def __init__(self, world, ledger):
         self.world, self.ledger = world, ledger

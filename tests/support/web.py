@@ -45,7 +45,7 @@ class Web:
         return self._log.read_text()
 
     def stop(self):
-        """Return its exit status."""
+        """Stop the server, and return its exit status."""
         self.process.terminate()
         return self.process.wait(PATIENCE_SECONDS)
 

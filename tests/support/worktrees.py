@@ -72,7 +72,7 @@ def shell(directory, script):
 
 
 def add_submodule(project, name="lib"):
-    """Return the repository that it is cloned from."""
+    """Commit a new submodule to the project, and return the repository that it is cloned from."""
     upstream = repository(project.with_name(f"{name}-upstream"), code="1\n")
     shell(project, f"git submodule add {upstream} {name}")
     commit(project)

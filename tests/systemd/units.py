@@ -31,7 +31,7 @@ print(reply.status, reply.read().decode())'"""
 
 
 class Shop(Machine):
-    """The machine, with a project in it. All that only looks does so as root."""
+    """The machine, with a project in it. Files are read as root, so that polling logs no user in."""
 
     seen_seq = seen_alerts = 0
     """How far the ledger and the alerts had come when the present test began."""

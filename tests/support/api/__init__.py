@@ -54,7 +54,7 @@ class ScriptedApi:
         """What a GET of each path gives, as JSON."""
         self.exchanges = []
         self.side_requests = Counter()
-        """How many each provider has made. They are no exchanges, and are served with no tokens."""
+        """Each provider's count of requests for a title or the like. They are free, and no exchanges."""
         self.serving = threading.local()
         """For `respond`: the `provider` and the `raw` body of the request that its thread serves."""
         self._dialects = {"/v1/messages": Anthropic(), "/v1/responses": OpenAi(), "/v1beta/": Google()}

@@ -54,7 +54,7 @@ class Anthropic:
         return {"type": "error", "error": {"type": kind, "message": reply.text or "Scripted"}}
 
     def reply(self, request, body, reply, usage):
-        """A call comes as two blocks, so that the transcript has a split message."""
+        """Build a reply's events. A call follows a text block, so that the transcript has a split message."""
         tokens = {
             "input_tokens": usage["input"],
             "output_tokens": 1,

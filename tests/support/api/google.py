@@ -66,7 +66,7 @@ class Google:
         return {"input": 907, "output": output, "cache_read": context_tokens - 907, "cache_write": 0}
 
     def error(self, reply):
-        """A 429 with words of its own is a plain rate limit, and one without is the day's quota."""
+        """Build an error. A 429 with a text is a plain rate limit, and one without is the daily quota."""
         status = reply.error_status
         error = {
             "code": status,
