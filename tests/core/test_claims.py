@@ -1,4 +1,4 @@
-"""The core knows only that a claim can be lost."""
+"""What the core does with a shared dispatch when its claim is confirmed or lost."""
 
 from tests.sim.promises import violations
 from tests.support.scenario import Scenario

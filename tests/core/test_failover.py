@@ -9,7 +9,7 @@ MIXED = {"T3": {"agent": {"provider": "codex", "model": "gpt-6.3-astra", "contex
 
 
 def limited(world, mishap="usage_limit", times=1, **fields):
-    """A dispatch that meets the mishap before its second step, so many times."""
+    """Add a dispatch that meets the mishap `times` times, and wait until its terminal is limited."""
     world.add("job", Work(steps=3, mishaps={2: [mishap] * times}), **fields)
     world.wait("terminal_limited")
 

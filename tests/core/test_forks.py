@@ -15,7 +15,7 @@ from vnxd.insight.forks import Forks
 from vnxd.ui.forks import headline, lines
 
 REQUEST_TOKENS = 21_000
-"""The most that a request of `scoring`'s takes."""
+"""The most tokens that one request takes in work made by `scoring`."""
 
 
 def scoring(*values, steps=10_000, **more):

@@ -52,7 +52,7 @@ def test_only_the_latest_empty_groups_are_remembered_and_never_in_place_of_one_w
     fleet, dice = Fleet(), random.Random(1)
     for number, group in enumerate(["again", "again", *(f"g{each}" for each in range(IDLE_GROUPS + 1))]):
         queued, *rest = large_home.receipts(number, "ready", ["0"] * 3, dice)
-        twice = [replace(queued, group=group)] * 2  # As where damage has cost a receipt between them.
+        twice = [replace(queued, group=group)] * 2  # As if ledger damage had lost a receipt between them.
         for receipt in twice + rest * (number != 1):
             fold.apply(fleet, receipt, 0)
 

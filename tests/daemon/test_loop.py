@@ -1,4 +1,4 @@
-"""A step belongs to the daemon, and not to whoever asked for it."""
+"""A caller can neither cancel a step of the daemon's loop nor swallow its exception."""
 
 import contextlib
 import threading

@@ -328,7 +328,7 @@ def test_the_users_local_instructions_are_kept_fresh_and_never_committed(project
 
 
 class TestLeftByTheFirstRelease:
-    """It made its worktrees with these git commands, and kept no list of their files."""
+    """The first release made its worktrees with these git commands, and kept no list of their files."""
 
     @pytest.fixture(autouse=True)
     def idle_after_a(self, project, worker):

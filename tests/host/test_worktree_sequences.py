@@ -49,7 +49,10 @@ class Kills:
             raise Killed
 
     def through(self, worker, step):
-        """A step that outlasts its countdown runs twice, as when its receipt was never written."""
+        """Run a step to its end, often after a first try that is killed at a random point.
+
+        A first try that ends before that point is repeated too, as when its receipt was never written.
+        """
         if self.dice.random() < 0.6:
             self.left = self.dice.randint(1, self.dice.choice((70, 140)))
             with contextlib.suppress(Killed):
@@ -66,7 +69,7 @@ def is_ignored(path, tree):
 
 
 def read_tree(directory, revision):
-    """Every file and its text, with those of the submodule. No text here is empty or has two lines."""
+    """Return every file's text, with those of the submodule. `git grep` would miss an empty file."""
     lines = git(
         directory, "grep", "--no-recurse-submodules", "", revision, "--", ":!.gitmodules"
     ).splitlines()
@@ -126,7 +129,7 @@ class Agent:
         self.worker.sh(f"git update-index {self.dice.choice(('--assume-unchanged', '--skip-worktree'))} code")
 
     def leave_work_elsewhere(self):
-        """It comes first, while the worktree is clean."""
+        """Leave an edit in a stash or on another branch. This needs a clean worktree, so it comes first."""
         self.elsewhere.add(text := next(self.texts))
         away = f"git checkout {self.dice.choice(('--detach', f'-b {text}'))}; git commit -m Away code"
         move = self.dice.choice(("git stash", f"{away}; git checkout -"))

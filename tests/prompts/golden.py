@@ -203,7 +203,7 @@ class Examples:
         }
 
     def hook_replies(self, cli):
-        """What a CLI's hooks answer under each guard, in the CLI's own JSON."""
+        """What a CLI's hooks answer under each hook policy, in the CLI's own JSON."""
         notes = (
             ContextNote(key="briefing", topic="briefing", terminals=("T1", "T2")),
             ContextNote(key="rules", topic="rules"),

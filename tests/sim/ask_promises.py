@@ -10,7 +10,7 @@ SLACK_SECONDS = 5
 
 
 def an_answer_takes_effect_once_on_its_own_call(world):
-    """Whatever vnxd told an agent, a person said of that very call, and at least as often."""
+    """vnxd gives an agent an answer no more often than a person gave it for that very call."""
     opened = {each.ask_id: each for _, each in world.ledger if isinstance(each, r.AskOpened)}
     said = Counter(
         (

@@ -1,4 +1,4 @@
-"""What must hold after any run, however it went. No promise asks the rules what is right."""
+"""What must hold after any run, judged from the ledger and the world's own record."""
 
 from collections import Counter, defaultdict
 

@@ -19,7 +19,7 @@ def settings(seed):
 
 
 def equip(world, seed):
-    """Give every fourth seed a subscription, and have T0 retry what has failed, or add work that fails."""
+    """Give every fourth seed a subscription, and have T0 retry what has failed and cancel some other work."""
     rng = random.Random(f"night {seed}")
     if seed % 4 == 1:
         world.accounts["one"] = VirtualAccount(rng.choice((1, 3)), rng.choice((0, 70)), seconds=3600)

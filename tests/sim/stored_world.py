@@ -18,7 +18,7 @@ from vnxd.ledger.chain import Walk
 
 
 class StoredWorld(FaultyWorld):
-    """Use it in a `with` block, which keeps its files."""
+    """Use it in a `with` block: its files exist only until that ends."""
 
     utc_offset = 0
 

@@ -31,7 +31,10 @@ NOT_FROM_SEEDS = {
 
 
 def waits_for_a_superseded_predecessor_after_a_retry(world):
-    """The archive looks up a predecessor's ending only if it was open here when its dependent was queued."""
+    """Say whether a dispatch was retried after a predecessor that it was bound to had been superseded.
+
+    The archive looks up a predecessor's ending only if it was open here when its dependent was queued.
+    """
     superseded, bound = set(), {}
     for _, each in world.ledger:
         if isinstance(each, r.DispatchQueued):
