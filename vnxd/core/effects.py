@@ -191,7 +191,7 @@ class CollectHandover(Job[Handover | Incomplete], frozen=True, kw_only=True):
     may_mend: bool = False
     may_ask_for_file: bool = False
     last: bool = False
-    """The session has ended, so this is the last word on it."""
+    """The session has ended, and its handover is being brought up to date for the last time."""
 
 
 class CheckOutcome(Struct, frozen=True, kw_only=True):

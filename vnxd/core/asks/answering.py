@@ -77,7 +77,10 @@ def _find(fleet: Fleet, target: str, now: float) -> Ask | str:
 
 
 def _belongs_to(fleet: Fleet, ask: Ask, target: str) -> bool:
-    """A terminal has only the asks that it waits for now, and not those of work that has left it."""
+    """Return whether the target names the ask's dispatch, that one's parent, or its terminal.
+
+    A terminal has only the asks that it waits for now, and not those of work that has left it.
+    """
     dispatch = fleet.dispatches.get(ask.dispatch_id or "")
     if target == ask.dispatch_id or (dispatch and target == dispatch.parent_id):
         return True

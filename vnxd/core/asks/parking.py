@@ -28,7 +28,7 @@ PASSING_ON_SECONDS = 60
 """The least time that a running daemon has to get an answer to the agent."""
 _NEED = Need("forced", RotationCause.UNANSWERED, "nobody answered in time")
 _WAITS = (Cause.DIALOG, Cause.INTERRUPTED, Cause.END_UNKNOWN)
-"""What a fresh agent would not wait for. It would for a login."""
+"""The waits that parking ends. A login is not among them, as a fresh agent would need it too."""
 
 
 def begin(decision: Decision, terminal: Terminal) -> None:
@@ -59,7 +59,10 @@ def begin(decision: Decision, terminal: Terminal) -> None:
 
 
 def _is_time(decision: Decision, terminal: Terminal, reading: Reading, since: float, limit: float) -> bool:
-    """A person who is attached puts parking off, but not for ever: a window may be left open all night."""
+    """Return whether it is time to park.
+
+    A person who is attached puts that off, but not for ever: a window may be left open all night.
+    """
     deadline, now = since + limit, decision.now
     if reading.attended_at_utc:
         patience = max(limit, decision.state.policy_of(terminal).rotation.unattended_seconds)

@@ -27,9 +27,8 @@ def follow(decision: Decision, terminal: Terminal) -> None:
         if not (request := waiting.pop(ask.opened.request_id, None)):
             close(decision, terminal, ask, settlement(reading, ask))
             return
-        if (
-            not request.answerable and not ask.opened.at_terminal_only
-        ):  # It is opened again, as what it is now.
+        if not request.answerable and not ask.opened.at_terminal_only:
+            # The next pass opens it again, as one that can be answered only at the terminal.
             detail = f"its CLI does not take an answer from vnxd; run `vnxd attach {terminal.name}`"
             fields = decision.about(terminal)
             decision.record(r.AskClosed(**fields, ask_id=ask.id, reason=AskEnd.WITHDRAWN, detail=detail))

@@ -53,7 +53,7 @@ def tell(decision: Decision, dispatch: Dispatch, text: str) -> str | None:
 
 
 def question(dispatch: Dispatch) -> str | None:
-    """Return what a held dispatch's agent has asked. The ledger of an earlier release has only its start."""
+    """Return what a held dispatch's agent has asked. An older vnxd recorded only the start of it."""
     if dispatch.unanswered:
         return "\n\n".join(ask.question for ask in dispatch.unanswered)
     if isinstance(dispatch.status, Held) and dispatch.status.question:

@@ -113,7 +113,7 @@ def _apply_to_fleet(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
             for terminal in fleet.terminals.values():
                 terminal.paused = False
         case r.DispatchQueued() | r.DispatchRetried():
-            if unended := fleet.dispatches.get(receipt.dispatch_id):  # Damage has cost its last receipt.
+            if unended := fleet.dispatches.get(receipt.dispatch_id):  # Its ending was on a damaged line.
                 dependencies.leave_group(fleet, unended)
             dependencies.enter(fleet, dispatches.create(fleet, receipt, at))
         case r.PredecessorReported():

@@ -59,7 +59,10 @@ def _take(shift: NightShift, receipt: r.NightShiftPrompted | r.NightShiftSkipped
 
 
 def _note_start(shift: NightShift, receipt: r.Receipt) -> None:
-    """Note whose doing it is. A queue file names nobody, so one that comes during a turn is taken as T0's."""
+    """Note whether T0 set this dispatch going in its turn.
+
+    A queue file names nobody, so one that comes during a turn is taken as T0's.
+    """
     name, by_person = receipt.dispatch_id or "", receipt.actor and receipt.actor.kind == "person"
     shift.troubles.pop(name, None)
     if name in shift.own_work:

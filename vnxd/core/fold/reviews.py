@@ -44,9 +44,8 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
         case r.DispatchHeld() if checking and checking.review:
             attempt.unreviewed = checking.said
         case r.AskAnswered() if _is_reviewers(dispatch, dispatch.parked.get(receipt.ask_id)):
-            dispatch.heard[str(fleet.seq)] = (
-                0  # It is for the next reviewer, and sends nothing to the author.
-            )
+            # The answer is for the next reviewer. Marked as heard, it sends nothing to the author.
+            dispatch.heard[str(fleet.seq)] = 0
         case r.DispatchContinued():
             _take_reviewers_asks(dispatch)  # What a reviewer was allowed, the author is not.
         case r.InstructionAdded() | r.DispatchReleased() | r.AskAnswered() | r.AskClosed():

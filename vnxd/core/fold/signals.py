@@ -35,7 +35,7 @@ def _apply_to_session(terminal: Terminal, session: Session, receipt: r.Receipt) 
                 session.forcing_violation = receipt.detail or receipt.check
         case r.QualityDeclining():
             session.quality_warning = receipt.detail or "its scores are falling"
-            del terminal.scores[:-1]  # These falls have had their answer.
+            del terminal.scores[:-1]  # So that the same falls do not warn again.
         case r.ResponsesSlow():
             session.latency_warning = receipt.detail or "its responses are slow"
             terminal.response_times.get(receipt.type or "", ResponseTimes()).since_warning = 0

@@ -42,7 +42,7 @@ def worth_rotating(state: State, child: Dispatch, now: float) -> bool:
 
 
 def take_turn(decision: Decision, terminal: Terminal, child: Dispatch, word: Reported | None) -> bool:
-    """Have a trunk scored after each turn. In a race that would disturb the others, so it goes on."""
+    """Stop a trunk to be scored after each turn. A racing branch goes on, as scoring disturbs the others."""
     state, reading = decision.state, decision.state.reading(terminal)
     plan, fork = budget.fork_of(state, child)
     if not reading or (word == "blocked" and not fork.current_round):
@@ -87,7 +87,7 @@ def fate(state: State, child: Dispatch, ending: Reason) -> Fate:
     if aftermath(ending).agent_at_fault and budget.fork_of(state, child)[1].current_round:
         return Fate.FAILED  # It drops out of the race.
     if ending.code is Cause.WORKSPACE_ERROR:
-        return Fate.HELD  # A fork has no end of terminals, so no breaker would stop it from trying again.
+        return Fate.HELD  # A fork can always open another terminal, so no breaker would stop it.
     return aftermath(ending).dispatch
 
 

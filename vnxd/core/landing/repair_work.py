@@ -37,7 +37,10 @@ def notice(state: State, dispatch: Dispatch | None) -> RepairNotice | None:
 
 
 def commands_among(policy: Policy, names: tuple[str, ...]) -> tuple[str, ...]:
-    """Return, once each, those of the checks that run a command on the work. A review is of one author's."""
+    """Return, once each, the names of the quality and metric checks.
+
+    Reviews are left out, as each judges one author's work.
+    """
     known = (policy.checks[name] for name in dict.fromkeys(names) if name in policy.checks)
     return tuple(check.name for check in known if check.kind in ("quality", "metric"))
 

@@ -9,12 +9,12 @@ CALL_CHARACTERS = 4000
 
 
 class AgentAsk(Struct, kw_only=True):
-    """It lies on its terminal while the agent waits for it, and on its dispatch once it is parked."""
+    """An agent's ask. Its terminal keeps it while the agent waits, and its dispatch once it is parked."""
 
     opened: r.AskOpened
     launch: int
     since: float
-    """When it was opened, or else answered."""
+    """When it was answered, or until then when it was opened."""
     answer: r.AskAnswered | None = None
     """An answer that no agent has been given yet."""
     answer_seq: int = 0
@@ -32,6 +32,6 @@ class AgentAsk(Struct, kw_only=True):
         return f"May I make exactly this {opened.tool} call, once?\n{both_ends(opened.text, CALL_CHARACTERS)}"
 
     def question_to_keep(self, allow: bool | None, message: str | None) -> str | None:
-        """Return the question, unless the answer is a bare yes to a call that runs now and then is over."""
+        """Return the question if later sessions need the answer. They need no bare yes to a permission."""
         tells_something = self.opened.kind == "question" or allow is False or message
         return self.question if tells_something else None

@@ -65,7 +65,7 @@ class Backlog:
         return dispatch_id in self._listed
 
     def stands_still(self) -> bool:
-        """Return whether every open dispatch is held, or waits for one that is."""
+        """Return whether every open dispatch is held, has a held trunk, or is queued behind another."""
         fleet = self._fleet
         return all(fleet.held_child(fleet.dispatches[each]) for each in self._under_way)
 
@@ -109,7 +109,7 @@ class Backlog:
             self._under_way.add(dispatch_id)
 
     def advance(self, now_utc: float) -> float | None:
-        """List the dispatches whose time has come, and return the seconds until that of the next."""
+        """Index the dispatches whose `not_before` has come, and return the seconds until the next one's."""
         self._now_utc, due = now_utc, []
         while self._early and self._early[0][0] <= now_utc:
             due.append(heapq.heappop(self._early)[1])

@@ -49,7 +49,7 @@ class Landing(Struct, kw_only=True):
 
     @property
     def ask_id(self) -> str:
-        """That of the ask which it is while it is held."""
+        """The id under which it is listed as an ask while it is held."""
         return ask_id(self.seq)
 
 

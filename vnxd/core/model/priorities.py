@@ -24,7 +24,7 @@ def awaited(fleet: Fleet, dispatch: Dispatch) -> list[str]:
 
 
 class Priorities:
-    """Passes each dispatch's priority on to those that it waits for, at the cost of what changes."""
+    """Passes each dispatch's priority on to those that it waits for. An update visits only what changes."""
 
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet

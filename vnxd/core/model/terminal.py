@@ -201,7 +201,7 @@ class Terminal(Struct, kw_only=True):
     parent_id: str | None = None
     """The dispatch for whose child it was opened, until its worktree is removed."""
     review_branch: str | None = None
-    """The branch of the reviewer that it was opened for, for as long."""
+    """The branch of the reviewer that it was opened for, until its worktree is removed."""
     scores: list[float] = []
     response_times: dict[str, ResponseTimes] = field(default_factory=dict)
     usage: Usage = Usage()

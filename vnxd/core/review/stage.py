@@ -60,7 +60,10 @@ def tend_reviewers(decision: Decision) -> None:
 
 
 def _frozen(decision: Decision, terminal: Terminal, child: Dispatch) -> bool:
-    """Have the author's work held as it is. Only an opened review does that, as only its end undoes it."""
+    """Have the state of the author's branch and worktree noted, and return whether that is done.
+
+    This waits until the review is opened, because only a review's end undoes it.
+    """
     if not (terminal.checked_out and child.review):
         return True
     job = FreezeWork(terminal.name, child.id, terminal.checked_out.branch, child.review.commit)
@@ -74,7 +77,7 @@ def _open(decision: Decision, terminal: Terminal, author: Dispatch, checking: Ch
         )
         decision.record(_error(decision, terminal, checking, check.name, why))
         return
-    # Once its branch is let go, it is here again only as its last commit is not the approved one.
+    # `b` marks a second review, needed when the commit that let go of the branch is not the approved one.
     name = f"{author.id}.{check.name.replace(':', '-')}-{checking.seq}{'' if terminal.checked_out else 'b'}"
     work = workspace.commit_job(decision.state, terminal, checking.seq) if terminal.checked_out else None
     job = BeginReview(

@@ -145,7 +145,10 @@ def _reason_to_stop_waiting(
 
 
 def _job(state: State, terminal: Terminal, rotation: Rotation, reading: Reading) -> CollectHandover:
-    """Build the job from what keeps still, or an agent that is still talking would set off job after job."""
+    """Build the job that collects the handover.
+
+    It leaves out what changes while the agent talks, as each change would start another job.
+    """
     return CollectHandover(
         path=rotation.handover_path,
         terminal=terminal.name,

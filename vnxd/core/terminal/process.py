@@ -156,7 +156,7 @@ def retire(decision: Decision, terminal: Terminal) -> None:
 
 
 def end_timers(decision: Decision, terminal: Terminal) -> None:
-    """Replace a worker that has no dispatch, if what an earlier one left would set it to work, or has."""
+    """Replace a worker with no dispatch, if a leftover timer or task has woken it, or a timer would."""
     state, session = decision.state, terminal.session
     reading = state.reading(terminal)
     if not (reading and session and terminal.ready) or terminal.dispatch_id or terminal.rotation:
@@ -188,9 +188,8 @@ def finish_ending(decision: Decision, terminal: Terminal) -> None:
         decision.state.policy.limits,
         decision.state.dispatch(terminal),
     )
-    in_checks = (
-        dispatch and dispatch.checking and follows.dispatch is not Fate.CANCELLED
-    )  # They need no agent.
+    # Checks need no agent, so a dispatch that is in them keeps its terminal.
+    in_checks = dispatch and dispatch.checking and follows.dispatch is not Fate.CANCELLED
     stays = terminal.rotation or in_checks or follows.dispatch is Fate.STAYS
     if terminal.rotation and not follows.rotation_goes_on:
         validation.abandon(decision, terminal, terminal.rotation, ending)
