@@ -355,3 +355,10 @@ def test_rows_line_up_beside_wide_letters():
     write("TODO.md", boxes("日本語にする", "Add a checkout page"))
     rows = CliRunner().invoke(cli, ["import", "TODO.md"]).stdout.splitlines()
     assert len({cell_len(each.partition("P1")[0]) for each in rows}) == 1
+
+
+def test_a_dependency_on_one_task_is_no_range_that_ends_at_an_unnumbered_box():
+    plan = boxes("T001 A", "T002 B (depends on T001)", "T003 C (depends on T002)", "Review it")
+    after = imported("tasks.md", plan).each("after")
+    first, second, third, _ = after
+    assert (after[second], after[third]) == ([first], [second])

@@ -159,7 +159,7 @@ def _order(pairs: list[tuple[Box, Item]]) -> None:
 def _find_needs(items: list[Item], named: re.Pattern[str]) -> None:
     """Read remarks such as `(depends on T012, T014-T016)`."""
     keys = [item.key for item in items]
-    places = {key: at for at, key in enumerate(keys)}
+    places = {key: at for at, key in enumerate(keys) if key}
     for item in items:
         for remark in _DEPENDS.findall(f"{item.title}\n{item.details}"):
             for first, last in named.findall("".join(remark)):
