@@ -247,6 +247,12 @@ def test_what_add_writes_reads_back_the_same(instruction, stem):
     assert formats.parse("a.md", formats.render(draft).encode()) == [draft]
 
 
+@pytest.mark.parametrize("character", "\x01\x7f\x80\x85\x9f\u2028\u2029\ufeff\ufffe\uffff", ids=ascii)
+def test_a_field_with_a_character_that_yaml_dislikes_reads_back_the_same(character):
+    draft = Draft(instruction="x", id="a", fields={"metadata": {"note": f"a {character} b"}})
+    assert formats.parse("a.md", formats.render(draft).encode()) == [draft]
+
+
 KEYS = st.sampled_from([*fields.KNOWN, "instruction", "dispatch_format", "content", "instructions", "track"])
 DOCUMENTS = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.sampled_from(["A", "T1", "P0"]),

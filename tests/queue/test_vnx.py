@@ -147,3 +147,8 @@ def test_a_bundle_reads_its_own_instruction_and_never_the_path_in_its_spec(bundl
 def test_a_bad_one_is_refused_with_its_reason(name, text, says):
     with pytest.raises(BadDispatch, match=says):
         parse(text, name)
+
+
+def test_text_before_a_blocks_first_header_is_kept():
+    [draft] = parse("[[TARGET:A]]\nDo not touch the database.\nInstruction: Fix login\n[[DONE]]\n")
+    assert draft.instruction == "Do not touch the database.\nFix login"

@@ -212,9 +212,11 @@ def load_yaml(content: str, first_line: int) -> object:
 def render(draft: Draft) -> str:
     """Return the text of a file that `parse` reads back as this draft."""
     header = {"id": draft.id, **draft.fields}
-    lines = [
-        f"{key}: {json.dumps(value, ensure_ascii=False)}\n"
-        for key, value in header.items()
-        if value is not None
-    ]
+    lines = [f"{key}: {_as_yaml(value)}\n" for key, value in header.items() if value is not None]
     return f"---\n{''.join(lines)}---\n{draft.instruction}\n"
+
+
+def _as_yaml(value: object) -> str:
+    """Write a value as JSON, escaping the characters that YAML refuses or takes for a line's end."""
+    plain = json.dumps(value, ensure_ascii=False)
+    return re.sub("[\x7f-\x9f\u2028\u2029\ufffe\uffff]", lambda match: f"\\u{ord(match[0]):04x}", plain)

@@ -61,7 +61,8 @@ def _block(lines: list[str]) -> Draft:
 def _headers(lines: list[str]) -> tuple[dict[str, str], list[str]]:
     """Split a block into its headers and its text.
 
-    The headers end at `Instruction:`, after which lines such as `Priority: P1` are only text.
+    The headers end at `Instruction:`, after which lines such as `Priority: P1` are only text. So is
+    whatever comes before the first header.
     """
     matches = [_HEADER.fullmatch(line) for line in lines]
     end = next(
@@ -73,9 +74,10 @@ def _headers(lines: list[str]) -> tuple[dict[str, str], list[str]]:
         None,
     )
     headers: dict[str, str] = {}
+    preface: list[str] = []
     for at, (line, match) in enumerate(zip(lines, matches, strict=True)):
         if match and at == end:
-            return headers, [match[2], *lines[at + 1 :]]
+            return headers, [*preface, match[2], *lines[at + 1 :]]
         if match:
             first, *others = (
                 re.split(r";\s*(?=[A-Za-z][\w-]*:)", match[2])
@@ -90,6 +92,8 @@ def _headers(lines: list[str]) -> tuple[dict[str, str], list[str]]:
             return headers, lines[at + bool(_RULE.fullmatch(line)) :]
         elif headers:
             headers[next(reversed(headers))] += f"\n{line.strip()}"
+        elif not _RULE.fullmatch(line):
+            preface.append(line)
     return headers, []
 
 
