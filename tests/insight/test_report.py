@@ -207,6 +207,13 @@ def test_what_still_waits_needs_a_look_whenever_it_began():
     assert concerns(ledgers.rows(world)) == {}
 
 
+@pytest.mark.parametrize("closing", ["review_closed", "repair_closed", "fork_branch_closed"])
+def test_a_held_child_is_no_concern_once_it_is_closed(closing):
+    held = row(0, "dispatch_held", dispatch_id="a.child", reason="blocked")
+    assert concerns([held]) == {"dispatch_held": 1}
+    assert concerns([held, row(1, closing, dispatch_id="a.child")]) == {}
+
+
 @pytest.fixture(scope="module")
 def busy():
     world = ledgers.busy_fleet(90)

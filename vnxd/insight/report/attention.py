@@ -44,7 +44,10 @@ _ENDED_BY = {
     "terminal_stopped": ("terminal_waiting", "terminal_limited"),
     "terminal_waiting": ("terminal_limited",),
     "terminal_limited": ("terminal_waiting",),
-    **dict.fromkeys(("dispatch_released", "review_closed", *DISPATCH_ENDINGS), ("dispatch_held",)),
+    **dict.fromkeys(
+        ("dispatch_released", "review_closed", "repair_closed", "fork_branch_closed", *DISPATCH_ENDINGS),
+        ("dispatch_held",),
+    ),
     "dispatch_retried": ("dispatch_failed", "landing_held"),
     **dict.fromkeys(("ask_answered", "ask_closed"), ("ask_opened",)),
     **dict.fromkeys(
