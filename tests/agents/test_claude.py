@@ -69,6 +69,12 @@ def test_a_reset_time_is_counted_from_when_it_was_said(message, reset):
     assert errors.failed_turn("rate_limit", message, said, None).resets_at_utc == expected
 
 
+@pytest.mark.parametrize("message", ["resets 11:59pm (UTC)", "resets Dec 31, 11:59pm (UTC)"])
+def test_a_reset_just_before_midnight_is_over_just_after_it(message):
+    said = datetime(2027, 1, 1, 0, 1, tzinfo=UTC).timestamp()
+    assert errors.failed_turn("rate_limit", message, said, None).resets_at_utc == said - 120
+
+
 class Witnesses:
     """Hooks, transcript and registry, written by hand and in any order."""
 

@@ -12,6 +12,8 @@ _CLOCK = re.compile(
     re.I,
 )
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_LATE_RESET = timedelta(minutes=30)
+"""A time that passed no longer ago than this is a late reset, and not tomorrow's."""
 
 
 def reset_time(message: str, at_utc: float) -> float | None:
@@ -30,9 +32,11 @@ def reset_time(message: str, at_utc: float) -> float | None:
         reset = said.replace(hour=hour, minute=int(clock["minute"] or 0), second=0, microsecond=0)
         if clock["month"]:
             month = _MONTHS.index(clock["month"].lower()) + 1
-            reset = reset.replace(year=said.year + (month < said.month), month=month, day=int(clock["day"]))
-        elif reset < said - timedelta(minutes=30):  # A time just gone is a late reset, not tomorrow's.
-            reset += timedelta(days=1)
+            nearest_year = said.year + round((said.month - month) / 12)
+            reset = reset.replace(year=nearest_year, month=month, day=int(clock["day"]))
+        else:
+            days = (reset + timedelta(days=offset) for offset in (-1, 0, 1))
+            reset = next(each for each in days if each >= said - _LATE_RESET)
     except (KeyError, ValueError, OSError):
         return None
     return reset.timestamp()
