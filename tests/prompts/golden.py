@@ -29,6 +29,15 @@ from vnxd.settings import Settings
 
 DIRECTORY = Path(__file__).with_name("golden")
 CLIS = ("claude", "codex", "gemini")
+FOR_EACH_CLI = (
+    "dispatch",
+    "dispatch-too-long",
+    "handover",
+    "handover-incomplete",
+    "clear",
+    "resume",
+    "review-resumed",
+)
 HANDOVER = "".join(f"## {name}\nAbout {name.lower()}.\n\n" for name in (*sections.REQUIRED, "Known Issues"))
 DIFF = "login.py | 1 +\n\ndiff --git a/login.py b/login.py\n@@ -0,0 +1 @@\n+print(password)"
 NEWS = (
@@ -278,7 +287,7 @@ def render(scratch):
         texts[name] = examples.prompt(purpose, **fields)
     for cli in CLIS:
         texts[f"hooks.{cli}"] = examples.hook_replies(cli)
-        for name in ("dispatch", "dispatch-too-long", "handover", "handover-incomplete", "clear", "resume"):
+        for name in FOR_EACH_CLI:
             purpose, fields = examples.prompts()[name]
             if (text := examples.prompt(purpose, cli, **fields)) != texts[name]:
                 texts[f"{name}.{cli}"] = text

@@ -84,6 +84,8 @@ def prompt(
             body = library.render(
                 "verdict.md", cut_short=delivery.purpose is Purpose.RESUME, instruction_path=task
             )
+            if delivery.purpose is Purpose.RESUME and agent.forgets_failed_prompts:
+                body = f"{_dispatch(delivery, agent, spec, library, False, secrets)}\n\n{body}"
         case Purpose.RESUME if agent.forgets_failed_prompts and delivery.dispatch_id:
             subject, body = f"resume {delivery.dispatch_id}", _resume_with_task(delivery, spec.home, library)
         case Purpose.RESULT | Purpose.RESUME | Purpose.TELL:
@@ -110,7 +112,7 @@ def _dispatch(
     path = _instruction(delivery, spec.home)
     instruction = files.read_text(path)
     if not instruction:
-        raise VnxdError(f"{path} is missing")
+        raise VnxdError(f"{path} is missing or empty; write the task there, and retry the dispatch")
     if delivery.review:
         diff = files.read_text(spec.home.review_diff(delivery.dispatch_id or ""))
         return library.render(
