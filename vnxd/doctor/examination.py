@@ -59,7 +59,7 @@ def examine(
     try:
         loaded = settings.load(home.config(config))
         specs = reversed(launcher.launch_specs(home, loaded))
-        kinds = {repr(spec.settings): (agents.get(spec.settings.provider), spec) for spec in specs}
+        kinds = {_kind(spec): (agents.get(spec.settings.provider), spec) for spec in specs}
     except VnxdError as error:
         yield _error("settings", error, "correct the setting; `vnxd config` checks it")
         return
@@ -164,9 +164,14 @@ def _version(agent: Agent, spec: LaunchSpec) -> Finding:
     return Finding("agent", "warning", f"{detail}, but vnxd was tested on {agent.tested_version}", fix)
 
 
+def _kind(spec: LaunchSpec) -> str:
+    """Return a key that terminals share if their agents are set up alike. The `repr` hides `env`."""
+    return f"{spec.settings!r} {sorted(spec.settings.env.items())}"
+
+
 def _hindrances(specs: list[LaunchSpec]) -> Iterator[Finding]:
     found = []
-    for spec in {(repr(each.settings), each.is_personal): each for each in specs}.values():
+    for spec in {(_kind(each), each.is_personal): each for each in specs}.values():
         with contextlib.suppress(VnxdError):  # The finding on the agent says so.
             found += agents.get(spec.settings.provider).hindrances(spec)
     for each in dict.fromkeys(found):

@@ -27,6 +27,15 @@ _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "da
 _WITHOUT_HOOKS = {"--bare": "CLAUDE_CODE_SIMPLE", "--safe-mode": "CLAUDE_CODE_SAFE_MODE"}
 """The flags that turn hooks off, each with the variable that does the same."""
 _HANDOFFS = ("skills/handoff/SKILL.md", "commands/handoff.md")
+_NAMED_IN_PROMPTS = (
+    "notes.md",
+    "instruction.md",
+    "task.md",
+    "additions-*.md",
+    "with-additions.md",
+    "final-message.md",
+)
+"""The files of a dispatch that a prompt may tell the agent to read."""
 _BUILT_IN = {
     "clear",
     "compact",
@@ -46,12 +55,22 @@ _NOT_INLINE = re.compile(r"^(?:user-invocable:\s*false|context:\s*fork)", re.M)
 
 class _Permissions(msgspec.Struct):
     allow: list[Any] = []
+    deny: list[Any] = []
+
+
+class _Filesystem(msgspec.Struct, rename="camel"):
+    allow_write: list[Any] = []
+
+
+class _Sandbox(msgspec.Struct):
+    filesystem: _Filesystem = msgspec.field(default_factory=_Filesystem)
 
 
 class _Extended(msgspec.Struct):
     """The shape of the settings that vnxd adds to."""
 
     permissions: _Permissions = msgspec.field(default_factory=_Permissions)
+    sandbox: _Sandbox = msgspec.field(default_factory=_Sandbox)
     hooks: dict[str, list[Any]] = {}
     env: dict[str, Any] = {}
 
@@ -255,9 +274,7 @@ def _allowed(spec: LaunchSpec) -> list[str]:
         f"Edit({_rule_path(spec.home.handovers)}/*-{spec.terminal}-ROTATION-HANDOVER.md)",
         f"Read({_rule_path(spec.home.handovers)}/*)",
         f"Edit({dispatches}/*/notes.md)",
-        f"Read({dispatches}/*/notes.md)",
-        f"Read({dispatches}/*/instruction.md)",
-        f"Read({dispatches}/*/additions-*.md)",
+        *(f"Read({dispatches}/*/{name})" for name in _NAMED_IN_PROMPTS),
         "Bash(vnxd log:*)",
     ]
     if spec.leads_fleet:

@@ -74,14 +74,9 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> list[str]:
     if spec.rotated:  # Codex caps this at 90% of the window, where the hook's veto takes over.
         settings["model_auto_compact_token_limit"] = _NEVER_TOKENS
     if spec.is_personal:  # Its sandbox must let it queue work, and write its handover first.
-        roots = "sandbox_workspace_write.writable_roots"
-        settings[roots] = [
-            *(config.setting(spec, roots) or ()),
-            str(spec.home.queue),
-            str(spec.home.handovers),
-        ]
+        settings |= _also_writable(spec, [str(spec.home.queue), str(spec.home.handovers)])
     if spec.headless:
-        server = [*_for_server(command(spec)), *hooks, *_flags(settings), "app-server"]
+        server = [*_for_server(spec), *hooks, *_flags(settings), "app-server"]
         return [sys.executable, "-P", "-m", "vnxd.agents.codex.relay", str(launch_dir.path), *server]
     settings["tui.status_line"] = list(dict.fromkeys(("session-id", "run-state", *_status_line(spec))))
     # A shared background server would outlive the pane, and give its hooks another terminal's variables.
@@ -90,8 +85,11 @@ def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> list[str]:
 
 
 def has_sandbox(spec: LaunchSpec) -> bool:
-    words = " ".join((*command(spec), str(config.setting(spec, "sandbox_mode"))))
-    return not any(sign in words for sign in (*_NO_SANDBOX, "danger-full-access"))
+    """Return whether Codex confines commands. A flag prevails over the setting."""
+    words = command(spec)
+    if not any(word.partition("=")[0] in ("-s", "--sandbox") for word in words):
+        words.append(str(config.setting(spec, "sandbox_mode")))
+    return not any(sign in " ".join(words) for sign in (*_NO_SANDBOX, "danger-full-access"))
 
 
 def prompt_hooks(spec: LaunchSpec) -> list[str]:
@@ -175,9 +173,9 @@ def _probe(spec: LaunchSpec, words: list[str], errors: int) -> Iterator[Server]:
             end()
 
 
-def _for_server(words: list[str]) -> Iterator[str]:
+def _for_server(spec: LaunchSpec) -> Iterator[str]:
     """Turn flags into settings for Codex's server, which would take the flags and ignore them."""
-    rest, directories = iter(words), []
+    rest, directories = iter(command(spec)), []
     for word in rest:
         flag, _, value = word.partition("=")
         if flag in _AS_SETTINGS:
@@ -186,7 +184,13 @@ def _for_server(words: list[str]) -> Iterator[str]:
             directories.append(os.path.abspath(value or next(rest, "")))
         else:
             yield from _flags({"sandbox_mode": "danger-full-access"}) if word in _NO_SANDBOX else [word]
-    yield from _flags({"sandbox_workspace_write.writable_roots": directories}) if directories else ()
+    yield from _flags(_also_writable(spec, directories)) if directories else ()
+
+
+def _also_writable(spec: LaunchSpec, directories: list[str]) -> dict[str, object]:
+    """Build the setting that adds to the sandbox's writable directories, since it replaces the user's."""
+    roots = "sandbox_workspace_write.writable_roots"
+    return {roots: [*(config.setting(spec, roots) or ()), *directories]}
 
 
 def _status_line(spec: LaunchSpec) -> list[str]:

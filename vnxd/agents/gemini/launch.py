@@ -89,7 +89,7 @@ def check(spec: LaunchSpec) -> None:
 
 def own_settings(spec: LaunchSpec) -> list[Settings]:
     """Return the project's settings, if the user trusts it, and then the user's."""
-    trusted = _trusted(spec.home.root, _read(_user_dir(spec) / "trustedFolders.json"))
+    trusted = _trusted(spec.home.root, _read(Path(_trust_file(spec))))
     folders = [spec.home.root / ".gemini"] * trusted + [_user_dir(spec)]
     return [_read(folder / "settings.json") for folder in folders]
 
@@ -122,9 +122,7 @@ def submit_keys(spec: LaunchSpec) -> tuple[str, ...]:
 
 
 def prepare(spec: LaunchSpec, launch_dir: LaunchDirectory) -> tuple[list[str], dict[str, str]]:
-    trust_file = spec.environment.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or str(
-        _user_dir(spec) / "trustedFolders.json"
-    )
+    trust_file = _trust_file(spec)
     variables = {
         "GEMINI_CLI_HOME": str(_mirror(spec, launch_dir)),
         "GEMINI_CLI_TRUSTED_FOLDERS_PATH": trust_file,
@@ -190,6 +188,11 @@ def _usual_policies(spec: LaunchSpec) -> list[str]:
     folder = _user_dir(spec) / "policies"
     named = any(each.get("policyPaths") for each in own_settings(spec))
     return [str(folder)] if folder.is_dir() and not named else []
+
+
+def _trust_file(spec: LaunchSpec) -> str:
+    named = spec.environment.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
+    return named or str(_user_dir(spec) / "trustedFolders.json")
 
 
 def _trusted(folder: Path, rules: Settings) -> bool:
