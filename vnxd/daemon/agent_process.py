@@ -63,7 +63,7 @@ class AgentProcess:
         self.watcher.launched_model = spec.settings.model
         self.watcher.needs_prices = spec.has_dollar_budget
         self.watcher.requests.workspace = os.path.realpath(spec.directory)
-        self.screen_monitor = ScreenMonitor(tmux, agent, self.is_returned)
+        self.screen_monitor = ScreenMonitor(tmux, agent, self.is_returned, self.scrub)
         self.loop_monitor = LoopMonitor(agent, spec.directory, self.scrub)
         self.pane: Pane | None = None
         self.reading: Reading | None = None

@@ -26,12 +26,15 @@ def excerpt(screen: str) -> str:
 
 
 class ScreenMonitor:
-    def __init__(self, tmux: Tmux, agent: Agent, is_returned: Callable[[str], bool]) -> None:
+    def __init__(
+        self, tmux: Tmux, agent: Agent, is_returned: Callable[[str], bool], scrub: Callable[[str], str]
+    ) -> None:
         """Monitor one pane.
 
         `is_returned` tells whether a draft is only a paste of vnxd's that the CLI has handed back.
+        `scrub` masks secrets, which it can only find before the lines are cut.
         """
-        self._is_returned = is_returned
+        self._is_returned, self._scrub = is_returned, scrub
         self._tmux = tmux
         self._agent = agent
         self._looked_for: object = None
@@ -95,5 +98,5 @@ class ScreenMonitor:
             blocked = screen.dialog or (screen.draft is None and seconds >= UNKNOWN_DIALOG_SECONDS)
         else:
             blocked = True
-        shown = excerpt(await self._tmux.capture(pane.id)) if blocked else ""
+        shown = excerpt(self._scrub(await self._tmux.capture(pane.id))) if blocked else ""
         return Reason(Cause.DIALOG, shown) if shown else None
