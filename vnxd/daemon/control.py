@@ -76,7 +76,7 @@ async def serve(
     handler = Handler(home, loop, reload, membership, secrets, cleaning)
 
     async def handle(stream: SocketStream) -> None:
-        hang_ups = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError, TimeoutError)
+        hang_ups = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError, OSError)
         async with stream:
             with contextlib.suppress(*hang_ups):
                 pid = actors.peer_pid(stream.extra(SocketAttribute.raw_socket))
@@ -140,7 +140,10 @@ class Handler:
             request, GetStatus | GetAsks | GetCluster | ClusterQuery
         ):
             return Outcome(f"cannot {request.name} while the ledger cannot be written: {stuck}")
-        return await self._handle(request, actor)
+        try:
+            return await self._handle(request, actor)
+        except OSError as error:
+            return Outcome(f"cannot {request.name}: {error}; mend that, and try again")
 
     async def _handle(self, request: AnyRequest, actor: Actor) -> Reply | bytes:
         match request:

@@ -175,16 +175,23 @@ class Daemon:
                 handlers.start_soon(self._reload if received is signal.SIGHUP else self._stop)
 
     async def _stop(self) -> None:
-        with anyio.move_on_after(STOP_SECONDS):
+        """Stop in order, however long the loop is busy. Give up only if the ledger cannot be written."""
+        async with anyio.create_task_group() as watch:
+            watch.start_soon(self._give_up_if_unwritable)
             await self._loop.submit(inputs.Stopping("signal"))
-            return
-        raise VnxdError("stopped without a last receipt, as the ledger cannot be written")
+            watch.cancel_scope.cancel()
+
+    async def _give_up_if_unwritable(self) -> None:
+        while True:
+            await anyio.sleep(STOP_SECONDS)
+            if self._loop.write_error:
+                raise VnxdError("stopped without a last receipt, as the ledger cannot be written")
 
     async def _reload(self, actor: Actor = UNKNOWN) -> str | None:
         """Load the settings again, and return why not if that failed."""
         try:
             loaded = await anyio.to_thread.run_sync(preflight, self._home, self._config)
-            policy = _policy(self._home, loaded)
+            policy = await anyio.to_thread.run_sync(_policy, self._home, loaded)
         except VnxdError as error:
             log.error(refusal := f"keeping the old settings: {error}")
             return refusal
