@@ -76,6 +76,15 @@ def test_a_usage_limit_spends_no_retry_and_no_timeout_and_waiting_work_moves(fle
     ]
 
 
+def test_time_spent_limited_is_no_part_of_the_timeout_though_the_agent_is_restarted(fleet):
+    world = fleet(1)
+    world.resets_at_utc = world.now + 7200
+    world.add("job", Work(mishaps={1: ["usage_limit"]}), timeout_seconds=600)
+    world.run(3600)
+    world.command("restart", "T1")
+    assert world.wait(None, final=True).reported == "done"
+
+
 def test_a_known_reset_time_is_kept_to_even_across_restarts(fleet):
     world = fleet(1)
     world.resets_at_utc = world.now + 7200

@@ -40,9 +40,9 @@ def _leave_out_of_timeout(fleet: Fleet, terminal: Terminal, since: float, until:
 
 
 def _end_wait(fleet: Fleet, terminal: Terminal, at: float) -> None:
-    """Leave out of the timeout what an ending agent has spent waiting for a person, or parking."""
-    waiting = terminal.block.since if terminal.block and terminal.block.state == "waiting" else None
-    if terminal.alive and (starts := [each for each in (waiting, terminal.parking_since) if each]):
+    """Leave out of the timeout what an ending agent has spent limited, waiting for a person, or parking."""
+    blocked = terminal.block.since if terminal.block else None
+    if terminal.alive and (starts := [each for each in (blocked, terminal.parking_since) if each]):
         _leave_out_of_timeout(fleet, terminal, min(starts), at)
 
 
