@@ -141,6 +141,12 @@ def test_a_fork_that_nothing_scores_fails():
     assert ended(world).reason == "never_scored"
 
 
+def test_a_branch_on_which_a_check_gives_no_verdict_cannot_win():
+    world = forking({"r1b2": scoring(9, checks={"tests": [outcome(127)]})}, order={"checks": ("tests",)})
+    assert (ended(world).value, ended(world).verified) == (2, True)
+    assert world.receipts("fork_scored", dispatch_id="job.r1b2")[0].detail.startswith("tests: ")
+
+
 def test_ordinary_work_shares_the_lane_and_waits_for_the_fork_that_it_is_after():
     world = forking()
     world.add("beside", Work(steps=200, tokens_per_step=0), lane="spawn")

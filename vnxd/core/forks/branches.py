@@ -62,12 +62,12 @@ def take_turn(decision: Decision, terminal: Terminal, child: Dispatch, word: Rep
 
 
 def judge(decision: Decision, terminal: Terminal, child: Dispatch, checking: Checking) -> None:
-    """Record the branch's score. Work that fails a check, or breaks a rule, has none."""
+    """Record the branch's score. Work has none unless every check and rule has passed."""
     plan, fork = budget.fork_of(decision.state, child)
     faults = [
         f"{each.check}: {each.detail}"
         for each in checking.results
-        if isinstance(each, r.CheckFailed | r.ProtectedTestsFailed | r.GovernanceViolation)
+        if isinstance(each, r.CheckFailed | r.CheckError | r.ProtectedTestsFailed | r.GovernanceViolation)
         or (each.check == plan.metric and each.value is None)
     ]
     value = None if faults else {each.check: each.value for each in checking.results}.get(plan.metric)
