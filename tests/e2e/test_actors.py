@@ -22,7 +22,7 @@ def test_a_worker_may_read_add_and_rotate_itself_and_receipts_say_who_acted(clau
         claude,
         work=[bash("; ".join(FORBIDDEN)), bash(allowed), DONE],
         lead=[bash("vnxd stop; vnxd cancel held"), "Cancelled."],
-        alone=[bash("vnxd stop --terminals"), "It was refused."],
+        alone=[bash("vnxd stop --terminals; vnxd ledger accept"), "It was refused."],
     )
     stop = {"command": "vnxd stop 2>&1 | grep 'a check or set-up command of T1 may not stop'"}
     claude.start(fleet={"orchestrator": True}, checks={"stop": stop})
@@ -47,6 +47,7 @@ def test_a_worker_may_read_add_and_rotate_itself_and_receipts_say_who_acted(clau
     claude.until(lambda: "do:alone" in claude.screen())
     claude.keys("Enter")
     assert "T1's agent may not stop the fleet" in claude.until(lambda: results.get("alone"))[0]
+    assert "T1's agent may not accept damage" in results["alone"][0]
     assert running(agent)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import click
 
 from vnxd.cli import suggestions
+from vnxd.cli.id_argument import resolve_all
 from vnxd.cli.options import find_home, json_option, locating, print_json, say
 from vnxd.cli.terminal_argument import ANY_TERMINAL
 from vnxd.client.shared_queue import MirrorReader
@@ -51,6 +52,7 @@ def _home_with_ledger() -> Home:
     "ids",
     metavar="ID",
     multiple=True,
+    callback=resolve_all,
     shell_complete=suggestions.dispatches(),
     help="Only this dispatch's.",
 )
@@ -161,7 +163,10 @@ def accept() -> None:
     Example:
       vnxd ledger accept && vnxd start
     """
-    home = _home_with_ledger()
+    from vnxd.client.caller import require_person
+    from vnxd.core.permissions import Action
+
+    require_person(home := _home_with_ledger(), Action.ACCEPT_DAMAGE)
     with lock.exclusive(home):
         if not store.verify(home.ledger).damage:
             say("The ledger is sound; there is nothing to accept.")

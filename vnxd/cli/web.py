@@ -2,18 +2,17 @@
 
 import importlib.util
 import ipaddress
-import os
 from pathlib import Path
 
 import click
 
 from vnxd import settings
 from vnxd.cli.options import find_home, given_config, locating, say
-from vnxd.core import permissions
-from vnxd.core.errors import VnxdError
-from vnxd.core.model.actor import PERSON
+from vnxd.client.caller import require_person
+from vnxd.core.errors import VnxdError, how_to_install
+from vnxd.core.permissions import Action
 from vnxd.daemon import logs
-from vnxd.host import actors, lock, web_token
+from vnxd.host import web_token
 from vnxd.host.paths import Home
 from vnxd.web.credentials import LINK_SECONDS, Credentials
 
@@ -38,7 +37,8 @@ def web(port: int | None, host: str, read_only: bool, only_link: bool) -> None:
       vnxd web --link
     """
     home, config = find_home(), given_config()
-    _require_person(home)
+    # The daemon would count all that comes from an agent's server as the agent's, even a person's answers.
+    require_person(home, Action.SERVE)
     require_extra()
     if not only_link:
         serve(home, config, host=host, port=port, read_only=read_only)
@@ -76,17 +76,7 @@ def serve(
 
 def require_extra() -> None:
     if not all(map(importlib.util.find_spec, ("litestar", "prometheus_client", "uvicorn"))):
-        raise VnxdError("cannot serve the web pages without their libraries; run `pip install 'vnxd[web]'`")
-
-
-def _require_person(home: Home) -> None:
-    """Raise unless a person runs this command.
-
-    An agent would get a sign-in link, and the daemon would count all that comes from its server as the
-    agent's, even a person's answers.
-    """
-    if (actor := actors.identify(home, os.getpid(), {}, lock.holder(home))) != PERSON:
-        raise VnxdError(permissions.denied(actor, permissions.Action.SERVE))
+        raise VnxdError(f"cannot serve the web pages without their libraries; {how_to_install('web')}")
 
 
 def _address(host: str, port: int) -> str:

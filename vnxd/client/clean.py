@@ -1,17 +1,15 @@
 """Removing what is merged or spent, through the daemon if one runs."""
 
 import contextlib
-import os
 import time
 
 from vnxd import settings
+from vnxd.client.caller import require_person
 from vnxd.client.connection import ask
-from vnxd.core import permissions
-from vnxd.core.errors import VnxdError
-from vnxd.core.model.actor import PERSON
+from vnxd.core.permissions import Action
 from vnxd.daemon.cleaning.candidate import in_use
 from vnxd.daemon.cleaning.cleaner import Cleaner
-from vnxd.host import actors, control, lock
+from vnxd.host import control, lock
 from vnxd.host.paths import Home
 from vnxd.host.replies import CleanedItem
 from vnxd.host.requests import Clean
@@ -26,8 +24,7 @@ def clean(home: Home, *, dry_run: bool = False) -> list[CleanedItem]:
         return _without_daemon(home, dry_run=True)
     with contextlib.suppress(control.NotRunning):
         return ask(home, Clean()).items
-    if (actor := actors.identify(home, os.getpid(), {})) != PERSON:  # No daemon is there to refuse it.
-        raise VnxdError(permissions.denied(actor, permissions.Action.CLEAN))
+    require_person(home, Action.CLEAN)
     with lock.exclusive(home):
         return _without_daemon(home, dry_run=False)
 

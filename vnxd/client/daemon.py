@@ -1,7 +1,6 @@
 """Starting the daemon in the background, and stopping it."""
 
 import contextlib
-import os
 import subprocess
 import sys
 import time
@@ -124,13 +123,11 @@ def shut_down(home: Home, *, terminals: bool) -> None:
     if terminals and home.run.exists():
         import anyio
 
-        from vnxd.core import permissions
-        from vnxd.core.model.actor import PERSON
+        from vnxd.client.caller import require_person
+        from vnxd.core.permissions import Action
         from vnxd.daemon import orphans
-        from vnxd.host import actors
 
-        if (actor := actors.identify(home, os.getpid(), {})) != PERSON:  # No daemon is there to refuse it.
-            raise VnxdError(permissions.denied(actor, permissions.Action.STOP))
+        require_person(home, Action.STOP)
         with lock.exclusive(home):
             anyio.run(orphans.end, home)
     elif not asked:

@@ -1,15 +1,14 @@
 """Installing, starting and removing a project's systemd units."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from platformdirs import user_config_path
 
-from vnxd.core import permissions
+from vnxd.client.caller import require_person
 from vnxd.core.errors import VnxdError
-from vnxd.core.model.actor import PERSON
-from vnxd.host import actors, files, lock, systemd, units
+from vnxd.core.permissions import Action
+from vnxd.host import files, lock, systemd, units
 from vnxd.host.paths import Home
 
 
@@ -35,7 +34,7 @@ def write(home: Home, texts: Mapping[str, str]) -> list[Path]:
 
 def check_start(home: Home) -> None:
     """Raise unless there is a manager, and the units could take the project over."""
-    _require_person(home)
+    require_person(home, Action.STOP)
     [unit] = systemd.status([units.name(home)])
     if (pid := lock.holder(home)) and pid != unit.pid:
         raise VnxdError(
@@ -54,7 +53,7 @@ def start(home: Home) -> None:
 
 def uninstall(home: Home) -> list[Path]:
     """Stop the units, which ends the agents, and remove their files."""
-    _require_person(home)
+    require_person(home, Action.STOP)
     names = installed(home)
     systemd.control("stop", *names)
     systemd.control("disable", *names)
@@ -62,8 +61,3 @@ def uninstall(home: Home) -> list[Path]:
         (_directory() / name).unlink()
     systemd.control("daemon-reload")
     return [_directory() / name for name in names]
-
-
-def _require_person(home: Home) -> None:
-    if (actor := actors.identify(home, os.getpid(), {}, lock.holder(home))) != PERSON:
-        raise VnxdError(permissions.denied(actor, permissions.Action.STOP))

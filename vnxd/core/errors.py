@@ -16,5 +16,10 @@ def nearest(word: str, known: Iterable[str]) -> str:
     return f"did you mean `{match[0]}`?" if match else f"the valid ones are {', '.join(known)}"
 
 
+def how_to_install(extra: str) -> str:
+    """Say how to add an optional part to this installation, as the end of a message."""
+    return f"run `pip install 'vnxd[{extra}]'`, or under pipx `pipx runpip vnxd install 'vnxd[{extra}]'`"
+
+
 def first_error(error: BaseException) -> BaseException:
     return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

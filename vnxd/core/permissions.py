@@ -19,6 +19,7 @@ class Action(Enum):
     RELOAD = "reload the settings"
     ANSWER = "answer an ask"
     STOP = "stop the fleet"
+    ACCEPT_DAMAGE = "accept damage to the ledger"
     SERVE = "serve the web pages, or sign in to them"
 
 
