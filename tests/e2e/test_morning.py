@@ -40,6 +40,9 @@ def test_a_diff_has_only_the_dispatchs_own_changes_also_while_it_runs(simulated)
     assert "+step 1 of b" in project.run("diff", "b").stdout
     assert "a.log | 1 +" in project.run("diff", "--stat", "a").stdout
     assert "+++ b/a.log" in json.loads(project.run("diff", "a", "--json").stdout)[0]["text"]
+    (below := project.root / "below").mkdir()
+    from_below = project.run("diff", "a", "--json", "../a.log", directory=below).stdout
+    assert "+++ b/a.log" in json.loads(from_below)[0]["text"]
     assert changed(project, "a", "--", "README") == []
     assert project.run("diff", "a", "-U", "3").stderr == "a has changed nothing in 3.\n"
     assert project.run("diff", "a", "a.log").stderr == ""

@@ -88,9 +88,14 @@ class Project:
         self._children.append(process)
         return process
 
-    def run(self, *arguments, expect=0, input=""):
+    def run(self, *arguments, expect=0, input="", directory=None):
         command = [*self.command, *map(str, arguments)]
-        options = {"cwd": self.root, "env": self.env, "input": input, "timeout": PATIENCE_SECONDS}
+        options = {
+            "cwd": directory or self.root,
+            "env": self.env,
+            "input": input,
+            "timeout": PATIENCE_SECONDS,
+        }
         try:
             done = subprocess.run(command, **options, capture_output=True, text=True, check=False)
         except subprocess.TimeoutExpired:

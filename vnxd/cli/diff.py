@@ -40,7 +40,7 @@ def diff(words: tuple[str, ...], stat: bool, no_pager: bool, as_json: bool) -> N
     home, (dispatch_id, *paths) = find_home(), names
     dispatch_id = ids.resolve(home, dispatch_id)
     if as_json:
-        print_json(msgspec.to_builtins(client.diff(home, dispatch_id, paths)))
+        print_json(msgspec.to_builtins(client.diff(home, dispatch_id, paths, _directory(home.root))))
         return
     found = client.changes(home, dispatch_id)
     if all(each.base == each.head for each in found):

@@ -37,12 +37,14 @@ class Patch(Change, frozen=True, kw_only=True):
     cut: bool
 
 
-def diff(home: Home, dispatch_id: str, paths: Sequence[str] = ()) -> list[Patch]:
-    """Return each of the dispatch's `changes` as a unified diff."""
+def diff(
+    home: Home, dispatch_id: str, paths: Sequence[str] = (), directory: Path | None = None
+) -> list[Patch]:
+    """Return each of the dispatch's `changes` as a unified diff. `paths` are in `directory`, or the root."""
     patches = []
     for each in changes(home, dispatch_id):
         options = ("--no-ext-diff", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
-        whole = git.run(home.root, "diff", *options, each.base, each.head, "--", *paths)
+        whole = git.run(directory or home.root, "diff", *options, each.base, each.head, "--", *paths)
         shown, cut = text.visible(whole[:MAX_PATCH_CHARACTERS]), len(whole) > MAX_PATCH_CHARACTERS
         patches.append(Patch(each.attempt, each.base, each.head, each.running, text=shown, cut=cut))
     return patches
