@@ -15,7 +15,7 @@ VALIDATOR = DispatchValidator.of(
 
 @pytest.fixture(autouse=True)
 def no_quiet_period(monkeypatch):
-    monkeypatch.setattr(scan, "unchanged_for", lambda *_: True)
+    monkeypatch.setattr(scan, "is_settled", lambda *_: True)
 
 
 def examine(home, claimed, room=100):

@@ -186,7 +186,7 @@ def condition(state: State, terminal: Terminal, now: float) -> tuple[str, Reason
 
 def _window_source(state: State, terminal: Terminal, window: int | None) -> str | None:
     reading = state.reading(terminal)
-    if context.set_window(state, terminal):
+    if context.configured_window(state, terminal):
         return "setting"
     return None if not reading or not window else "model" if window == reading.model_window else "cap"
 

@@ -36,7 +36,7 @@ def claim(home: Home, path: Path) -> Path | None:
     directory = home.intake / f"{_BOOTED_NS + time.monotonic_ns():x}{secrets.token_hex(2)}"
     directory.mkdir(parents=True)
     try:
-        if scan.unchanged_for(path, time.time()):
+        if scan.is_settled(path, time.time()):
             return path.rename(directory / path.name)
     except FileNotFoundError:
         pass

@@ -116,7 +116,7 @@ def finished(queue: Path, now_utc: float, limit: int) -> tuple[list[Path], float
     return ready, min(waits, default=None)
 
 
-def unchanged_for(path: Path, now_utc: float) -> bool:
+def is_settled(path: Path, now_utc: float) -> bool:
     """Test again that a file is fully written, as in a large batch the scan may be a while ago."""
     return abs(now_utc - path.lstat().st_ctime) >= QUIET_SECONDS
 

@@ -55,7 +55,7 @@ class Gauge(Struct, frozen=True):
         return f"context is {self.tokens:,} tokens, {self.used_pct:g}% of {self.window:,}"
 
 
-def set_window(state: State, terminal: Terminal) -> int | None:
+def configured_window(state: State, terminal: Terminal) -> int | None:
     """Return `agent.context_window` for the provider that the terminal runs, if it is set."""
     policy = state.policy_of(terminal)
     if terminal.provider in ("", policy.provider):
@@ -67,7 +67,7 @@ def set_window(state: State, terminal: Terminal) -> int | None:
 def gauge(state: State, terminal: Terminal) -> Gauge:
     policy, reading = state.policy_of(terminal), state.reading(terminal)
     tokens = reading.context_tokens if reading else None
-    window = set_window(state, terminal)
+    window = configured_window(state, terminal)
     if window is None and reading and reading.model_window:
         window = reading.model_window
         if not policy.is_personal:
