@@ -73,6 +73,13 @@ def test_the_queue_is_drained_though_some_wait_behind_a_held_one_or_the_last_was
     ]
 
 
+def test_the_drained_queue_counts_what_waits_for_a_dispatch_that_has_not_come():
+    world = Watched(1)
+    world.add("early", after=["later"])
+    world.finish("a")
+    assert [each.title for each in world.alerts] == ["The queue is drained, but for 1 that cannot start"]
+
+
 def test_the_alert_for_a_held_landing_has_its_ask(fleet):
     world = fleet(worktrees=True, land={"auto": True})
     world.add("unchecked")

@@ -107,11 +107,21 @@ def test_the_repair_of_ordinary_work_keeps_to_the_reserve():
     assert world.time_of(world.wait("dispatch_assigned", dispatch_id=repair)) == pytest.approx(reset, abs=1)
 
 
+def test_a_reviewer_that_the_reserve_keeps_back_is_said_to_wait_for_quota(fleet):
+    world = fleet(1, worktrees=True, quota=RESERVE, checks={"review": {"kind": "review"}})
+    subscribe(world, VirtualAccount(1, used_pct=85))
+    world.add("job", Work(reviews=[Work(final_messages=["Verdict: approve"])]), checks=("review",))
+    reviewer = world.wait("review_opened").dispatch_id
+    world.run(60)
+    assert world.waiting_for(reviewer) == "quota"
+
+
 def test_without_a_reserve_nothing_is_held_back(fleet):
     world = fleet(1)
     subscribe(world, VirtualAccount(4, used_pct=88))
     world.finish("first")
-    assert world.finish("second", Work(steps=0)).duration_seconds < 60
+    world.finish("second", Work(steps=0))
+    assert world.now - world.time_of(world.wait("dispatch_queued", dispatch_id="second")) < 60
 
 
 def test_work_larger_than_a_window_allows_starts_early_in_each(fleet):

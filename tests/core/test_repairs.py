@@ -92,7 +92,7 @@ def repairs():
     yield lambda *arguments, **options: made.append(Repairs(*arguments, **options)) or made[-1]
     for world in made:
         assert world.replay() == world.state.fleet
-        assert not world.receipts("landing_queued", dispatch_id=next(iter(world.merges.open), "none"))
+        assert not {each.dispatch_id for each in world.receipts("landing_queued")} & set(world.merges.open)
 
 
 def test_a_conflict_is_repaired_while_the_rest_lands_and_the_repair_is_no_work_of_its_own(repairs):
@@ -223,6 +223,13 @@ def test_a_repair_that_cheats_is_held_and_lands_only_on_a_persons_word(repairs, 
     world.settle()
     assert world.landed() == ["x1", "x2"]
     assert world.git.passes[world.git.on_landed(), "pytest"] == 1
+
+
+def test_the_advice_on_a_repair_that_loops_names_its_landing(repairs):
+    world = repairs(repairs=1)
+    world.repairers_do(Work(steps=3, mishaps={2: ["lasting_loop"]}))
+    world.land("x1", "x2")
+    assert "`vnxd release x2 -m" in world.wait("dispatch_held").detail
 
 
 def test_no_repairs_means_none(repairs):

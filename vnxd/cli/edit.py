@@ -33,7 +33,9 @@ def _predecessors(*flags: str, text: str) -> Callable[[F], F]:
 @click.option("--priority", "-p", type=Parsed("P0..P3", notation.parse_priority))
 @_predecessors("--after", "-a", text="Wait for this, in place of all that it waited for.")
 @_predecessors("--add-after", text="Wait for this as well.")
-@click.option("--remove-after", metavar="ID", multiple=True, help="No longer wait for this.")
+@click.option(
+    "--remove-after", metavar="ID", multiple=True, help="No longer wait for this; give its whole name."
+)
 @click.option("--no-after", is_flag=True, help="Wait for nothing.")
 @click.option("--hold/--no-hold", default=None, help="Wait for `vnxd release`, or no longer.")
 @click.option("--text", "-m", help="Its new instruction.")
@@ -73,7 +75,7 @@ def edit(
     def change_one(name: str) -> None:
         new = click.edit(editing.instruction(home, name), extension=".md") if in_editor else given
         editing.edit(home, replace(change, dispatch_id=name), new)
-        say(f"{name} is unchanged." if in_editor and new is None else _standing(home, name))
+        say(f"{name} is unchanged." if in_editor and new is None else _confirmation(home, name))
 
     for_each(ids, change_one)
 
@@ -87,7 +89,7 @@ def _decoded(data: bytes) -> str:
         raise VnxdError(f"cannot read the new text: {error}") from None
 
 
-def _standing(home: Home, name: str) -> str:
+def _confirmation(home: Home, name: str) -> str:
     if not (entry := editing.waiting(home).get(name)):
         return f"{name} is edited, and has started."
     after = f", after {one_line(', '.join(entry.after), 200)}" if entry.after else ""

@@ -11,7 +11,9 @@ from vnxd.client import steering
 @click.command()
 @several_ids(*suggestions.ENDED)
 @click.option("--message", "-m", metavar="TEXT", help="The change that you want made to its work.")
-@click.option("--wait", "waits", is_flag=True, help="Then wait for it, and exit as `vnxd wait` does.")
+@click.option(
+    "--wait", "waits", is_flag=True, help="Unless one is refused, then wait, and exit as `vnxd wait` does."
+)
 @locating
 def retry(ids: tuple[str, ...], message: str | None, waits: bool) -> None:
     """Run a finished dispatch again, or with -m ask for a change.

@@ -23,9 +23,10 @@ from vnxd.ui import rot as layout
 
 
 def _percentage(given: str) -> float:
-    if not 0 <= (pct := float(given.removesuffix("%"))) <= 100:
-        raise ValueError("give a percentage from 0 to 100")
-    return pct
+    with contextlib.suppress(ValueError):
+        if 0 <= (pct := float(given.removesuffix("%"))) <= 100:
+            return pct
+    raise ValueError("give a percentage from 0 to 100")
 
 
 @click.command()

@@ -47,11 +47,14 @@ def _change(text: str) -> tuple[str, dict[str, Any]]:
 
 
 def _utilisation(text: str) -> float:
-    share = 0.0 if text.lower() == "all" else float(text.removesuffix("%"))
-    share /= 100 if share > 1 or text.endswith("%") else 1
-    if text.lower() != "all" and not 0 < share <= 1:
-        raise ValueError("give a percentage, or `all` to queue everything at once")
-    return share
+    if text.lower() == "all":
+        return 0.0
+    with contextlib.suppress(ValueError):
+        share = float(text.removesuffix("%"))
+        share /= 100 if share > 1 or text.endswith("%") else 1
+        if 0 < share <= 1:
+            return share
+    raise ValueError("give a percentage, or `all` to queue everything at once")
 
 
 @click.command()

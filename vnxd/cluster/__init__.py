@@ -11,7 +11,7 @@ import re
 import socket
 from typing import TYPE_CHECKING
 
-from vnxd.core.errors import VnxdError
+from vnxd.core.errors import VnxdError, how_to_install
 from vnxd.host.paths import Home
 
 if TYPE_CHECKING:  # The settings are slow to load, and `show` and `wait` need none.
@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # The settings are slow to load, and `show` and `wait` need n
 
 def require(settings: "ClusterSettings") -> None:
     if settings.url and not importlib.util.find_spec("nats"):
-        raise VnxdError("cannot use cluster.url without nats-py; run `pip install 'vnxd[nats]'`")
+        raise VnxdError(f"cannot use cluster.url without nats-py; {how_to_install('nats')}")
 
 
 def unshared(home: Home, dispatch_id: str) -> bool:

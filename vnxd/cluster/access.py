@@ -8,7 +8,7 @@ import ssl
 from pathlib import Path
 from typing import Any
 
-from vnxd.core.errors import VnxdError
+from vnxd.core.errors import VnxdError, how_to_install
 from vnxd.host import files
 from vnxd.settings.tables import ClusterSettings
 
@@ -39,7 +39,7 @@ def _signing(path: Path) -> dict[str, Any]:
     try:
         nkeys = importlib.import_module("nkeys")
     except ImportError:
-        raise VnxdError("cluster.credentials needs nkeys; run `pip install 'vnxd[nats]'`") from None
+        raise VnxdError(f"cluster.credentials needs nkeys; {how_to_install('nats')}") from None
     blocks = dict(re.findall(r"BEGIN (NATS USER JWT|USER NKEY SEED)-+\s+(\S+)", files.read_text(path)))
     try:
         jwt, keys = blocks["NATS USER JWT"], nkeys.from_seed(bytearray(blocks["USER NKEY SEED"].encode()))

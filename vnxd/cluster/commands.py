@@ -127,7 +127,7 @@ async def steer(context: ClusterContext, request: DispatchCommand, actor: Actor)
             if retried := await _retry(context, entry, change):
                 return Retried(retried=retried)
         else:
-            raise VnxdError(f"cannot {request.name} {name}: it is {state}")
+            raise VnxdError(f"cannot {request.name} {name}: it is {state}; see `vnxd show {name}`")
     if publishing.pending(context.home, name):
         raise VnxdError(f"cannot {request.name} {name} yet: it is still to be published; see `vnxd status`")
     return None

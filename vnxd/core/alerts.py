@@ -93,7 +93,9 @@ class AlertTracker:
         if ended and not more_to_come and state.backlog.stands_still():
             held = len(state.backlog.held)
             behind = len(fleet.dispatches) - held
-            rest = f", but for {held} held" * bool(held) + f" and {behind} behind that" * bool(behind)
+            rest = f", but for {behind} that cannot start" * bool(behind)
+            if held:
+                rest = f", but for {held} held" + f" and {behind} behind that" * bool(behind)
             yield Alert("drained", f"The queue is drained{rest}")
 
     def _of_ask(self, receipt: r.Receipt, state: State) -> Iterator[Alert]:
@@ -168,6 +170,8 @@ class AlertTracker:
                 return "budget", "Today's budget is spent, and the fleet has stopped"
             case r.BudgetExceeded() if name and state.policy.of(name).is_personal:
                 return "budget", f"{dispatch} has spent its budget, and goes on, as {name} is never ended"
+            case r.BudgetExceeded() if dispatch in state.fleet.merge_queue.repairers:
+                return "budget", f"{dispatch} has spent its budget, so that repair has failed"
             case r.BudgetExceeded():
                 return (
                     "budget",

@@ -15,7 +15,7 @@ import structlog
 from anyio.abc import TaskGroup
 
 from vnxd.core.alerts import Alert
-from vnxd.core.errors import VnxdError
+from vnxd.core.errors import VnxdError, how_to_install
 from vnxd.daemon.outbox import Outbox, digest, printable
 from vnxd.host import commands, text
 from vnxd.host.bell import Bell
@@ -35,7 +35,7 @@ _APPRISE = [sys.executable, "-P", "-m", "vnxd.daemon.apprise_worker"]
 def check(settings: AlertSettings) -> None:
     """Raise if an alert's URL is mistyped, so that it shows now and not on the night when it is needed."""
     if settings.urls and not importlib.util.find_spec("apprise"):
-        raise VnxdError("cannot use alerts.urls without apprise; run `pip install 'vnxd[alerts]'`")
+        raise VnxdError(f"cannot use alerts.urls without apprise; {how_to_install('alerts')}")
     if settings.urls:
         given = json.dumps({"urls": settings.urls})
         done = subprocess.run(_APPRISE, input=given, capture_output=True, text=True, check=False)

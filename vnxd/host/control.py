@@ -75,7 +75,10 @@ def _exchange(home: Home, request: dict[str, object]) -> dict[str, Any]:
             with connection.makefile("rb") as stream:
                 reply: dict[str, Any] = json.loads(stream.readline())
         except TimeoutError:
-            raise VnxdError(f"the daemon (pid {lock.holder(home)}) did not answer in {seconds}s") from None
+            raise VnxdError(
+                f"the daemon (pid {lock.holder(home)}) did not answer in {seconds}s, but may still act; "
+                "see `vnxd ledger tail` before you repeat a command"
+            ) from None
         except PermissionError:
             raise
         except (OSError, ValueError):

@@ -86,7 +86,7 @@ def run(
         raise GitError(f"cannot run git in {directory}: {error}") from None
     if done.returncode:
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        raise GitError(f"`git {arguments[0]}` failed in {directory}: {said[-1000:]}")
+        raise GitError(f"`git {_verb(arguments)}` failed in {directory}: {said[-1000:]}")
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 
@@ -104,10 +104,14 @@ def conversation(directory: Path, *arguments: str) -> Iterator[Callable[[str], s
                 process.stdin.write(os.fsencode(line) + b"\n")
             if not (answer := process.stdout.readline()):
                 said = process.stderr.read().decode(errors="replace").strip()
-                raise GitError(f"`git {arguments[0]}` failed in {directory}: {said[-1000:]}")
+                raise GitError(f"`git {_verb(arguments)}` failed in {directory}: {said[-1000:]}")
             return os.fsdecode(answer).removesuffix("\n")
 
         yield ask
+
+
+def _verb(arguments: tuple[str, ...]) -> str:
+    return next((word for word in arguments if word[:1] != "-" and "=" not in word), "")
 
 
 def _command(directory: Path, arguments: Sequence[str]) -> list[str]:

@@ -19,7 +19,7 @@ def tmux_name(home: Home) -> str:
 
 
 def web_name(home: Home) -> str:
-    return name(home).replace(".service", "-web.service")
+    return name(home).removesuffix(".service") + "-web.service"
 
 
 def render(

@@ -106,7 +106,7 @@ def _choose_ids(home: Home, submissions: Sequence[Submission], is_shared: Callab
         if count > 1:
             raise VnxdError(f"cannot queue {count} dispatches with the one id {name}; give each its own")
         if is_taken(name):
-            raise VnxdError(f"cannot queue {name}: a dispatch with that id is already known")
+            raise VnxdError(f"cannot queue {name}: a dispatch with that id is already known; give it another")
     waiting.update(explicit)
     ids = []
     for submission in submissions:

@@ -1,5 +1,5 @@
 # Sourced in place of hook.sh for a request that vnxd can answer. It waits for one line on a pipe that is named
-# after its event: the reply, or nothing for no decision. So an answer is never stored, and can reach no other request.
+# after its event: the reply, or nothing for no decision. So an answer can reach no other request.
 name=$e.$$
 while [ -e "$d/events/$name" ]; do name=$name+; done
 reply=$(. "$d/hook.sh")

@@ -114,7 +114,7 @@ def describe(repetition: Repetition) -> str:
 
 
 def _why_held(dispatch: Dispatch, loop: Loop) -> str:
-    name = dispatch.parent_id or dispatch.id
+    name = dispatch.repair.landing_id if dispatch.repair else dispatch.parent_id or dispatch.id
     return (
         f"the agent kept {loop.detail}\n"
         f'Mend what is in its way, or give it another approach: `vnxd release {name} -m "..."`'

@@ -197,6 +197,10 @@ def has_failed(landing: Landing) -> bool:
     return bool(repair and repair.closed and not repair.succeeded and not repair.outdated)
 
 
+def _what_next(landing: Landing) -> str:
+    return f"run `vnxd land {landing.id}`" if landing.dispatch_id else "`vnxd asks` says what it needs"
+
+
 def release(decision: Decision, landing: Landing, message: str | None, *, done: bool) -> str | None:
     """Accept a held landing's last repair, or give it one more. Return why that cannot be."""
     repair, verb = landing.repair, "accept" if done else "release"
@@ -207,7 +211,7 @@ def release(decision: Decision, landing: Landing, message: str | None, *, done: 
     if landing.state is not LandingState.HELD:
         return f"cannot {verb} {landing.id}: its landing is {landing.state}, not held"
     if not (repair and repair.closed and has_failed(landing)):
-        return f"cannot {verb} {landing.id}: only its landing is held; run `vnxd land {landing.id}`"
+        return f"cannot {verb} {landing.id}: only its landing is held; {_what_next(landing)}"
     if done and not repair.closed.proposed:
         return (
             f"cannot accept {landing.id}: {repair.id} left no finished merge; release it for another repair"

@@ -150,7 +150,8 @@ def _ask(decision: Decision, terminal: Terminal, need: Need) -> None:
     reading, gauge = state.reading(terminal), context.gauge(state, terminal)
     if need.urgency == "hard" and reading and terminal.session and terminal.session.rotated:
         first = reading.first_context_tokens
-        if first is None or gauge.band_of(first) == "hard":
+        too_full = need.code is not RotationCause.LOOP if first is None else gauge.band_of(first) == "hard"
+        if too_full:
             why = validation.too_full(context.Gauge(first, gauge.window))
             decision.end_agent(terminal, why.code, why.detail)
             return

@@ -9,6 +9,7 @@ from vnxd.core.lifecycle import Process
 from vnxd.core.model import not_before
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.state import State
+from vnxd.core.quota import pacing
 from vnxd.core.reasons import Cause, Wait, WaitCode
 from vnxd.core.scheduling.eligibility import Eligibility
 
@@ -61,7 +62,9 @@ class Waiting:
 
     def _a_terminal(self, dispatch: Dispatch, names: list[str]) -> Wait:
         if dispatch.review:
-            return Wait(WaitCode.TERMINAL_LIMITED, f"{self._eligibility.provider_for(dispatch)} is limited")
+            provider = self._eligibility.provider_for(dispatch)
+            kept_back = pacing.reserve_wait(self._state, provider, dispatch, self._now)
+            return kept_back or Wait(WaitCode.TERMINAL_LIMITED, f"{provider} is limited")
         in_service = [name for name in names if self._eligibility.serves(name, dispatch)]
         if names and not in_service:
             eligibility = self._eligibility

@@ -27,7 +27,7 @@ _LEAST_GIT = (2, 39)
 def require_recent_git(repository: Path) -> None:
     version = git.run(repository, "version")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < _LEAST_GIT:
-        raise git.GitError(f"landing needs git 2.39 or later, and this is {version}")
+        raise git.GitError(f"landing needs git 2.39 or later, and this is {version}; upgrade it")
 
 
 def build(directory: Path, job: BuildBatch, project: Path) -> Batch | Reason:
