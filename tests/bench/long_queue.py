@@ -99,6 +99,7 @@ def rows(count=QUEUED):
 
         def row(work, began, beside):
             turns = (map(float, line.split()) for line in notes.read_text().splitlines())
+            assert notes.read_text(), "no turn of the loop was metered"
             longest = max((seconds for at, seconds in turns if at >= began), default=0.001)
             work = f"The longest hold of the loop with {count:,} queued: {work}"
             return Row(work, ms(longest), beside, "50 ms", longest <= TARGET_SECONDS)

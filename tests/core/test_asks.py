@@ -131,7 +131,7 @@ def test_any_other_hold_is_released_or_cancelled_even_through_a_crash(fleet, cho
 
 
 def test_a_crash_after_any_receipt_neither_loses_nor_doubles_an_answer(fleet):
-    for crash_after in range(1, 5):
+    for crash_after in itertools.count(1):
         world, count = fleet(), itertools.count(1)
         opened = asking(world)
         world.kill()
@@ -142,6 +142,9 @@ def test_a_crash_after_any_receipt_neither_loses_nor_doubles_an_answer(fleet):
         world.wait("dispatch_completed")
         assert given(world) == [Answer(allow=True)]
         assert world.story("ask_") == ["ask_opened", "ask_answered", "ask_closed"]
+        if len(world.receipts("daemon_started")) == 2:
+            break
+    assert crash_after > 3
 
 
 def test_an_ask_goes_with_its_agent(fleet):

@@ -1,5 +1,6 @@
 """The merge queue, in virtual time."""
 
+import itertools
 import random
 
 import pytest
@@ -297,7 +298,7 @@ def test_what_publish_failed_to_tell_it_is_told_next_time():
 
 
 def test_a_kill_after_any_receipt_loses_and_doubles_nothing():
-    for crash_at in range(4, 40):
+    for crash_at in itertools.count(4):
         world = Queue(publish="push", batch=3)
         world.red_with("bad")
         world.git.clash = lambda ours, theirs: "a" in ours and "clash" in theirs
@@ -311,6 +312,9 @@ def test_a_kill_after_any_receipt_loses_and_doubles_nothing():
         assert world.git.on_landed() == set(world.git.published) == {"a", "b", "c"}
         assert all(world.git.passes[world.git.changes[each], "pytest"] for each in world.git.moves)
         assert world.replay() == world.state.fleet
+        if len(world.ledger) < last:
+            break
+    assert crash_at > 15
 
 
 def test_a_held_landing_is_an_ask_that_lands_or_withdraws_it():

@@ -57,12 +57,15 @@ def test_a_loop_that_outlasts_its_session_is_held_and_a_release_starts_afresh(fl
 
 
 def test_no_step_is_lost_or_doubled_wherever_the_daemon_dies(fleet):
-    for crash_after in range(1, 30):
+    for crash_after in itertools.count(1):
         world, count = fleet(), itertools.count(1)
         world.happens = lambda fault, at=crash_after, n=count: fault == "daemon_crash" and next(n) == at
         world.add("job", looping("lasting_loop"))
         assert world.wait("dispatch_held").reason == "loop"
         assert steps(world) == ["tell", "rotate", "hold"], crash_after
+        if len(world.receipts("daemon_started")) == 1:
+            break
+    assert crash_after > 15
 
 
 def test_where_vnxd_may_not_rotate_the_second_step_is_the_hold(fleet):

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import tempfile
@@ -39,15 +40,10 @@ def in_memory(isolated):
 
 @pytest.fixture
 def make_project(in_memory):
-    made = []
-
-    def make(*providers, **options):
-        made.append(Project(*providers, **options, under=in_memory))
-        return made[-1]
-
-    yield make
-    for project in made:
-        project.close()
+    with contextlib.ExitStack() as made:
+        yield lambda *providers, **options: made.enter_context(
+            contextlib.closing(Project(*providers, **options, under=in_memory))
+        )
 
 
 @pytest.fixture

@@ -144,10 +144,11 @@ def test_timers_end_with_their_dispatch_and_nothing_else_wakes_a_worker(claude):
     claude.until(lambda: not running(first))
 
     claude.finish("b", "do:shell")
+    woken = claude.agent()
     (claude.root / "go").touch()
     assert "woke it" in claude.receipt("terminal_ending", 2)["detail"]
     claude.receipt("session_started", 3)
-    assert not (claude.root / "unasked").exists()
+    assert not running(woken)
 
     claude.until(claude.at_rest)
     claude.type("do:mine")

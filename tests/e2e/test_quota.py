@@ -14,7 +14,7 @@ from tests.support.project import steps
 from tests.support.viewer import Viewer
 from vnxd.sim import model
 
-DAYS = 69 * 3600
+UNTIL_RESET_SECONDS = 69 * 3600
 
 
 def used(project):
@@ -28,7 +28,7 @@ def waiting_for(project):
 def test_the_reserve_is_shown_holds_back_all_but_p0_and_ends_at_the_reset(claude):
     quota = subscribe(claude)
     quota.set(FIVE_HOUR, 85)
-    week_ends = quota.set(SEVEN_DAY, 31, DAYS)
+    week_ends = quota.set(SEVEN_DAY, 31, UNTIL_RESET_SECONDS)
     claude.start(1, quota={"reserve_pct": 20})
     assert used(claude) == {}
     claude.finish("first", "sim: steps=0")
@@ -82,7 +82,7 @@ def test_the_agent_writes_its_handover_before_the_limit_and_another_provider_goe
 def test_each_window_is_shown_with_its_reset(project, lane):
     quota = subscribe(project, project.provider)
     quota.set(FIVE_HOUR, 42, 7200)
-    quota.set(SEVEN_DAY, 7, DAYS)
+    quota.set(SEVEN_DAY, 7, UNTIL_RESET_SECONDS)
     project.start(1)
     project.finish("job", "sim: steps=1", lane=lane)
 

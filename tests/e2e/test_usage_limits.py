@@ -13,7 +13,7 @@ from tests.support.project import ONE_ROTATION, steps
 from vnxd.sim import model
 
 MENU = "Stop and wait for limit to reset"
-DAYS = 69 * 3600
+UNTIL_RESET_SECONDS = 69 * 3600
 UNLISTED = {"claude": "claude-opus-5-6", "codex": "gpt-99-made-up", "gemini": "gemini-99-made-up"}
 
 
@@ -23,12 +23,14 @@ def blocks(project):
 
 def test_the_weekly_limits_menu_is_a_limit_and_its_dispatch_fails_over(make_project):
     project = make_project("claude")
-    subscribe(project).exhaust(SEVEN_DAY, DAYS)
+    subscribe(project).exhaust(SEVEN_DAY, UNTIL_RESET_SECONDS)
     project.start(2, terminals={"T2": {"agent": {"provider": "demo"}}})
 
     done = project.finish("job", "sim: steps=1", terminal="T1")
 
-    assert project.receipt("terminal_limited")["retry_in_seconds"] == pytest.approx(DAYS, abs=120)
+    assert project.receipt("terminal_limited")["retry_in_seconds"] == pytest.approx(
+        UNTIL_RESET_SECONDS, abs=120
+    )
     assert (done["event_type"], done["terminal"]) == ("dispatch_completed", "T2")
     assert blocks(project) == ["terminal_limited"]
 

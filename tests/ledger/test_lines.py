@@ -1,5 +1,6 @@
 """No line is written that cannot be read back."""
 
+import contextlib
 import json
 import math
 from functools import reduce
@@ -91,8 +92,6 @@ def test_any_text_and_number_gives_a_line_that_a_strict_parser_reads(text, numbe
 def test_a_receipt_that_breaks_the_schema_is_refused_with_its_batch_and_all_after_it(tmp_path, wrong):
     append(path := tmp_path / "ledger", queued("a"))
     stored, ledger = path.read_bytes(), Ledger(path, NOW)
-    with pytest.raises(VnxdError, match="cannot queue b: its dispatch_queued could not be read back"):
-        Archive(path, ledger.fleet).bind([replace(wrong, predecessors=(), lane="slow")], ())
     for batch in ([r.UsageRecorded(token_usage=Usage(), cost_usd=0), wrong], [queued("c")]):
         ledger.fleet.seq += len(batch)
         with pytest.raises(lines.Unwritable, match="dispatch_queued could not be read back"):
@@ -101,3 +100,12 @@ def test_a_receipt_that_breaks_the_schema_is_refused_with_its_batch_and_all_afte
     ledger.snapshot()
     ledger.close()
     assert (path.read_bytes(), list(append(path).dispatches)) == (stored, ["a"])
+
+
+def test_a_dispatch_that_breaks_the_schema_is_refused_before_it_is_queued(tmp_path):
+    append(path := tmp_path / "ledger", queued("a"))
+    with (
+        contextlib.closing(Ledger(path, NOW)) as ledger,
+        pytest.raises(VnxdError, match="cannot queue b: its dispatch_queued could not be read back"),
+    ):
+        Archive(path, ledger.fleet).bind([queued("b", lane="slow")], ())

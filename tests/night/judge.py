@@ -39,6 +39,9 @@ def morning(evidence, before):
 
 def landed_once(evidence, expected):
     """Just these tasks are on the landed branch, each by one merge, and no move has taken anything back."""
+    if not evidence.moves:
+        yield "nothing has landed"
+        return
     tip, root = evidence.moves[-1], evidence.root
     trailers = "--format=%(trailers:key=Vnxd-Dispatch,valueonly)"
     merges = Counter(git(root, "log", "--merges", "--grep=^Vnxd-Commit: ", trailers, tip.commit).split())
