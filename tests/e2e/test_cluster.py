@@ -67,6 +67,8 @@ def test_500_dispatches_complete_once_through_a_freeze_a_server_crash_and_a_deat
     catch(gamma, "orphan")
     gamma.kill()
     (tmp_path / "orphan").touch()
+    for count in range(100, 500, 50):  # Each stretch has its own patience.
+        alpha.until(lambda count=count: len(completed()) >= count)
     alpha.run("wait")
 
     ids += ["frozen", "orphan"]

@@ -1,4 +1,4 @@
-"""Loops on the real CLIs, with a scripted model that answers at once."""
+"""Loops on the real CLIs, with a scripted model."""
 
 import json
 
@@ -10,6 +10,11 @@ from vnxd.sim import model
 from vnxd.sim.model import Call, Reply
 
 FAILING = "date '+no rule for frob after %3Nms'; exit 2"
+STUBBORN_SECONDS = 0.5
+"""How long a stubborn model takes to answer. The others answer at once.
+
+Nothing makes it pause, so with no delay its requests would count how long a busy machine took to end it.
+"""
 
 
 def script(project, commands, *, stubborn=False):
@@ -22,7 +27,8 @@ def script(project, commands, *, stubborn=False):
         if task.script.id != "stuck" or advised or (handing_over and not stubborn):
             return Reply(usual.context_tokens, usual.text, usual.call)
         command = commands[sum(bool(each.call) for each in task.task) % len(commands)]
-        return Reply(usual.context_tokens, call=Call("Bash", {"command": command}))
+        call = Call("Bash", {"command": command})
+        return Reply(usual.context_tokens, call=call, seconds=STUBBORN_SECONDS * stubborn)
 
     project.api.respond = respond
 
