@@ -1,6 +1,7 @@
 import os
 
 import anyio
+import anyio.lowlevel
 import psutil
 
 from tests.support.project import running
@@ -40,3 +41,24 @@ def test_of_a_flood_only_the_end_is_kept(tmp_path):
 
 def test_a_missing_directory_is_no_exit_status(tmp_path):
     assert run(tmp_path / "gone", "true").exit_status is None
+
+
+def test_a_cancelled_command_leaves_no_pipe_open(tmp_path):
+    """A child that escapes with the pipes keeps them from closing by themselves."""
+
+    async def main():
+        before = psutil.Process().num_fds()
+        async with anyio.create_task_group() as tasks:
+            command = "env -i setsid sh -c 'echo $$ > pid; exec sleep 60' & wait"
+            tasks.start_soon(commands.run, command, tmp_path, dict(os.environ), 60, str(tmp_path))
+            while not (tmp_path / "pid").exists() or not (tmp_path / "pid").read_text():  # noqa: ASYNC110
+                await anyio.sleep(0.01)
+            tasks.cancel_scope.cancel()
+        await anyio.lowlevel.checkpoint()  # A transport closes its pipe in the loop's next turn.
+        return psutil.Process().num_fds() - before
+
+    try:
+        assert anyio.run(main) == 0
+    finally:
+        if not gone(pid := int((tmp_path / "pid").read_text())):
+            psutil.Process(pid).kill()

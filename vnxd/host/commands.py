@@ -57,7 +57,7 @@ async def run(
     except (OSError, VnxdError) as error:
         own_tmux.remove(marker)
         return Ran(None, False, 0.0, str(error), "")
-    async with anyio.create_task_group() as tasks:
+    async with process, anyio.create_task_group() as tasks:
         tasks.start_soon(_collect, process.stdout, output, stdout)
         tasks.start_soon(_collect, process.stderr, output)
         tasks.start_soon(_feed, process, given)
@@ -73,8 +73,6 @@ async def run(
                 own_tmux.remove(marker)
                 await _exit_of(process)
         tasks.cancel_scope.deadline = anyio.current_time() + _DRAIN_SECONDS
-    with anyio.move_on_after(_DRAIN_SECONDS):
-        await process.aclose()
     status = None if limit.cancelled_caught else process.returncode
     texts = (each.decode(errors="replace") for each in (output, stdout))
     return Ran(status, limit.cancelled_caught, round(took, 3), *texts)
