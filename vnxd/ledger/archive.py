@@ -139,7 +139,9 @@ class Archive:
                 f"cannot retry {dispatch_id}: no finished dispatch has that id; see `vnxd ledger tail`"
             )
         if self._shared(dispatch_id):
-            raise VnxdError(f"cannot retry {dispatch_id}: the shared queue does not have it; add it again")
+            raise VnxdError(
+                f"cannot retry {dispatch_id}: it is shared, but not in the shared queue; add it again"
+            )
         endings, pending = {dispatch_id: ending}, [dispatch_id]
         while pending:
             cause = pending.pop()
