@@ -133,11 +133,12 @@ def test_parallel_calls_edits_and_a_long_command_in_a_narrow_pane(project):
     both = (command(project, "touch one"), command(project, "touch two"))
     asking.dispatch(project, both, *reads, edits[project.provider], command(project, long))
 
-    first = opened(project, 1)
-    assert asking.press(project, first, "1")["via"] == "terminal"
-    second = opened(project, 2)
-    assert {first["text"], second["text"]} == {"touch one", "touch two"}
-    answer(project, second, "yes")
+    opened(project, 1)  # Gemini may yet draw the other dialog in its place.
+    [pressed] = project.choose("1", lambda: project.receipts("ask_answered"))
+    asks = (opened(project, 1), opened(project, 2))
+    assert (pressed["via"], {each["text"] for each in asks}) == ("terminal", {"touch one", "touch two"})
+    [other] = (each for each in asks if each["ask_id"] != pressed["ask_id"])
+    answer(project, other, "yes")
 
     edit = opened(project, 3)
     assert "\n-old\n+new" in edit["text"]
