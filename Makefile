@@ -9,13 +9,12 @@ TMUX_TESTS := tests/host/test_tmux.py \
 	tests/e2e/test_systemd.py::test_the_tmux_unit_leaves_terminals_that_were_started_by_hand_alone \
 	'tests/e2e/test_contract.py::test_a_dispatch_is_acknowledged_run_accounted_for_and_ended_by_its_result_line[claude]'
 # The end-to-end tests mostly wait for agents, so they gain from more processes than cores.
-# The slow ones run whole fleets, so fewer of them fit.
+# On two cores, six starve the agents enough to make a test fail now and then.
 JOBS ?= 4
-test: JOBS = 6
 
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
-PYTEST = scripts/isolated $(BIN)/pytest -n $(JOBS) --dist worksteal
+PYTEST := scripts/isolated $(BIN)/pytest -n $(JOBS) --dist worksteal
 RUN := .venv/.run
 DEV := .venv/.dev
 AGENTS := .tools/.installed-$(firstword $(shell echo $(AGENT_CLIS) $(ORACLES) | cksum))
