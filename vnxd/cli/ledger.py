@@ -163,7 +163,7 @@ def accept() -> None:
     Example:
       vnxd ledger accept && vnxd start
     """
-    from vnxd.client.caller import require_person
+    from vnxd.client.person_only import require_person
     from vnxd.core.permissions import Action
 
     require_person(home := _home_with_ledger(), Action.ACCEPT_DAMAGE)

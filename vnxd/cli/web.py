@@ -8,7 +8,7 @@ import click
 
 from vnxd import settings
 from vnxd.cli.options import find_home, given_config, locating, say
-from vnxd.client.caller import require_person
+from vnxd.client.person_only import require_person
 from vnxd.core.errors import VnxdError, how_to_install
 from vnxd.core.permissions import Action
 from vnxd.daemon import logs

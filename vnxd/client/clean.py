@@ -4,8 +4,8 @@ import contextlib
 import time
 
 from vnxd import settings
-from vnxd.client.caller import require_person
 from vnxd.client.connection import ask
+from vnxd.client.person_only import require_person
 from vnxd.core.permissions import Action
 from vnxd.daemon.cleaning.candidate import in_use
 from vnxd.daemon.cleaning.cleaner import Cleaner

@@ -123,7 +123,7 @@ def shut_down(home: Home, *, terminals: bool) -> None:
     if terminals and home.run.exists():
         import anyio
 
-        from vnxd.client.caller import require_person
+        from vnxd.client.person_only import require_person
         from vnxd.core.permissions import Action
         from vnxd.daemon import orphans
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from platformdirs import user_config_path
 
-from vnxd.client.caller import require_person
+from vnxd.client.person_only import require_person
 from vnxd.core.errors import VnxdError
 from vnxd.core.permissions import Action
 from vnxd.host import files, lock, systemd, units
