@@ -10,7 +10,6 @@ from anyio.to_thread import run_sync
 from vnxd.core.effects import CheckOutcome, LandingJob, RunCheck
 from vnxd.core.landing import jobs
 from vnxd.core.model.landing import LANDED_PREFIX
-from vnxd.core.notation import format_duration
 from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon import checks, launcher
 from vnxd.daemon.workspaces import Workspaces
@@ -103,7 +102,7 @@ class LandingJobs:
         ran = await checks.run_command(self._home, settings, NAME, command, directory, seconds)
         if ran.exit_status != 0:
             files.write(log, f"$ {command}\n{ran.output}", durable=False)
-            fate = f"ran past {format_duration(seconds)}" if ran.timed_out else "failed"
+            fate = ran.failure(seconds)
             return Reason(Cause.WORKSPACE_ERROR, f"worktree.setup {fate}: {checks.last_line(ran.output)}")
         await run_sync(self._checkout.note_set_up, command)
         return None

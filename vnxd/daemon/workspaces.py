@@ -11,7 +11,6 @@ import anyio
 from vnxd.core import effects
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.values import ORCHESTRATOR
-from vnxd.core.notation import format_duration
 from vnxd.core.reasons import Cause, Reason
 from vnxd.daemon import checks, launcher, logs, reviews
 from vnxd.host import files, git, text
@@ -60,7 +59,7 @@ class Workspaces:
         log = worktree.path.with_suffix(".setup.log")
         files.write(log, ran.output, durable=False)
         if ran.exit_status != 0:
-            fate = f"ran past {format_duration(settings.timeout)}" if ran.timed_out else "failed"
+            fate = ran.failure(settings.timeout)
             raise VnxdError(f"worktree.setup {fate}: {checks.last_line(ran.output)} (all of it is in {log})")
         files.write(worktree.set_up_stamp, settings.setup)
 

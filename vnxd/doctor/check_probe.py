@@ -55,7 +55,7 @@ def run(
             progress(f"Running worktree.setup in a scratch worktree, for up to {format_duration(seconds)}")
             ran = anyio.run(checks.run_command, scratch, settings, terminal, setup, directory, seconds)
             if ran.exit_status != 0:
-                fate = f"ran past {format_duration(seconds)}" if ran.timed_out else "failed"
+                fate = ran.failure(seconds)
                 fix = "correct worktree.setup, or raise worktree.timeout"
                 yield "error", f"worktree.setup {fate}: {checks.last_line(ran.output)}", fix
                 return

@@ -12,6 +12,7 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 
 from vnxd.core.errors import VnxdError
+from vnxd.core.notation import format_duration
 from vnxd.host import awake, own_tmux, processes
 
 KEPT_BYTES = 2**20
@@ -26,6 +27,10 @@ class Ran:
     output: str
     """The end of what the command printed, on both streams."""
     stdout: str
+
+    def failure(self, limit_seconds: float) -> str:
+        """Say how it failed, in words that follow the command's name."""
+        return f"ran past {format_duration(limit_seconds)}" if self.timed_out else "failed"
 
 
 async def run(
