@@ -309,6 +309,31 @@ def test_a_side_that_is_thrown_away_is_named_with_its_files(project, worker, cas
     assert (found.unresolved, found.dropped) == ((), (Dropped(f"vnxd/{side}", tuple(paths.split())),))
 
 
+@pytest.mark.parametrize("order", ["ab", "ba"])
+@pytest.mark.parametrize(("kept", "dropped"), [("xy", ""), ("x", "y"), ("y", "x")])
+def test_sides_that_settled_an_earlier_conflict_differently_can_lose_only_what_is_their_own(
+    project, worker, order, kept, dropped
+):
+    """They have two merge bases, and against either one the other's order of lines looks like a change."""
+
+    def code(first, last):
+        return "\n".join([*first, CODE, *last, ""])
+
+    def branch(name, parents, *lines):
+        shell(project, f"git checkout -q -b vnxd/{name} {parents[0]}; git merge -s ours {parents[-1]}")
+        return Side(name=f"vnxd/{name}", commit=commit(project, **{"code.py": code(*lines)}))
+
+    branch("a", ["main"], "", "ab")
+    branch("b", ["main"], "", "ba")
+    sides = branch("x", ["vnxd/a", "vnxd/b"], "x", "ab"), branch("y", ["vnxd/b", "vnxd/a"], "y", "ba")
+    git(project, "checkout", "main")
+    merge = worker.begin("repair", sides=sides).merge
+
+    (worker.path / "code.py").write_text(code(kept, order))
+
+    assert worker.examine(merge).dropped == tuple(Dropped(f"vnxd/{each}", ("code.py",)) for each in dropped)
+
+
 @pytest.mark.parametrize(
     "resolution",
     ["git commit -am Done", "sed -i '/^[<>]\\{7\\}/d' code.py", "git mv -k list l; mv code.py new.py"],

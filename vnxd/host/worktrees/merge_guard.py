@@ -54,8 +54,7 @@ class _Guard:
 
     def run(self) -> Examined:
         dropped = (
-            Dropped(side.name, _named(set(self._lost(number))))
-            for number, side in enumerate(self._merge.sides)
+            Dropped(side.name, _named(self._lost(number))) for number, side in enumerate(self._merge.sides)
         )
         return Examined(
             _named({*self._unresolved(), *self._unsettled_names()}),
@@ -120,11 +119,19 @@ class _Guard:
         """Count the markers by their character, since a merge that is made again has other labels."""
         return Counter(line[:8].strip() for line in _MARKER.findall(self._text(file)))
 
-    def _lost(self, number: int) -> Iterator[str]:
-        """Yield the files in which the change of the side with that number is lost."""
+    def _lost(self, number: int) -> set[str]:
+        """Return the files in which the change of the side with that number is lost.
+
+        Sides that have merged the same branches have several merge bases. Seen from one of them, what
+        came from another looks like the side's own change, so only a loss seen from all of them counts.
+        """
         commits = [side.commit for side in self._merge.sides]
         others = (each for at, each in enumerate(commits) if at != number)
-        base = git.run(self._directory, "merge-base", commits[number], *others)
+        bases = git.run(self._directory, "merge-base", "--all", commits[number], *others).split()
+        return set.intersection(*(set(self._lost_since(base, number)) for base in bases))
+
+    def _lost_since(self, base: str, number: int) -> Iterator[str]:
+        commits = [side.commit for side in self._merge.sides]
         *sides, merged, result = (
             self._changes(base, each) for each in (*commits, self._merge.commit, self._tree)
         )
