@@ -43,7 +43,7 @@ def test_twenty_dispatches_over_four_workers(claude, strict):
     for name in names:
         claude.drop(name, f"Task {name}. sim: steps=2 tokens=15000 log=steps")
     claude.run("wait")
-    claude.until(claude.at_rest)
+    claude.settle()
 
     for name in names:
         assert len(claude.api.prompts(f"Task {name}.")) == 1

@@ -29,7 +29,7 @@ def test_twelve_dispatches_with_a_rotation_on_each_cli_and_every_token_accounted
         wish = {"provider": name, "priority": "P0"} if name in providers else {}
         project.drop(name, f"sim: {ONE_ROTATION if wish else 'steps=1 log=steps'}", **wish)
     project.run("wait", *counts)
-    project.until(project.at_rest)
+    project.settle()
 
     assert Counter(project.steps()) == Counter(each for name in counts for each in steps(name, counts[name]))
     for provider in providers:

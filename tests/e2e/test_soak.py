@@ -49,7 +49,7 @@ class Soak:
                 if CALM[0] + 0.1 <= ended / len(self.names) <= CALM[1]:
                     daemon = psutil.Process(project.daemon.pid)
                     self.samples.append((daemon.memory_info().rss / 2**20, daemon.num_fds()))
-        project.until(lambda: {each["state"] for each in project.status()["terminals"]} == {"idle"})
+        project.settle()
         project.run("stop")
 
     def check(self, steps_each):

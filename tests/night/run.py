@@ -111,6 +111,7 @@ class Night:
                     self.project.run("retry", name, "-m", advice(name))
             return self._at_rest() and self._landed() == self.tasks.keys()
 
+        self.project.run("resume")
         self._until(attend)
 
     def _answer(self, ask):
@@ -153,7 +154,10 @@ class Night:
         return {each["dispatch_id"] for each in self._asks()} | self._failed()
 
     def evidence(self):
+        """Gather what there is to judge. It pauses the fleet, so that the ledger and the API stand still."""
         project, spend = self.project, defaultdict(Counter)
+        project.run("pause")
+        self._until(project.at_rest)
         for row in project.receipts():
             if "token_usage" in row:
                 spend[row.get("session_id")].update(row["token_usage"])

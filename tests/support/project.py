@@ -124,6 +124,11 @@ class Project:
         terminals = self.status()["terminals"]
         return all(each["state"] == "idle" and not each["rotation_due"] for each in terminals)
 
+    def settle(self):
+        """Wait until no agent will make another request. Unpaused, an idle one may yet be rotated early."""
+        self.run("pause")
+        self.until(self.at_rest)
+
     def sit_at(self, name="T1"):
         """Attach as a person does. What is written to the returned file is typed."""
         keyboard, terminal = pty.openpty()
