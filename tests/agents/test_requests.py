@@ -144,6 +144,28 @@ def test_a_dialog_that_is_drawn_before_its_hook_reports_is_not_yet_an_unknown_on
     assert not claude.requests.expects_change
 
 
+def test_a_dialog_that_is_drawn_while_the_hook_decides_is_listed_only_if_it_stays(claude):
+    screen = " Bash command\n╌╌╌\n make\n╌╌╌\n Do you want to proceed?\n ❯ 1. Yes\n   2. No\n"
+    claude.ask("make", "c1")
+
+    assert claude.look(screen, seconds=1) == ()
+    assert claude.requests.expects_change
+    assert [each.answerable for each in claude.look()] == [True]
+
+
+@pytest.mark.parametrize(("seconds_shown", "still_open"), [(0.4, ["ls", "make"]), (3, ["make"])])
+def test_a_dialog_that_is_replaced_too_soon_to_have_been_answered_stays_open(
+    codex, seconds_shown, still_open
+):
+    codex.ask("ls", "c1")
+    codex.ask("make", "c2")
+    codex.look(dialog("ls"))
+
+    codex.look(dialog("make"), seconds=seconds_shown)
+
+    assert [each.text for each in codex.look(seconds=10)] == still_open
+
+
 def waiting_hook(terminal, **payload):
     command = terminal.launch_dir.command("PermissionRequest", waits=True)
     hook = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
@@ -156,11 +178,9 @@ def waiting_hook(terminal, **payload):
 def test_each_waiting_hook_gets_only_its_own_reply_whole_and_after_a_restart(claude):
     words = 'No: "é" \\n 100%s\n' * 6000
     with waiting_hook(claude) as first:
-        while not any(map(claude.launch_dir.is_waiting, names(claude))):
-            pass
+        wait_for_hooks(claude, 1)
         with waiting_hook(claude) as second:
-            while sum(map(claude.launch_dir.is_waiting, names(claude))) < 2:
-                pass
+            wait_for_hooks(claude, 2)
             requests = claude.look("a dialog", seconds=60)
             claude.restart()
             assert claude.look() == requests
@@ -172,6 +192,11 @@ def test_each_waiting_hook_gets_only_its_own_reply_whole_and_after_a_restart(cla
         claude.look(seconds=10)
         assert first.stdout.read() == ""
     assert names(claude) == []
+
+
+def wait_for_hooks(terminal, count):
+    while sum(map(terminal.launch_dir.is_waiting, names(terminal))) < count:
+        time.sleep(0.01)
 
 
 def names(terminal):

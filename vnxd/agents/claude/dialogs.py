@@ -18,6 +18,8 @@ _OVERWRITTEN_BYTES = 2**20
 
 
 class ClaudeDialogs(Dialogs):
+    hook_waits = True
+
     def asked(self, payload: Payload, earlier: Iterable[Payload]) -> Asked:
         call = dialogs.call_in(payload, earlier)
         if call.tool == "AskUserQuestion":

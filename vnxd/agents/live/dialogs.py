@@ -67,6 +67,8 @@ class Dialogs(ABC):
     asking_event = "PermissionRequest"
     question_tool: str | None = None
     """A tool whose dialog no hook announces."""
+    hook_waits = False
+    """The asking event's hook waits for an answer, and its `reply` gives it."""
 
     @abstractmethod
     def asked(self, payload: Payload, earlier: Iterable[Payload]) -> Asked | None:

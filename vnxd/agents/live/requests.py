@@ -131,9 +131,7 @@ class Requests:
             each for each in pending if self._screen and self._screen_at > each.at and not each.abandoned
         ]
         fitting = [each for each in drawn if self._dialogs.shows(self._screen, each.asked)]
-        shown = fitting[0] if len(fitting) == 1 else None
-        if shown is not self._shown:
-            self._shown, self._shown_at = shown, now
+        self._note_shown(fitting[0] if len(fitting) == 1 else None, now)
         for each in list(pending):
             if each.id in self._hooked:
                 self._follow_hooked(each, now, in_dialog)
@@ -152,6 +150,17 @@ class Requests:
             each.given_at = each.given_at if end or each.gone_at else None
             self._settle(each, end, SettledBy.NOBODY)
 
+    def _note_shown(self, shown: Pending | None, now: float) -> None:
+        """Note whose dialog is in front. One that is replaced too soon for an answer now waits behind.
+
+        Of parallel calls, Gemini may draw the second's dialog over the first's.
+        """
+        if shown is self._shown:
+            return
+        if shown and self._shown and now - self._shown_at < DEAF_SECONDS:
+            self._shown.seen = False
+        self._shown, self._shown_at = shown, now
+
     def _follow_hooked(self, each: Pending, now: float, in_dialog: bool) -> None:
         waits = (in_dialog or each.aside) and not each.abandoned
         each.listed |= waits and now - each.at >= OTHER_HOOK_SECONDS
@@ -164,7 +173,10 @@ class Requests:
         each.ambiguous |= fits and len(fitting) > 1
         unknown = in_dialog and not fitting
         each.unmatched_at = each.unmatched_at or now if unknown else None
-        if fits or (each.unmatched_at and now - each.unmatched_at >= DRAW_SECONDS and not self._hooked):
+        # Claude Code draws the dialog while the hook runs, which may yet decide or begin to wait.
+        deciding = self._dialogs.hook_waits and now - each.at < DRAW_SECONDS
+        long_unknown = each.unmatched_at and now - each.unmatched_at >= DRAW_SECONDS and not self._hooked
+        if (fits and not deciding) or long_unknown:
             each.listed = each.seen = True
         gone = not in_dialog or each.abandoned or (each.seen and bool(fitting) and not fits)
         each.gone_at = each.gone_at or now if gone and each.listed else None
