@@ -59,6 +59,8 @@ def session(tmp_path):
         (["grep -rn sleep src"], 6),
         (["tail build.log"], 6),
         ([("Read", {"file_path": "/repo/a.py"})], 6),
+        ([("mcp__apollo__query", {"query": "{ users }"})], 6),
+        ([("mcp__pollinations__draw", {"prompt": "a cat"})], 6),
         (["make", "cat Makefile"], 7),
         (["make", "cat Makefile", "ls", "git status"], 13),
     ],
@@ -105,6 +107,8 @@ def test_results_that_say_something_new_are_progress(session, output):
         ["cd app && gh pr checks"],
         ["kubectl get pods"],
         [("TaskOutput", {"task_id": "b1"})],
+        [("ScheduleWakeup", {"delaySeconds": 60})],
+        [("mcp__ci__pollBuild", {"id": 3})],
         [("write_stdin", {"session_id": 3, "chars": ""})],
     ],
 )

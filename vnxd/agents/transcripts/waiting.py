@@ -6,9 +6,10 @@ from vnxd.agents.transcripts import tools
 from vnxd.agents.transcripts.trace import Called, Returned
 
 _WAITING_TOOL = re.compile(
-    r"wait|sleep|poll|monitor|wakeup|background|^(bash|task|agent)output|^write_stdin|(check|run|job)s?_status",
-    re.I,
+    r"(?<![a-z])(a?wait|sleep|poll|monitor|wakeup|background|(check|run|job)s?_status)(ing|e?s)?(?![a-z])"
+    r"|^(bash|task|agent)_?output|^write_stdin"
 )
+_NEXT_WORD = re.compile("(?<=[a-z])(?=[A-Z])")
 _WAITING_COMMAND = re.compile(
     r"""
     (?: ^ | [;&|({\n] | \b(?:do|then|if|while|until|sudo|timeout\ \S+)\s | -l?c\ ['"] | cmd"?:\ ?["'] )
@@ -51,7 +52,8 @@ def runs_commands(call: Called) -> bool:
 
 def waits(call: Called, result: Returned, *, has_job: bool) -> bool:
     """Return whether the call lets time pass, or looks at something that changes by itself."""
-    if _WAITING_TOOL.search(call.name) or (runs_commands(call) and _WAITING_COMMAND.search(call.subject)):
+    name = _NEXT_WORD.sub("_", call.name).lower()
+    if _WAITING_TOOL.search(name) or (runs_commands(call) and _WAITING_COMMAND.search(call.subject)):
         return True
     if has_job and _LOOKS_AT_JOB.search(call.subject):
         return True
