@@ -103,6 +103,7 @@ def test_each_entry_gets_the_first_category_that_matches(parts, expected):
         ("find . -name x -delete", False, "", False),
         ("git commit -m 'rm a'", False, "", False),
         ("cat > a <<'EOF'\nrm b > c\nEOF\ntouch d", False, "a d", False),
+        ("cat > a <<< word\ntouch d", False, "a d", False),
         ("make | tee -a a && cp x b; mv c d", False, "a b c d", False),
         ("sed -i -e s/a/b/ -e s/c/d/ a b", False, "a b", False),
         ("sed -i '' s/a/b/ a; perl -pi -e 's/x/y/' b", False, "a b", False),

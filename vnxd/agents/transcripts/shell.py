@@ -11,7 +11,7 @@ from vnxd.agents.transcripts.trace import Read
 
 _LONGEST = 4000
 _HERE_DOCUMENT = re.compile(
-    r"""<<-?[ \t]*['"\\]?(\w++)['"]?+([^\n]*+)(?:\n.*?(?:^\t*+\1$|\Z)|\Z)""", re.S | re.M
+    r"""(?<!<)<<-?[ \t]*['"\\]?(\w++)['"]?+([^\n]*+)(?:\n.*?(?:^\t*+\1$|\Z)|\Z)""", re.S | re.M
 )
 _TOKEN = re.compile(
     r"""#[^\n]*|(\d?>&[\d-]|[\d&]?>>?|&&|\|\||[|;&\n()<])"""
