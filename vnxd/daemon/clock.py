@@ -18,9 +18,10 @@ class Clock:
         self._offset = time.time() - awake.now()
 
     def now(self) -> Instant:
-        return Instant(
-            steady=awake.now() + self._offset, utc=time.time(), utc_offset=time.localtime().tm_gmtoff
-        )
+        steady, utc = awake.now() + self._offset, time.time()
+        offset = time.localtime(utc).tm_gmtoff
+        offset_at_midnight = time.localtime(utc - (utc + offset) % 86400).tm_gmtoff
+        return Instant(steady, utc, utc_offset=offset, put_forward=offset - offset_at_midnight)
 
 
 class EventLoop(asyncio.SelectorEventLoop):

@@ -29,11 +29,18 @@ class Instant(Struct, frozen=True):
     utc: float
     utc_offset: int = 0
     """Of the local time, in seconds."""
+    put_forward: int = 0
+    """By how many seconds daylight saving has changed that offset since midnight."""
 
     @property
     def midnight(self) -> float:
         """When the local day began, in UTC."""
-        return (self.utc + self.utc_offset) // 86400 * 86400 - self.utc_offset
+        return self.next_midnight - 86400 + self.put_forward
+
+    @property
+    def next_midnight(self) -> float:
+        """When the local day will end, in UTC, unless the clocks change before then."""
+        return ((self.utc + self.utc_offset) // 86400 + 1) * 86400 - self.utc_offset
 
 
 class Usage(Struct, frozen=True):

@@ -22,7 +22,7 @@ def watch_day(decision: Decision) -> None:
     elif decision.fleet.over_budget and not over and all(counted):
         decision.record(r.BudgetRestored())
     elif over:
-        decision.due_or_wake(decision.now.steady + max(1.0, decision.now.midnight + 86400 - decision.now.utc))
+        decision.due_or_wake(decision.now.steady + max(1.0, decision.now.next_midnight - decision.now.utc))
 
 
 def enforce(decision: Decision, terminal: Terminal) -> None:
