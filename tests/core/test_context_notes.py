@@ -63,7 +63,11 @@ class TestOrchestrator:
         gated = world.wait("orchestrator_gated")
 
         assert gated.context_tokens == due_at
-        assert world.agents["T0"].guard.gate.path == world.terminal("T0")["gate_path"] == gated.handover_path
+        assert (
+            world.agents["T0"].hook_policy.gate.path
+            == world.terminal("T0")["gate_path"]
+            == gated.handover_path
+        )
         world.wait("rotation_completed")
         assert world.story("dispatch_susp", "dispatch_comp", "handover_req") == [
             "dispatch_completed",

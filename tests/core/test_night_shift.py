@@ -184,7 +184,7 @@ def test_it_waits_for_the_budget_and_loses_its_tools_when_it_spends_the_last(nig
     world = night(budget={"daily_tokens": 100_000})
     world.finish("job", says("failed"))
     world.wait("budget_exceeded")
-    assert world.agents["T0"].guard.tools is Tools.TIME_UP
+    assert world.agents["T0"].hook_policy.tools is Tools.TIME_UP
 
     world = night(budget={"daily_tokens": 100_000}, shift={"gather": "10m"})
     world.finish("job", says("failed"))

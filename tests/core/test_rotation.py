@@ -224,7 +224,7 @@ def test_outside_auto_mode_nothing_is_forced_or_vetoed(fleet, mode, story):
     world.fill("T1", 160_000)
     world.finish("more")
     assert world.story("context", "handover", "rotation") == story
-    assert not world.agents["T1"].guard.veto_compaction
+    assert not world.agents["T1"].hook_policy.veto_compaction
     world.command("rotate", "T1")
     world.wait("rotation_completed")
 

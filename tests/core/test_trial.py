@@ -15,7 +15,7 @@ CONTROL = {"control_pct": 100}
 def test_without_the_setting_nothing_is_drawn(fleet):
     world = fleet(1)
     assert world.wait("session_started").arm is None
-    assert world.agents["T1"].guard.veto_compaction
+    assert world.agents["T1"].hook_policy.veto_compaction
 
 
 def test_a_control_session_is_not_rotated_for_its_size_and_may_compact(fleet):
@@ -26,7 +26,7 @@ def test_a_control_session_is_not_rotated_for_its_size_and_may_compact(fleet):
     )
     world.run(3600)
     assert world.story("handover", "rotation") == []
-    assert not world.agents["T1"].guard.veto_compaction
+    assert not world.agents["T1"].hook_policy.veto_compaction
     assert (world.terminal()["arm"], world.terminal()["rotation_due"]) == ("control", None)
 
 

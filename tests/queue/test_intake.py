@@ -115,7 +115,7 @@ def test_a_claim_found_after_a_crash_proposes_the_same_receipt(home):
     (home.queue / "a.md").write_text("---\nid: mine\n---\nx")
     first = examine(home, intake.claim(home, home.queue / "a.md"))
     assert isinstance(first[0], DispatchQueued)
-    assert [examine(home, claimed) for claimed in intake.leftovers(home)] == [first]
+    assert [examine(home, claimed) for claimed in intake.claimed_files(home)] == [first]
 
 
 def test_a_file_of_several_is_accepted_whole_or_refused_whole(home):

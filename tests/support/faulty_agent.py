@@ -85,13 +85,13 @@ class FaultyAgent(Asking, VirtualAgent):
 
     def _repeat(self, *, deaf):
         """Make the same call again, until a note or a denial stops that, or `MOST_REPEATS` is passed."""
-        guard, self.repeats = self._current_guard(), self.repeats + 1
-        notes = [each for each in guard.notes if each.topic == "loop"] if guard else []
+        hook_policy, self.repeats = self._current_hook_policy(), self.repeats + 1
+        notes = [each for each in hook_policy.notes if each.topic == "loop"] if hook_policy else []
         self.world.notes += notes
         self.session.heard |= {each.key for each in notes}
-        if guard and guard.tools is not Tools.FREE:
+        if hook_policy and hook_policy.tools is not Tools.FREE:
             self.repeats = 0
-            self._denied(guard)
+            self._denied(hook_policy)
         elif (notes and not deaf) or self.repeats > MOST_REPEATS:
             self.repeats = 0
             self._later(0, self._step)
@@ -117,8 +117,12 @@ class FaultyAgent(Asking, VirtualAgent):
             self.world.heard.setdefault((self.session.id, self.session.task[0]), []).extend(texts)
 
     def _take_offer(self):
-        guard = self._current_guard()
-        offered = guard.offer.words if guard and guard.offer and not guard.offer.beside_prompt else ()
+        hook_policy = self._current_hook_policy()
+        offered = (
+            hook_policy.offer.words
+            if hook_policy and hook_policy.offer and not hook_policy.offer.beside_prompt
+            else ()
+        )
         self._hear([each.text for each in offered if each.id not in self.from_hooks])
         self.from_hooks |= {each.id for each in offered}
 
@@ -161,7 +165,7 @@ class FaultyAgent(Asking, VirtualAgent):
         self.waiting_since = None
         if order.purpose is not Purpose.CLEAR:
             world.prompts.append(order)
-            world.notes += guard.notes if (guard := self._current_guard()) else ()
+            world.notes += hook_policy.notes if (hook_policy := self._current_hook_policy()) else ()
         super().submit()
         if order.purpose is Purpose.DISPATCH:
             world.heard.pop((self.session.id, order.dispatch_id), None)
@@ -217,8 +221,8 @@ class FaultyAgent(Asking, VirtualAgent):
             messages = work.final_messages
             self.world.last_words[session.task] = said = messages.pop(0) if len(messages) > 1 else messages[0]
             self._end_turn(Outcome.ANSWERED, said)
-        elif (guard := self._current_guard()) and guard.tools is not Tools.FREE:
-            self._denied(guard)
+        elif (hook_policy := self._current_hook_policy()) and hook_policy.tools is not Tools.FREE:
+            self._denied(hook_policy)
         elif self.undecided(done + 1):
             self.ask(done + 1)
         else:
@@ -237,13 +241,13 @@ class FaultyAgent(Asking, VirtualAgent):
         self.request(self._work().tokens_per_step)
         self._later(0.01, self._step)
 
-    def _react_to_denial(self, guard):
+    def _react_to_denial(self, hook_policy):
         stubborn = self._work().manner == "stubborn"
-        if guard.request and not stubborn:
-            self._hand_over(guard.request.path, mending=False)
+        if hook_policy.request and not stubborn:
+            self._hand_over(hook_policy.request.path, mending=False)
         else:
             self._later(
-                1, partial(self._hear_time_up, stubborn) if guard.tools is Tools.TIME_UP else self._step
+                1, partial(self._hear_time_up, stubborn) if hook_policy.tools is Tools.TIME_UP else self._step
             )
 
     def _hear_time_up(self, stubborn):

@@ -88,7 +88,7 @@ class FaultyWorld(World):
     def kill(self, *, restart=True):
         self.state = None
         for agent in self.agents.values():
-            agent.guard = None
+            agent.hook_policy = None
         if restart:
             self.later(self.downtime(), self.start)
 

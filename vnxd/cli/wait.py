@@ -53,16 +53,16 @@ def wait(
     home = find_home()
     waiter, over = wait_for(home, ids, timeout, say, from_now=from_now)
     ended = {name: found for name, found in waiter.states.items() if found[0] != "open"}
-    standings = waiter.landings.standings(ended)
+    landings = waiter.landings.statuses(ended)
     if as_json:
-        print_json([_as_json(name, *found, standings.get(name, {})) for name, found in ended.items()])
+        print_json([_as_json(name, *found, landings.get(name, {})) for name, found in ended.items()])
     elif len(ids) == 1 and ended and (message := waiter.result(ids[0])):
         click.echo(visible(message).rstrip())
-    _describe(waiter, ended, standings)
+    _describe(waiter, ended, landings)
     completed = [row for state, row in ended.values() if state == "completed"]
     objections = [
         *_objections(completed, allow_check_errors=allow_check_errors, allow_kept=allow_kept),
-        *(_landing_objections(waiter, ended, standings) if over else ()),
+        *(_landing_objections(waiter, ended, landings) if over else ()),
     ]
     for objection in objections:
         say(visible(objection))
@@ -72,8 +72,8 @@ def wait(
     sys.exit(124 if not over else 1 if objections or 1 in codes else max(codes, default=0))
 
 
-def _as_json(name: str, state: str, receipt: Row, standing: Row) -> Row:
-    return {"dispatch_id": name, "state": state, "receipt": receipt, "landing": standing.get("landing")}
+def _as_json(name: str, state: str, receipt: Row, status: Row) -> Row:
+    return {"dispatch_id": name, "state": state, "receipt": receipt, "landing": status.get("landing")}
 
 
 def _objections(completed: list[Row], *, allow_check_errors: bool, allow_kept: bool) -> Iterator[str]:
@@ -86,8 +86,8 @@ def _objections(completed: list[Row], *, allow_check_errors: bool, allow_kept: b
         yield "That is no success, as some work is not on its branch. Look at it, or pass --allow-kept."
 
 
-def _landing_objections(waiter: Waiter, ended: Ended, standings: dict[str, Row]) -> Iterator[str]:
-    if names := waiter.landings.unlanded(ended, standings):
+def _landing_objections(waiter: Waiter, ended: Ended, landings: dict[str, Row]) -> Iterator[str]:
+    if names := waiter.landings.unlanded(ended, landings):
         verb = "have" if names[1:] else "has"
         yield f"That is no success, as {one_line(', '.join(names), 200)} {verb} not landed."
     for branch in waiter.landings.unmoved:
@@ -95,9 +95,9 @@ def _landing_objections(waiter: Waiter, ended: Ended, standings: dict[str, Row])
             yield f"That is no success, as landing on {branch.name} has stopped: {branch.stopped.detail}"
 
 
-def _describe(waiter: Waiter, ended: Ended, standings: dict[str, Row]) -> None:
+def _describe(waiter: Waiter, ended: Ended, landings: dict[str, Row]) -> None:
     """Say how each dispatch ended, and how its landing stands. Of many successes, the last are named."""
-    unlanded = dict.fromkeys(waiter.landings.unlanded(ended, standings))
+    unlanded = dict.fromkeys(waiter.landings.unlanded(ended, landings))
     plain = [
         name
         for name, (state, row) in ended.items()
@@ -116,10 +116,10 @@ def _describe(waiter: Waiter, ended: Ended, standings: dict[str, Row]) -> None:
             [one_line(each, 400) for each in waiter.check_errors(name, row)] if broken - explained else []
         )
         explained |= broken
-        where = whereabouts(row | standings.get(name, {}), completed=state == "completed")
+        where = whereabouts(row | landings.get(name, {}), completed=state == "completed")
         for line in (*caveats(row), *reasons, *where):
             say(f"  {visible(line)}")
     for name in (each for each in unlanded if each not in ended):
         say(f"{visible(name)} has not landed")
-        for line in landing.sentences(name, standings[name]):
+        for line in landing.sentences(name, landings[name]):
             say(f"  {visible(line)}")

@@ -8,7 +8,7 @@ from vnxd.core.model.status import LandedBranch, LandingEntry, LandingStatus
 from vnxd.host import control
 from vnxd.host.paths import Home
 from vnxd.host.requests import GetStatus
-from vnxd.insight.landing import standing
+from vnxd.insight import landing
 from vnxd.ledger.index import Index
 from vnxd.ledger.reader import Row
 
@@ -74,10 +74,10 @@ class Landings:
             if row and row.get("seq", 0) > endings[name].get("seq", 0)
         }
 
-    def standings(self, states: Mapping[str, tuple[str, Row]]) -> dict[str, Row]:
+    def statuses(self, states: Mapping[str, tuple[str, Row]]) -> dict[str, Row]:
         """Say how each landing stands, in the fields that `vnxd show --json` has for that."""
         endings = {name: row for name, (state, row) in states.items() if _is_its_own(state, row)}
-        found = {name: standing(row) for name, row in self._latest(endings).items()}
+        found = {name: landing.status(row) for name, row in self._latest(endings).items()}
         for entry in self._entries:  # The daemon also knows why one that is only queued cannot go on.
             why = entry.reason
             found[entry.landing_id] = {
@@ -87,11 +87,11 @@ class Landings:
             }
         return found
 
-    def unlanded(self, states: Mapping[str, tuple[str, Row]], standings: Mapping[str, Row]) -> list[str]:
+    def unlanded(self, states: Mapping[str, tuple[str, Row]], statuses: Mapping[str, Row]) -> list[str]:
         """List the landings that it answers for, and that have not landed."""
         own = (name for name, (state, row) in states.items() if _is_its_own(state, row) and row.get("lands"))
         names = dict.fromkeys((*own, *(each.landing_id for each in self._entries)))
-        return [name for name in names if standings.get(name, {}).get("landing") != LandingState.LANDED]
+        return [name for name in names if statuses.get(name, {}).get("landing") != LandingState.LANDED]
 
     @property
     def unmoved(self) -> list[LandedBranch]:

@@ -86,7 +86,7 @@ TERMINAL_RULES = (
     # What follows for the process and the worktree.
     process.supervise,
     repairs.end_held,
-    workspace.commit_leftovers,
+    workspace.commit_unfinished,
     process.retire,
     process.end_timers,
     stopping.end_agent,

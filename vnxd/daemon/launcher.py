@@ -107,10 +107,10 @@ def launch_specs(home: Home, settings: Settings) -> list[LaunchSpec]:
     lanes run.
     """
     found = [launch_spec(home, settings, name) for name in settings.names]
-    standing = {each.settings.provider for each in found}
+    permanent = {each.settings.provider for each in found}
     named = {settings.of(name).agent.provider for name in (*settings.terminals, *[""] * (not found))}
     named |= settings.review_agents.keys()
-    return found + [launch_spec(home, settings, "S1", provider=name) for name in sorted(named - standing)]
+    return found + [launch_spec(home, settings, "S1", provider=name) for name in sorted(named - permanent)]
 
 
 def marker(home: Home, terminal: str, launch: int) -> str:

@@ -72,7 +72,7 @@ class QueueReader:
         if _names_predecessors(batch):
             waiting = [path for path, _ in scan.candidates(self._home.queue)]
             coming = {
-                scan.stem(path) for path in (*waiting, *intake.leftovers(self._home)) if path not in batch
+                scan.stem(path) for path in (*waiting, *intake.claimed_files(self._home)) if path not in batch
             }
         return Arrived(archive.bind(proposals, coming))
 
@@ -86,7 +86,7 @@ class QueueReader:
         home.queue.mkdir(mode=0o700, exist_ok=True)
         with contextlib.suppress(OSError):
             home.link()
-        claimed, wait = intake.leftovers(home)[:BATCH], 0.0
+        claimed, wait = intake.claimed_files(home)[:BATCH], 0.0
         if not claimed:
             ready, next_in = scan.finished(home.queue, time.time(), BATCH)
             for path in ready:

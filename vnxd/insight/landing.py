@@ -13,7 +13,7 @@ _UNDER_WAY = {
 }
 
 
-def standing(row: Row | None) -> Row:
+def status(row: Row | None) -> Row:
     """Return what the last receipt of a landing says of it. With no receipt, every field is null."""
     row = row or {}
     state = LANDING.after_row(row) if row else None
@@ -28,7 +28,7 @@ def standing(row: Row | None) -> Row:
 
 
 def sentences(name: str, facts: Row) -> list[str]:
-    """Word a `standing`, with what a person can do next. `merged` says whether the base has the work."""
+    """Word a `status`, with what a person can do next. `merged` says whether the base has the work."""
     state, reason, detail = facts["landing"], facts.get("landing_reason"), facts.get("landing_detail")
     base = facts.get("base_branch")
     if state != LandingState.LANDED:

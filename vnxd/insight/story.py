@@ -163,7 +163,7 @@ def story(home: Home, dispatch_id: str, shared: Row | None = None) -> dict[str, 
     own = [row for row in rows if not LANDING.after_row(row) or row["event_type"] == "dispatch_retried"]
     for row in own if rows[0]["event_type"] != "review_opened" else ():  # A reviewer's branch is not kept.
         place |= {key: row[key] for key in place if row.get(key)}
-    place |= landing.standing(next(filter(LANDING.after_row, reversed(rows)), None))
+    place |= landing.status(next(filter(LANDING.after_row, reversed(rows)), None))
     place |= {key: latest[key] for key in ("elsewhere", "remote", "remote_branch") if key in latest}
     if latest.get("elsewhere") and latest.get("dispatch_usage"):
         usage = Counter(latest["dispatch_usage"])

@@ -47,7 +47,7 @@ def claim(home: Home, path: Path) -> Path | None:
     return None
 
 
-def leftovers(home: Home) -> list[Path]:
+def claimed_files(home: Home) -> list[Path]:
     """List the files that were claimed and not put away, the oldest first."""
     found = []
     for directory in sorted(home.intake.glob("*/")):

@@ -45,11 +45,11 @@ class ReliableAgent(VirtualAgent):
     world: "MeasuredWorld"
 
     def _step(self) -> None:
-        session, work, guard = self.session, self._work(), self._current_guard()
+        session, work, hook_policy = self.session, self._work(), self._current_hook_policy()
         assert session
         assert session.task
-        if guard and guard.tools is not Tools.FREE:
-            self._denied(guard)
+        if hook_policy and hook_policy.tools is not Tools.FREE:
+            self._denied(hook_policy)
             return
         if session.context_tokens is None:
             self.request(0)

@@ -91,7 +91,7 @@ class VirtualAgent(ABC):
         self.adopted_by: object = None
         self.reported = 0
         """The number of cleared sessions that the current daemon has been told of."""
-        self.guard: HookPolicy | None = None
+        self.hook_policy: HookPolicy | None = None
         self.box: Deliver | None = None
         self.obstacle: Reason | None = None
         self._progress = 0
@@ -153,8 +153,8 @@ class VirtualAgent(ABC):
         session = self.session
         session.acknowledged, session.turn = (*session.acknowledged[-7:], delivery.ref), None
         self.activity = Activity.BUSY
-        if (guard := self._current_guard()) and guard.notes:
-            session.heard |= {note.key for note in guard.notes}
+        if (hook_policy := self._current_hook_policy()) and hook_policy.notes:
+            session.heard |= {note.key for note in hook_policy.notes}
         session.words |= {each.id for each in delivery.words}
         if delivery.handover_path:
             session.inherited |= self.world.handovers[delivery.handover_path]
@@ -197,19 +197,22 @@ class VirtualAgent(ABC):
     def _step(self) -> None:
         """Do the next piece of the task, or end the turn."""
 
-    def _current_guard(self) -> HookPolicy | None:
-        current = self.guard and self.session and self.guard.session_id == self.session.id
-        return self.guard if current else None
+    def _current_hook_policy(self) -> HookPolicy | None:
+        current = self.hook_policy and self.session and self.hook_policy.session_id == self.session.id
+        return self.hook_policy if current else None
 
-    def _denied(self, guard: HookPolicy) -> None:
+    def _denied(self, hook_policy: HookPolicy) -> None:
         assert self.session
-        if guard.request:
-            self.session.told, self.session.denials = guard.request.rotation_id, self.session.denials + 1
-        self._react_to_denial(guard)
+        if hook_policy.request:
+            self.session.told, self.session.denials = (
+                hook_policy.request.rotation_id,
+                self.session.denials + 1,
+            )
+        self._react_to_denial(hook_policy)
 
-    def _react_to_denial(self, guard: HookPolicy) -> None:
-        if guard.request:
-            self._hand_over(guard.request.path, mending=False)
+    def _react_to_denial(self, hook_policy: HookPolicy) -> None:
+        if hook_policy.request:
+            self._hand_over(hook_policy.request.path, mending=False)
         else:
             self._later(1, self._step)
 

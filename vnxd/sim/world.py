@@ -122,7 +122,7 @@ class World(Environment):
     def _perform(self, effect: effects.Effect) -> None:
         match effect:
             case HookPolicy():
-                self.agents[effect.terminal].guard = effect
+                self.agents[effect.terminal].hook_policy = effect
             case effects.Launch(terminal, launch):
                 self.agents[terminal] = self.agent_type(self, terminal, launch)
                 self.agents[terminal].adopted_by = self.state

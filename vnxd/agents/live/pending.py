@@ -19,7 +19,7 @@ class Pending(Struct):
     at: float
     asked: Asked
     answers: list[Answer | None]
-    aside: bool = False
+    of_helper: bool = False
     """It is a subagent's or a teammate's, whose dialog does not open while the hook waits."""
     listed: bool = False
     """It is known to wait for a person."""

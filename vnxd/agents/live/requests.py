@@ -76,7 +76,7 @@ class Requests:
             self._open(offset, event, other_process)
         elif event.name in _TURN_ENDS and not other_process:
             for each in self._stored.pending:
-                each.abandoned |= not each.aside
+                each.abandoned |= not each.of_helper
 
     def _open(self, offset: int, event: Event, other_process: bool = False) -> None:
         # The next daemon reads the journal again, and must not take an earlier turn's end for this one's.
@@ -86,12 +86,14 @@ class Requests:
         if names_a_call and (asked := self._dialogs.asked(payload, self._unclaimed_calls())):
             launch = self._launch_dir.path
             request_id = f"{launch.parent.name}-{launch.name}-{offset}"
-            aside = other_process or "agent_id" in payload
+            of_helper = other_process or "agent_id" in payload
             answers: list[Answer | None] = [None] * max(1, len(asked.questions))
             for each in self._stored.pending:  # One that has left the screen is not the new one.
                 each.abandoned |= each.gone_at is not None and each.seen
             if request_id not in (each.id for each in self._stored.pending):
-                self._stored.pending.append(Pending(request_id, event.file.name, at, asked, answers, aside))
+                self._stored.pending.append(
+                    Pending(request_id, event.file.name, at, asked, answers, of_helper)
+                )
 
     def _unclaimed_calls(self) -> Iterator[Payload]:
         claimed = {each.asked.call.id for each in self._stored.pending} - {None}
@@ -162,9 +164,9 @@ class Requests:
         self._shown, self._shown_at = shown, now
 
     def _follow_hooked(self, each: Pending, now: float, in_dialog: bool) -> None:
-        waits = (in_dialog or each.aside) and not each.abandoned
+        waits = (in_dialog or each.of_helper) and not each.abandoned
         each.listed |= waits and now - each.at >= OTHER_HOOK_SECONDS
-        each.seen |= each.listed and not each.aside
+        each.seen |= each.listed and not each.of_helper
         each.gone_at = None if waits or not each.listed else each.gone_at or now
 
     def _follow_on_screen(self, each: Pending, now: float, in_dialog: bool, fitting: list[Pending]) -> None:
@@ -223,7 +225,9 @@ class Requests:
 
     @property
     def holds_a_dialog_back(self) -> bool:
-        return any(each.listed and each.aside and each.id in self._hooked for each in self._stored.pending)
+        return any(
+            each.listed and each.of_helper and each.id in self._hooked for each in self._stored.pending
+        )
 
     def refused_calls(self, ends: Sequence[CallEnd]) -> tuple[RefusedCall, ...]:
         refused = {end.call.id or "": end for end in ends if end.unasked}
@@ -245,7 +249,7 @@ class Requests:
     def open_held_dialogs(self) -> None:
         """End the hooks that keep a dialog from a person who has come to the terminal."""
         for each in self._stored.pending:
-            if each.aside and each.id in self._hooked:
+            if each.of_helper and each.id in self._hooked:
                 self._launch_dir.reply(each.event, None)
 
     def ending(self, request_id: str) -> Settlement | None:

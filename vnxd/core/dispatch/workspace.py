@@ -105,7 +105,7 @@ def commit(decision: Decision, terminal: Terminal) -> None:
         )
 
 
-def commit_leftovers(decision: Decision, terminal: Terminal) -> None:
+def commit_unfinished(decision: Decision, terminal: Terminal) -> None:
     """Commit the work of a dispatch that has left the terminal without an ending, as a held one does."""
     if terminal.checked_out and not terminal.dispatch_id and terminal.ready:
         commit(decision, terminal)

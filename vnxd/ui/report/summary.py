@@ -48,7 +48,7 @@ def remedy(concern: Concern) -> str:
 def opening(statistics: Statistics) -> list[str]:
     paragraphs = [f"{_work(statistics)} {_rotations(statistics)}", landing(statistics), _scores(statistics)]
     paragraphs.append(trial.finding(statistics.trial))
-    return [*filter(None, paragraphs), *_standing(statistics)]
+    return [*filter(None, paragraphs), *_still_stuck(statistics)]
 
 
 def landing(statistics: Statistics) -> str:
@@ -71,7 +71,7 @@ def landing(statistics: Statistics) -> str:
     return " ".join(said)
 
 
-def _standing(statistics: Statistics) -> list[str]:
+def _still_stuck(statistics: Statistics) -> list[str]:
     stuck = [headline(each) for each in statistics.attention if each.kind in ONGOING]
     return [f"As the ledger ends, {words.listed(stuck)}."] if stuck else []
 
