@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from vnxd.host.text import decode
 from vnxd.queue import fields, formats
 from vnxd.queue.fields import BadDispatch, Draft
 
@@ -51,6 +52,8 @@ def test_an_ordinary_file_reads_like_a_clean_one(data):
     [
         "Fix café",
         "ID3 tags are lost",
+        "GIF89a files fail",
+        "[[DONE]]",
         "Ändern: größer",
         "It’s €5 — “cheap”",
         "Why?\n" + "\x1b[31mFAILED\x1b(B\x1b[m café\x07\n" * 50 + "end",
@@ -67,6 +70,26 @@ def test_short_long_and_coloured_texts_read_the_same_in_every_encoding(text, enc
 @pytest.mark.parametrize("text", ["é", "Où", "µs", "aÇ"])
 def test_a_word_alone_is_read_as_windows_1252(text):
     assert formats.parse("a.md", text.encode("cp1252")) == [Draft(instruction=text)]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "café".encode("utf-8-sig")[:-1],
+        "café".encode("utf-16")[:-1],
+        "、です".encode("shift-jis"),
+        b"one\0two",
+    ],
+    ids=["cut-off UTF-8", "cut-off UTF-16", "Shift JIS", "binary"],
+)
+def test_bytes_that_are_no_text_in_those_encodings_are_refused_and_not_guessed_at(data):
+    with pytest.raises(ValueError, match="save it as UTF-8"):
+        decode(data)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_an_empty_file_has_no_text(encoding):
+    assert decode("".encode(encoding)) == ""
 
 
 def test_json_and_yaml_have_the_text_under_instruction():
