@@ -10,7 +10,7 @@ from vnxd.host.paths import Home
 from vnxd.insight.conversations import Copy, Progress, Session
 
 log = structlog.get_logger()
-POLL_SECONDS = 1.0
+POLL_SECONDS = 2.0
 RETRY_SECONDS = 60.0
 
 
