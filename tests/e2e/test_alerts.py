@@ -86,6 +86,7 @@ def test_the_clis_own_cost_stops_a_turn_that_would_never_end(either):
     assert 0.2 <= either.receipt("dispatch_held", reason="dispatch_budget")["cost_usd"] < 0.4
 
 
+@pytest.mark.slow
 def test_a_test_alert_says_which_destination_failed_and_a_bad_url_is_refused_unquoted(simulated, endpoint):
     simulated.configure(
         alerts={"urls": [f"json://127.0.0.1:{endpoint.server_port}"], "command": "echo no; false"}

@@ -83,8 +83,8 @@ def last_prompt(exchange):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["respawn", "clear"])
-@pytest.mark.slow_cases("clear")
 def test_a_long_dispatch_crosses_the_hard_limit_twice_with_its_role(claude, method):
     skill = claude.root / ".claude/skills/backend/SKILL.md"
     skill.parent.mkdir(parents=True)
@@ -158,6 +158,7 @@ class TestCompaction:
         assert claude.steps() == [f"step {number} of big" for number in range(1, 6)]
 
 
+@pytest.mark.slow
 def test_the_default_model_is_rotated_at_65_percent_of_400k(claude):
     claude.start(1, agent={"model": ""}, rotation={"floor_pct": 100})
     assert claude.finish("under", "sim: steps=1 tokens=235000")["context_used_pct"] == 63.7

@@ -128,6 +128,7 @@ def test_another_host_goes_on_from_the_handover_and_the_code_and_the_late_result
     assert "on the host beta" in alpha.run("show", "job").stdout
 
 
+@pytest.mark.slow
 def test_commands_reach_across_hosts_and_a_host_takes_only_what_fits_by_priority(server, make_project):
     desk = join(make_project("demo"), server, "desk", checks={"gpu": {"command": "true"}})
     desk.finish("mine", "sim: steps=0")

@@ -83,6 +83,7 @@ def test_the_mirror_gets_past_an_outsize_receipt_and_repeats_nothing_that_limits
     assert simulated.status()["cluster"]["troubles"] == []
 
 
+@pytest.mark.slow
 def test_a_retry_leaves_the_ending_to_be_recorded_and_old_records_are_pruned(server, simulated):
     join(simulated, server, "alpha", checks=gated(simulated.scratch))
     simulated.drop("job", "sim: steps=0", shared="yes", checks="gate")

@@ -4,9 +4,12 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.project import running
 
 
+@pytest.mark.slow
 def test_the_demo_shows_everything_says_that_it_is_simulated_and_cleans_up(simulated):
     temporary = simulated.scratch / "tmp"
     temporary.mkdir()

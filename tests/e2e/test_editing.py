@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.project import Project
 
 
@@ -62,6 +64,7 @@ def test_several_dispatches_are_steered_at_once_and_one_refusal_stops_no_other(s
     simulated.run("wait", "docs")
 
 
+@pytest.mark.slow
 def test_another_project_s_fleet_is_reached_with_c_and_listed_with_the_others(simulated):
     simulated.start(1)
     other = Project("demo", name="other")

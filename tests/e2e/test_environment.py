@@ -1,5 +1,7 @@
 """The user's environment on the real Claude Code: an editable install, and the values of `agent.env`."""
 
+import pytest
+
 from tests.support import editables
 from tests.support.clis import add_hook
 from tests.support.git import commit, repository
@@ -9,6 +11,7 @@ from vnxd.sim import model
 SECRET = "hunter2-very-secret"
 
 
+@pytest.mark.slow
 def test_agent_and_check_run_the_branchs_code_and_the_users_venv_keeps_their_checkout(claude):
     editables.write(repository(claude.root), editables.shop())
     commit(claude.root)

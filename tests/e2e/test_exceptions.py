@@ -93,6 +93,7 @@ def test_an_exception_in_every_launch_takes_that_terminal_down(simulated, place,
     assert simulated.finish("job", "sim: steps=0")["event_type"] == "dispatch_completed"
 
 
+@pytest.mark.slow
 def test_a_dispatch_goes_on_though_no_handover_can_ever_be_collected(simulated):
     start_with_fault(simulated, "prompts.handover.collect").touch()
     simulated.drop("job", "sim: steps=8 pace=0.3 log=steps", terminal="T1")

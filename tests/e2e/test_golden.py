@@ -41,6 +41,7 @@ def test_a_stored_home_opens_and_carries_on(simulated, golden):
     assert story["result"].startswith("Simulated 16 steps")
 
 
+@pytest.mark.slow
 def test_stored_asks_landings_conversations_and_imports_carry_on(simulated):
     restore(simulated, REPOSITORY / "ledger/v2")
     assert "Keep the old column for now." in simulated.run("log", "migrate").stdout

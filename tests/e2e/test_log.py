@@ -24,7 +24,7 @@ def texts(found, kind):
     return "\n".join(each["text"] for each in found if each["kind"] == kind)
 
 
-@pytest.mark.slow_cases("demo")
+@pytest.mark.slow
 def test_a_log_has_one_dispatch_over_all_its_sessions_and_outlasts_the_transcripts(project):
     project.start(rotation={"hard_pct": 40, "warn_pct": 35}, agent={"env": {"DB_PASSWORD": SECRET}})
     project.finish("before", "sim: steps=1 tokens=10")

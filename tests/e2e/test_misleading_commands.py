@@ -47,6 +47,7 @@ def test_a_bare_wait_answers_for_what_ended_before_it_was_called(simulated):
     simulated.run("wait", "--allow-check-errors")
 
 
+@pytest.mark.slow
 def test_the_settings_file_finds_the_daemon_from_any_directory(simulated):
     repository(simulated.root)
     simulated.start(1)

@@ -97,6 +97,7 @@ def test_after_the_tmux_server_dies_a_dispatch_resumes_from_a_fallback_handover(
     assert not any(map(running, family))
 
 
+@pytest.mark.slow
 def test_an_agent_that_cannot_start_goes_down_and_restart_brings_it_back(simulated):
     broken = simulated.root / "broken"
     broken.touch()

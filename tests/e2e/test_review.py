@@ -50,6 +50,7 @@ def scripted(turn):
     return respond
 
 
+@pytest.mark.slow
 def test_a_rejected_review_a_reviewer_that_meddles_and_a_cheat(claude):
     def turn(prompt):
         if "<diff>" in prompt and "+print(PRICE)" in prompt:

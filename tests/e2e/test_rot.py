@@ -172,6 +172,7 @@ def test_planted_rot_is_classified_exactly_and_a_compaction_and_a_handover_are_m
     assert "?? stray.txt" in rebuilt["Files Modified"]
 
 
+@pytest.mark.slow
 def test_a_rotation_by_the_rot_signal_records_the_share_and_what_the_handover_names(claude):
     (claude.root / "book.txt").write_text("".join(f"line {number}\n" for number in range(1500)))
     calls = [

@@ -108,6 +108,7 @@ def test_the_units_own_commands_notify_reload_and_restart_without_touching_the_a
     assert running(agent)
 
 
+@pytest.mark.slow
 def test_the_tmux_unit_leaves_terminals_that_were_started_by_hand_alone(project):
     _, tmux_unit = install(project)
     project.start()

@@ -59,6 +59,7 @@ def added(project):
     return [(each.get("kind", "tell"), each["detail"]) for each in project.receipts("instruction_added")]
 
 
+@pytest.mark.slow
 @only(REAL)
 def test_a_tell_is_in_three_successive_sessions_whose_handovers_omit_it(project):
     project.start(1, rotation={"hard_pct": 40, "cooldown": 0}, validation={"enabled": False})

@@ -7,6 +7,7 @@ import pytest
 from vnxd.host import files
 
 
+@pytest.mark.slow
 def test_the_ledgers_total_is_the_clis_own_though_no_dispatch_waits_for_it(claude):
     figures = claude.scratch / "figures"
     command = f"jq -c .cost >> {figures}"

@@ -18,6 +18,7 @@ FILES = {
 }
 
 
+@pytest.mark.slow
 @clis.only(["claude", "codex"])
 def test_its_file_passes_doctor_and_gets_work_verified_in_a_sandbox_with_no_dialog(project):
     (project.root / "test").mkdir()

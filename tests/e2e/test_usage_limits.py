@@ -35,8 +35,8 @@ def test_the_weekly_limits_menu_is_a_limit_and_its_dispatch_fails_over(make_proj
     assert blocks(project) == ["terminal_limited"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("terminal", "countdown"), [("T1", True), ("T0", False), ("T1", False)])
-@pytest.mark.slow_cases("T1-False", "T0-False")
 def test_a_limit_is_resumed_once_in_the_same_session_at_a_countdown_or_a_menu(claude, terminal, countdown):
     quota = subscribe(claude)
     restore_defaults(claude)

@@ -42,6 +42,7 @@ def test_four_workers_edit_one_file_at_once_and_the_users_checkout_is_untouched(
     assert "To merge it: git merge vnxd/a" in waited.stderr
 
 
+@pytest.mark.slow
 def test_a_chain_sees_its_predecessors_commits_across_a_rotation_in_mid_dispatch(claude):
     repository(claude.root)
     claude.start(2)
@@ -62,8 +63,8 @@ def test_a_chain_sees_its_predecessors_commits_across_a_rotation_in_mid_dispatch
     assert len(claude.steps("chain")) == 19
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lane", "slot"), [("spawn", "S1"), ("headless", "H1")])
-@pytest.mark.slow_cases("demo", "claude-headless")
 def test_a_lane_runs_a_dispatch_through_a_rotation_and_a_restart_and_closes(project, lane, slot):
     repository(project.root)
     project.start(0, dispatch={"lane": lane}, rotation={"hard_pct": 40})
