@@ -34,6 +34,8 @@ from vnxd.queue import revisions
 
 log = structlog.get_logger()
 TICK_SECONDS = 1.0
+RESTING_TICK_SECONDS = 5.0
+"""With no dispatch open and no news. The core's own deadlines are kept all the same."""
 STATUS_SHARE = 0.02
 """The most of its time that the daemon spends saving its status, which is slow with a long queue."""
 
@@ -62,6 +64,7 @@ class Loop:
         self._pid = os.getpid()
         self._timer = Bell()
         self._wake_at: float | None = None
+        self._resting = False
         self._status_stale = True
         self._status_due_at = 0.0
         self.write_error: str | None = None
@@ -140,7 +143,8 @@ class Loop:
         if decision.receipts or isinstance(event, inputs.Observed):
             self.changed()
         self._wake_at = decision.wake_at
-        if self._wake_at is not None and self._wake_at < decision.now.steady + TICK_SECONDS:
+        due_soon = self._wake_at is not None and self._wake_at < decision.now.steady + TICK_SECONDS
+        if due_soon or (self._resting and self._status_stale):
             self._timer.ring()
         return decision
 
@@ -188,7 +192,9 @@ class Loop:
         last_beat = 0.0
         while True:
             now = self.now().steady
-            due_at = min(last_beat + TICK_SECONDS, self._wake_at or float("inf"))
+            self._resting = not (self._status_stale or self.state.fleet.dispatches)
+            pause = RESTING_TICK_SECONDS if self._resting else TICK_SECONDS
+            due_at = min(last_beat + pause, self._wake_at or float("inf"))
             if now < due_at:
                 await self._timer.wait(due_at - now)
                 continue
