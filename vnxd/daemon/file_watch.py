@@ -11,6 +11,8 @@ from vnxd.host.paths import Home
 
 log = structlog.get_logger()
 RESTART_SECONDS = 2.0
+STEP_MILLISECONDS = 35
+"""The library wakes this often, the idle daemon's largest cost, and reports a change within two steps."""
 
 
 async def watch(
@@ -31,7 +33,7 @@ async def _watch(
     home: Home, stop: anyio.Event, on_queue: Callable[[], None], on_hook: Callable[[str], None]
 ) -> None:
     changes = watchfiles.awatch(
-        home.queue, home.run, watch_filter=None, step=20, debounce=40, stop_event=stop
+        home.queue, home.run, watch_filter=None, step=STEP_MILLISECONDS, debounce=40, stop_event=stop
     )
     async for batch in changes:
         for change, name in batch:
