@@ -88,8 +88,9 @@ def test_bytes_that_are_no_text_in_those_encodings_are_refused_and_not_guessed_a
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
-def test_an_empty_file_has_no_text(encoding):
+def test_an_empty_file_has_no_text_and_gives_no_warning(encoding, caplog):
     assert decode("".encode(encoding)) == ""
+    assert caplog.messages == []
 
 
 def test_json_and_yaml_have_the_text_under_instruction():

@@ -20,8 +20,11 @@ def one_line(text: str, limit: int) -> str:
 
 def decode(data: bytes) -> str:
     """Decode a text file as any common editor saves it, with plain newlines. Raise ValueError if binary."""
-    from bs4 import UnicodeDammit  # `status --json` loads this module, and decodes nothing.
+    import logging  # `status --json` loads this module, and decodes nothing.
 
+    from bs4 import UnicodeDammit
+
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It warns of lost characters in an empty file.
     # After a byte-order mark it tries these in turn. Latin-1 takes any bytes, so it never comes to guess.
     found = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"])
     text, encoding = found.unicode_markup or "", found.original_encoding
