@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import anyio
 import anyio.lowlevel
@@ -62,3 +63,33 @@ def test_a_cancelled_command_leaves_no_pipe_open(tmp_path):
     finally:
         if not gone(pid := int((tmp_path / "pid").read_text())):
             psutil.Process(pid).kill()
+
+
+def test_a_command_that_is_cancelled_as_it_starts_leaves_nothing(tmp_path, monkeypatch):
+    """On a busy machine it may have children before its pipes are connected."""
+    os.mkfifo(tmp_path / "pid")
+    start, children = subprocess.Popen, []
+
+    async def main():
+        def start_and_cancel(*arguments, **options):
+            process = start(*arguments, **options)
+            children.append(int((tmp_path / "pid").read_text()))
+            scope.cancel()
+            return process
+
+        monkeypatch.setattr(subprocess, "Popen", start_and_cancel)
+        before = psutil.Process().num_fds()
+        with anyio.CancelScope() as scope:
+            await commands.run(
+                "sleep 60 & echo $! > pid; wait", tmp_path, dict(os.environ), 60, str(tmp_path)
+            )
+        await anyio.lowlevel.checkpoint()
+        return scope.cancelled_caught, psutil.Process().num_fds() - before
+
+    try:
+        assert anyio.run(main) == (True, 0)
+        assert gone(children[0])
+    finally:
+        for pid in children:
+            if not gone(pid):
+                psutil.Process(pid).kill()

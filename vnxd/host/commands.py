@@ -52,13 +52,14 @@ async def run(
     began, output, stdout = awake.now(), bytearray(), bytearray()
     try:
         tmux = {} if users_tmux else own_tmux.create(marker)
-        process = await anyio.open_process(
-            command,
-            cwd=directory,
-            env={**environment, **tmux, processes.MARKER: marker},
-            stdin=subprocess.PIPE if given else subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        with anyio.CancelScope(shield=True):  # Cancelled half-way, it would leave children and pipes.
+            process = await anyio.open_process(
+                command,
+                cwd=directory,
+                env={**environment, **tmux, processes.MARKER: marker},
+                stdin=subprocess.PIPE if given else subprocess.DEVNULL,
+                start_new_session=True,
+            )
     except (OSError, VnxdError) as error:
         own_tmux.remove(marker)
         return Ran(None, False, 0.0, str(error), "")
