@@ -2,9 +2,9 @@
 
 import contextlib
 import json
-import os
 import socket
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from vnxd.core.errors import VnxdError
@@ -53,36 +53,47 @@ def _saved_status(home: Home, pid: int) -> dict[str, Any] | None:
     return None
 
 
-def _await_socket(home: Home) -> None:
-    """Give a daemon that has been answering the time to make its socket again, if that has been removed."""
-    if os.path.exists(home.control_socket) or not (pid := lock.holder(home)):
-        return
+def _has_been_answering(home: Home) -> bool:
+    """Return whether a daemon runs that has got past its start."""
     with contextlib.suppress(ValueError, LookupError):
-        if json.loads(files.read_text(home.last_status))["daemon"]["pid"] != pid:
-            return
-        deadline = time.monotonic() + _REMAKE_SECONDS
-        while not os.path.exists(home.control_socket) and lock.holder(home) and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
+        pid = lock.holder(home)
+        return bool(pid and json.loads(files.read_text(home.last_status))["daemon"]["pid"] == pid)
+    return False
+
+
+@contextlib.contextmanager
+def _connected(home: Home, seconds: float) -> Iterator[socket.socket]:
+    """Connect to the daemon, and give it the time to make its socket again if that has been removed."""
+    deadline = time.monotonic() + _REMAKE_SECONDS
+    while True:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(seconds)
+            try:
+                connection.connect(str(home.control_socket))
+            except (FileNotFoundError, ConnectionRefusedError):  # The file is there before it is listened on.
+                if time.monotonic() > deadline or not _has_been_answering(home):
+                    raise
+            else:
+                yield connection
+                return
+        time.sleep(_POLL_SECONDS)
 
 
 def _exchange(home: Home, request: dict[str, object]) -> dict[str, Any]:
-    _await_socket(home)
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(seconds := _SLOW_VERBS_SECONDS.get(str(request["verb"]), TIMEOUT_SECONDS))
-        try:
-            connection.connect(str(home.control_socket))
+    seconds = _SLOW_VERBS_SECONDS.get(str(request["verb"]), TIMEOUT_SECONDS)
+    try:
+        with _connected(home, seconds) as connection, connection.makefile("rb") as stream:
             connection.sendall(json.dumps(request).encode() + b"\n")
-            with connection.makefile("rb") as stream:
-                reply: dict[str, Any] = json.loads(stream.readline())
-        except TimeoutError:
-            raise VnxdError(
-                f"the daemon (pid {lock.holder(home)}) did not answer in {seconds}s, but may still act; "
-                "see `vnxd ledger tail` before you repeat a command"
-            ) from None
-        except PermissionError:
-            raise
-        except (OSError, ValueError):
-            raise NotRunning(home) from None
+            reply: dict[str, Any] = json.loads(stream.readline())
+    except TimeoutError:
+        raise VnxdError(
+            f"the daemon (pid {lock.holder(home)}) did not answer in {seconds}s, but may still act; "
+            "see `vnxd ledger tail` before you repeat a command"
+        ) from None
+    except PermissionError:
+        raise
+    except (OSError, ValueError):
+        raise NotRunning(home) from None
     if refusal := reply.get("refusal"):
         raise VnxdError(refusal)
     return reply
