@@ -62,6 +62,28 @@ def test_a_retry_brings_back_the_dependents_that_failed_with_it_but_not_shared_o
     assert [each.dispatch_id for each in Archive(path, fleet).reopen("next")] == ["next", "own"]
 
 
+def test_a_retry_records_each_dispatch_after_its_predecessors_so_a_crash_strands_none(path):
+    def after(*names):
+        return tuple(r.Predecessor(name=each, dispatch_id=each, state="open") for each in names)
+
+    append(path, queued("middle", predecessors=after("next")))
+    append(path, queued("last", predecessors=after("next", "middle")))
+    append(path, queued("side", predecessors=after("next", "last")))
+    fleet = append(
+        path, *(ended(r.DispatchFailed, name, predecessor_id="next") for name in ("last", "side", "middle"))
+    )
+    retried = [each.dispatch_id for each in Archive(path, fleet).reopen("next")]
+    assert retried == ["next", "middle", "last", "side"]
+
+
+def test_a_retry_brings_back_two_that_wait_for_each_other(path):
+    append(path, queued("a", predecessors=(r.Predecessor(name="b", state="unknown"),)))
+    append(path, ended(r.DispatchCancelled, "a"))
+    append(path, queued("b", predecessors=(r.Predecessor(name="a", dispatch_id="a", state="cancelled"),)))
+    fleet = append(path, ended(r.DispatchFailed, "b", predecessor_id="a"))
+    assert [each.dispatch_id for each in Archive(path, fleet).reopen("a")] == ["a", "b"]
+
+
 def test_a_dispatch_whose_first_receipt_is_lost_is_not_retried(path):
     path.write_bytes(path.read_bytes().replace(b'queued","dispatch_id":"next"', b"junk"))
     with pytest.raises(VnxdError, match="cannot retry next: the ledger's record of it is damaged"):

@@ -1,6 +1,7 @@
 """Looks up finished dispatches in the ledger, as the running state has forgotten them."""
 
 from collections.abc import Collection, Sequence
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import TypeVar, get_args
 
@@ -164,7 +165,7 @@ class Archive:
             raise VnxdError(
                 f"cannot retry {dispatch_id}: it is after {blocker.dispatch_id}; retry that instead"
             )
-        return receipts
+        return _predecessors_first(receipts)
 
     def _shared(self, dispatch_id: str) -> bool:
         """Say whether it came from the shared queue, which alone can give this host a claim to run it."""
@@ -195,3 +196,16 @@ class Archive:
             if stored.group and ended.branch
             else (),
         )
+
+
+def _predecessors_first(receipts: Sequence[DispatchRetried]) -> tuple[DispatchRetried, ...]:
+    """Order a retry's receipts so that a crash between two leaves none waiting for one that was lost."""
+    by_id = {each.dispatch_id: each for each in receipts}
+    after = {
+        name: [each.dispatch_id for each in receipt.predecessors if each.dispatch_id in by_id]
+        for name, receipt in by_id.items()
+    }
+    try:
+        return tuple(by_id[name] for name in TopologicalSorter(after).static_order())
+    except CycleError:  # No order would help, and `status` names the cycle.
+        return tuple(receipts)
