@@ -1,8 +1,6 @@
 """The commands that tell the running daemon to do something."""
 
-import contextlib
 from collections.abc import Sequence
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from vnxd.client.connection import ask
@@ -28,6 +26,7 @@ from vnxd.host.requests import (
     Tell,
 )
 from vnxd.host.text import visible
+from vnxd.ledger.dependency_order import dependency_places
 from vnxd.ledger.index import Index
 
 MAX_MESSAGE_CHARACTERS = 10_000
@@ -89,7 +88,7 @@ def cancelling_order(home: Home, ids: Sequence[str]) -> list[str]:
     for each in ids:
         await_intake(home, each)
     after = {each.dispatch_id: each.after for each in ask(home, GetStatus()).queue}
-    places = _places(after)
+    places = dependency_places(after)
     return sorted(ids, key=lambda name: (name not in after, -places.get(name, 0)))
 
 
@@ -121,15 +120,8 @@ def retrying_order(home: Home, ids: Sequence[str]) -> list[str]:
                 spec = index.latest(name, lambda row: "predecessors" in row) or {}
                 after[name] = [each.get("dispatch_id", each["name"]) for each in spec.get("predecessors", ())]
                 pending += after[name]
-    places = _places(after)
+    places = dependency_places(after)
     return sorted(ids, key=lambda name: places.get(name, 0))
-
-
-def _places(after: dict[str, list[str]]) -> dict[str, int]:
-    """Number the dispatches so that each comes after its predecessors. A cycle has no such order."""
-    with contextlib.suppress(CycleError):
-        return {name: at for at, name in enumerate(TopologicalSorter(after).static_order())}
-    return {}
 
 
 def retry(home: Home, dispatch_id: str, message: str | None = None) -> list[str]:

@@ -1,7 +1,6 @@
 """Looks up finished dispatches in the ledger, as the running state has forgotten them."""
 
 from collections.abc import Collection, Sequence
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import TypeVar, get_args
 
@@ -21,6 +20,7 @@ from vnxd.core.receipts import (
 )
 from vnxd.ledger import lines, words
 from vnxd.ledger.completed_work import CompletedWork
+from vnxd.ledger.dependency_order import dependency_places
 from vnxd.ledger.edits import as_edited
 from vnxd.ledger.index import Index
 from vnxd.ledger.reader import Row
@@ -205,7 +205,5 @@ def _predecessors_first(receipts: Sequence[DispatchRetried]) -> tuple[DispatchRe
         name: [each.dispatch_id for each in receipt.predecessors if each.dispatch_id in by_id]
         for name, receipt in by_id.items()
     }
-    try:
-        return tuple(by_id[name] for name in TopologicalSorter(after).static_order())
-    except CycleError:  # No order would help, and `status` names the cycle.
-        return tuple(receipts)
+    places = dependency_places(after)
+    return tuple(sorted(receipts, key=lambda each: places.get(each.dispatch_id, 0)))
