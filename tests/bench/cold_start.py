@@ -18,7 +18,6 @@ from vnxd.ledger import lines
 
 RECEIPTS = 700_000
 GROUPS = 4
-TARGET_SECONDS = 20
 
 
 def write_ledger(fleet, receipts):
@@ -78,9 +77,7 @@ def rows(count=RECEIPTS):
     work = f"Start with no snapshot at {count:,} receipts, of a backlog in {GROUPS} groups"
     yield row(work, "0.33×", seconds <= before / 3)
     seconds, before, shown = beside_the_release(history, count)
-    yield row(
-        "The same, of dispatches that came one by one", f"{TARGET_SECONDS} s", seconds <= TARGET_SECONDS
-    )
+    yield row("The same, of dispatches that came one by one", "0.33×", seconds <= before / 3)
     since_the_lock = list(itertools.dropwhile(lambda pct: pct is None, shown))
     figure, silent = f"{len(set(since_the_lock))} different percentages", since_the_lock.count(None)
     holds = len(set(since_the_lock)) > 1 and not silent
