@@ -41,6 +41,8 @@ _SERVER_POLL_SECONDS = 0.2
 _SENT_OPTION = "@vnxd_sent"
 _LAUNCH_OPTION = "@vnxd_launch"
 _CANNOT_TAKE_INPUT = "#{||:#{pane_dead},#{||:#{pane_in_mode},#{pane_input_off}}}"
+# tmux 3.3 drops all that a pane printed, if that exits before the server has returned to its event loop.
+_AFTER_TMUX_ANSWERS = '"$@" has-session </dev/null >/dev/null 2>&1; exec /bin/sh "$0"'
 _NO_SOCKET = "error connecting to"
 _NO_SERVER = ("no server running", _NO_SOCKET, "server exited", "lost server")
 
@@ -241,8 +243,9 @@ class Tmux:
                 if existing
                 else await self._call(f"create the session {session}", lambda: self._new_pane(session))
             )
+            start = ("/bin/sh", "-c", _AFTER_TMUX_ANSWERS, str(script), *self._command)
             await self._run(
-                *("respawn-pane", "-k", "-t", pane, "/bin/sh", str(script), ";"),
+                *("respawn-pane", "-k", "-t", pane, *start, ";"),
                 *("set-option", "-p", "-t", pane, _LAUNCH_OPTION, str(launch), ";"),
                 *("select-pane", "-t", pane, "-T", session, ";"),
                 *("clear-history", "-t", pane),
