@@ -71,3 +71,26 @@ def test_a_retry_waits_for_work_that_could_not_be_committed_when_it_was_cancelle
     world.wait("dispatch_completed")
     assert world.story("workspace_") == ["workspace_prepared", "workspace_committed"] * 2
     assert list(violations(world)) == []
+
+
+@pytest.mark.parametrize("downtime", [2, 400])
+@pytest.mark.parametrize("lane", ["session", "spawn"])
+@pytest.mark.parametrize("last_receipt", ["dispatch_held", "terminal_ending"])
+def test_a_held_dispatchs_agent_is_gone_before_its_handover_is_made(last_receipt, lane, downtime):
+    """With the daemon dead, the end of a background command wakes the agent, and it works on."""
+    world = Scenario(1, limits={"background": 60})
+    world.downtime = lambda: downtime
+    world.happens = lambda fault: fault == "daemon_crash" and world.story()[-1] == last_receipt
+    world.add("job", Work(steps=4, mishaps={1: ["server"], 2: ["background"]}), lane=lane)
+    world.wait(last_receipt)
+    assert (world.state, world.receipts("dispatch_held")[0].reason) == (None, "no_result")
+    world.happens = lambda fault: False
+
+    world.run(600)
+    finished_unseen = (last_receipt, lane, downtime) == ("dispatch_held", "session", 400)
+    ended = [] if finished_unseen else ["terminal_stopped"]
+    assert world.story("terminal_stopped", "handover_") == [*ended, "handover_accepted"]
+    world.command("release", "job")
+
+    world.wait("dispatch_completed")
+    assert list(violations(world)) == []

@@ -78,12 +78,6 @@ def _lack_word(
         endings.fail(decision, dispatch, Reason(Cause.NO_VERDICT, detail))
     elif asked:
         _hold(decision, terminal, Cause.NO_RESULT, "the agent gave no clear result", account)
-        if (
-            reading.background_is_new
-            and terminal.ready
-            and not decision.state.policy_of(terminal).is_personal
-        ):
-            decision.end_agent(terminal, Cause.FRESH, "a background command would wake it with no dispatch")
     else:
         reason = (
             Cause.BACKGROUND_TIMEOUT if reading.background_is_new and not account.has_result_line else None

@@ -184,6 +184,7 @@ def _apply_on_terminal(
         case r.DispatchStarted() | r.DispatchContinued() if terminal.session:
             session = terminal.session
             session.used, session.has_rules, session.type = True, True, dispatch.spec.type
+            session.gave_no_result = False
             session.transcript_path = session.transcript_path or receipt.transcript_path
             terminal.undelivered_handover, attempt.provider = None, terminal.provider
             attempt.start_context_tokens = receipt.context_tokens
@@ -191,6 +192,8 @@ def _apply_on_terminal(
                 attempt.started_at = at
         case r.ResultRequested() if isinstance(status, model.Running):
             status.result_request, terminal.prompt = receipt, Prompt(Purpose.RESULT, fleet.seq)
+        case r.DispatchHeld(reason=Cause.NO_RESULT) if terminal.session:
+            terminal.session.gave_no_result = True
         case r.DispatchSuspended():
             terminal.prompt, attempt.growth_tokens = None, receipt.context_growth_tokens
             attempt.interrupted_session = interrupted(fleet, terminal, Cause.ROTATION_INTERRUPTED, at)

@@ -72,6 +72,8 @@ class Session(Struct, kw_only=True):
     """It has done work, as opposed to having only been bootstrapped."""
     prompted_by_person: bool = False
     """It has worked outside any dispatch since its latest one."""
+    gave_no_result: bool = False
+    """Its latest dispatch was held for want of a clear word."""
     typed: int = 0
     """The number of the latest typed prompt that was added to a dispatch's instruction."""
     sent_words: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ from vnxd.core.decision import Decision
 from vnxd.core.dispatch import running
 from vnxd.core.effects import CollectHandover, Handover, Incomplete
 from vnxd.core.lifecycle import DispatchState, Phase
+from vnxd.core.model.dispatch import InterruptedSession
 from vnxd.core.model.hook_policy import HandoverRequest
 from vnxd.core.model.need import Need
 from vnxd.core.model.readings import Activity, Outcome, Reading
@@ -246,6 +247,8 @@ def salvage(decision: Decision) -> None:
         if not dispatch or not (session := dispatch.attempt.interrupted_session):
             decision.state.needs_handover.discard(dispatch_id)
             continue
+        if _is_about_to_end(decision.state, session):
+            continue
         file = session.handover_path or path(decision.state, session.at, f"s{session.seq}", session.terminal)
         job = CollectHandover(
             path=file,
@@ -268,3 +271,15 @@ def salvage(decision: Decision) -> None:
                     reason=Cause.SALVAGED,
                 )
             )
+
+
+def _is_about_to_end(state: State, session: InterruptedSession) -> bool:
+    """Return whether the session's agent is being ended, or may be once it is read.
+
+    Until it is gone it can work on, and a handover would leave that work out.
+    """
+    terminal = state.fleet.terminals.get(session.terminal)
+    if not terminal or terminal.gone or not terminal.session or terminal.session.id != session.session_id:
+        return False
+    closing = not (state.policy_of(terminal).is_permanent or terminal.dispatch_id)
+    return closing or not terminal.alive or not state.process_reading(terminal)

@@ -156,7 +156,7 @@ def retire(decision: Decision, terminal: Terminal) -> None:
 
 
 def end_timers(decision: Decision, terminal: Terminal) -> None:
-    """Replace a worker with no dispatch, if a leftover timer or task has woken it, or a timer would."""
+    """Replace a worker with no dispatch, if a leftover timer or task has woken it, or would."""
     state, session = decision.state, terminal.session
     reading = state.reading(terminal)
     if not (reading and session and terminal.ready) or terminal.dispatch_id or terminal.rotation:
@@ -166,6 +166,8 @@ def end_timers(decision: Decision, terminal: Terminal) -> None:
     if reading.activity in (Activity.BUSY, Activity.DIALOG):
         if reading.woke_itself:
             decision.end_agent(terminal, Cause.FRESH, "a timer or a background task woke it with no dispatch")
+    elif reading.background_is_new and session.gave_no_result:
+        decision.end_agent(terminal, Cause.FRESH, "a background command would wake it with no dispatch")
     elif reading.timers and not session.prompted_by_person:
         decision.end_agent(
             terminal, Cause.FRESH, f"its dispatch left this behind: {', '.join(reading.timers)}"
