@@ -42,7 +42,8 @@ def begin(decision: Decision, terminal: Terminal) -> None:
         return
     if not limit or state.policy_of(terminal).is_personal or terminal.parking_since:
         return
-    if dispatch.state is not DispatchState.RUNNING:
+    handing_over = terminal.rotation is not None and terminal.rotation.phase is Phase.ASKING
+    if not (dispatch.state is DispatchState.RUNNING or (handing_over and terminal.asks)):
         return
     waited = f"nobody answered within {format_duration(limit)}"
     for ask in terminal.asks.values():
