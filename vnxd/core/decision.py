@@ -86,11 +86,14 @@ class Decision:
             receipt = replace(receipt, lands=True)
         fold.check(self.fleet, receipt)
         affected = self.state.backlog.affected_by(receipt)
+        before = self.fleet.dispatches.get(receipt.dispatch_id or "")
         fold.apply(self.fleet, receipt, self.now.steady, self.now.utc)
         self.state.backlog.refresh(affected)
         dispatch = self.fleet.dispatches.get(receipt.dispatch_id or "")
         if dispatch and dispatch.attempt.interrupted_session:
             self.state.needs_handover.add(dispatch.id)
+        if not dispatch and before and before.branch and before.branch.terminal:
+            self.touched.add(before.branch.terminal)  # It has yet to commit what this dispatch has left.
         if receipt.terminal:
             self.touched.add(receipt.terminal)
         if isinstance(receipt, r.ReviewClosed | r.TerminalStopped | r.TerminalDown):
