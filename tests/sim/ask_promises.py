@@ -39,7 +39,10 @@ def an_answer_takes_effect_once_on_its_own_call(world):
 
 
 def no_worker_waits_past_park_after(world):
-    """The daemon may be away when the time is up. Then it must act as it comes back."""
+    """The daemon may be away when the time is up. Then it must act as it comes back.
+
+    A new daemon has only the ledger's timestamps, so it cannot count what the clock has lost meanwhile.
+    """
     limit, waiting, started_at = world.policy.park_after_seconds, {}, 0.0
     for at, each in world.ledger if limit else ():
         match each:
@@ -49,6 +52,8 @@ def no_worker_waits_past_park_after(world):
                 waiting[each.ask_id] = at
             case r.AskAnswered() | r.AskParked() | r.AskClosed() if each.ask_id in waiting:
                 since = waiting.pop(each.ask_id)
-                if at > max(since + limit, started_at) + SLACK_SECONDS:
+                lost = sum(seconds for when, seconds in world.set_back if since <= when <= started_at)
+                known_since = min(since + lost, max(since, started_at))
+                if at > max(known_since + limit, started_at) + SLACK_SECONDS:
                     yield f"{each.ask_id} kept its worker waiting for {at - since:.0f} s"
     yield from (f"{name} keeps its worker waiting still" for name in waiting)

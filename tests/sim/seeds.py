@@ -36,6 +36,8 @@ CHEAT = outcome(1, changed_tests=(r.ChangedTests(path="tests/test_it.py", change
 DISPATCHES = 14
 STORM_SECONDS = 1800
 DRAIN_SECONDS = 5 * 86400
+MOST_TOKENS = 60_000_000
+"""More than any seed's work takes. A daily budget spreads that over more days."""
 CHANCES = {
     "daemon_crash": 0.06,
     "daemon_crash_in_delivery": 0.06,
@@ -260,10 +262,21 @@ def _unblock(agent):
         agent.changed()
 
 
+def _drain(world):
+    """Run until the fleet has drained. It gets a day more for each whole daily budget that it has spent."""
+    began, budget = world.now, world.policy.daily_budget
+    while True:
+        days = min(world.spent.total, MOST_TOKENS) // budget.tokens if budget else 0
+        if (left := began + DRAIN_SECONDS + days * 86400 - world.now) < 1:
+            return False
+        if world.run(left, until=lambda: world.drained):
+            return True
+
+
 def finish(world):
     """Run the world until it drains, and return the promises that it broke."""
     world.run(STORM_SECONDS)
-    if not world.run(DRAIN_SECONDS, until=lambda: world.drained):
+    if not _drain(world):
         status = (
             msgspec.to_builtins(view(world.state, world.instant()))
             if world.state
@@ -276,7 +289,7 @@ def finish(world):
         return [f"the fleet did not drain: {running} {waiting}"]
     world.happens = lambda fault: False
     while world.run(7200, until=lambda: not world.drained):  # A late retry or repair has come.
-        if not world.run(DRAIN_SECONDS, until=lambda: world.drained):
+        if not _drain(world):
             return [
                 f"the fleet did not drain again: {list(world.state.fleet.dispatches) if world.state else ()}"
             ]

@@ -52,6 +52,7 @@ class StoredWorld(FaultyWorld):
         """Move UTC alone, as a suspend or a correction does, and take a snapshot soon after."""
         self._utc_ahead += seconds
         self.clock_stepped = True
+        self.set_back += [(self.now, -seconds)] * (seconds < 0)
         if self.submit(inputs.Tick()):
             self._later_in_daemon(20, self._snapshot)
 

@@ -100,6 +100,19 @@ def test_a_crash_between_any_receipt_and_its_effect(method):
         assert world.story("rotation_failed", "terminal_crashed") == ["terminal_crashed"], crash_after
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(257, id="an ask that opens while a handover is asked for"),
+        pytest.param(421, id="an ask across a clock set back and a restart"),
+        pytest.param(3352, id="a fork's branch that wakes after its hold"),
+        pytest.param(5890, id="a reviewer that is closed before its worktree is committed"),
+    ],
+)
+def test_a_storm_with_a_rare_turn_breaks_no_promise(seed):
+    assert seeds.check(seed) == []
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_seeded_storms_break_no_promise_and_reach_every_named_path_and_receipt():

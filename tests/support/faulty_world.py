@@ -49,6 +49,8 @@ class FaultyWorld(World):
         self.heard = {}
         """By session and dispatch, the additions that the model has had since it was last given the task."""
         self.asked = {}
+        self.set_back = []
+        """When the clock was set back, and by how many seconds."""
         self.git = VirtualGit()
         self.merges = VirtualMerges()
         self.repair_work = lambda dispatch_id: Work()
