@@ -64,6 +64,12 @@ def take_in(fleet, count):
     assert not any(fleet.home.rejected.iterdir())
 
 
+def fail_chain(fleet, count):
+    """Cancel the dispatch that all of `take_in`'s are after."""
+    fleet.run("cancel", "job-5000")
+    fleet.until(lambda: fleet.home.ledger.read_bytes().count(b'"dependency_failed"') == count, 600)
+
+
 def beside_commands(fleet, work):
     """Pause and resume a terminal until the work is done, and return the slowest answer."""
     from vnxd.host import control
@@ -110,6 +116,7 @@ def rows(count=QUEUED):
         for name, work in (
             ("files of 1 MiB come in", lambda: take_in(fleet, ARRIVING)),
             ("`status`", status),
+            (f"{ARRIVING:,} fail with their predecessor", lambda: fail_chain(fleet, ARRIVING)),
         ):
             began = time.time()
             slowest = beside_commands(fleet, work)

@@ -48,6 +48,23 @@ def test_a_failure_runs_down_the_chain_and_reaches_a_late_arrival(fleet, fate):
     assert started(world) == ["a"]
 
 
+@pytest.mark.parametrize("before", [lambda number: number - 1, lambda number: 0], ids=["chain", "fan"])
+def test_a_failure_with_many_dependents_takes_several_steps(fleet, before):
+    world = fleet()
+    world.audits = False  # A second step at the same instant does go on here.
+    world.add("d0", Work(final_messages=["Result: failed"]))
+    for number in range(1, 400):
+        world.add(f"d{number}", after=[f"d{before(number)}"])
+
+    world.wait("dispatch_failed")
+    assert len(world.receipts("dispatch_failed")) <= 50
+    assert not world.state.backlog.stands_still()
+    assert "dependency_failed" in {each["waiting_for"]["code"] for each in world.status()["queue"]}
+
+    assert world.run(1, until=lambda: world.drained)
+    assert len(world.receipts("dispatch_failed", reason="dependency_failed")) == 399
+
+
 def test_a_predecessor_that_is_retried_or_blocked_fails_nobody(fleet):
     world = fleet(1)
     world.add("a", Work(final_messages=[*FAILS, "Result: blocked", "Result: done"]), retries=1)

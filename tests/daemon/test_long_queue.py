@@ -1,4 +1,4 @@
-"""What looks at every dispatch of a long queue is done in a forked copy, while the loop goes on."""
+"""What concerns all of a long queue is done in a forked copy or in several steps, while the loop goes on."""
 
 import json
 import os
@@ -13,9 +13,13 @@ import pytest
 from tests.daemon.test_loop import STARTED, running
 from vnxd.core import inputs, status
 from vnxd.core import receipts as r
+from vnxd.core.model.actor import PERSON
 from vnxd.core.model.fleet import LARGE
+from vnxd.daemon import retry_request
 from vnxd.host import forked, lock
 from vnxd.host.paths import Home
+from vnxd.host.replies import Retried
+from vnxd.host.requests import Retry
 from vnxd.ledger import checkpoints, store
 
 
@@ -78,6 +82,27 @@ def test_the_snapshot_of_a_long_queue_is_written_by_a_copy(tmp_path):
     assert written.call_count == 0
     snapshot = checkpoints.read_snapshot(Home(tmp_path, tmp_path).ledger)
     assert len(snapshot.fleet.dispatches) == store.SNAPSHOT_EVERY
+
+
+def test_a_retry_just_after_a_cancel_brings_back_the_whole_of_a_long_chain(tmp_path):
+    home, (first, *rest) = Home(tmp_path, tmp_path), arrival(200).files
+    chain = [
+        msgspec.structs.replace(
+            each, predecessors=(r.Predecessor(name=name, dispatch_id=name, state="open"),)
+        )
+        for each, name in zip(rest, (f"d{it}" for it in range(199)), strict=True)
+    ]
+    home.instruction("d0").parent.mkdir(parents=True)
+    home.instruction("d0").write_text("Go.")
+
+    async def act(loop, _):
+        await loop.submit(inputs.Arrived((first, *chain)))
+        await loop.submit(inputs.Command("cancel", "d0"))
+        assert loop.state.fleet.doomed
+        reply = await retry_request.answer(home, loop, Retry("d0"), PERSON)
+        assert reply == Retried(None, [f"d{it}" for it in range(200)])
+
+    with_queue(tmp_path, 0, act)
 
 
 def test_a_copy_does_not_keep_the_daemons_lock(tmp_path):

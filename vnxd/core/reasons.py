@@ -320,6 +320,7 @@ class WaitCode(Code):
     DEPENDENCY = auto()
     UNKNOWN_DEPENDENCY = auto()
     DEPENDENCY_CYCLE = auto()
+    DEPENDENCY_FAILED = auto()
     NOT_BEFORE = auto()
     HANDOVER = auto()
     WORKSPACE = auto()

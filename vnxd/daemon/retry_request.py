@@ -31,6 +31,9 @@ async def answer(home: Home, loop: Loop, request: Retry | RequestChange, actor: 
             )
         return inputs.Arrived((named, *dependents), actor)
 
+    # All that fails with it must have failed, to be retried with it.
+    while loop.state.fleet.doomed and not loop.state.stopped:
+        await loop.submit(inputs.Tick())
     try:
         decision = await loop.consult(reopened)
     except VnxdError as error:

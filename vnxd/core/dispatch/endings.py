@@ -12,6 +12,9 @@ from vnxd.core.reasons import Cause, Reason
 from vnxd.core.receipts.dispatches import passed_on_tree_alone
 from vnxd.core.rotation.signals import context
 
+_FULL_STEP_RECEIPTS = 50
+"""Failing more dispatches than this at once would keep the daemon from its commands and agents."""
+_NEXT_STEP_SECONDS = 0.001
 _VERDICTS: dict[type[r.CheckRun], r.ReviewVerdict] = {r.CheckPassed: "approve", r.CheckFailed: "changes"}
 
 
@@ -116,9 +119,12 @@ def fail(decision: Decision, dispatch: Dispatch, why: Reason, ending: Ending | N
 
 
 def fail_dependents(decision: Decision) -> None:
-    """Fail each dispatch that has a predecessor which will never complete."""
+    """Fail each dispatch that has a predecessor which will never complete. Many take several steps."""
     fleet = decision.fleet
     while fleet.doomed:
+        if len(decision.receipts) >= _FULL_STEP_RECEIPTS:
+            decision.due_or_wake(decision.now.steady + _NEXT_STEP_SECONDS)
+            return
         dispatch = fleet.dispatches[fleet.doomed[0]]
         cause = next(each for each in dispatch.after if each.state in ("failed", "cancelled"))
         fate = "failed" if cause.state == "failed" else "was cancelled"

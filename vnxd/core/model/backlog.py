@@ -67,7 +67,7 @@ class Backlog:
     def stands_still(self) -> bool:
         """Return whether every open dispatch is held, has a held trunk, or is queued behind another."""
         fleet = self._fleet
-        return all(fleet.held_child(fleet.dispatches[each]) for each in self._under_way)
+        return not fleet.doomed and all(fleet.held_child(fleet.dispatches[each]) for each in self._under_way)
 
     def affected_by(self, receipt: r.Receipt) -> list[str]:
         """List the dispatches whose readiness this receipt may change. Call it before that is applied."""
