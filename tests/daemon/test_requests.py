@@ -8,6 +8,8 @@ import pytest
 
 from vnxd.core.errors import VnxdError
 from vnxd.core.model.actor import PERSON
+from vnxd.core.model.fleet import Fleet
+from vnxd.core.model.state import State
 from vnxd.daemon import control, main
 from vnxd.settings import Settings
 
@@ -19,7 +21,7 @@ def test_an_error_of_the_system_refuses_the_command(home):
     async def not_shared(*_):
         return None
 
-    state = SimpleNamespace(policy=Settings().policy(home.handovers))
+    state = State(fleet=Fleet(), policy=Settings().policy(home.handovers))
     loop = SimpleNamespace(state=state, write_error=None, consult=fail)
     handler = control.Handler(home, loop, None, SimpleNamespace(steer=not_shared), None, None)
     reply = anyio.run(handler.answer, b'{"verb": "retry", "target": "a"}', PERSON)
