@@ -31,6 +31,8 @@ class FaultyAgent(Asking, VirtualAgent):
     woke_itself = False
     waiting_since = None
     """When it ended its turn to wait for a background command."""
+    had_its_wait = False
+    """Its work has had the one deadline for background commands."""
     blind = False
     refusal = None
     refused_prompt = None
@@ -157,7 +159,9 @@ class FaultyAgent(Asking, VirtualAgent):
         fixing = order.purpose is Purpose.FIX and order.branch in world.commits
         if fixing and not world.happens("fix_changes_nothing"):
             del world.commits[order.branch]
-        if order.purpose is Purpose.RESULT and self.waiting_since is not None:
+        self.had_its_wait &= order.purpose not in _WORK
+        if order.purpose is Purpose.RESULT and self.waiting_since is not None and not self.had_its_wait:
+            self.had_its_wait = True
             waited = world.now - self.waiting_since
             assert waited >= world.policy.limits.background_seconds, "its background command got no time"
         self.night_turn = order.night_turn
