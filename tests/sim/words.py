@@ -63,13 +63,16 @@ def nothing_is_said_twice(world):
 
 
 def nothing_completes_unheard(world):
-    said, last_session = list(_said(world)), {}
+    """A person who accepts the work as done waives what was said until then."""
+    said, last_session, waived = list(_said(world)), {}, {}
     for seq, (_, receipt) in enumerate(world.ledger, 1):
         name = receipt.dispatch_id
         if isinstance(receipt, r.DispatchStarted | r.DispatchContinued):
-            last_session[name] = receipt.session_id
+            last_session[name], waived[name] = receipt.session_id, 0
+        elif isinstance(receipt, r.DispatchReleased) and receipt.done:
+            waived[name] = seq
         elif isinstance(receipt, r.DispatchCompleted) and receipt.reported == "done":
-            due = _remarks(text for at, to, text in said if to == name and at < seq)
+            due = _remarks(text for at, to, text in said if to == name and waived.get(name, 0) < at < seq)
             if unheard := set(due) - set(world.heard.get((last_session.get(name), name), ())):
                 yield f"{name} completed without having heard {unheard}"
 
