@@ -161,7 +161,7 @@ class Archive:
             raise VnxdError(
                 f"cannot retry {dispatch_id}: the ledger's record of it is damaged ({error}); add it again"
             ) from None
-        for blocker in (each for each in receipts[0].predecessors if each.state in ("failed", "cancelled")):
+        for blocker in (each for each in receipts[0].predecessors if each.will_never_complete):
             raise VnxdError(
                 f"cannot retry {dispatch_id}: it is after {blocker.dispatch_id}; retry that instead"
             )

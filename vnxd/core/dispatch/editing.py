@@ -72,7 +72,7 @@ def _cannot_wait_for(fleet: Fleet, dispatch: Dispatch, after: tuple[r.Predecesso
     for each in (each for each in after if each not in dispatch.after):
         if each.state == "unknown":
             return f"there is no dispatch {each.name} to wait for"
-        if each.state in ("failed", "cancelled"):
+        if each.will_never_complete:
             return f"{_key(each)} is {each.state}, so it would fail at once; retry that first"
         if _leads_to(fleet, [_key(each)], dispatch.id):
             return f"it would wait for itself, by way of {_key(each)}"

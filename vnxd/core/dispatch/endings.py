@@ -126,7 +126,7 @@ def fail_dependents(decision: Decision) -> None:
             decision.due_or_wake(decision.now.steady + _NEXT_STEP_SECONDS)
             return
         dispatch = fleet.dispatches[fleet.doomed[0]]
-        cause = next(each for each in dispatch.after if each.state in ("failed", "cancelled"))
+        cause = next(each for each in dispatch.after if each.will_never_complete)
         fate = "failed" if cause.state == "failed" else "was cancelled"
         decision.record(
             r.DispatchFailed(

@@ -36,7 +36,7 @@ def link(fleet: Fleet, dispatch: Dispatch) -> None:
     for predecessor in dispatch.after:
         if predecessor.state in ("unknown", "open"):
             fleet.dependents.setdefault(_key(predecessor), []).append(dispatch.id)
-    if any(predecessor.state in ("failed", "cancelled") for predecessor in dispatch.after):
+    if any(predecessor.will_never_complete for predecessor in dispatch.after):
         fleet.doomed.append(dispatch.id)
 
 
@@ -98,6 +98,6 @@ def _tell(fleet: Fleet, key: str, news: r.Predecessor) -> list[str]:
         dispatch.after = [
             replace(news, name=each.name) if _key(each) == key else each for each in dispatch.after
         ]
-    if news.state in ("failed", "cancelled"):
+    if news.will_never_complete:
         fleet.doomed += [each for each in dependents if each not in fleet.doomed]
     return dependents

@@ -26,6 +26,10 @@ class Predecessor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     branch: str | None = None
     commit: str | None = None
 
+    @property
+    def will_never_complete(self) -> bool:
+        return self.state in ("failed", "cancelled")
+
 
 class Diff(Struct, frozen=True):
     """What a branch changes, from the commit that it began at."""

@@ -29,7 +29,7 @@ class Waiting:
 
     def reason(self, dispatch: Dispatch) -> Wait:
         fleet, names = self._state.fleet, self._eligibility.candidates(dispatch)
-        if not dispatch.report and any(each.state in ("failed", "cancelled") for each in dispatch.after):
+        if not dispatch.report and any(each.will_never_complete for each in dispatch.after):
             return Wait(WaitCode.DEPENDENCY_FAILED, "it is about to fail, as one that it is after has ended")
         if dispatch.held and (asks := dispatch.unanswered):
             return Wait(WaitCode.HELD, f"it is parked until you answer; run `vnxd answer {asks[0].id}`")
