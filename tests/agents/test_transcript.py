@@ -5,6 +5,7 @@ import pytest
 
 from vnxd import agents
 from vnxd.agents.claude.transcript import Transcript
+from vnxd.agents.transcripts.source import Source
 from vnxd.core.model.readings import Compaction
 from vnxd.core.model.values import Usage
 
@@ -162,3 +163,47 @@ def test_response_time_leaves_out_tools_people_and_earlier_dispatches(path):
         + line("assistant", 902, call, "second")
     )
     assert read(path).response_seconds == 3
+
+
+def call_and_result(tool, **fields):
+    """Build the two lines of one call. `fields` are those of its result's line."""
+    use = {"type": "tool_use", "id": "c1", "name": tool, "input": {"file_path": "/work/a.py"}}
+    result = {"type": "tool_result", "tool_use_id": "c1", "content": "The text", "is_error": bool(fields)}
+    return [
+        json.dumps({"type": "assistant", "message": {"id": "r1", "content": [use]}}) + "\n",
+        json.dumps({"type": "user", "message": {"content": [result]}} | fields) + "\n",
+    ]
+
+
+@pytest.mark.parametrize("order", [list, reversed], ids=["call first", "result first"])
+@pytest.mark.parametrize(
+    ("kind", "source", "by", "unasked"),
+    [
+        ("permission-rule", "config", None, "The text"),
+        ("permission-rule", None, None, "The text"),
+        ("automode-unavailable", None, None, "The text"),
+        ("permission-rule", "hook", "hook", ""),
+        ("user-rejected", "user_reject", "person", ""),
+        ("user-rejected", None, "person", ""),
+    ],
+)
+def test_a_refusal_is_put_down_to_whoever_made_it(path, order, kind, source, by, unasked):
+    decision = source and {"decision": "reject", "source": source}
+    path.write_text(
+        "".join(order(call_and_result("Write", toolDenialKind=kind, permissionDecision=decision)))
+    )
+    [end] = read(path).call_ends
+    assert (end.call.tool, end.allowed, end.by, end.unasked) == ("Write", False, by, unasked)
+
+
+def test_a_result_that_is_written_ahead_of_its_call_gives_the_same_events():
+    lines = call_and_result("Read")
+    called, returned = Source("".join(lines).encode())
+    assert returned.effects
+    assert list(Source("".join(reversed(lines)).encode())) == [called, returned]
+
+
+def test_a_result_whose_call_is_not_in_the_log_is_still_counted():
+    prompt = json.dumps({"type": "user", "message": {"content": "Go on"}})
+    events = Source((call_and_result("Read")[1] + prompt).encode())
+    assert [each.text for each in events] == ["The text", "Go on"]

@@ -27,6 +27,8 @@ class ClaudeTracer(trace.Tracer):
         super().__init__()
         self._places: dict[str, int] = {}
         self._calls: dict[str, tuple[str, tools.Arguments]] = {}
+        self._early_results: dict[str, Block] = {}
+        """Results that were written ahead of their calls, as one that comes at once may be."""
         self._tasks: dict[str, str] = {}
         self._sidechain: bool | None = None
         self._response_id: str | None = None
@@ -88,17 +90,23 @@ class ClaudeTracer(trace.Tracer):
                 given = _arguments(bytes(block.input)) or {}
                 trace.remember(self._calls, block.id, (block.name, given))
                 yield tools.called(block.id, block.name, given)
+                if result := self._early_results.pop(block.id, None):
+                    yield from self._result(result)
             elif block.text or block.thinking:
                 yield trace.Said("agent" if block.text else "thought", block.text or block.thinking)
 
     def _turn(self, row: Row, message: Message) -> Iterator[Event]:
+        while self._early_results:  # Their calls are not in this log.
+            yield from self._result(self._early_results.popitem()[1])
         prompt = row.prompt
         # A prompt that follows on from an earlier row than the last is what a rewind leaves.
         if prompt and (parent := self._places.get(row.parent_uuid or "", self.place)) < self.place - 1:
             yield trace.Removed(range(parent + 1, self.place))
         for block in message.blocks:
-            if block.type == "tool_result":
+            if block.type == "tool_result" and block.tool_use_id in self._calls:
                 yield from self._result(block)
+            elif block.type == "tool_result":
+                self._early_results[block.tool_use_id] = block
             elif row.is_compact_summary:
                 yield trace.Said("summary", block.text)
             else:
