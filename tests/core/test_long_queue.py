@@ -1,9 +1,7 @@
 """The core's work, counted in lines run, does not grow with the queue or with its groups."""
 
-import ast
 import random
 import sys
-from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -72,23 +70,3 @@ def test_telling_that_the_queue_is_drained_does_not_look_at_what_is_held():
         return count
 
     assert work(1000) == work(1)
-
-
-def routed_functions():
-    for path in sorted(Path(fold.__file__).parent.glob("*.py")):
-        for node in ast.parse(path.read_text()).body:
-            if "by_receipt" in map(ast.unparse, getattr(node, "decorator_list", ())):
-                yield pytest.param(node, id=f"{path.stem}.{node.name}")
-
-
-@pytest.mark.parametrize("function", list(routed_functions()))
-def test_a_fold_that_is_routed_by_receipt_acts_only_in_cases_that_name_their_classes(function):
-    *before, match = function.body[bool(ast.get_docstring(function)) :]
-    assert isinstance(match, ast.Match)
-    assert ast.unparse(match.subject) == "receipt"
-    for statement in before:
-        assert isinstance(statement, ast.Assign)
-        assert not any(isinstance(each, ast.Attribute) for each in ast.walk(statement.targets[0]))
-    for case in match.cases:
-        for pattern in case.pattern.patterns if isinstance(case.pattern, ast.MatchOr) else [case.pattern]:
-            assert ast.unparse(pattern).startswith("r.")

@@ -29,7 +29,7 @@ def test_status_and_systemd_hear_of_a_start_without_a_snapshot(tmp_path, monkeyp
         with pytest.raises(control.NotRunning, match="vnxd is starting"):
             control.ask(home, "pause")
 
-    assert [status.daemon.starting_pct for _, status in heard] == pytest.approx([40, 80], abs=1)
+    assert [status.daemon.starting_pct for _, status in heard] == pytest.approx([38, 77, 100], abs=1)
     for sent, status in heard:
         pct = status.daemon.starting_pct
         assert sent == (f"STATUS=Reading the ledger: {pct}%", "EXTEND_TIMEOUT_USEC=120000000")

@@ -1,7 +1,7 @@
 """How receipts open, answer, park and close asks."""
 
 from vnxd.core import receipts as r
-from vnxd.core.fold.routing import by_receipt
+from vnxd.core.fold.routing import by_receipt, only
 from vnxd.core.lifecycle import DISPATCH, ENDED, DispatchState
 from vnxd.core.model.asks import AgentAsk
 from vnxd.core.model.dispatch import Dispatch, Held
@@ -12,17 +12,9 @@ from vnxd.core.reasons import AskEnd, Cause
 RECENT_ASKS = 100
 
 
-def apply(
-    fleet: Fleet, terminal: Terminal | None, dispatch: Dispatch | None, receipt: r.Receipt, at: float
-) -> None:
-    _apply(fleet, terminal, dispatch, receipt, at)
-    if fleet.answered_holds:
-        fleet.answered_holds = [name for name in fleet.answered_holds if _awaits_effect(fleet, name)]
-
-
 @by_receipt
-def _apply(
-    fleet: Fleet, terminal: Terminal | None, dispatch: Dispatch | None, receipt: r.Receipt, at: float
+def apply(
+    fleet: Fleet, dispatch: Dispatch | None, terminal: Terminal | None, receipt: r.Receipt, at: float
 ) -> None:
     match receipt:
         case r.AskOpened() if terminal:
@@ -42,7 +34,10 @@ def _apply(
             terminal.parking_since = None
 
 
-def note_withdrawn(fleet: Fleet, dispatch: Dispatch, receipt: r.Receipt) -> None:
+@only(*(edge.receipt for edge in DISPATCH.edges if edge.target in {DispatchState.QUEUED, *ENDED}))
+def note_withdrawn(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
     """Remember the asks that a release or an ending is about to close, to tell whoever answers one late."""
     edge, held = DISPATCH.edge(receipt), dispatch.status
     if edge and edge.target is DispatchState.QUEUED and isinstance(held, Held):
@@ -54,6 +49,11 @@ def note_withdrawn(fleet: Fleet, dispatch: Dispatch, receipt: r.Receipt) -> None
     names = [ask.id for ask in dispatch.unanswered]
     for name in names or ([held.ask_id] if isinstance(held, Held) and not held.answer else []):
         _remember(fleet, r.AskClosed(ask_id=name, reason=AskEnd.WITHDRAWN, detail=detail))
+
+
+def drop_settled_holds(fleet: Fleet) -> None:
+    """Forget the answered holds whose answer has taken effect."""
+    fleet.answered_holds = [name for name in fleet.answered_holds if _awaits_effect(fleet, name)]
 
 
 def _awaits_effect(fleet: Fleet, dispatch_id: str) -> bool:

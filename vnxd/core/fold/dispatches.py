@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dependencies
-from vnxd.core.fold.routing import by_receipt
+from vnxd.core.fold.routing import by_receipt, named_by, only
 from vnxd.core.lifecycle import DISPATCH, DispatchState
 from vnxd.core.model import dispatch as model
 from vnxd.core.model.dispatch import Attempt, Branch, Dispatch, InterruptedSession
@@ -46,20 +46,16 @@ def create(
     return dispatch
 
 
-def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float) -> None:
-    """Apply what the receipt says to the state that the dispatch is leaving, and then move it on."""
-    if terminal:
-        _apply_on_terminal(fleet, dispatch, terminal, receipt, at)
-    _apply(fleet, dispatch, terminal, receipt, at)
-    change_state(fleet, dispatch, terminal, receipt, at)
-
-
 @by_receipt
-def _apply(
+def follow_attempt(
     fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
 ) -> None:
     attempt = dispatch.attempt
     match receipt:
+        case r.DispatchFailed(final=False):
+            dispatch.attempt, dispatch.queued_at = Attempt(number=attempt.number + 1), at
+        case r.DispatchEnded():
+            _remember_ending(fleet, dispatch, terminal, receipt)
         case r.HandoverAccepted():
             attempt.handover_path, attempt.interrupted_session = receipt.handover_path, None
         case r.DispatchRequeued() | r.DispatchHeld():
@@ -72,8 +68,6 @@ def _apply(
             if dispatch.held and dispatch.held.code is Cause.DISPATCH_BUDGET:
                 dispatch.budget_spent, attempt.over_budget = Spend(), False
             attempt.interruptions = 0
-        case r.DispatchFailed(final=False):
-            dispatch.attempt, dispatch.queued_at = Attempt(number=attempt.number + 1), at
         case r.ClaimLost():
             dispatch.claim_lost = receipt.why
         case r.DispatchReporting():
@@ -81,8 +75,6 @@ def _apply(
             attempt.interrupted_session = None
             if terminal and receipt.outcome == "completed":
                 terminal.crashes = 0
-        case r.DispatchEnded():
-            _remember_ending(fleet, dispatch, terminal, receipt)
 
 
 def _edit(fleet: Fleet, dispatch: Dispatch, receipt: r.DispatchEdited) -> None:
@@ -94,6 +86,7 @@ def _edit(fleet: Fleet, dispatch: Dispatch, receipt: r.DispatchEdited) -> None:
         dependencies.link(fleet, dispatch)
 
 
+@only(*(edge.receipt for edge in DISPATCH.edges))
 def change_state(
     fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
 ) -> None:
@@ -155,7 +148,6 @@ def _status(
             assert_never(state)
 
 
-@by_receipt
 def _apply_on_terminal(
     fleet: Fleet, dispatch: Dispatch, terminal: Terminal, receipt: r.Receipt, at: float
 ) -> None:
@@ -197,7 +189,23 @@ def _apply_on_terminal(
         case r.DispatchSuspended():
             terminal.prompt, attempt.growth_tokens = None, receipt.context_growth_tokens
             attempt.interrupted_session = interrupted(fleet, terminal, Cause.ROTATION_INTERRUPTED, at)
-        case r.DispatchChecking():
+
+
+@only(*named_by(_apply_on_terminal))
+def follow_terminal(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    if terminal:
+        _apply_on_terminal(fleet, dispatch, terminal, receipt, at)
+
+
+@by_receipt
+def follow_checks(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    checking = dispatch.checking if terminal else None
+    match receipt:
+        case r.DispatchChecking() if terminal:
             terminal.prompt, dispatch.failing = None, ()
         case (
             r.CheckPassed()
@@ -205,15 +213,15 @@ def _apply_on_terminal(
             | r.CheckError()
             | r.ProtectedTestsFailed()
             | r.GovernanceViolation()
-        ) if dispatch.checking:
-            dispatch.checking.results.append(receipt)
+        ) if checking:
+            checking.results.append(receipt)
             if isinstance(receipt, r.CheckFailed):
                 dispatch.failing += (receipt,)
-        case r.MergeResolved() | r.MergeRefused() if dispatch.checking:
-            dispatch.checking.merge = receipt
+        case r.MergeResolved() | r.MergeRefused() if checking:
+            checking.merge = receipt
             dispatch.merge_refusal = receipt if isinstance(receipt, r.MergeRefused) else None
-        case r.FixRequested():
-            attempt.fixes, terminal.prompt = receipt.fix, Prompt(Purpose.FIX, fleet.seq)
+        case r.FixRequested() if terminal:
+            dispatch.attempt.fixes, terminal.prompt = receipt.fix, Prompt(Purpose.FIX, fleet.seq)
 
 
 def _set_aside(

@@ -2,18 +2,10 @@
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dispatches
+from vnxd.core.fold.routing import by_receipt
 from vnxd.core.model.dispatch import Dispatch, Fork
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.terminal import Prompt, Purpose, Terminal
-
-
-def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float) -> None:
-    if isinstance(receipt, r.ForkStarted) and not dispatch.fork:
-        dispatch.fork, dispatch.attempt.started_at = Fork(), at
-    if dispatch.fork:
-        _apply_to_fork(dispatch.fork, receipt)
-    elif (parent := fleet.dispatches.get(dispatch.parent_id or "")) and parent.fork:
-        _apply_to_branch(fleet, parent.fork, dispatch, terminal, receipt)
 
 
 def open_branch(fleet: Fleet, receipt: r.ForkBranchOpened, at: float) -> None:
@@ -28,31 +20,40 @@ def open_branch(fleet: Fleet, receipt: r.ForkBranchOpened, at: float) -> None:
             fork.trunk = branch.id
 
 
-def _apply_to_fork(fork: Fork, receipt: r.Receipt) -> None:
+@by_receipt
+def follow_fork(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    fork = dispatch.fork
     match receipt:
-        case r.ForkRoundStarted():
+        case r.ForkStarted() if not fork:
+            dispatch.fork, dispatch.attempt.started_at = Fork(), at
+        case r.ForkRoundStarted() if fork:
             fork.round, fork.trunk, fork.scores = receipt.round, None, {}
             fork.current_round, fork.unopened = receipt, list(receipt.branches)
-        case r.ForkRoundSkipped():
+        case r.ForkRoundSkipped() if fork:
             fork.round = receipt.round
-        case r.ForkRoundEnded() if fork.current_round:
+        case r.ForkRoundEnded() if fork and fork.current_round:
             fork.start = fork.best.commit if fork.best else fork.current_round.commit
             fork.current_round, fork.trunk = None, receipt.winner
-        case r.ForkEnding():
+        case r.ForkEnding() if fork:
             fork.ending, fork.ended_by = receipt.why, receipt.actor
 
 
-def _apply_to_branch(
-    fleet: Fleet, fork: Fork, branch: Dispatch, terminal: Terminal | None, receipt: r.Receipt
+@by_receipt
+def follow_branch(
+    fleet: Fleet, branch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
 ) -> None:
+    parent = fleet.dispatches.get(branch.parent_id or "")
+    fork = parent.fork if parent and not branch.fork else None
     match receipt:
-        case r.ForkSnapshot() if branch.checking:
+        case r.ForkSnapshot() if fork and branch.checking:
             branch.checking.commit = receipt.commit
-        case r.ForkBaseline() | r.ForkScored():
+        case r.ForkBaseline() | r.ForkScored() if fork:
             _add_score(fleet, fork, branch, terminal, receipt)
-        case r.ForkResumed() if terminal:
+        case r.ForkResumed() if fork and terminal:
             terminal.prompt = Prompt(Purpose.MORE, fleet.seq)
-        case r.ForkBranchClosed() if branch.id in fork.branches:
+        case r.ForkBranchClosed() if fork and branch.id in fork.branches:
             fork.used += receipt.used
             fork.branches.remove(branch.id)
             why = receipt.detail or receipt.reason

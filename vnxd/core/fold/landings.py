@@ -8,6 +8,7 @@ from vnxd.core.lifecycle import LANDING, LandingState
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.landing import Landing, MergeQueue, Move, Target, TreeVerdict, verdict_key
+from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import Cause, Reason
 
 RECENT_LANDINGS = 50
@@ -22,7 +23,9 @@ def check(fleet: Fleet, receipt: r.Receipt) -> None:
 
 
 @by_receipt
-def apply(fleet: Fleet, dispatch: Dispatch | None, receipt: r.Receipt, at: float) -> None:
+def apply(
+    fleet: Fleet, dispatch: Dispatch | None, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
     """Change the queue by one receipt. A dispatch that the receipt ends must still be in the fleet."""
     queue = fleet.merge_queue
     match receipt:

@@ -16,7 +16,7 @@ DETAIL_CHARACTERS = 600
 
 
 @by_receipt
-def apply(
+def follow_turn(
     fleet: Fleet, dispatch: Dispatch | None, terminal: Terminal | None, receipt: r.Receipt, at: float
 ) -> None:
     shift = fleet.night_shift
@@ -42,6 +42,14 @@ def apply(
             shift.turn = None
             if terminal and terminal.prompted(Purpose.NIGHT_SHIFT):
                 terminal.prompt = None
+
+
+@by_receipt
+def follow_work(
+    fleet: Fleet, dispatch: Dispatch | None, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    shift = fleet.night_shift
+    match receipt:
         case r.DispatchQueued() | r.DispatchRetried() | r.DispatchReleased() if shift.enabled:
             _note_start(shift, receipt)
         case r.DispatchHeld() | r.DispatchEnded(final=True) if shift.enabled and dispatch:

@@ -1,16 +1,32 @@
 """How receipts change an account's figure, and what they teach about the use of a dispatch."""
 
 from vnxd.core import receipts as r
-from vnxd.core.fold.routing import by_receipt
+from vnxd.core.fold.routing import by_receipt, only
 from vnxd.core.lifecycle import DISPATCH, ENDED
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.quota import FRESH_SECONDS, Account, Figure
+from vnxd.core.model.terminal import Terminal
 
 SAMPLES = 20
 
 
-def apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
-    _apply(fleet, receipt, at)
+@by_receipt
+def follow_dispatch(
+    fleet: Fleet, dispatch: Dispatch | None, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    match receipt:
+        case r.DispatchAssigned() if terminal:
+            terminal.assigned_at = at
+        case r.DispatchStarted(dispatch_id=str(name)) if account := fleet.accounts.get(receipt.provider):
+            account.in_progress[name] = {each.name: 0.0 for each in account.figure.windows}
+
+
+@only(*(edge.receipt for edge in DISPATCH.edges if edge.target in ENDED))
+def learn_use(
+    fleet: Fleet, dispatch: Dispatch | None, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    """Forget what a dispatch that has ended used of each account, and keep it as a sample if it completed."""
     if fleet.accounts and (edge := DISPATCH.edge(receipt)) and edge.target in ENDED:
         for account in fleet.accounts.values():
             used = account.in_progress.pop(receipt.dispatch_id or "", {})
@@ -19,10 +35,10 @@ def apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
 
 
 @by_receipt
-def _apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
+def follow_account(
+    fleet: Fleet, dispatch: Dispatch | None, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
     match receipt:
-        case r.DispatchAssigned(terminal=str(name)) if name in fleet.terminals:
-            fleet.terminals[name].assigned_at = at
         case r.QuotaObserved():
             figure = Figure(receipt.windows, receipt.as_of_utc)
             if account := fleet.accounts.get(receipt.provider):
@@ -36,8 +52,6 @@ def _apply(fleet: Fleet, receipt: r.Receipt, at: float) -> None:
         case r.HandoverRequested(terminal=str(name)) | r.TerminalLimited(terminal=str(name)):
             for account in fleet.accounts.values():
                 account.handovers_due.pop(name, None)
-        case r.DispatchStarted(dispatch_id=str(name)) if account := fleet.accounts.get(receipt.provider):
-            account.in_progress[name] = {each.name: 0.0 for each in account.figure.windows}
 
 
 def _share_out(fleet: Fleet, provider: str, new: Figure) -> None:

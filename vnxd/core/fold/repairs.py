@@ -2,24 +2,20 @@
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dispatches
-from vnxd.core.fold.routing import by_receipt
+from vnxd.core.fold.routing import by_receipt, only
 from vnxd.core.lifecycle import LandingState
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.landing import Landing
 from vnxd.core.model.repair import Repair
+from vnxd.core.model.terminal import Terminal
 from vnxd.core.reasons import Cause
 
 
-def apply(fleet: Fleet, dispatch: Dispatch | None, receipt: r.Receipt, at: float) -> None:
-    _apply(fleet, dispatch, receipt, at)
-    queue = fleet.merge_queue
-    if queue.in_repair and isinstance(receipt, r.LandingChange | r.DispatchRetried):
-        queue.in_repair = [each for each in queue.in_repair if _is_in_repair(queue.landings.get(each))]
-
-
 @by_receipt
-def _apply(fleet: Fleet, dispatch: Dispatch | None, receipt: r.Receipt, at: float) -> None:
+def apply(
+    fleet: Fleet, dispatch: Dispatch | None, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
     queue = fleet.merge_queue
     match receipt:
         case r.LandingRepairRequested() if landing := queue.landings.get(receipt.landing_id):
@@ -42,6 +38,14 @@ def _apply(fleet: Fleet, dispatch: Dispatch | None, receipt: r.Receipt, at: floa
             if landing and landing.repair and landing.repair.id == receipt.dispatch_id:
                 landing.repair.closed = receipt
                 landing.words = tuple(dispatch.words) if dispatch else landing.words
+
+
+@only(r.LandingChange, r.DispatchRetried)
+def drop_ended(
+    fleet: Fleet, dispatch: Dispatch | None, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    queue = fleet.merge_queue
+    queue.in_repair = [each for each in queue.in_repair if _is_in_repair(queue.landings.get(each))]
 
 
 def _is_in_repair(landing: Landing | None) -> bool:

@@ -23,12 +23,12 @@ def open_review(fleet: Fleet, receipt: r.ReviewOpened, at: float) -> None:
 
 
 @by_receipt
-def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt) -> None:
-    """Apply a receipt about a reviewer or an author, before that moves on to its next state."""
+def follow_checks(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    """Keep track of which commit is being judged, and with what result."""
     attempt, checking = dispatch.attempt, dispatch.checking
     match receipt:
-        case r.ReviewClosed():
-            _close(fleet, dispatch, terminal, receipt)
         case r.WorkspacePrepared() if dispatch.review and terminal:
             terminal.review_branch = receipt.branch
         case r.CheckRun(kind="review") if checking:
@@ -41,6 +41,19 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
                 for each in checking.results
                 if not (isinstance(each, r.CheckPassed) and each.commit not in (None, receipt.commit))
             ]
+        case r.DispatchChecking():
+            attempt.unreviewed = None
+
+
+@by_receipt
+def follow_review(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
+    """Follow a review to its end, and what a person says meanwhile."""
+    attempt, checking = dispatch.attempt, dispatch.checking
+    match receipt:
+        case r.ReviewClosed():
+            _close(fleet, dispatch, terminal, receipt)
         case r.DispatchHeld() if checking and checking.review:
             attempt.unreviewed = checking.said
         case r.AskAnswered() if _is_reviewers(dispatch, dispatch.parked.get(receipt.ask_id)):
@@ -51,8 +64,6 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
         case r.InstructionAdded() | r.DispatchReleased() | r.AskAnswered() | r.AskClosed():
             if words.said(receipt, fleet.seq):  # The task is no longer the one that was judged.
                 attempt.unreviewed = attempt.rejection = None
-        case r.DispatchChecking():
-            attempt.unreviewed = None
 
 
 def _close(fleet: Fleet, reviewer: Dispatch, terminal: Terminal | None, receipt: r.ReviewClosed) -> None:

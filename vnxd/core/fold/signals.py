@@ -1,7 +1,8 @@
 """How receipts add up to the signs of rot on a terminal."""
 
 from vnxd.core import receipts as r
-from vnxd.core.fold.routing import by_receipt
+from vnxd.core.fold.routing import named_by, only
+from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.terminal import ResponseTimes, Session, Terminal
 
 KEPT_SCORES = 100
@@ -9,14 +10,6 @@ KEPT_RESPONSE_TIMES = 200
 TIMED_TYPES = 50
 
 
-def apply(terminal: Terminal, receipt: r.Receipt) -> None:
-    if isinstance(receipt, r.Result):
-        _add_samples(terminal, receipt)
-    if terminal.session and receipt.session_id == terminal.session.id:
-        _apply_to_session(terminal, terminal.session, receipt)
-
-
-@by_receipt
 def _apply_to_session(terminal: Terminal, session: Session, receipt: r.Receipt) -> None:
     match receipt:
         case r.ContextPressure():
@@ -45,7 +38,14 @@ def _apply_to_session(terminal: Terminal, session: Session, receipt: r.Receipt) 
             session.gate_path = receipt.handover_path
 
 
-def _add_samples(terminal: Terminal, receipt: r.Result) -> None:
+@only(*named_by(_apply_to_session))
+def follow_session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
+    if terminal.session and receipt.session_id == terminal.session.id:
+        _apply_to_session(terminal, terminal.session, receipt)
+
+
+@only(r.Result)
+def add_samples(fleet: Fleet, terminal: Terminal, receipt: r.Result, at: float) -> None:
     if receipt.score is not None:
         terminal.scores = [*terminal.scores, receipt.score][-KEPT_SCORES:]
     if receipt.response_seconds is not None:

@@ -2,9 +2,10 @@
 
 from vnxd.core import receipts as r
 from vnxd.core.fold import dispatches
-from vnxd.core.fold.routing import by_receipt
+from vnxd.core.fold.routing import TerminalStep, by_receipt, only
 from vnxd.core.lifecycle import PROCESS, ROTATION, DispatchState, Phase
 from vnxd.core.model.actor import Actor
+from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.inbox import ask_id
 from vnxd.core.model.need import Need
@@ -12,23 +13,9 @@ from vnxd.core.model.terminal import Block, Prompt, PromptRefusals, Purpose, Rot
 from vnxd.core.reasons import Cause, OtherSpend, Reason, aftermath
 
 
-def apply(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
-    _apply_to_process(fleet, terminal, receipt, at)
-    terminal.process = PROCESS.after(terminal.process, receipt)
-    _apply_to_session(fleet, terminal, receipt, at)
-    if isinstance(receipt, r.HandoverRequested):
-        _begin_rotation(fleet, terminal, receipt, at)
-    rotation = terminal.rotation
-    if rotation and (receipt.rotation_id == rotation.id or isinstance(receipt, r.LedgerDamageAccepted)):
-        _apply_to_rotation(fleet, terminal, rotation, receipt, at)
-        rotation.phase = ROTATION.after(rotation.phase, receipt)
-        terminal.rotation = None if rotation.phase is Phase.NONE else rotation
-
-
-def open_for_child(fleet: Fleet, receipt: r.DispatchAssigned) -> None:
+def open_for_child(fleet: Fleet, dispatch: Dispatch, receipt: r.DispatchAssigned) -> None:
     """Add a terminal for a child. It may wait long with its session open, so it takes none of a lane's."""
-    dispatch, name = fleet.dispatches.get(receipt.dispatch_id or ""), receipt.terminal
-    if dispatch and dispatch.parent_id and name:
+    if dispatch.parent_id and (name := receipt.terminal):
         fleet.terminals.setdefault(name, Terminal(name=name)).parent_id = dispatch.parent_id
 
 
@@ -77,14 +64,27 @@ def _apply_to_process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
         case r.TerminalDown():
             terminal.ending, terminal.prompt = receipt.why, None
             terminal.not_before = at + receipt.retry_in_seconds
-        case r.WorkspaceCommitted():
-            terminal.checked_out = None
-        case r.WorkspaceRemoved():
-            terminal.parent_id = terminal.review_branch = None
         case r.TerminalReset():
             terminal.crashes, terminal.not_before, terminal.ending, terminal.block = 0, 0.0, None, None
         case r.DispatchingPaused() | r.DispatchingResumed():
             terminal.paused = isinstance(receipt, r.DispatchingPaused)
+
+
+@only(*(edge.receipt for edge in PROCESS.edges))
+def _change_process(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
+    terminal.process = PROCESS.after(terminal.process, receipt)
+
+
+@by_receipt
+def _follow_dispatch(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
+    session = terminal.session
+    match receipt:
+        case r.DispatchStarted() | r.DispatchContinued() if session:
+            session.prompted_by_person, session.unconfirmed_turns = False, 0
+        case r.WorkspaceCommitted():
+            terminal.checked_out = None
+        case r.WorkspaceRemoved():
+            terminal.parent_id = terminal.review_branch = None
 
 
 @by_receipt
@@ -123,8 +123,6 @@ def _apply_to_session(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: 
             session.transcript_path = receipt.transcript_path
         case r.UsageRecorded(reason=OtherSpend.OUTSIDE_DISPATCH) if session:
             session.prompted_by_person = True
-        case r.DispatchStarted() | r.DispatchContinued() if session:
-            session.prompted_by_person, session.unconfirmed_turns = False, 0
         case r.PromptRefused(retry_in_seconds=delay) if terminal.prompt:
             refusals = PromptRefusals(receipt.refusals, receipt.why, None if delay is None else at + delay)
             terminal.prompt = Prompt(terminal.prompt.purpose, fleet.seq, refusals)
@@ -146,6 +144,7 @@ def _prompt_again(fleet: Fleet, terminal: Terminal) -> None:
         terminal.prompt = Prompt(Purpose.RESUME if at_work else purpose, fleet.seq)
 
 
+@only(r.HandoverRequested)
 def _begin_rotation(fleet: Fleet, terminal: Terminal, receipt: r.HandoverRequested, at: float) -> None:
     dispatch = fleet.dispatches.get(terminal.dispatch_id or "")
     gate_path = terminal.session.gate_path if terminal.session else None
@@ -163,6 +162,14 @@ def _begin_rotation(fleet: Fleet, terminal: Terminal, receipt: r.HandoverRequest
     )
     if receipt.via == "prompt":
         terminal.prompt = Prompt(Purpose.HANDOVER, fleet.seq)
+
+
+def _follow_rotation(fleet: Fleet, terminal: Terminal, receipt: r.Receipt, at: float) -> None:
+    rotation = terminal.rotation
+    if rotation and (receipt.rotation_id == rotation.id or isinstance(receipt, r.LedgerDamageAccepted)):
+        _apply_to_rotation(fleet, terminal, rotation, receipt, at)
+        rotation.phase = ROTATION.after(rotation.phase, receipt)
+        terminal.rotation = None if rotation.phase is Phase.NONE else rotation
 
 
 def _apply_to_rotation(
@@ -218,3 +225,13 @@ def _apply_to_rotation(
                 terminal.session.handover_path = rotation.handover_path
         case r.RotationFailed():
             terminal.prompt, fleet.rotated_at = None, at
+
+
+STEPS: tuple[TerminalStep, ...] = (
+    _apply_to_process,
+    _change_process,
+    _follow_dispatch,
+    _apply_to_session,
+    _begin_rotation,
+    _follow_rotation,
+)

@@ -1,7 +1,7 @@
 """How receipts add to a dispatch's instruction, and which of that its session has heard."""
 
 from vnxd.core import receipts as r
-from vnxd.core.fold.routing import by_receipt
+from vnxd.core.fold.routing import by_receipt, named_by, only
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
 from vnxd.core.model.terminal import Prompt, Purpose, Terminal
@@ -24,7 +24,8 @@ def said(receipt: r.Receipt, seq: int) -> Words | None:
     return None
 
 
-def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt) -> None:
+@only(*named_by(said))
+def add(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float) -> None:
     session = terminal.session if terminal else None
     if (words := said(receipt, fleet.seq)) and not dispatch.report:
         for each in _addressees(fleet, dispatch):
@@ -32,13 +33,16 @@ def apply(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: 
                 each.words.append(words)
         if session and session.id == receipt.session_id:
             dispatch.heard[words.id] = session.compactions
-    _follow_delivery(fleet, dispatch, terminal, receipt)
 
 
 @by_receipt
-def _follow_delivery(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt) -> None:
+def follow_delivery(
+    fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None, receipt: r.Receipt, at: float
+) -> None:
     session = terminal.session if terminal else None
     match receipt:
+        case r.DispatchStarted() | r.DispatchContinued():
+            dispatch.heard = {}
         case r.InstructionAdded(typed_number=int(number)) if session:
             session.typed = number
         case r.InstructionDelivered() if session:
@@ -48,8 +52,6 @@ def _follow_delivery(fleet: Fleet, dispatch: Dispatch, terminal: Terminal | None
             terminal.prompt = Prompt(Purpose.TELL, fleet.seq, pastes_words=again)
             if session:
                 session.sent_words = receipt.words_ids
-        case r.DispatchStarted() | r.DispatchContinued():
-            dispatch.heard = {}
         case r.DispatchReleased(done=True):  # The work is accepted as it is, whatever was said before.
             dispatch.heard = {each.id: 0 for each in dispatch.words}
 
