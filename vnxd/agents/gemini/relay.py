@@ -18,7 +18,7 @@ from vnxd.agents.gemini.hooks import RETRYING, RUN_ENDED
 from vnxd.agents.live.launch_directory import HEADLESS, LaunchDirectory
 from vnxd.host import text
 
-_RETRY = re.compile(r"Attempt \d+ (failed.{0,300}?)\.* *(?:Retrying|$)")
+_RETRY = re.compile(r"Attempt \d+ (failed.{0,300})")
 _BLOCKED = "Agent execution blocked: "
 _LAST_WORDS_SECONDS = 1
 
@@ -27,7 +27,7 @@ def _pass_on(errors: IO[bytes], retrying: Callable[[str], None]) -> None:
     for line in (each.decode(errors="replace") for each in errors):
         print(text.visible(line), end="", flush=True)
         if failed := _RETRY.match(line):
-            retrying(failed[1])
+            retrying(failed[1].partition("Retrying")[0].rstrip(". "))
 
 
 def _run(
