@@ -82,10 +82,14 @@ def tool_call(words):
     list(patches.writes(words, "/"))
 
 
+def parse(content):
+    with contextlib.suppress(BadDispatch):
+        formats.parse("job.md", content.encode())
+
+
 def dispatch_file(content):
     for whole in (content, f"---\n{content}\n---\nDo it.", f"[[TARGET:A]]\n{content}"):
-        with contextlib.suppress(BadDispatch):
-            formats.parse("job.md", whole.encode())
+        parse(whole)
 
 
 def settings_file(content):
@@ -129,6 +133,17 @@ def test_a_long_run_is_read_in_linear_time(read):
         and min(long, seconds(run, 30_000)) > min(2.5, 25 * seconds(run, 3000))
     ]
     assert not slow
+
+
+@pytest.mark.parametrize(
+    ("head", "line"), [("", "\n"), ("Context: a\n", "an\n")], ids=["blank lines", "a long header"]
+)
+def test_a_manager_block_of_many_lines_is_read_in_linear_time(head, line):
+    def seconds(count):
+        content = f"[[TARGET:A]]\n{head}{line * count}Instruction: Do it."
+        return worst_cases.seconds(parse, content, limit=20)
+
+    assert min(seconds(300_000), seconds(300_000)) < 30 * seconds(30_000)
 
 
 def test_a_checks_carriage_returns_leave_the_last_state_of_the_line():

@@ -1,6 +1,7 @@
 """VNX Orchestration's dispatch formats: Manager Block, tag style, JSON v7 and the bundle."""
 
 import hashlib
+import itertools
 import re
 from typing import Any
 
@@ -45,21 +46,21 @@ def blocks(content: str) -> list[Draft]:
 
 
 def _block(lines: list[str]) -> Draft:
-    headers: dict[str, Any] = {}
-    while lines and not _TAG.sub("", lines[0]).strip():
-        headers |= {key: value.strip() for key, value in _TAG.findall(lines.pop(0))}
+    tagged = list(itertools.takewhile(lambda line: not _TAG.sub("", line).strip(), lines))
+    headers: dict[str, Any] = {key: value.strip() for line in tagged for key, value in _TAG.findall(line)}
+    lines = lines[len(tagged) :]
     if lines and _RULE.fullmatch(lines[0]):
         body = lines[1:]
     else:
         own, body = _headers(lines)
-        headers |= own
+        headers |= {key: "\n".join(value) for key, value in own.items()}
     while body and (not body[-1].strip() or _DONE.fullmatch(body[-1]) or _RULE.fullmatch(body[-1])):
         body.pop()
     return _draft(headers, "\n".join(body))
 
 
-def _headers(lines: list[str]) -> tuple[dict[str, str], list[str]]:
-    """Split a block into its headers and its text.
+def _headers(lines: list[str]) -> tuple[dict[str, list[str]], list[str]]:
+    """Split a block into the lines of each header, and its text.
 
     The headers end at `Instruction:`, after which lines such as `Priority: P1` are only text. So is
     whatever comes before the first header.
@@ -73,7 +74,7 @@ def _headers(lines: list[str]) -> tuple[dict[str, str], list[str]]:
         ),
         None,
     )
-    headers: dict[str, str] = {}
+    headers: dict[str, list[str]] = {}
     preface: list[str] = []
     for at, (line, match) in enumerate(zip(lines, matches, strict=True)):
         if match and at == end:
@@ -84,14 +85,14 @@ def _headers(lines: list[str]) -> tuple[dict[str, str], list[str]]:
                 if match[1].lower() == "priority"
                 else [match[2]]
             )
-            headers[match[1]] = first.strip()
-            headers |= {key: value.strip() for key, _, value in (each.partition(":") for each in others)}
+            headers[match[1]] = [first.strip()]
+            headers |= {key: [value.strip()] for key, _, value in (each.partition(":") for each in others)}
         elif not line.strip() or line.strip(" \t#*").lower() == "manager block":
             continue
         elif end is None:
             return headers, lines[at + bool(_RULE.fullmatch(line)) :]
         elif headers:
-            headers[next(reversed(headers))] += f"\n{line.strip()}"
+            headers[next(reversed(headers))].append(line.strip())
         elif not _RULE.fullmatch(line):
             preface.append(line)
     return headers, []

@@ -124,14 +124,16 @@ def _task_master(tag: str, table: Record) -> Plan:
     for number, (task, its) in enumerate(zip(tasks, subtasks, strict=True), 1):
         item = _item(task, "id", number, *fields)
         needs = [str(each) for each in listed(task.get("dependencies"))]
+        sections = [item.details]
         for place, record in enumerate(its if item.is_work else (), 1):
             step = _item({"id": place, "title": "(untitled)"} | record, "id", place, *fields)
             if step.is_work:
                 item.steps += 1
-                item.details += f"\n\n## Subtask {step.key}: {step.title}\n\n{step.details}"
+                sections.append(f"## Subtask {step.key}: {step.title}\n\n{step.details}")
                 needs += [str(each) for each in listed(record.get("dependencies")) if "." in str(each)]
             else:
-                item.details += f"\n\n## Subtask {step.key} ({step.status}, so leave it): {step.title}"
+                sections.append(f"## Subtask {step.key} ({step.status}, so leave it): {step.title}")
+        item.details = "\n\n".join(sections)
         item.needs = [
             each if each in keys else each.partition(".")[0] for each in needs if each not in finished
         ]
