@@ -105,6 +105,13 @@ def test_a_final_message_serves_only_if_it_is_a_handover(session):
     assert session.collect(final_message="Sure!").source == "fallback"
 
 
+@pytest.mark.parametrize(("why", "warned"), [("terminal_lost", True), ("agent_exited", False)])
+def test_a_successor_is_warned_that_a_power_cut_may_have_undone_what_the_log_shows(session, why, warned):
+    session.call("Edit", {"file_path": "app.py"})
+    session.collect(why=why)
+    assert ("power cut" in sections.split(session.path.read_text())["Remaining Tasks"]) == warned
+
+
 def test_the_fallback_has_this_dispatchs_work_notes_git_and_the_earlier_handover(session, home):
     subprocess.run(["git", "init", "-q", home.root], check=True)
     (home.root / "new.py").touch()

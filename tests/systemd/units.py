@@ -175,7 +175,12 @@ def test_after_a_power_cut_the_dispatch_goes_on_and_you_are_told(vm):
     vm.boot()
 
     assert vm.receipt("dispatch_requeued")["interrupted"]
-    assert vm.steps_on_branch("cut") == steps("cut", 6)
+    handover = vm.root(f"cat {vm.receipt('handover_accepted')['handover_path']}")
+    completed, _, remaining = handover.partition("## Remaining Tasks")
+    assert "power cut" in remaining
+    # The disk may have kept more of the agent's log than of its files, or less. This agent does not check.
+    rest = [each for each in steps("cut", 6) if each not in completed]
+    assert vm.steps_on_branch("cut") in [steps("cut", kept) + rest for kept in range(4)]
     assert vm.until(vm.alerts) == [BACK]
     vm.user("vnxd ledger verify")
 

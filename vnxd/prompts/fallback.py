@@ -5,6 +5,7 @@ from pathlib import Path
 
 from vnxd.agents.transcripts.recollection import Recollection
 from vnxd.core.effects import CollectHandover
+from vnxd.core.reasons import Cause
 from vnxd.host import files, git, text
 from vnxd.host.paths import Home
 from vnxd.prompts import sections
@@ -48,6 +49,7 @@ def build(
         "fallback_handover.md",
         job=job,
         rebuilt=job.why == REBUILT,
+        terminal_lost=job.why == Cause.TERMINAL_LOST,
         task=_quoted(
             _cut(whole_task, _REPEATED_TASK_CHARACTERS, _task_file(job, home) or log)
             if job.dispatch_id
