@@ -48,6 +48,13 @@ def equip(world, seed, make_work):
     world.add = add_reviewed
 
 
+def never_fits_its_budget(world, author):
+    """Say whether so many of its reviewers have each used up a whole budget that a person gives up."""
+    closed = (each for _, each in world.ledger if isinstance(each, r.ReviewClosed))
+    stopped = (each for each in closed if (each.author_id, each.reason) == (author.id, "dispatch_budget"))
+    return author.held.code == "dispatch_budget" and len(list(stopped)) >= 20
+
+
 def only_approved_commits_are_verified(world):
     """Verified work that names a review has a reviewer's own last word of approval, for its final commit."""
     approved = {

@@ -246,7 +246,9 @@ def _look_after(world, rng):
         if terminal.paused or (terminal.block and terminal.block.state == "waiting"):
             world.submit(inputs.Command("resume", terminal.name))
     for dispatch in list(world.state.fleet.dispatches.values()) if world.state else ():
-        if dispatch.state is DispatchState.HELD:
+        if dispatch.state is DispatchState.HELD and reviews.never_fits_its_budget(world, dispatch):
+            world.submit(inputs.Command("cancel", dispatch.id))
+        elif dispatch.state is DispatchState.HELD:
             if rng.random() < (0.5 if dispatch.held.code == "no_result" else 0.1):
                 world.submit(inputs.Command("accept", dispatch.id))
             world.submit(inputs.Command("release", dispatch.id))
