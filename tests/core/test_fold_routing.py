@@ -12,8 +12,11 @@ from vnxd.core.fold import routing
 
 def routed_functions():
     for path in sorted(Path(fold.__file__).parent.glob("*.py")):
-        for node in ast.parse(path.read_text()).body:
-            if "by_receipt" in map(ast.unparse, getattr(node, "decorator_list", ())):
+        source = path.read_text()
+        for node in (each for each in ast.parse(source).body if isinstance(each, ast.FunctionDef)):
+            marked = "by_receipt" in map(ast.unparse, node.decorator_list)
+            # `said` is a query, and ends by returning None.
+            if marked or (f"named_by({node.name})" in source and node.name != "said"):
                 yield pytest.param(node, id=f"{path.stem}.{node.name}")
 
 
