@@ -4,10 +4,12 @@ import random
 import sys
 
 import pytest
+from msgspec import convert
 from msgspec.structs import replace
 
-from tests.bench import groups, large_home
+from tests.bench import groups, history, large_home
 from vnxd.core import fold
+from vnxd.core import receipts as r
 from vnxd.core.alerts import AlertTracker
 from vnxd.core.fold.dependencies import IDLE_GROUPS
 from vnxd.core.model.fleet import Fleet
@@ -70,3 +72,31 @@ def test_telling_that_the_queue_is_drained_does_not_look_at_what_is_held():
         return count
 
     assert work(1000) == work(1)
+
+
+def test_those_that_fail_with_two_predecessors_are_not_compared_with_each_other():
+    class Counted(str):
+        comparisons = 0
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            Counted.comparisons += 1
+            return str.__eq__(self, other)
+
+    def comparisons(count):
+        fleet, names = Fleet(), [Counted(f"job-{number}") for number in range(count)]
+        queued, *_, ended = history.dispatch(0)
+        cancelled = convert(ended, r.DispatchCancelled, from_attributes=True)
+        after = tuple(r.Predecessor(name=each, dispatch_id=each, state="open") for each in "ab")
+        for name in "ab":
+            fold.apply(fleet, replace(queued, dispatch_id=name), 0)
+        for name in names:
+            fold.apply(fleet, replace(queued, dispatch_id=name, predecessors=after), 0)
+        Counted.comparisons = 0
+        for name in "ab":
+            fold.apply(fleet, replace(cancelled, dispatch_id=name), 0)
+        made = Counted.comparisons
+        assert list(fleet.doomed) == names
+        return made
+
+    assert comparisons(1000) <= 10 * comparisons(100)

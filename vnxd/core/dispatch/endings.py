@@ -125,7 +125,7 @@ def fail_dependents(decision: Decision) -> None:
         if len(decision.receipts) >= _FULL_STEP_RECEIPTS:
             decision.due_or_wake(decision.now.steady + _NEXT_STEP_SECONDS)
             return
-        dispatch = fleet.dispatches[fleet.doomed[0]]
+        dispatch = fleet.dispatches[next(iter(fleet.doomed))]
         cause = next(each for each in dispatch.after if each.will_never_complete)
         fate = "failed" if cause.state == "failed" else "was cancelled"
         decision.record(

@@ -37,13 +37,12 @@ def link(fleet: Fleet, dispatch: Dispatch) -> None:
         if predecessor.state in ("unknown", "open"):
             fleet.dependents.setdefault(_key(predecessor), []).append(dispatch.id)
     if any(predecessor.will_never_complete for predecessor in dispatch.after):
-        fleet.doomed.append(dispatch.id)
+        fleet.doomed[dispatch.id] = None
 
 
 def forget(fleet: Fleet, dispatch: Dispatch) -> None:
     """Unlink a dispatch from its predecessors, as it waits for nothing any more."""
-    if dispatch.id in fleet.doomed:
-        fleet.doomed.remove(dispatch.id)
+    fleet.doomed.pop(dispatch.id, None)
     for key in map(_key, dispatch.after):
         if dispatch.id in (waiting := fleet.dependents.get(key, [])):
             waiting.remove(dispatch.id)
@@ -99,5 +98,5 @@ def _tell(fleet: Fleet, key: str, news: r.Predecessor) -> list[str]:
             replace(news, name=each.name) if _key(each) == key else each for each in dispatch.after
         ]
     if news.will_never_complete:
-        fleet.doomed += [each for each in dependents if each not in fleet.doomed]
+        fleet.doomed |= dict.fromkeys(dependents)
     return dependents

@@ -68,8 +68,8 @@ class Fleet(Struct, kw_only=True):
     """What T0 is told of: the latest dispatches to end or be held."""
     dependents: dict[str, list[str]] = field(default_factory=dict)
     """For each open dispatch's id, or each name that nothing has yet, the dispatches that wait for it."""
-    doomed: list[str] = []
-    """Dispatches with a predecessor that will never complete."""
+    doomed: dict[str, None] = field(default_factory=dict)
+    """Dispatches with a predecessor that will never complete, in the order in which they are to fail."""
     groups: dict[str, Group] = field(default_factory=dict)
     idle_groups: dict[str, None] = field(default_factory=dict)
     """The names of those with no members, the oldest first."""
