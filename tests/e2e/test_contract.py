@@ -196,7 +196,7 @@ def test_a_permission_dialog_waits_for_a_person_and_nothing_is_typed_into_it(pro
     assert f"vnxd answer ask-{ask} yes|no" in project.run("status").stdout
     assert not (project.root / "asks.asked").exists()
 
-    project.until(lambda: (project.root / "asks.asked").exists() or project.keys("Enter"))
+    project.choose("Enter", (project.root / "asks.asked").exists)
     project.run("wait", "asks", "next")
 
 

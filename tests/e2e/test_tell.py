@@ -100,7 +100,6 @@ def test_typing_is_recorded_a_hooks_feedback_is_not_and_a_late_tell_is_a_prompt(
     project.drop("job", "sim: steps=2")
     with first:
         project.type(typed)
-        project.until(lambda: typed not in project.draft() or project.keys("Enter"))
     with last:
         project.run("tell", "job", told)
 
@@ -187,7 +186,6 @@ def test_a_slash_command_is_no_persons_word(project):
         project.keys("Escape")
         project.receipt("terminal_waiting", reason="interrupted")
     project.type(command)
-    project.until(lambda: command not in project.draft() or project.keys("Enter"))
 
     project.until(lambda: {"dispatch_completed", "dispatch_held"} & {*project.events()})
 

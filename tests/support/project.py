@@ -251,12 +251,24 @@ class Project:
         self.choose("Escape", lambda: words not in self.screen(name), name)
 
     def type(self, text, name="T1"):
-        """Type a line and submit it, as a person would."""
+        """Type a line and submit it, as a person would, and wait until the box has given it up.
+
+        A busy Gemini may drop an Enter, but it submits the line twice if it reads two together.
+        """
         self.keys("-l", text, name=name)
         self.until(lambda: text[-20:] in self.draft(name))
-        if self.terminal(name)["provider"] == "codex":
+        if self.terminal(name)["provider"] in ("codex", "gemini"):
             self.keys("End", name=name)  # Else it takes quick typing for a paste, and Enter for a part of it.
-        self.keys("Enter", name=name)
+        due = time.monotonic()
+
+        def press_when_due():
+            nonlocal due
+            if time.monotonic() >= due:
+                self.keys("Enter", name=name)
+                due = time.monotonic() + PRESS_AGAIN_SECONDS
+
+        press_when_due()
+        self.until(lambda: text[-20:] not in self.draft(name) or press_when_due())
 
     def agent(self, name="T1"):
         return psutil.Process(int(self.tmux("display", "-p", "-t", f"={name}:", "#{pane_pid}")))
