@@ -96,9 +96,10 @@ def test_an_exception_in_every_launch_takes_that_terminal_down(simulated, place,
 @pytest.mark.slow
 def test_a_dispatch_goes_on_though_no_handover_can_ever_be_collected(simulated):
     start_with_fault(simulated, "prompts.handover.collect").touch()
-    simulated.drop("job", "sim: steps=8 pace=0.3 log=steps", terminal="T1")
+    simulated.drop("job", f"sim: steps=3 log=steps {simulated.gate(after=2)}", terminal="T1")
     simulated.until(simulated.steps)
     simulated.agent().kill()
+    simulated.open_gate()
     simulated.receipt("dispatch_completed", dispatch_id="job")
     assert simulated.receipts("handover_accepted", reason="salvaged")
     simulated.run("rotate", "T1")

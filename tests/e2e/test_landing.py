@@ -231,10 +231,11 @@ def test_a_dependent_does_not_carry_in_work_that_is_retried_while_it_runs(simula
     project, root = simulated, repository(simulated.root, README="hello\n")
     project.start(2, **checked(project))
     project.finish("unchecked", "sim: steps=1 pace=0 log=unchecked", checks="[]")
-    project.drop("after", "sim: steps=1 work=3 log=after", after="unchecked")
+    project.drop("after", f"sim: steps=1 log=after {project.gate()}", after="unchecked")
     project.receipt("dispatch_started", dispatch_id="after")
     project.run("pause")
     project.run("retry", "unchecked")
+    project.open_gate()
     project.run("wait", "after")
 
     assert "it is after unchecked" in project.run("land", "--all", expect=4).stderr

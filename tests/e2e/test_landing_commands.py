@@ -18,11 +18,12 @@ def test_wait_answers_for_the_landing_also_when_it_is_called_late(simulated):
     repository(root)
     project.start().run("pause")
     for name, log in {"a": "shared", "b": "shared"}.items():
-        project.drop(name, f"sim: steps=1 pace=0.5 log={log}", base="main")
+        project.drop(name, f"sim: steps=1 log={log} {project.gate()}", base="main")
     project.receipt("dispatch_queued", 2)
     project.run("resume")
     project.receipt("dispatch_started", 2)
     commit(root, mine="mine\n")
+    project.open_gate()
     project.receipt("dispatch_completed", 2)
 
     assert "The merge queue is checking it" in project.run("wait", "--timeout", "1s", expect=124).stderr
@@ -62,11 +63,12 @@ def test_work_that_is_not_all_on_its_branch_is_no_success_and_does_not_land_by_i
     checked = {"checks": {"tests": {"command": "true"}}, "dispatch": {"checks": ["tests"]}}
     project.configure(1, fleet={"workspace": "worktree"}, **checked)
     repository(root, README="hello\n")
-    project.start().drop("a", "sim: steps=1 pace=1 log=a")
+    project.start().drop("a", f"sim: steps=1 log=a {project.gate()}")
     project.receipt("dispatch_started")
     worktree = project.home.worktree("T1")
     (worktree / "README").write_text("Stashed, as by its agent.\n")
     git(worktree, "stash")
+    project.open_gate()
 
     assert "some work is not on its branch" in project.run("wait", expect=1).stderr
     project.run("wait", "--allow-kept")

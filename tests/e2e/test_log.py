@@ -28,9 +28,10 @@ def texts(found, kind):
 def test_a_log_has_one_dispatch_over_all_its_sessions_and_outlasts_the_transcripts(project):
     project.start(rotation={"hard_pct": 40, "warn_pct": 35}, agent={"env": {"DB_PASSWORD": SECRET}})
     project.finish("before", "sim: steps=1 tokens=10")
-    project.drop("long", f"sim: {ONE_ROTATION}\n\nThe password is {SECRET}.")
+    project.drop("long", f"sim: {ONE_ROTATION} {project.gate()}\n\nThe password is {SECRET}.")
     project.receipt("dispatch_started", dispatch_id="long")
     project.run("tell", "long", "Mind the GAP")
+    project.open_gate()
     project.receipt("dispatch_completed", dispatch_id="long")
     project.finish("after", "sim: steps=1 tokens=10")
 

@@ -29,7 +29,7 @@ def branches(project):
 def test_a_diff_has_only_the_dispatchs_own_changes_also_while_it_runs(simulated):
     project = started(simulated)
     project.finish("a", "sim: steps=1 log=a")
-    project.drop("b", "sim: steps=9 work=1 log=b", after="a")
+    project.drop("b", f"sim: steps=2 log=b {project.gate(after=1)}", after="a")
     project.until((project.home.worktree("T1") / "b.log").exists)
     commit(project.root, mine="mine\n")
 

@@ -102,7 +102,7 @@ def test_a_missing_base_holds_its_dispatch_and_work_on_no_branch_is_no_plain_com
         'fleet.workspace = "worktree"' in simulated.run("parse", "-", input="---\nbase: next\n---\nGo").stderr
     )
     simulated.start(1, fleet={"workspace": "worktree"}, dispatch={"base": "next"})
-    simulated.drop("job", "sim: steps=1 work=2 log=steps")
+    simulated.drop("job", f"sim: steps=1 log=steps {simulated.gate()}")
     assert "git branch next" in simulated.run("wait", "job", expect=4).stderr
 
     shell(simulated.root, "git switch -c next")
@@ -111,6 +111,7 @@ def test_a_missing_base_holds_its_dispatch_and_work_on_no_branch_is_no_plain_com
     simulated.run("release", "job")
     assert simulated.receipt("workspace_prepared")["base_commit"] == tip
     (simulated.home.worktree("T1") / "lib/patch").write_text("mine")
+    simulated.open_gate()
 
     assert "Its work in lib is on no branch" in simulated.run("wait", "job", expect=1).stderr
     assert "job completed, but part of its work is on no branch" in simulated.run("show", "job").stdout
@@ -129,9 +130,10 @@ def test_a_fork_starts_from_its_base_and_its_removed_worktrees_lose_nothing(simu
         "budget": "300k tokens",
         "fork": "{at: [50], branches: 2, horizon_pct: 15}",
     }
-    simulated.drop("job", "sim: steps=50 work=0.3 log=steps", base="next", **plan)
+    simulated.drop("job", f"sim: steps=50 work=0.3 log=steps {simulated.gate()}", base="next", **plan)
     worktree = simulated.home.worktree(simulated.receipt("dispatch_started")["terminal"])
     shell(worktree, "git init app; echo mine | tee app/main lib/patch notes")
+    simulated.open_gate()
 
     said = simulated.run("wait", "job").stderr
 

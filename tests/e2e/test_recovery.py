@@ -20,11 +20,12 @@ AGENT = f'exec "{sys.executable}" -m vnxd.sim.agent "$@"'
 @pytest.mark.slow_cases("demo")
 def test_what_an_agent_did_while_the_daemon_was_dead_is_read_afterwards(either):
     either.start(1, rotation={"hard_pct": 20, "rotate_pct": 20})
-    either.drop("job", "sim: steps=3 tokens=5000 work=0.5 log=steps")
+    either.drop("job", f"sim: steps=3 tokens=5000 log=steps {either.gate()}")
     either.receipt("dispatch_started")
     agent = either.agent()
 
     either.kill()
+    either.open_gate()
     either.until(lambda: "Result: done" in either.screen().rpartition("Simulated 3 steps")[2][:60])
     either.start()
 
@@ -117,7 +118,7 @@ def test_an_agent_that_cannot_start_goes_down_and_restart_brings_it_back(simulat
 @pytest.mark.slow
 def test_a_frozen_agent_is_replaced_at_the_stall_limit(simulated):
     simulated.start(1, limits={"stall": "3s"})
-    simulated.drop("job", "sim: steps=1 pace=1 log=steps")
+    simulated.drop("job", f"sim: steps=1 log=steps {simulated.gate()}")
     simulated.receipt("dispatch_started")
     agent = simulated.agent()
 
@@ -125,6 +126,7 @@ def test_a_frozen_agent_is_replaced_at_the_stall_limit(simulated):
     journal = next(simulated.home.run.glob("T1/*/journal"))
     journal.unlink()
     os.mkfifo(journal)
+    simulated.open_gate()
 
     assert simulated.receipt("terminal_crashed")["reason"] == "stalled"
     simulated.run("wait", "job")

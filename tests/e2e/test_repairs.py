@@ -164,7 +164,9 @@ def test_a_merge_of_three_goes_on_through_a_crash_a_kill_and_a_move_to_another_w
     simulated.start(2, checks={"tests": {"command": "python3 -B test_app.py", "protect": ["test_app.py"]}})
     for name in "abc":
         simulated.drop(name, f"sim: steps=1 pace=0 function={name}")
-    simulated.drop("join", "sim: steps=1 pace=3 function=join", after="[a, b, c]", checks="tests")
+    simulated.drop(
+        "join", f"sim: steps=1 function=join {simulated.gate()}", after="[a, b, c]", checks="tests"
+    )
     first = simulated.receipt("dispatch_started", dispatch_id="join")["terminal"]
     worktree = simulated.home.worktree(first)
     assert "UU app.py" in git(worktree, "status", "--short")
@@ -172,6 +174,7 @@ def test_a_merge_of_three_goes_on_through_a_crash_a_kill_and_a_move_to_another_w
     simulated.kill()
     (worktree / "notes").write_text("Half done.")
     simulated.agent(first).kill()
+    simulated.open_gate()
     simulated.start(ready=False)
 
     done = simulated.receipt(None, dispatch_id="join", final=True)

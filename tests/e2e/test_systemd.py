@@ -95,7 +95,7 @@ def test_the_units_own_commands_notify_reload_and_restart_without_touching_the_a
         assert execute(project, daemon_unit, "ExecReload", MAINPID=str(daemon.pid)).wait() == 0
         project.receipt("daemon_reloaded")
 
-        project.drop("job", "sim: steps=2 work=1")
+        project.drop("job", f"sim: steps=2 {project.gate()}")
         project.receipt("dispatch_started")
         os.killpg(daemon.pid, signal.SIGTERM)
         hear("STOPPING=1")
@@ -104,6 +104,7 @@ def test_the_units_own_commands_notify_reload_and_restart_without_touching_the_a
 
         execute(project, daemon_unit, NOTIFY_SOCKET=address)
         hear("READY=1")
+    project.open_gate()
     project.run("wait", "job")
     assert running(agent)
 

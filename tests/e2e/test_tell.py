@@ -255,12 +255,13 @@ def test_t0_tells_in_its_own_name_a_worker_may_not_and_a_users_template_loses_no
 
 def test_the_simulated_agent_is_steered_and_show_lists_all_that_was_said(simulated):
     simulated.start(1)
-    simulated.drop("job", "sim: steps=2 work=2 result=blocked", hold="yes")
+    simulated.drop("job", f"sim: steps=2 result=blocked {simulated.gate()}", hold="yes")
     assert "job still waits" in simulated.run("tell", "job", "First,", "while held.").stderr
     simulated.run("release", "job", "-m", "Second.")
     simulated.receipt("dispatch_started")
     simulated.run("tell", "job", input="Third,\nfrom a pipe.\n")
     simulated.type("Fourth, typed.")
+    simulated.open_gate()
     simulated.receipt("dispatch_held")
     simulated.run("release", "job", "-m", "Fifth.")
     simulated.receipt("dispatch_held", 2)

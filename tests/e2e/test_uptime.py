@@ -35,9 +35,10 @@ def settable_clock(project):
 def test_the_clock_is_set_in_mid_turn(project, seconds):
     set_clock = settable_clock(project)
     project.start(1, rotation={"hard_pct": 40})
-    project.drop("short", "sim: steps=2 pace=1 log=short")
+    project.drop("short", f"sim: steps=2 log=short {project.gate(after=1)}")
     project.until(lambda: project.steps("short"))
     set_clock(seconds)
+    project.open_gate()
 
     assert project.receipt(None, dispatch_id="short", final=True).get("context_tokens")
     assert project.finish("long", f"sim: {ONE_ROTATION}")["event_type"] == "dispatch_completed"

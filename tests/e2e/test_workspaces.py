@@ -23,7 +23,9 @@ def test_four_workers_edit_one_file_at_once_and_the_users_checkout_is_untouched(
     before = git(claude.root, "status", "--short", "--branch"), git(claude.root, "rev-parse", "HEAD")
 
     for name in "abcd":
-        claude.drop(name, "sim: steps=3 work=1 log=shared")
+        claude.drop(name, f"sim: steps=3 log=shared {claude.gate(after=2)}")
+    claude.receipt("dispatch_started", 4)
+    claude.open_gate()
     waited = claude.run("wait", *"abcd")
 
     done = claude.receipts("dispatch_completed")
@@ -68,10 +70,11 @@ def test_a_chain_sees_its_predecessors_commits_across_a_rotation_in_mid_dispatch
 def test_a_lane_runs_a_dispatch_through_a_rotation_and_a_restart_and_closes(project, lane, slot):
     repository(project.root)
     project.start(0, dispatch={"lane": lane}, rotation={"hard_pct": 40})
-    project.drop("job", f"!touch pwned @x\nsim: {ONE_ROTATION}")
+    project.drop("job", f"!touch pwned @x\nsim: {ONE_ROTATION} {project.gate(after=5)}")
     project.receipt("dispatch_continued")
     agent = project.agent(slot)
     project.kill()
+    project.open_gate()
     project.start(ready=False)
 
     done = project.receipt("dispatch_completed")

@@ -40,3 +40,15 @@ def test_its_handover_has_only_the_sections_that_the_request_names(examples):
     )
     written = reply(examples, "dispatch", "handover").call.input["content"]
     assert list(sections.split(written)) == ["Status", "Next Steps"]
+
+
+def test_a_gate_holds_replies_back_from_its_step_on_and_while_its_file_exists(tmp_path):
+    (gate := tmp_path / "ask.closed").touch()
+    task = Message("user", f"sim: steps=2 gate={gate} after=1")
+    first = respond([task])
+    second = respond([task, Message("assistant", "", first.call), Message("result", "")])
+
+    assert first.call.name == "Bash"  # No part of the path is taken for a word, such as `ask`.
+    assert (first.is_held_back(), second.is_held_back()) == (False, True)
+    gate.unlink()
+    assert not second.is_held_back()

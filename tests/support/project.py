@@ -185,6 +185,14 @@ class Project:
         self.drop(name, text, **fields)
         return self.receipt(None, dispatch_id=name, final=True)
 
+    def gate(self, after=0):
+        """Return the `sim:` words that keep a model from answering after so many steps, until `open_gate`."""
+        (self.scratch / "closed").touch()
+        return f"gate={self.scratch}/closed after={after}"
+
+    def open_gate(self):
+        (self.scratch / "closed").unlink()
+
     def slow_to_answer(self, results, words):
         """Delay the reply to the `results`th tool result until `words` are in a request or a hook's reply."""
         respond = self.api.respond

@@ -5,6 +5,7 @@ the words. It gives a Result line or a handover's section only if a prompt asks 
 The simulated agent calls it directly, and the tests serve it to the real CLI.
 """
 
+import os
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ _QUOTED = re.compile(
 _FAULTS = re.compile("<check-output>|<findings>")
 _CONFLICTS = re.compile(r"^Git found conflicts in these files.*\n\n((?:- .*\n)+)", re.M)
 _KEEP_EVERY_SIDE = "awk '/^[|][|][|]+ / {old = 1} /^=======$/ {old = 0; next} !old && !/^(<<<<<<<|>>>>>>>) /'"
+_WORD = re.compile(r"([a-z]+)(?:=((?<=gate=)[\w./-]+|[\w.-]+))?")
 _STEP = re.compile(r"step (\d+) of ([\w.-]+), \+(\d+) tokens")
 
 
@@ -48,6 +50,11 @@ class Reply:
     error_status: int | None = None
     parallel: tuple[Call, ...] = ()
     """Further calls in the same response."""
+    gate: str = ""
+    """A file. The reply is not given while that exists."""
+
+    def is_held_back(self) -> bool:
+        return os.path.exists(self.gate)
 
     @property
     def calls(self) -> tuple[Call, ...]:
@@ -70,7 +77,7 @@ def _script(prompt: str) -> Script:
     opening = find_opening(prompt)
     task = prompt.rpartition("<task>")[2]
     line = re.search(r"\bsim: *(.*)", task)
-    words = dict(re.findall(r"([a-z]+)(?:=([\w.-]+))?", line[1])) if line else {}
+    words = dict(_WORD.findall(line[1])) if line else {}
     return Script(re.sub(r"[^\w.-]", "_", opening[1].partition(" ")[2]) if opening else "chat", words)
 
 
@@ -141,11 +148,13 @@ def respond(messages: list[Message]) -> Reply:
     script = conversation.script
     answer = _handover(conversation) or _answer(conversation)
     tokens, seconds = conversation.context_tokens, script.number("pace", 0.2)
+    at_gate = len(conversation.steps_done()) >= script.number("after", 0)
+    gate = script.words.get("gate", "") if at_gate else ""
     if isinstance(answer, Call):
-        return Reply(tokens, call=answer, seconds=seconds)
+        return Reply(tokens, call=answer, seconds=seconds, gate=gate)
     if isinstance(answer, int):
         return Reply(tokens, error_status=answer)
-    return Reply(tokens, text=answer, seconds=seconds)
+    return Reply(tokens, text=answer, seconds=seconds, gate=gate)
 
 
 def _handover(conversation: Conversation) -> str | Call | None:

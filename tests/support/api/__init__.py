@@ -130,6 +130,8 @@ class ScriptedApi:
         self.exchanges.append(
             Exchange(dialect.provider, session_id, messages, raw, reply, usage, compaction, at)
         )
+        while reply.is_held_back():
+            time.sleep(0.05)
         time.sleep(reply.seconds)  # The model's thinking time, which is part of the script.
         if reply.error_status:
             error = dialect.error(reply)

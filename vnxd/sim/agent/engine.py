@@ -19,6 +19,7 @@ from vnxd.sim.model import Call, Message
 
 COMPACTS_BELOW_WINDOW = 33_000
 REFUSES_BELOW_WINDOW = 23_000
+GATE_POLL_SECONDS = 0.05
 _ERRORS = {429: "rate_limit", 401: "authentication_failed"}
 
 
@@ -110,6 +111,8 @@ class Engine:
                 self._fail("invalid_request", "Prompt is too long", hook=False)
                 return None
             reply = model.respond(messages)
+            while reply.is_held_back() and not self.escape.is_set():
+                self.escape.wait(GATE_POLL_SECONDS)
             if self.escape.wait(reply.seconds):
                 raise Interrupted
             if reply.error_status:
