@@ -15,6 +15,8 @@ from vnxd.core.model.readings import Activity, Outcome, Turn
 
 SILENT_END_SECONDS = 5.0
 """How long one witness of a turn's end waits for another."""
+UNBEGUN_SECONDS = 60.0
+"""How long a prompt that was taken may show no work. Gemini draws it first, under its old title."""
 _READY, _WORKING, _ASKING = "◇", ("✦", "⏲", "✋"), "✋"
 
 
@@ -24,7 +26,7 @@ class GeminiSession(ScreenSession):
     def __init__(self, session_id: str, started_at: float, resumed: bool, timeline: Timeline) -> None:
         super().__init__(session_id, started_at, resumed, timeline)
         self.log = Chat(since=self._since, session_id=session_id)
-        self._ended_at = self._asked_at = self._run_ended_at = 0.0
+        self._ended_at = self._asked_at = self._run_ended_at = self._worked_at = 0.0
         self._response = ""
         self._run_failure: Turn | None = None
         self._refused: tuple[float, Turn] | None = None
@@ -83,12 +85,15 @@ class GeminiSession(ScreenSession):
         ready, working = title.startswith(_READY), title.startswith(_WORKING)
         quiet = self.quiet_seconds(now, (self._prompted_at, self._ended_at, self.log.steps, ready))
         ended_at = max(self._ended_at, (self._failure and self.log.ended_at) or 0)
+        if working:
+            self._worked_at = self.capture.at
         if not self.prompted_at or working:
             over = not working
         elif ready and ended_at:
             over = self.capture.at > ended_at
         else:
-            over = bool(ready or ended_at) and quiet >= SILENT_END_SECONDS
+            begun = ended_at or self._worked_at >= self._prompted_at or self.submissions.latest_refusal
+            over = bool(ready or ended_at) and quiet >= (SILENT_END_SECONDS if begun else UNBEGUN_SECONDS)
         self.settling = not over and bool(ended_at) and quiet < SILENT_END_SECONDS
         return over
 
