@@ -1,4 +1,4 @@
-"""When a Gemini turn is over, if only the terminal's title says so."""
+"""Gemini's title can say that it is ready while a turn is still to come."""
 
 import pytest
 
@@ -8,22 +8,43 @@ from vnxd.agents.transcripts.timeline import Timeline
 from vnxd.core.model.readings import Activity
 
 READY, WORKING = "◇  Ready", "✦  Working…"
+QUEUED = "  Queued (press ↑ to edit):\n    Use staging.\n"
 
 
-@pytest.mark.parametrize(
-    ("first_title", "seconds"), [(WORKING, SILENT_END_SECONDS), (READY, UNBEGUN_SECONDS)]
-)
-def test_a_title_that_has_not_changed_since_the_prompt_is_believed_late(tmp_path, first_title, seconds):
-    session = GeminiSession("session", 1, False, Timeline(tmp_path / "timeline"))
+@pytest.fixture
+def session(tmp_path):
+    """A session that took its second prompt at 10."""
+    made = GeminiSession("session", 1, False, Timeline(tmp_path / "timeline"))
+    made.hear("BeforeAgent", 4, {"prompt": "First."})
+    idle(made, 5, WORKING)
+    made.hear("BeforeAgent", 10, {"prompt": "Second."})
+    return made
 
-    def activity(at, title=READY):
-        session.capture = Capture(at, title)
-        return session.activity(at)
 
-    activity(5, WORKING)  # An earlier turn.
-    session.hear("BeforeAgent", 10, {"prompt": "Go."})
-    activity(11, first_title)
-    activity(11)
+def idle(session, at, title=READY, text=""):
+    session.capture = Capture(at, title, text)
+    return session.activity(at) is Activity.IDLE
 
-    assert activity(11 + seconds - 1) is Activity.BUSY
-    assert activity(11 + seconds) is Activity.IDLE
+
+@pytest.mark.parametrize(("title", "seconds"), [(WORKING, SILENT_END_SECONDS), (READY, UNBEGUN_SECONDS)])
+def test_a_title_that_has_not_changed_since_the_prompt_is_believed_late(session, title, seconds):
+    idle(session, 11, title)
+
+    assert [idle(session, at) for at in (11, 11 + seconds - 1, 11 + seconds)] == [False, False, True]
+
+
+def test_the_moment_before_a_queued_line_is_no_end(session):
+    idle(session, 11, WORKING, QUEUED)
+    session.hear("AfterAgent", 12, {})
+
+    assert not any([idle(session, 13, READY, QUEUED), idle(session, 30, READY, QUEUED), idle(session, 31)])
+    session.hear("BeforeAgent", 32, {"prompt": "Use staging."})
+    session.hear("AfterAgent", 33, {})
+    assert idle(session, 34)
+
+
+def test_a_queued_line_that_was_taken_back_is_not_waited_for_long(session):
+    idle(session, 11, WORKING, QUEUED)
+    session.hear("AfterAgent", 12, {})
+
+    assert [idle(session, at) for at in (13, 13 + SILENT_END_SECONDS)] == [False, True]

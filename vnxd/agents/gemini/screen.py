@@ -36,6 +36,11 @@ def shows(draft: str, text: str) -> bool:
     return bool(re.fullmatch(folded, squeezed)) or squeezed == "".join(text.split())
 
 
+def has_queued_line(text: str) -> bool:
+    """Return whether a line that was typed during the turn waits to be submitted after it."""
+    return "Queued (press ↑ to edit):" in text
+
+
 def quota_dialog(text: str) -> str | None:
     found = _QUOTA_DIALOG.search(text.rpartition("╭")[2])
     return " ".join(found[0][:-1].replace("│", " ").split()) if found else None

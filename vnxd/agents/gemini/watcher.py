@@ -26,7 +26,9 @@ class GeminiSession(ScreenSession):
     def __init__(self, session_id: str, started_at: float, resumed: bool, timeline: Timeline) -> None:
         super().__init__(session_id, started_at, resumed, timeline)
         self.log = Chat(since=self._since, session_id=session_id)
-        self._ended_at = self._asked_at = self._run_ended_at = self._worked_at = 0.0
+        self._ended_at = self._asked_at = self._run_ended_at = 0.0
+        self._worked_at = self._queued_at = 0.0
+        """When the screen last showed work, and a line that waits for its turn."""
         self._response = ""
         self._run_failure: Turn | None = None
         self._refused: tuple[float, Turn] | None = None
@@ -81,19 +83,23 @@ class GeminiSession(ScreenSession):
         return Activity.IDLE if over else Activity.BUSY
 
     def _over(self, now: float) -> bool:
-        title = self.capture.title
+        """Return whether the turn is over. Gemini also looks ready just before it takes a queued line."""
+        title, queued = self.capture.title, screen.has_queued_line(self.capture.text)
         ready, working = title.startswith(_READY), title.startswith(_WORKING)
-        quiet = self.quiet_seconds(now, (self._prompted_at, self._ended_at, self.log.steps, ready))
+        quiet = self.quiet_seconds(now, (self._prompted_at, self._ended_at, self.log.steps, ready, queued))
         ended_at = max(self._ended_at, (self._failure and self.log.ended_at) or 0)
         if working:
             self._worked_at = self.capture.at
+        if queued:
+            self._queued_at = self.capture.at
         if not self.prompted_at or working:
             over = not working
-        elif ready and ended_at:
+        elif ready and ended_at and self._queued_at < self._prompted_at:
             over = self.capture.at > ended_at
         else:
             begun = ended_at or self._worked_at >= self._prompted_at or self.submissions.latest_refusal
-            over = bool(ready or ended_at) and quiet >= (SILENT_END_SECONDS if begun else UNBEGUN_SECONDS)
+            patience = SILENT_END_SECONDS if begun and not queued else UNBEGUN_SECONDS
+            over = bool(ready or ended_at) and quiet >= patience
         self.settling = not over and bool(ended_at) and quiet < SILENT_END_SECONDS
         return over
 
