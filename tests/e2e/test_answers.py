@@ -10,6 +10,7 @@ import pytest
 
 from tests.support import asking, clis
 from tests.support.asking import answer, command, finished, model_got, opened
+from tests.support.project import commands_under, signal_all
 from vnxd.sim.model import Call, Reply
 
 real = clis.only(clis.REAL)
@@ -83,14 +84,20 @@ def test_a_kill_between_an_answer_and_its_effect_neither_loses_nor_doubles_it(pr
     asking.dispatch(project, same, same, same)
     for count, stage in enumerate(("recorded", "given"), 1):
         ask, agent = opened(project, count), project.agent()
-        frozen = [each for each in agent.children(recursive=True) if stage == "given" or each.name() == "sh"]
+        family = commands_under(agent)
+        frozen = [each for each in family if stage == "given" or Path(family[each][0]).name == "sh"]
+        press = None
         if stage == "recorded" and project.provider != "claude":
-            project.sit_at()("\x1b[I")  # No key is pressed while a person is at the keyboard.
-            frozen = []
-        for each in frozen:
-            each.send_signal(signal.SIGSTOP)
+            press, frozen = project.sit_at(), []  # No key is pressed while a person is at the keyboard.
+        signal_all(frozen, signal.SIGSTOP)
         project.spawn("answer", ask["ask_id"], "yes")
-        project.receipt("ask_answered", ask_id=ask["ask_id"])
+
+        def recorded(press=press, ask=ask):
+            if press:
+                press("\x1b[I")
+            return project.receipts("ask_answered", ask_id=ask["ask_id"])
+
+        project.until(recorded)
         if stage == "given":
             stored = project.home.launch("T1", 1).parent.glob("*/requests.json")
             path = next(stored)
@@ -100,8 +107,7 @@ def test_a_kill_between_an_answer_and_its_effect_neither_loses_nor_doubles_it(pr
             assert len(lines(project)) == count - 1
         project.tmux("detach-client", "-s", "T1")
         project.start(ready=False)
-        for each in frozen:
-            each.send_signal(signal.SIGCONT)
+        signal_all(frozen, signal.SIGCONT)
         assert delivered(project, ask)
 
     last = opened(project, 3)
@@ -289,7 +295,7 @@ def test_a_plan_two_dialogs_at_once_rebound_keys_and_the_users_own_hook(claude):
     assert model_got(claude, "The text of open.txt")
     assert not model_got(claude, "The text of closed.txt")
     assert model_got(claude, "approved your plan")
-    assert not [each for each in claude.agent().children(recursive=True) if "wait.sh" in str(each.cmdline())]
+    assert "wait.sh" not in str(commands_under(claude.agent()))
 
 
 @pytest.mark.slow

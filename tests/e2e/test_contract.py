@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.clis import REAL, only
-from tests.support.project import ONE_ROTATION, running, steps
+from tests.support.project import ONE_ROTATION, is_sleeping, running, steps
 from vnxd import agents
 from vnxd.sim import model
 from vnxd.sim.model import FRESH_TOKENS, RESPONSE_TOKENS
@@ -171,7 +171,7 @@ def test_a_background_server_holds_no_dispatch_and_outlives_no_rotation(project)
     project.start(1, rotation={"method": "clear"})
     assert project.finish("serve", "sim: steps=0 server=3600")["reported"] == "done"
     children = project.agent().children(recursive=True)
-    assert any(each.name() == "sleep" for each in children)
+    assert is_sleeping(project.agent())
 
     project.run("rotate", "T1")
 
@@ -222,17 +222,16 @@ def test_a_draft_is_neither_pasted_over_nor_sent_and_copy_mode_does_not_split_a_
 def test_escape_waits_for_the_person_and_one_failed_login_does_not(project):
     project.start(1, limits={"api_backoff": "0.5s"})
     in_a_command = project.cli.escape_ends_commands
-    project.drop("job", f"sim: steps=2 {'work' if in_a_command else 'pace'}=3 log=steps")
+    project.drop("job", f"sim: steps=2 log=steps {'work=6' if in_a_command else project.gate(after=1)}")
     if in_a_command:
-        family = project.agent().children
-        project.until(
-            lambda: project.steps() and any(each.name() == "sleep" for each in family(recursive=True))
-        )
+        agent = project.agent()
+        project.until(lambda: project.steps() and is_sleeping(agent))
     else:
         project.until(lambda: len(project.api.exchanges) == 2)
     project.keys("Escape")
     assert project.receipt("terminal_waiting")["reason"] == "interrupted"
 
+    project.open_gate()
     project.run("resume", "T1")
 
     project.run("wait", "job")
@@ -260,7 +259,7 @@ def test_a_refused_request_is_tried_again_with_backoff_in_the_same_attempt(proje
 
 def test_a_killed_agent_leaves_no_orphan_and_its_dispatch_goes_on(project):
     project.start(1)
-    project.drop("job", "sim: steps=3 server=3600 work=2 log=steps")
+    project.drop("job", f"sim: steps=3 server=3600 work=2 log=steps {project.gate(after=2)}")
     project.until(
         lambda: project.terminal()["context_tokens"] and project.terminal()["context_tokens"] > 22_000
     )
@@ -270,6 +269,7 @@ def test_a_killed_agent_leaves_no_orphan_and_its_dispatch_goes_on(project):
     agent.kill()
 
     assert project.receipt("dispatch_requeued")["reason"] == "agent_exited"
+    project.open_gate()
     assert children
     assert not any(map(running, children))
     project.run("wait", "job")

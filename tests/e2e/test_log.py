@@ -11,6 +11,7 @@ from tests.support.clis import only
 from tests.support.git import repository
 from tests.support.project import ONE_ROTATION
 from vnxd import agents
+from vnxd.host import files
 from vnxd.sim.model import Call, Reply
 
 SECRET = "hunter2-hunter2"
@@ -54,7 +55,7 @@ def test_a_log_has_one_dispatch_over_all_its_sessions_and_outlasts_the_transcrip
 
     copies = project.home.conversations
     project.until(
-        lambda: any("Simulated 1 steps of after" in each.read_text() for each in copies.glob("T1/*"))
+        lambda: any("Simulated 1 steps of after" in files.read_text(each) for each in copies.glob("T1/*"))
     )
     project.run("stop", "--terminals")
     for path in {row["transcript_path"] for row in project.receipts() if row.get("transcript_path")}:

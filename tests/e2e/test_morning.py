@@ -156,7 +156,7 @@ def test_clean_frees_an_idle_worktree_and_keep_bounds_the_rest(simulated):
         os.utime(path, (0, 0))
     project.env["VNXD_STORAGE__KEEP"] = "30d"
     project.start().until(lambda: not old.exists())
-    assert [each.name for each in (home.dispatches / "a").iterdir()] == [".claim"]
+    project.until(lambda: [each.name for each in (home.dispatches / "a").iterdir()] == [".claim"])
     assert home.instruction("b").exists()
     assert "its text is no longer kept" in project.run("retry", "a", expect=1).stderr
     assert project.finish("c", "sim: steps=1 log=c")["event_type"] == "dispatch_completed"

@@ -13,6 +13,7 @@ import pytest
 
 from tests.support.clis import only
 from tests.support.project import ONE_ROTATION, running, steps
+from vnxd.host import files
 
 AGENT = f'exec "{sys.executable}" -m vnxd.sim.agent "$@"'
 
@@ -85,12 +86,14 @@ exec {real} "$@"
 @pytest.mark.slow
 def test_after_the_tmux_server_dies_a_dispatch_resumes_from_a_fallback_handover(either):
     either.start(1)
-    either.drop("job", "sim: steps=3 work=2 log=steps")
+    either.drop("job", f"sim: steps=3 work=2 log=steps {either.gate(after=2)}")
     either.until(lambda: (either.terminal()["context_tokens"] or 0) > 22_000)
     agent = either.agent()
     family = [agent, *agent.children(recursive=True)]
 
     agent.parent().kill()
+    either.receipt("dispatch_requeued")
+    either.open_gate()
 
     either.run("wait", "job")
     assert either.receipt("handover_accepted")["handover_source"] == "fallback"
@@ -266,7 +269,7 @@ def test_only_the_owner_gets_in_and_a_secret_shows_nowhere(simulated):
         simulated.log(),
         *(simulated.run(command, "--json").stdout for command in ("status", "config")),
         *(" ".join(process.cmdline()) for process in family),
-        *(path.read_text(errors="replace") for path in simulated.home.path.rglob("*") if path.is_file()),
+        *map(files.read_text, simulated.home.path.rglob("*")),
     ]
     assert not [text for text in shown if secret in text]
     for path in (simulated.home.path, simulated.home.sockets, simulated.home.control_socket):

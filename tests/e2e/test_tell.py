@@ -127,11 +127,11 @@ def test_a_subagents_tool_call_does_not_swallow_a_tell(project):
     project.start(1)
     early = Pause(project, in_subagent)
     later = Pause(project, lambda messages: in_subagent(messages) and results(messages) == 1)
-    project.drop("team", "sim: steps=3 work=2 subagent=0.5")
+    project.drop("team", f"sim: steps=3 subagent=0.5 {project.gate(after=1)}")
     with early:
         project.run("tell", "team", PLAIN)
     with later:
-        pass
+        project.open_gate()
 
     assert project.receipt(None, final=True)["event_type"] == "dispatch_completed"
 

@@ -191,7 +191,7 @@ class Project:
         return f"gate={self.scratch}/closed after={after}"
 
     def open_gate(self):
-        (self.scratch / "closed").unlink()
+        (self.scratch / "closed").unlink(missing_ok=True)
 
     def slow_to_answer(self, results, words):
         """Delay the reply to the `results`th tool result until `words` are in a request or a hook's reply."""
@@ -325,6 +325,25 @@ def running(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def commands_under(process):
+    """Map each descendant to its command line. One that ends meanwhile, as a hook does, is left out."""
+    found = {}
+    for each in process.children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found[each] = each.cmdline()
+    return {each: words for each, words in found.items() if words}
+
+
+def is_sleeping(process):
+    return any(words[0] == "sleep" for words in commands_under(process).values())
+
+
+def signal_all(processes, number):
+    for each in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            each.send_signal(number)
 
 
 def steps(name, count):
