@@ -1,12 +1,10 @@
 """This code takes over from the last release, while that release's agents are in mid-dispatch."""
 
-import threading
-
 import pytest
 
 from tests.support import clis
 from tests.support.git import git, repository
-from tests.support.project import ONE_ROTATION, PATIENCE_SECONDS, REPOSITORY, running, steps
+from tests.support.project import ONE_ROTATION, REPOSITORY, running, steps
 from tests.support.release import RELEASE, unpack_release
 
 
@@ -29,20 +27,6 @@ def install_release(project):
     return upgrade
 
 
-def hold_after_first_step(project):
-    """Keep the model from answering. Return the requests that wait, and the event that lets them go."""
-    respond, waiting, go = project.api.respond, [], threading.Event()
-
-    def held(messages):
-        if messages[-1].kind == "result" and not go.is_set():
-            waiting.append(messages)
-            go.wait(PATIENCE_SECONDS)
-        return respond(messages)
-
-    project.api.respond = held
-    return waiting, go
-
-
 def logged_steps(project, branch, log):
     return [line.split(",")[0] for line in git(project.root, "show", f"{branch}:{log}.log").splitlines()]
 
@@ -52,13 +36,14 @@ def logged_steps(project, branch, log):
 def test_agents_of_the_release_finish_their_dispatches_after_an_upgrade(project):
     repository(project.root)
     upgrade = install_release(project)
-    waiting, go = hold_after_first_step(project)
+    gate = project.gate(after=1)
     project.start(2, rotation={"hard_pct": 40}, checks={"logged": {"command": "test -s plain.log"}})
-    project.drop("plain", "sim: steps=3 pace=0 log=plain", checks="logged", terminal="T1")
-    project.drop("long", f"sim: {ONE_ROTATION}", terminal="T2")
+    project.drop("plain", f"sim: steps=3 pace=0 log=plain {gate}", checks="logged", terminal="T1")
+    project.drop("long", f"sim: {ONE_ROTATION} {gate}", terminal="T2")
     project.receipt("dispatch_started", 2)
     project.drop("next", "sim: steps=1 pace=0 log=next", after="plain", terminal="T1")
-    project.until(lambda: len(waiting) == 2 and project.receipts("dispatch_queued", dispatch_id="next"))
+    project.until(lambda: sum(each.reply.is_held_back() for each in project.api.exchanges) == 2)
+    project.receipt("dispatch_queued", dispatch_id="next")
     agent = project.agent("T1")
     project.run("stop")
     project.daemon.wait()
@@ -67,7 +52,7 @@ def test_agents_of_the_release_finish_their_dispatches_after_an_upgrade(project)
     upgrade()
     project.start(ready=False)
     project.run("asks")
-    go.set()
+    project.open_gate()
     project.run("wait", "plain", "long", "next")
 
     assert running(agent)
