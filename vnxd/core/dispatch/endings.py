@@ -1,5 +1,6 @@
 """Ending a dispatch, or one attempt at it: completed, failed or cancelled."""
 
+from itertools import islice
 from statistics import fmean
 
 from vnxd.core import children
@@ -122,21 +123,26 @@ def fail_dependents(decision: Decision) -> None:
     """Fail each dispatch that has a predecessor which will never complete. Many take several steps."""
     fleet = decision.fleet
     while fleet.doomed:
-        if len(decision.receipts) >= _FULL_STEP_RECEIPTS:
+        if (room := _FULL_STEP_RECEIPTS - len(decision.receipts)) <= 0:
             decision.due_or_wake(decision.now.steady + _NEXT_STEP_SECONDS)
             return
-        dispatch = fleet.dispatches[next(iter(fleet.doomed))]
-        cause = next(each for each in dispatch.after if each.will_never_complete)
-        fate = "failed" if cause.state == "failed" else "was cancelled"
-        decision.record(
-            r.DispatchFailed(
-                **fields(decision, dispatch),
-                final=True,
-                reason=Cause.DEPENDENCY_FAILED,
-                detail=f"it is after {(cause.dispatch_id or '').partition('@')[0]}, which {fate}",
-                predecessor_id=cause.dispatch_id,
-            )
+        # They are taken together, because finding a dictionary's first key passes over all its removed ones.
+        for name in list(islice(fleet.doomed, room)):
+            _fail_dependent(decision, fleet.dispatches[name])
+
+
+def _fail_dependent(decision: Decision, dispatch: Dispatch) -> None:
+    cause = next(each for each in dispatch.after if each.will_never_complete)
+    fate = "failed" if cause.state == "failed" else "was cancelled"
+    decision.record(
+        r.DispatchFailed(
+            **fields(decision, dispatch),
+            final=True,
+            reason=Cause.DEPENDENCY_FAILED,
+            detail=f"it is after {(cause.dispatch_id or '').partition('@')[0]}, which {fate}",
+            predecessor_id=cause.dispatch_id,
         )
+    )
 
 
 def cancel(decision: Decision, dispatch: Dispatch, detail: str) -> None:
