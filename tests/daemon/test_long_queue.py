@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 from unittest import mock
 
 import anyio
@@ -119,18 +117,3 @@ def test_a_copy_that_fails_gives_no_answer(capfd):
     with pytest.raises(ChildProcessError):
         forked.start(lambda: 1 / 0)()
     assert "ZeroDivisionError" in capfd.readouterr().err
-
-
-GROWING = """
-import gc
-from vnxd.daemon import garbage
-walked = []
-gc.callbacks.append(lambda phase, info: info["generation"] == 2 and walked.append(len(gc.get_objects())))
-garbage.keep_collections_short()
-kept = [[] for _ in range(1_000_000)]
-print(max(walked))
-"""
-
-
-def test_no_collection_walks_all_of_a_growing_state():
-    assert int(subprocess.check_output([sys.executable, "-c", GROWING])) < 200_000

@@ -21,11 +21,11 @@ from vnxd.daemon import (
     conversations,
     death_alert,
     file_watch,
-    garbage,
     indexing,
     launcher,
     logs,
     membership,
+    memory,
     workspace_mode,
 )
 from vnxd.daemon.cleaning.service import Cleaning
@@ -63,6 +63,7 @@ def _policy(home: Home, loaded: settings.Settings) -> Policy:
 
 
 def run(home: Home, config: Path | None, *, external_tmux: bool = False) -> None:
+    memory.share_one_heap()
     logs.configure()
     notifier = Notifier()
     environment.cleanse(agents.session_variables())
@@ -76,7 +77,7 @@ def _run(home: Home, config: Path | None, daemon: "Daemon", notifier: Notifier, 
     clock, loaded = Clock(), preflight(home, config)
     home.create()
     paths.register(home)
-    garbage.keep_collections_short()
+    memory.keep_collections_short()
     with lock.exclusive(home):
         ledger = Ledger(
             home.ledger,

@@ -1,9 +1,21 @@
-"""Keeping the garbage collector's pauses short, however long the queue grows."""
+"""Keeping the daemon's memory level and the garbage collector's pauses short, however long it runs."""
 
+import ctypes
 import gc
 
 MOST_OBJECTS = 20_000
 _OLDEST_GENERATION = 2
+_M_ARENA_MAX = -8
+
+
+def share_one_heap() -> None:
+    """Make all threads allocate from one heap. Call it before there is a second thread.
+
+    glibc gives threads up to eight heaps for each core, and each keeps the most that it ever held. Work goes
+    to whichever thread is free, so in time every one of them would grow to the size of the largest job.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def keep_collections_short() -> None:
