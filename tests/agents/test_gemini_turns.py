@@ -48,3 +48,11 @@ def test_a_queued_line_that_was_taken_back_is_not_waited_for_long(session):
     session.hear("AfterAgent", 12, {})
 
     assert [idle(session, at) for at in (13, 13 + SILENT_END_SECONDS)] == [False, True]
+
+
+def test_output_that_quotes_the_heading_of_a_queued_line_does_not_delay_the_end(session):
+    quoted = f"│ {QUEUED}"
+    idle(session, 11, WORKING, quoted)
+    session.hear("AfterAgent", 12, {})
+
+    assert idle(session, 13, READY, quoted)

@@ -11,6 +11,7 @@ _HINT = re.compile(r"Type your message|Press '(?:i|Esc)' for")
 _QUOTA_DIALOG = re.compile(
     r"^│ (?:Usage limit reached|We are currently experiencing high demand)[^●]{0,2000}+●", re.M | re.S
 )
+_QUEUED_LINE = re.compile(r"^ *Queued \(press ↑ to edit\):", re.MULTILINE)
 _RETRYING = re.compile(r"(Rate limit reached|Trying to reach \S{1,100}+).{0,300}\(Attempt \d+/\d+\)")
 _FOOT_LINES = 12
 
@@ -38,7 +39,7 @@ def shows(draft: str, text: str) -> bool:
 
 def has_queued_line(text: str) -> bool:
     """Return whether a line that was typed during the turn waits to be submitted after it."""
-    return "Queued (press ↑ to edit):" in text
+    return bool(_QUEUED_LINE.search(text))
 
 
 def quota_dialog(text: str) -> str | None:
