@@ -32,8 +32,11 @@ async def run(
     code = launcher.branch_code(home, job.terminal, directory, environment)
     error = await anyio.to_thread.run_sync(code.refusal, check.command, directory) if code else None
     ran = commands.Ran(None, False, 0.0, error.detail if error else "", "")
+    path = log or home.check_output(job.dispatch_id, job.ref, check.name)
+    path.parent.mkdir(parents=True, exist_ok=True)
     if not error:
-        with tempfile.NamedTemporaryFile(prefix="vnxd-imports-") as report:
+        # It lies with the output, so that one which a killed daemon has left is cleaned up with that.
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".imports-") as report:
             variables = {"VNXD_DISPATCH_ID": job.dispatch_id or "", "VNXD_BASE": job.base_commit or ""}
             variables[python_startup.REPORT] = report.name
             ran = await _run(
@@ -49,8 +52,6 @@ async def run(
             imports = files.read_text(Path(report.name))
         if code:
             error = await anyio.to_thread.run_sync(code.doubt, check.command, directory, imports, ran.output)
-    path = log or home.check_output(job.dispatch_id, job.ref, check.name)
-    path.parent.mkdir(parents=True, exist_ok=True)
     masking.write(path, secrets.mark(f"$ {check.command}\n{ran.output}"))
     last = last_line(ran.stdout)
     outcome = effects.CheckOutcome(
