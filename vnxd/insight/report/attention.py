@@ -37,6 +37,7 @@ PAST = (
     "context_unknown",
     "context_compacted",
 )
+_CONCERNS = frozenset({*ONGOING, *PAST})
 _ENDED_BY = {
     "terminal_reset": ("terminal_down",),
     "terminal_launched": ("terminal_down", "terminal_waiting", "terminal_limited"),
@@ -88,7 +89,7 @@ class Concern(Struct, frozen=True):
 
 
 class Attention:
-    WATCHES = frozenset({*ONGOING, *PAST, *_ENDED_BY, "handover_accepted", "ask_parked"})
+    WATCHES = frozenset({*_CONCERNS, *_ENDED_BY, "handover_accepted", "ask_parked"})
 
     def __init__(self, since: float) -> None:
         self._since = since
@@ -103,14 +104,17 @@ class Attention:
         for ended in _ENDED_BY.get(kind, ()):
             if unresolved := self._unresolved[ended]:
                 unresolved.pop(_subject(event), None)
-        self._follow_parking(event)
+        if self._parked or kind == "ask_parked":
+            self._follow_parking(event)
         if kind == "handover_accepted" and event.rotation_id and event.handover_source == "fallback":
             kind = "handover_fallback"
+        if kind not in _CONCERNS:
+            return
         counts = at >= self._since and (event.final or kind != "dispatch_failed")
         counts &= event.arm != "control"  # Its compactions are meant.
         if kind in ONGOING or (kind in _ONCE_A_DISPATCH and counts):
             self._unresolved[kind][_subject(event)] = event
-        elif kind in PAST and counts:
+        elif counts:
             self._counts[kind] += 1
             self._latest[kind].append(event)
 
@@ -118,7 +122,7 @@ class Attention:
         """Drop a dispatch's parked asks once it is released or ends, as no receipt closes them."""
         if event.event_type == "ask_parked":
             self._parked[event.dispatch_id].append(event.ask_id)
-        elif self._parked and "dispatch_held" in _ENDED_BY.get(event.event_type, ()):
+        elif "dispatch_held" in _ENDED_BY.get(event.event_type, ()):
             for ask_id in self._parked.pop(event.dispatch_id, ()):
                 self._unresolved["ask_opened"].pop(ask_id, None)
 

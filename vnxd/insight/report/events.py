@@ -1,7 +1,8 @@
 """The part of a receipt that the report reads, with its types checked once."""
 
+import contextlib
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -101,6 +102,14 @@ def read(receipt: bytes | Row) -> Event | None:
         return _decode(receipt) if isinstance(receipt, bytes) else msgspec.convert(receipt, Event)
     except (ValueError, RecursionError):
         return None
+
+
+def read_all(receipts: list[Any]) -> tuple[list[Event], set[int]]:
+    """Convert many lines or rows. Return the events, and the places of those that gave none."""
+    with contextlib.suppress(TypeError, ValueError, RecursionError):
+        return list(map(_decode, receipts)), set()
+    found = list(map(read, receipts))
+    return list(filter(None, found)), {at for at, each in enumerate(found) if not each}
 
 
 def lane_of(terminal: str | None) -> str:

@@ -30,8 +30,9 @@ class Cost(Struct, frozen=True, kw_only=True):
     by_purpose: list[Amount]
 
 
-class _Key(Struct, frozen=True):
-    model: str
+class _Key(Struct, frozen=True, gc=False):
+    provider: str | None
+    model: str | None
     lane: str
     type: str
     purpose: str
@@ -50,7 +51,8 @@ class Spend:
             return
         rotating = event.event_type == "usage_recorded" and event.reason == OtherSpend.ROTATION
         key = _Key(
-            " ".join(filter(None, (event.provider, event.model))) or UNKNOWN,
+            event.provider,
+            event.model,
             lane_of(event.terminal),
             event.type or dispatch_type or ("no type" if event.dispatch_id else "no dispatch"),
             "rotations" if rotating else "dispatches" if event.dispatch_id else "other turns",
@@ -86,7 +88,7 @@ class Spend:
 
         return Cost(
             all=_added("all", self._sums.values()),
-            by_model=by(lambda key: key.model),
+            by_model=by(lambda key: " ".join(filter(None, (key.provider, key.model))) or UNKNOWN),
             by_lane=sorted(by(lambda key: key.lane), key=lambda each: lane_order(each.name)),
             by_type=by(lambda key: key.type),
             by_purpose=by(lambda key: key.purpose),

@@ -4,9 +4,10 @@ import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import islice
 
 from vnxd.insight.forks import Forks
-from vnxd.insight.report import events, quality, rotations
+from vnxd.insight.report import events, quality, rotations, timeline
 from vnxd.insight.report.attention import Attention
 from vnxd.insight.report.events import Event
 from vnxd.insight.report.landing import Landings
@@ -17,6 +18,8 @@ from vnxd.insight.report.trial import Trial
 from vnxd.insight.report.work import Work
 from vnxd.ledger import reader
 from vnxd.ledger.reader import Row
+
+_BLOCK_RECEIPTS = 500
 
 
 class Tally:
@@ -34,34 +37,47 @@ class Tally:
         for each in (self.work, self.rotated, self.attention, self.landings, self.trial):
             for event_type in each.WATCHES:
                 self._watchers[event_type].append(each.see)
+        self._watchers["governance_violation"].append(self._count_violation)
+        self._has_forks = False
 
     def read(self, receipts: Iterable[bytes | Row]) -> None:
-        watchers, traces, trial, has_forks = self._watchers, self.traces, self.trial, False
-        for receipt in receipts:
-            if not (event := events.read(receipt)):
-                self.unreadable += _row(receipt) is not None
-                continue
-            kind, at = event.event_type, event.timestamp.timestamp()
-            for see in watchers[kind]:
-                see(event, at)
-            if trial.has_begun and kind not in trial.WATCHES:
-                trial.see(event, at)
-            if has_forks := has_forks or event.fork is not None:
+        rest = iter(receipts)
+        while block := list(islice(rest, _BLOCK_RECEIPTS)):
+            self._read_block(block)
+
+    def _read_block(self, block: list[bytes | Row]) -> None:
+        """Take each step for many receipts at once, which is far quicker than all steps for each in turn."""
+        found, unread = events.read_all(block)
+        if unread:
+            self.unreadable += sum(_row(block[at]) is not None for at in unread)
+            block = [each for at, each in enumerate(block) if at not in unread]
+        times = [event.timestamp.timestamp() for event in found]
+        self._tell_watchers(found, times)
+        self._has_forks = self._has_forks or any(event.fork is not None for event in found)
+        if self._has_forks:
+            for event, at, receipt in zip(found, times, block, strict=True):
                 self._follow_forks(event, at, receipt)
-            if at < self.cut:
-                continue
-            self.count += 1
-            if at > self.end:
-                self.end = at
-            if at < self.start:
-                self.start = at
-            if event.token_usage:
+        if times and min(times) < self.cut:
+            found = [event for event, at in zip(found, times, strict=True) if at >= self.cut]
+            times = [at for at in times if at >= self.cut]
+        if times:
+            self.count += len(times)
+            self.start, self.end = min(self.start, *times), max(self.end, *times)
+            timeline.extend(self.traces, found, times)
+
+    def _tell_watchers(self, found: list[Event], times: list[float]) -> None:
+        watchers, trial = self._watchers, self.trial
+        for event, at in zip(found, times, strict=True):
+            for see in watchers[event.event_type]:
+                see(event, at)
+            if trial.has_begun and event.event_type not in trial.WATCHES:
+                trial.see(event, at)
+            if event.token_usage and at >= self.cut:
                 self.spend.see(event, self.work.open.get(event.dispatch_id or ""))
-            # A spec's terminal and provider are only those that it asks for.
-            if event.terminal and kind not in ("dispatch_queued", "dispatch_retried"):
-                traces[event.terminal].see(event, at)
-            if kind == "governance_violation":
-                quality.count_violation(self.rules, event)
+
+    def _count_violation(self, event: Event, at: float) -> None:
+        if at >= self.cut:
+            quality.count_violation(self.rules, event)
 
     def _follow_forks(self, event: Event, at: float, receipt: bytes | Row) -> None:
         of_fork = event.event_type.startswith("fork_")

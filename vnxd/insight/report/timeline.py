@@ -3,12 +3,14 @@
 from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from statistics import fmean
 
 from vnxd.insight.report.events import Event
 
 Point = tuple[float, float]
+_SPECS = {"dispatch_queued", "dispatch_retried"}
+"""Their terminal and provider are only those that they ask for."""
 
 
 class Trace:
@@ -21,20 +23,8 @@ class Trace:
         """The readings that begin a session which no rotation led to."""
         self.thresholds: Counter[int] = Counter()
         self.providers: set[str] = set()
-        self._session_id: str | None = None
-
-    def see(self, event: Event, at: float) -> None:
-        if event.provider:
-            self.providers.add(event.provider)
-        if (pct := event.context_used_pct) is None:
-            return
-        if event.session_id != self._session_id and not event.rotation_id:
-            self.breaks.add(len(self.times))
-        self._session_id = event.session_id
-        self.times.append(at)
-        self.pcts.append(pct)
-        if event.rotate_at_tokens and event.context_tokens:
-            self.thresholds[round(pct * event.rotate_at_tokens / event.context_tokens)] += 1
+        self.session_id: str | None = None
+        """That of the latest reading."""
 
     def thinned(self, start: float, end: float, columns: int) -> list[list[Point]]:
         """Return the unbroken runs of readings, with each column's first, lowest, highest and last only."""
@@ -69,6 +59,26 @@ class Trace:
             past = bisect_right(self.times, number, first, key=lambda at: column(at, start, end, columns))
             found[number], first = list(range(first, past)), past
         return sorted(found.items())
+
+
+def extend(traces: Mapping[str, Trace], events: list[Event], times: list[float]) -> None:
+    """Add each event's reading to its terminal's trace."""
+    for event, at in zip(events, times, strict=True):
+        if not event.terminal or event.event_type in _SPECS:
+            continue
+        trace = traces[event.terminal]
+        if event.provider:
+            trace.providers.add(event.provider)
+        if (pct := event.context_used_pct) is None:
+            continue
+        if event.session_id != trace.session_id:
+            trace.session_id = event.session_id
+            if not event.rotation_id:
+                trace.breaks.add(len(trace.times))
+        trace.times.append(at)
+        trace.pcts.append(pct)
+        if event.rotate_at_tokens and event.context_tokens:
+            trace.thresholds[round(pct * event.rotate_at_tokens / event.context_tokens)] += 1
 
 
 def column(at: float, start: float, end: float, columns: int) -> int:

@@ -102,8 +102,8 @@ class Work:
         if at < self._since:
             return
         if event.final:
-            self.endings[ending.value] += 1
-            self._ended[name] = ending.value
+            self.endings[ending] += 1
+            self._ended[name] = ending
         self.never_resumed += running.suspended_at is not None
         if ending is DispatchState.CANCELLED or not event.terminal:
             return
