@@ -1,9 +1,10 @@
 """Making the commands in a worktree run its code, although the user's environment names their checkout."""
 
 import contextlib
+import glob
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from vnxd.core.reasons import Cause, Reason
@@ -66,10 +67,11 @@ class BranchCode:
     def point_back(self, command: str = "") -> None:
         """Point the user's editable installs at their checkout again, after a `pip install -e` in here."""
         worktree, checkout = Path(self._trees.worktree), Path(self._trees.checkout)
-        for path in self._pointers(command):
-            _replace(path, str(worktree), str(checkout))
-        for path in self._origins(command):
-            _replace(path, worktree.as_uri(), checkout.as_uri())
+        for site in self._sites(command):
+            for path in _pointers(site):
+                _replace(path, str(worktree), str(checkout))
+            for path in _origins(site):
+                _replace(path, worktree.as_uri(), checkout.as_uri())
 
     def refusal(self, command: str, directory: Path) -> Reason | None:
         """Say why this check would look at the user's checkout, as far as its command shows."""
@@ -165,26 +167,28 @@ class BranchCode:
         sites = {Path(os.path.realpath(each)) for each in found}
         return [each for each in sites if each.is_dir() and not each.is_relative_to(workers)]
 
-    def _pointers(self, command: str) -> Iterator[Path]:
-        """List the files by which editable installs find their code."""
-        for site in self._sites(command):
-            yield from (each for each in site.glob("*") if _POINTER.fullmatch(each.name))
-
-    def _origins(self, command: str) -> Iterator[Path]:
-        """List the files by which pip knows where an editable install came from."""
-        for site in self._sites(command):
-            records = site.glob("*.dist-info/direct_url.json")
-            yield from (each for each in records if re.search(r'"editable": *true', files.read_text(each)))
-
     def _installed(self, command: str, directory: Path) -> list[str]:
         """List the project's directories that this command's environment takes from outside the worktree."""
         own = [each.parent for each in directory.glob("*/pyvenv.cfg") if not each.parent.is_symlink()]
         uses = (rf"(?<![\w/.])(\./)?{re.escape(each.name)}/bin/|\b(uv|poetry|pdm) run\b" for each in own)
         if any(re.search(each, command) for each in uses):
             return []
-        texts = map(files.read_text, self._pointers(command))
+        texts = (files.read_text(path) for site in self._sites(command) for path in _pointers(site))
         paths = (path for each in texts for path in re.findall(r"(?m)(?:^|['\"])(/[^'\"\n]+)", each))
         return [relative for path in paths if (relative := self._trees.foreign(path))]
+
+
+def _pointers(site: Path) -> list[Path]:
+    """List the files by which editable installs find their code."""
+    return [
+        site / name for name in glob.glob("*", root_dir=site, include_hidden=True) if _POINTER.fullmatch(name)
+    ]
+
+
+def _origins(site: Path) -> list[Path]:
+    """List the files by which pip knows where an editable install came from."""
+    records = (site / name for name in glob.glob("*.dist-info/direct_url.json", root_dir=site))
+    return [each for each in records if re.search(r'"editable": *true', files.read_text(each))]
 
 
 def _replace(path: Path, old: str, new: str) -> None:
