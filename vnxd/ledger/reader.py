@@ -33,7 +33,7 @@ def everything(path: Path) -> Iterator[Row]:
     return (row for _, row in rows(Tail(path).lines()))
 
 
-def all_lines(path: Path, progress: Callable[[int, int], None]) -> Iterator[bytes]:
+def all_lines(path: Path, progress: Callable[[int, int], None] = lambda read, size: None) -> Iterator[bytes]:
     """Yield every whole line of the ledger, and tell `progress` how many of its bytes have been read."""
 
     def chunks() -> Iterator[list[bytes]]:

@@ -12,7 +12,7 @@ from vnxd.ui.report import page
 
 def report_page(ledger: Path, since: str) -> str:
     """Return the page, or nothing if there is no receipt to report."""
-    found = gather(reader.everything(ledger), parse_moment(since) if since else None)
+    found = gather(reader.all_lines(ledger), parse_moment(since) if since else None)
     return page(found) if found else ""
 
 
