@@ -117,3 +117,11 @@ def test_a_copy_that_fails_gives_no_answer(capfd):
     with pytest.raises(ChildProcessError):
         forked.start(lambda: 1 / 0)()
     assert "ZeroDivisionError" in capfd.readouterr().err
+
+
+def test_a_stream_that_breaks_off_is_not_taken_for_a_whole_one(capfd):
+    stream = forked.stream(lambda: (1 / each for each in (2, 1, 0)))
+    assert (next(stream), next(stream)) == (0.5, 1)
+    with pytest.raises(ChildProcessError):
+        next(stream)
+    assert "ZeroDivisionError" in capfd.readouterr().err
