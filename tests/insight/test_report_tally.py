@@ -7,8 +7,10 @@ import pytest
 from tests.support import ledgers
 from tests.support.project import REPOSITORY
 from vnxd.core import receipts
-from vnxd.insight.report import attention, gather, landing, rotations, work
+from vnxd.insight.report import attention, gather, landing, of_ledger, rotations, survey, trial, work
 from vnxd.ledger import reader
+
+PARTS = (work.Work, rotations.Rotations, attention.Attention, landing.Landings)
 
 
 @pytest.fixture(scope="module")
@@ -19,10 +21,25 @@ def rows():
 
 def test_each_part_watches_every_type_of_receipt_that_it_uses(rows, monkeypatch):
     routed = gather(rows)
-    for part in (work.Work, rotations.Rotations, attention.Attention, landing.Landings):
+    for part in PARTS:
         assert set(part.WATCHES) <= {*receipts.TYPES, "handover_fallback"}
         monkeypatch.setattr(part, "WATCHES", receipts.TYPES)
     assert (routed.statistics, routed.rotations) == ((whole := gather(rows)).statistics, whole.rotations)
+
+
+def test_routine_receipts_have_nothing_for_any_part(rows, monkeypatch):
+    sifted, routine = gather(rows), survey.ROUTINE
+    monkeypatch.setattr(survey, "ROUTINE", frozenset())
+    assert (sifted.statistics, sifted.rotations) == ((whole := gather(rows)).statistics, whole.rotations)
+    watched = {each for part in PARTS for each in part.WATCHES} | trial.Trial.WATCHES
+    assert routine & watched == {"check_passed"}  # That one only if it is of a rule.
+    fields = {field for each in routine for field in receipts.TYPES[each].__struct_fields__}
+    assert not fields & {"token_usage", "cost_usd", "provider", "fork"}
+
+
+def test_a_ledger_that_cannot_be_read_is_an_error_and_not_an_empty_report(tmp_path):
+    with pytest.raises(IsADirectoryError):
+        of_ledger(tmp_path, None)
 
 
 def test_lines_give_what_rows_give_and_a_half_written_one_is_left_out(rows, tmp_path, monkeypatch):
@@ -31,6 +48,6 @@ def test_lines_give_what_rows_give_and_a_half_written_one_is_left_out(rows, tmp_
     ledgers.write(path := tmp_path / "receipts.ndjson", rows)
     with path.open("a") as file:
         file.write("junk\n" + json.dumps(rows[-2]))
-    read = gather(reader.all_lines(path, lambda done, size: told.append(done / size))).statistics
+    read = of_ledger(path, None, lambda done, size: told.append(done / size)).statistics
     assert (read, read.unreadable_receipts) == (gather(rows).statistics, 1)
     assert (told == sorted(told), told[0] < 0.1, told[-1] > 0.9) == (True, True, True)

@@ -14,7 +14,7 @@ from vnxd.cli.since import since_option
 from vnxd.client import listing
 from vnxd.core.errors import VnxdError
 from vnxd.host import imports
-from vnxd.insight.report import gather
+from vnxd.insight.report import of_ledger
 from vnxd.ledger import reader
 from vnxd.ui.report import page
 
@@ -42,7 +42,7 @@ def report(target: str | None, since: datetime | None, as_json: bool) -> None:
     """
     home = find_home()
     with progress("Reading the ledger") as advance, imports.without_gc():
-        found = gather(reader.all_lines(home.ledger, advance), since)
+        found = of_ledger(home.ledger, since, advance)
     if not found:
         if since and any(reader.everything(home.ledger)):
             raise VnxdError(

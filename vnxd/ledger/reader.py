@@ -1,12 +1,11 @@
 """Reading receipts as plain dictionaries, for people and scripts. Lines that are no receipt are skipped."""
 
-import itertools
 import mmap
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -33,18 +32,22 @@ def everything(path: Path) -> Iterator[Row]:
     return (row for _, row in rows(Tail(path).lines()))
 
 
-def all_lines(path: Path, progress: Callable[[int, int], None] = lambda read, size: None) -> Iterator[bytes]:
-    """Yield every whole line of the ledger, and tell `progress` how many of its bytes have been read."""
+class Block(NamedTuple):
+    lines: list[bytes]
+    end: int
+    """The offset just after them."""
+    ledger_size: int
 
-    def chunks() -> Iterator[list[bytes]]:
-        with path.open("rb", buffering=_CHUNK_BYTES) as file:
-            size = os.fstat(file.fileno()).st_size
-            while (found := file.readlines(_CHUNK_BYTES)) and found[-1].endswith(b"\n"):
-                yield found
-                progress(file.tell(), size)
-            yield found[:-1]
 
-    return itertools.chain.from_iterable(chunks() if path.exists() else ())
+def blocks(path: Path) -> Iterator[Block]:
+    """Yield every whole line of the ledger, many at a time."""
+    if not path.exists():
+        return
+    with path.open("rb", buffering=_CHUNK_BYTES) as file:
+        size = os.fstat(file.fileno()).st_size
+        while (found := file.readlines(_CHUNK_BYTES)) and found[-1].endswith(b"\n"):
+            yield Block(found, file.tell(), size)
+        yield Block(found[:-1], file.tell(), size)
 
 
 class Reader:

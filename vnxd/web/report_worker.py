@@ -5,14 +5,13 @@ import sys
 from pathlib import Path
 
 from vnxd.host.moments import parse_moment
-from vnxd.insight.report import gather
-from vnxd.ledger import reader
+from vnxd.insight.report import of_ledger
 from vnxd.ui.report import page
 
 
 def report_page(ledger: Path, since: str) -> str:
     """Return the page, or nothing if there is no receipt to report."""
-    found = gather(reader.all_lines(ledger), parse_moment(since) if since else None)
+    found = of_ledger(ledger, parse_moment(since) if since else None)
     return page(found) if found else ""
 
 

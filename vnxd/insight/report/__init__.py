@@ -1,21 +1,26 @@
 """The statistics of `vnxd report`, from one pass over the ledger."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
 from msgspec import Struct
 
+from vnxd.host import forked
 from vnxd.insight.forks import Tree
 from vnxd.insight.report import events, quality, rotations
 from vnxd.insight.report.attention import Concern
+from vnxd.insight.report.events import Line
 from vnxd.insight.report.landing import Landing, Reviews
 from vnxd.insight.report.quality import Completion, Quality, Violations
 from vnxd.insight.report.spend import Cost
+from vnxd.insight.report.survey import Survey
 from vnxd.insight.report.tally import Tally
 from vnxd.insight.report.timeline import Point, Trace
 from vnxd.insight.report.trial import Comparison
-from vnxd.ledger.reader import Row
+from vnxd.ledger import reader
+from vnxd.ledger.chain import Progress
 
 SIMULATED = "demo"
 
@@ -69,26 +74,54 @@ class Report(Struct, frozen=True):
     scores: list[Point]
 
 
-def gather(receipts: Iterable[bytes | Row], since: datetime | None = None) -> Report | None:
+def gather(receipts: Iterable[Line], since: datetime | None = None) -> Report | None:
     """Build the report from a ledger's lines or rows, or return None if there is no receipt to report.
 
     Those before `since` only tell how things stood then.
     """
-    seen = Tally(since.timestamp() if since else -math.inf)
-    seen.read(receipts)
-    if not seen.count:
+    survey, seen = Survey(_cut(since)), Tally(_cut(since))
+    seen.read(survey.sift(list(receipts)))
+    return _report(survey, seen, since)
+
+
+def of_ledger(path: Path, since: datetime | None, progress: Progress | None = None) -> Report | None:
+    """Do as `gather` does with a ledger of any length. A second process surveys it meanwhile."""
+
+    def surveying() -> Iterator[reader.Block | Survey]:
+        for block in reader.blocks(path):
+            yield block._replace(lines=survey.sift(block.lines))
+        yield survey
+
+    survey, seen = Survey(_cut(since)), Tally(_cut(since))
+    for each in forked.stream(surveying):
+        if isinstance(each, Survey):
+            survey = each
+            continue
+        seen.read(each.lines)
+        if progress:
+            progress(each.end, each.ledger_size)
+    return _report(survey, seen, since)
+
+
+def _cut(since: datetime | None) -> float:
+    return since.timestamp() if since else -math.inf
+
+
+def _report(survey: Survey, seen: Tally, since: datetime | None) -> Report | None:
+    survey.discount(seen.damaged)
+    if not survey.count:
         return None
-    work, rotated, traces = seen.work, seen.rotated, seen.traces
-    summary = rotations.summarise(rotated, work.attempts, seen.end)
+    work, rotated, traces = seen.work, seen.rotated, survey.traces
+    summary = rotations.summarise(rotated, work.attempts, survey.end)
     around = quality.neighbours(work.attempts, rotated.ended)
     providers = {each.name for each in summary.by_provider}.union(*(t.providers for t in traces.values()))
     endings = work.endings
     statistics = Statistics(
         since=since,
-        start=datetime.fromtimestamp(seen.start, UTC),
-        end=datetime.fromtimestamp(seen.end, UTC),
-        receipts=seen.count,
-        unreadable_receipts=seen.unreadable,
+        start=datetime.fromtimestamp(survey.start, UTC),
+        end=datetime.fromtimestamp(survey.end, UTC),
+        receipts=survey.count,
+        unreadable_receipts=len(seen.damaged),
         providers=sorted(providers),
         simulated=SIMULATED in providers,
         attention=seen.attention.concerns(),

@@ -1,8 +1,9 @@
 """The part of a receipt that the report reads, with its types checked once."""
 
 import contextlib
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,6 +15,8 @@ from vnxd.core.receipts import LedgerDamageAccepted
 from vnxd.core.receipts.base import event_type
 from vnxd.ledger.reader import Row
 
+Line = bytes | Row
+"""A receipt as the ledger has it, or decoded."""
 UNKNOWN = "unknown"
 Amount = Annotated[float, Meta(ge=-1e15, le=1e15)]
 """A number that is bounded, so that no edited line can overflow a sum of squares."""
@@ -48,15 +51,24 @@ class Rereading(Struct, frozen=True):
     usd: Amount | None = None
 
 
-class Event(Struct, frozen=True, kw_only=True, gc=False):
-    event_type: str
+class Outline(Struct, frozen=True, kw_only=True, gc=False):
+    """The fields that are read of every receipt. Each adds to the time, whether it is set or not."""
+
     timestamp: Annotated[datetime, Meta(tz=True)]
+    event_type: str
     terminal: str | None = None
-    dispatch_id: str | None = None
     session_id: str | None = None
-    previous_session_id: str | None = None
-    rotation_id: str | None = None
+    context_tokens: Amount | None = None
+    context_used_pct: Amount | None = None
     provider: str | None = None
+    kind: str | None = None
+    rotate_at_tokens: Amount | None = None
+    rotation_id: str | None = None
+
+
+class Event(Outline, frozen=True, kw_only=True, gc=False):
+    dispatch_id: str | None = None
+    previous_session_id: str | None = None
     model: str | None = None
     type: str | None = None
     reason: str | None = None
@@ -65,11 +77,7 @@ class Event(Struct, frozen=True, kw_only=True, gc=False):
     final: bool = False
     score: Amount | None = None
     check: str | None = None
-    kind: str | None = None
     forces_rotation: bool = False
-    context_tokens: Amount | None = None
-    context_used_pct: Amount | None = None
-    rotate_at_tokens: Amount | None = None
     duration_seconds: Amount | None = None
     handover_source: str | None = None
     handover_tokens: Amount | None = None
@@ -93,23 +101,35 @@ class Event(Struct, frozen=True, kw_only=True, gc=False):
     fork: object = None
 
 
-_decode = msgspec.json.Decoder(Event).decode
+E = TypeVar("E", bound=Outline)
 
 
-def read(receipt: bytes | Row) -> Event | None:
+def read(line: Line) -> Event | None:
     """Convert a line or a row to an event. Return None if it has no time, or a field of the wrong type."""
+    return _read(line, Event)
+
+
+def outlines(block: Sequence[Line]) -> list[Outline | None]:
+    return _read_all(block, Outline)
+
+
+def in_full(block: Sequence[Line]) -> list[Event | None]:
+    return _read_all(block, Event)
+
+
+def _read_all(block: Sequence[Any], kind: type[E]) -> list[E | None]:
+    with contextlib.suppress(TypeError, ValueError, RecursionError):  # Usually all are sound lines.
+        return list(map(msgspec.json.Decoder(kind).decode, block))
+    return [_read(each, kind) for each in block]
+
+
+def _read(line: Line, kind: type[E]) -> E | None:
     try:
-        return _decode(receipt) if isinstance(receipt, bytes) else msgspec.convert(receipt, Event)
+        if isinstance(line, bytes):
+            return msgspec.json.decode(line, type=kind)
+        return msgspec.convert(line, kind)
     except (ValueError, RecursionError):
         return None
-
-
-def read_all(receipts: list[Any]) -> tuple[list[Event], set[int]]:
-    """Convert many lines or rows. Return the events, and the places of those that gave none."""
-    with contextlib.suppress(TypeError, ValueError, RecursionError):
-        return list(map(_decode, receipts)), set()
-    found = list(map(read, receipts))
-    return list(filter(None, found)), {at for at, each in enumerate(found) if not each}
 
 
 def lane_of(terminal: str | None) -> str:

@@ -44,11 +44,11 @@ class Correlation(Struct, frozen=True):
 
 
 def spread(values: Iterable[float | None]) -> Spread:
-    known = sorted(value for value in values if value is not None)
+    known = sorted([value for value in values if value is not None])
     if not known:
         return Spread(0)
     n, mean = len(known), fmean(known)
-    sd = math.sqrt(math.fsum((value - mean) ** 2 for value in known) / (n - 1)) if n > 1 else None
+    sd = math.sqrt(math.fsum([(value - mean) ** 2 for value in known]) / (n - 1)) if n > 1 else None
     return Spread(n, mean, sd, _quantile(known, 0.5), _quantile(known, 0.9))
 
 

@@ -64,7 +64,7 @@ class Spend:
             amount.unpriced_tokens += tokens
             self._unpriced[event.session_id][key] += tokens
             return
-        amount.cost_usd = round((amount.cost_usd or 0) + event.cost_usd, 6)
+        amount.cost_usd = (amount.cost_usd or 0) + event.cost_usd
         if event.session_id in self._unpriced and event.session_id is not None:
             self._settle(event.session_id)
 

@@ -1,12 +1,13 @@
 """Each terminal's context over time."""
 
+import operator
 from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
-from vnxd.insight.report.events import Event
+from vnxd.insight.report.events import Outline
 
 Point = tuple[float, float]
 _SPECS = {"dispatch_queued", "dispatch_retried"}
@@ -44,24 +45,29 @@ class Trace:
     def ranges(self, start: float, end: float, columns: int) -> Iterator[tuple[int, float, float, float]]:
         """Yield each column that has readings, with their lowest, mean and highest."""
         for number, indexes in self._columns(start, end, columns):
-            pcts = [self.pcts[index] for index in indexes]
+            if isinstance(indexes, range):
+                pcts: Sequence[float] = self.pcts[indexes.start : indexes.stop]
+            else:
+                pcts = [self.pcts[index] for index in indexes]
             yield number, min(pcts), fmean(pcts), max(pcts)
 
-    def _columns(self, start: float, end: float, columns: int) -> list[tuple[int, list[int]]]:
-        found: dict[int, list[int]] = defaultdict(list)
-        if self.times != array("d", sorted(self.times)):  # A clock was set back.
+    def _columns(self, start: float, end: float, columns: int) -> Sequence[tuple[int, Sequence[int]]]:
+        """List the columns that have readings, each with the indexes of those."""
+        if any(map(operator.gt, self.times, self.times[1:])):  # A clock was set back.
+            scattered = defaultdict(list)
             for index, at in enumerate(self.times):
-                found[column(at, start, end, columns)].append(index)
-            return sorted(found.items())
-        first = 0
+                scattered[column(at, start, end, columns)].append(index)
+            return sorted(scattered.items())
+        found, first = [], 0
         while first < len(self.times):
             number = column(self.times[first], start, end, columns)
             past = bisect_right(self.times, number, first, key=lambda at: column(at, start, end, columns))
-            found[number], first = list(range(first, past)), past
-        return sorted(found.items())
+            found.append((number, range(first, past)))
+            first = past
+        return found
 
 
-def extend(traces: Mapping[str, Trace], events: list[Event], times: list[float]) -> None:
+def extend(traces: Mapping[str, Trace], events: list[Outline], times: list[float]) -> None:
     """Add each event's reading to its terminal's trace."""
     for event, at in zip(events, times, strict=True):
         if not event.terminal or event.event_type in _SPECS:
