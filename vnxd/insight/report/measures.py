@@ -48,7 +48,7 @@ def spread(values: Iterable[float | None]) -> Spread:
     if not known:
         return Spread(0)
     n, mean = len(known), fmean(known)
-    sd = math.sqrt(math.fsum([(value - mean) ** 2 for value in known]) / (n - 1)) if n > 1 else None
+    sd = math.dist(known, [mean] * n) / math.sqrt(n - 1) if n > 1 else None
     return Spread(n, mean, sd, _quantile(known, 0.5), _quantile(known, 0.9))
 
 

@@ -31,20 +31,22 @@ class Tally:
 
     def read(self, block: Sequence[Line]) -> None:
         """Hand the receipts to one part after another, which is quicker than each receipt to all in turn."""
-        found = list(zip(block, events.in_full(block), strict=True))
-        self.damaged += [line for line, event in found if not event and _row(line)]
-        timed = [(event.event_type, event, event.timestamp.timestamp()) for _, event in found if event]
+        found = events.in_full(block)
+        timed = [(event.event_type, event, event.timestamp.timestamp()) for event in found if event]
         self._follow_work(timed)
         for part in (self.rotated, self.attention, self.landings):
             watched, see = frozenset(part.WATCHES), part.see
             for kind, event, at in timed:
                 if kind in watched:
                     see(event, at)
+        trial, watched = self.trial, self.trial.WATCHES
         for kind, event, at in timed:
-            if self.trial.has_begun or kind in self.trial.WATCHES:
-                self.trial.see(event, at)
-        for line, each in found:
-            if each and (self._has_forks or each.fork is not None):
+            if kind in watched or trial.has_begun:
+                trial.see(event, at)
+        for line, each in zip(block, found, strict=True):
+            if not each:
+                self.damaged += [line] * (_row(line) is not None)
+            elif self._has_forks or each.fork is not None:
                 self._follow_forks(each, line)
 
     def _follow_work(self, timed: list[tuple[str, Event, float]]) -> None:
