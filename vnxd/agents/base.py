@@ -61,6 +61,8 @@ class Screen:
     """The empty lines that end the draft."""
     limit_menu: bool = False
     """The dialog only offers ways to wait for a usage limit, and Esc closes it without choosing any."""
+    failed_ref: int | None = None
+    """The prompt of vnxd's under which the CLI says that it could not start a turn."""
 
 
 NO_BOX = Screen(None, dialog=False)

@@ -99,7 +99,10 @@ class PromptSender:
         if draft and not self._ours(draft):
             raise Obstructed(_DRAFT)
         if not draft and not delivery.may_paste:
-            return Delivered(delivery.terminal, delivery.ref, "gone", detail=await self._screen_excerpt(pane))
+            shown = await self._screen_excerpt(pane)
+            if self._screen.failed_ref == delivery.ref:  # So it has not run, and may be given again.
+                return Delivered(delivery.terminal, delivery.ref, "unresponsive", detail=shown)
+            return Delivered(delivery.terminal, delivery.ref, "gone", detail=shown)
         if not draft and delivery.night_turn and pane.attended_at_utc:
             raise Obstructed(Reason(Cause.ATTACHED, "someone is attached"))  # Since the latest reading.
         self._pasted = True

@@ -11,6 +11,8 @@ _STATUS = re.compile(r"  ([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?: · (\w
 _OTHER_THREAD = re.compile(r"Side from|·\s+Agent\s*$", re.M)
 _BACKGROUND = re.compile(r"^[^\S\n]*(\d+ background terminals?) running", re.M)
 _HOOK_REFUSAL = re.compile(r"^• (?:Blocked by hook|Hook stopped) *\n((?: +(?!Worked for)\S.*\n)*)", re.M)
+_FAILED_START = re.compile(r"\[vnxd: end of #(\d{1,15})\][\s─]*^■ Failed to start turn", re.M)
+"""Rarely Codex 0.177 rejects its own permission profile at a first prompt."""
 _FOOT_LINES = 8
 
 
@@ -49,7 +51,9 @@ def read(styled: str) -> Screen:
     box = rows[place.start : place.stop]
     if box[0].plain.startswith("!"):
         return Screen("!" + box[0].plain[1:].strip(), dialog=False)  # Shell mode: Enter would run the paste.
-    return Screen("\n".join(row.typed().rstrip(" ↑") for row in box).strip(), dialog=False)
+    draft = "\n".join(row.typed().rstrip(" ↑") for row in box).strip()
+    failed = _FAILED_START.findall("\n".join(plain[: place.start]))
+    return Screen(draft, dialog=False, failed_ref=int(failed[-1]) if failed else None)
 
 
 def shows(draft: str, lead: str, text: str) -> bool:
