@@ -7,7 +7,7 @@ import pytest
 from tests.support import ledgers
 from tests.support.project import REPOSITORY
 from vnxd.core import receipts
-from vnxd.insight.report import attention, gather, landing, of_ledger, rotations, survey, trial, work
+from vnxd.insight.report import attention, first_pass, gather, landing, of_ledger, rotations, trial, work
 from vnxd.ledger import reader
 
 PARTS = (work.Work, rotations.Rotations, attention.Attention, landing.Landings)
@@ -28,8 +28,8 @@ def test_each_part_watches_every_type_of_receipt_that_it_uses(rows, monkeypatch)
 
 
 def test_routine_receipts_have_nothing_for_any_part(rows, monkeypatch):
-    sifted, routine = gather(rows), survey.ROUTINE
-    monkeypatch.setattr(survey, "ROUTINE", frozenset())
+    sifted, routine = gather(rows), first_pass.ROUTINE
+    monkeypatch.setattr(first_pass, "ROUTINE", frozenset())
     assert (sifted.statistics, sifted.rotations) == ((whole := gather(rows)).statistics, whole.rotations)
     watched = {each for part in PARTS for each in part.WATCHES} | trial.Trial.WATCHES
     assert routine & watched == {"check_passed"}  # That one only if it is of a rule.

@@ -12,10 +12,10 @@ from vnxd.insight.forks import Tree
 from vnxd.insight.report import events, quality, rotations
 from vnxd.insight.report.attention import Concern
 from vnxd.insight.report.events import Line
+from vnxd.insight.report.first_pass import FirstPass
 from vnxd.insight.report.landing import Landing, Reviews
 from vnxd.insight.report.quality import Completion, Quality, Violations
 from vnxd.insight.report.spend import Cost
-from vnxd.insight.report.survey import Survey
 from vnxd.insight.report.tally import Tally
 from vnxd.insight.report.timeline import Point, Trace
 from vnxd.insight.report.trial import Comparison
@@ -79,48 +79,48 @@ def gather(receipts: Iterable[Line], since: datetime | None = None) -> Report | 
 
     Those before `since` only tell how things stood then.
     """
-    survey, seen = Survey(_cut(since)), Tally(_cut(since))
-    seen.read(survey.sift(list(receipts)))
-    return _report(survey, seen, since)
+    first, seen = FirstPass(_cut(since)), Tally(_cut(since))
+    seen.read(first.sift(list(receipts)))
+    return _report(first, seen, since)
 
 
 def of_ledger(path: Path, since: datetime | None, progress: Progress | None = None) -> Report | None:
-    """Do as `gather` does with a ledger of any length. A second process surveys it meanwhile."""
+    """Do as `gather` does with a ledger of any length. Another process makes the first pass."""
 
-    def surveying() -> Iterator[reader.Block | Survey]:
+    def sifting() -> Iterator[reader.Block | FirstPass]:
         for block in reader.blocks(path):
-            yield block._replace(lines=survey.sift(block.lines))
-        yield survey
+            yield block._replace(lines=first.sift(block.lines))
+        yield first
 
-    survey, seen = Survey(_cut(since)), Tally(_cut(since))
-    for each in forked.stream(surveying):
-        if isinstance(each, Survey):
-            survey = each
+    first, seen = FirstPass(_cut(since)), Tally(_cut(since))
+    for each in forked.stream(sifting):
+        if isinstance(each, FirstPass):
+            first = each
             continue
         seen.read(each.lines)
         if progress:
             progress(each.end, each.ledger_size)
-    return _report(survey, seen, since)
+    return _report(first, seen, since)
 
 
 def _cut(since: datetime | None) -> float:
     return since.timestamp() if since else -math.inf
 
 
-def _report(survey: Survey, seen: Tally, since: datetime | None) -> Report | None:
-    survey.discount(seen.damaged)
-    if not survey.count:
+def _report(first: FirstPass, seen: Tally, since: datetime | None) -> Report | None:
+    first.discount(seen.damaged)
+    if not first.count:
         return None
-    work, rotated, traces = seen.work, seen.rotated, survey.traces
-    summary = rotations.summarise(rotated, work.attempts, survey.end)
+    work, rotated, traces = seen.work, seen.rotated, first.traces
+    summary = rotations.summarise(rotated, work.attempts, first.end)
     around = quality.neighbours(work.attempts, rotated.ended)
     providers = {each.name for each in summary.by_provider}.union(*(t.providers for t in traces.values()))
     endings = work.endings
     statistics = Statistics(
         since=since,
-        start=datetime.fromtimestamp(survey.start, UTC),
-        end=datetime.fromtimestamp(survey.end, UTC),
-        receipts=survey.count,
+        start=datetime.fromtimestamp(first.start, UTC),
+        end=datetime.fromtimestamp(first.end, UTC),
+        receipts=first.count,
         unreadable_receipts=len(seen.damaged),
         providers=sorted(providers),
         simulated=SIMULATED in providers,

@@ -1,4 +1,4 @@
-"""What the report takes from every receipt: its time, and its terminal's context."""
+"""The first pass over the ledger, which takes from every receipt its time and its terminal's context."""
 
 import math
 from collections import defaultdict
@@ -25,7 +25,7 @@ ROUTINE = frozenset(
 """The types that make up half of a ledger, and have nothing else for the report unless they are of a rule."""
 
 
-class Survey:
+class FirstPass:
     def __init__(self, cut: float) -> None:
         self.cut = cut
         self.traces: dict[str, Trace] = defaultdict(Trace)
