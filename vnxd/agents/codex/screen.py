@@ -12,7 +12,7 @@ _OTHER_THREAD = re.compile(r"Side from|·\s+Agent\s*$", re.M)
 _BACKGROUND = re.compile(r"^[^\S\n]*(\d+ background terminals?) running", re.M)
 _HOOK_REFUSAL = re.compile(r"^• (?:Blocked by hook|Hook stopped) *\n((?: +(?!Worked for)\S.*\n)*)", re.M)
 _FAILED_START = re.compile(r"\[vnxd: end of #(\d{1,15})\][\s─]*^■ Failed to start turn", re.M)
-"""Rarely Codex 0.177 rejects its own permission profile at a first prompt."""
+"""Codex 0.177 rejects its own sandbox at a first prompt if `/tmp/.git` comes or goes while it checks."""
 _FOOT_LINES = 8
 
 
