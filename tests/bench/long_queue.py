@@ -14,6 +14,7 @@ from datetime import datetime
 
 QUEUED = 100_000
 ARRIVING = 1000
+MAX_NAMES = 200
 TARGET_SECONDS = 0.05
 
 
@@ -46,7 +47,7 @@ def fill(fleet, count):
     from tests.bench import cold_start, history
 
     cold_start.write_ledger(fleet, (history.dispatch(number)[0] for number in range(count)))
-    for number in range(min(count, 3000)):  # No more than these get their turn.
+    for number in range(min(count, 5001)):  # No others get their turn or are retried.
         (path := fleet.home.instruction(f"job-{number}")).parent.mkdir()
         path.write_text("sim: steps=0 pace=0")
 
@@ -68,6 +69,18 @@ def fail_chain(fleet, count):
     """Cancel the dispatch that all of `take_in`'s are after."""
     fleet.run("cancel", "job-5000")
     fleet.until(lambda: fleet.home.ledger.read_bytes().count(b'"dependency_failed"') == count, 600)
+
+
+def retry_chain(fleet, count):
+    assert fleet.run("retry", "job-5000", "-m", "Once more.").stderr.count("new-") == count
+
+
+def take_in_links(fleet):
+    """Drop a file of as many dispatches as it may have, each after as many as it may be."""
+    after = [f"job-{6000 + it}" for it in range(MAX_NAMES)]
+    specs = [{"id": f"linked-{it}", "instruction": "Go on.", "after": after} for it in range(100)]
+    (fleet.home.queue / "linked.json").write_text(json.dumps(specs))
+    fleet.until(lambda: b'"linked-99"' in fleet.home.ledger.read_bytes(), 600)
 
 
 def beside_commands(fleet, work):
@@ -93,7 +106,7 @@ def rows(count=QUEUED):
 
     with project("demo") as fleet:
         fleet.configure(4)
-        fill(fleet, count - ARRIVING)
+        fill(fleet, count - ARRIVING - 100)
         notes, vnxd = fleet.scratch / "turns", fleet.command
         fleet.command = [sys.executable, "-P", __file__, notes]
         fleet.start(ready=False)
@@ -117,6 +130,8 @@ def rows(count=QUEUED):
             ("files of 1 MiB come in", lambda: take_in(fleet, ARRIVING)),
             ("`status`", status),
             (f"{ARRIVING:,} fail with their predecessor", lambda: fail_chain(fleet, ARRIVING)),
+            ("they are retried with a change", lambda: retry_chain(fleet, ARRIVING)),
+            (f"100 come in that are each after {MAX_NAMES}", lambda: take_in_links(fleet)),
         ):
             began = time.time()
             slowest = beside_commands(fleet, work)

@@ -129,3 +129,26 @@ def test_reload_says_whether_the_settings_were_taken(simulated):
     simulated.configure(1, rotation={"cooldown": "soon"})
     assert "keeping the old settings" in simulated.run("reload", expect=1).stderr
     assert simulated.finish("job", "sim: steps=0", checks="new")["verified"]
+
+
+def test_a_plan_that_is_too_large_for_one_step_is_queued_failed_and_retried_whole(simulated):
+    simulated.start(1)
+    simulated.drop("tail", "sim: steps=0", id="earlier")  # Its file's name must not pass for the later id.
+    simulated.run("wait", "earlier")
+    simulated.run("pause")
+    names = [f"job-{number}" for number in range(70)]
+    specs = [{"id": name, "instruction": "Go.", "after": names[:at]} for at, name in enumerate(names)]
+    specs[1]["after"].append("tail")
+    (simulated.home.queue / "plan.json").write_text(
+        json.dumps([*specs, {"id": "tail", "instruction": "Go."}])
+    )
+    simulated.receipt("dispatch_queued", dispatch_id="tail")
+
+    simulated.run("cancel", "job-0")
+    said = simulated.run("retry", "job-0").stderr
+
+    assert said.strip() == f"Queued again: {', '.join(names)}"
+    retried = simulated.receipts("dispatch_retried")
+    assert len({each["timestamp"] for each in retried}) > 1
+    after = [[(it["dispatch_id"], it["state"]) for it in each.get("predecessors", ())] for each in retried]
+    assert after == [[(name, "open") for name in spec["after"]] for spec in specs]

@@ -21,6 +21,11 @@ def ended(kind, name, **more):
     return kind(dispatch_id=name, attempt=1, final=True, token_usage=Usage(), cost_usd=0.0, **unjudged)
 
 
+def retry(archive, dispatch_id):
+    [whole] = archive.plan_retry(dispatch_id)
+    return archive.reopen(whole)
+
+
 @pytest.fixture
 def path(tmp_path):
     """A ledger in which `next` waited for `job`, and was cancelled after another host took `job` over."""
@@ -36,7 +41,7 @@ def path(tmp_path):
 
 def test_a_retry_and_a_new_dispatch_wait_for_the_host_that_took_their_predecessor_over(path):
     archive = Archive(path, append(path))
-    receipts = (*archive.reopen("next"), *archive.bind([queued("new", predecessors=(UNKNOWN,))], ()))
+    receipts = (*retry(archive, "next"), *archive.bind([queued("new", predecessors=(UNKNOWN,))], ()))
     assert [each.predecessors for each in receipts] == [(UNKNOWN,), (UNKNOWN,)]
     append(path, *receipts)
 
@@ -59,7 +64,7 @@ def test_a_retry_brings_back_the_dependents_that_failed_with_it_but_not_shared_o
     for name in ("own", "shared"):
         failed = ended(r.DispatchFailed, name, predecessor_id="next")
         fleet = append(path, queued(name, predecessors=after, shared=name == "shared"), failed)
-    assert [each.dispatch_id for each in Archive(path, fleet).reopen("next")] == ["next", "own"]
+    assert [each.dispatch_id for each in retry(Archive(path, fleet), "next")] == ["next", "own"]
 
 
 def test_a_retry_records_each_dispatch_after_its_predecessors_so_a_crash_strands_none(path):
@@ -72,8 +77,22 @@ def test_a_retry_records_each_dispatch_after_its_predecessors_so_a_crash_strands
     fleet = append(
         path, *(ended(r.DispatchFailed, name, predecessor_id="next") for name in ("last", "side", "middle"))
     )
-    retried = [each.dispatch_id for each in Archive(path, fleet).reopen("next")]
+    retried = [each.dispatch_id for each in retry(Archive(path, fleet), "next")]
     assert retried == ["next", "middle", "last", "side"]
+
+
+def test_a_later_part_of_a_retry_goes_by_what_has_happened_since_the_plan(path):
+    after = (r.Predecessor(name="next", dispatch_id="next", state="cancelled"),)
+    for name in ("one", "two"):
+        failed = ended(r.DispatchFailed, name, predecessor_id="next")
+        fleet = append(path, queued(name, predecessors=after), failed)
+    [plan] = Archive(path, fleet).plan_retry("next")
+    fleet = append(path, *Archive(path, fleet).reopen({"next": plan.pop("next")}))
+    fleet = append(path, *retry(Archive(path, fleet), "one"), ended(r.DispatchCancelled, "next"))
+
+    [two] = Archive(path, fleet).reopen(plan)
+
+    assert (two.dispatch_id, [each.state for each in two.predecessors]) == ("two", ["cancelled"])
 
 
 def test_a_retry_brings_back_two_that_wait_for_each_other(path):
@@ -81,10 +100,10 @@ def test_a_retry_brings_back_two_that_wait_for_each_other(path):
     append(path, ended(r.DispatchCancelled, "a"))
     append(path, queued("b", predecessors=(r.Predecessor(name="a", dispatch_id="a", state="cancelled"),)))
     fleet = append(path, ended(r.DispatchFailed, "b", predecessor_id="a"))
-    assert [each.dispatch_id for each in Archive(path, fleet).reopen("a")] == ["a", "b"]
+    assert [each.dispatch_id for each in retry(Archive(path, fleet), "a")] == ["a", "b"]
 
 
 def test_a_dispatch_whose_first_receipt_is_lost_is_not_retried(path):
     path.write_bytes(path.read_bytes().replace(b'queued","dispatch_id":"next"', b"junk"))
     with pytest.raises(VnxdError, match="cannot retry next: the ledger's record of it is damaged"):
-        Archive(path, store.replay(path, NOW)[0]).reopen("next")
+        Archive(path, store.replay(path, NOW)[0]).plan_retry("next")

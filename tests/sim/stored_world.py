@@ -60,7 +60,8 @@ class StoredWorld(FaultyWorld):
         if not self.state:
             return
         try:
-            self.submit(inputs.Arrived(self._archive().reopen(dispatch_id)))
+            [whole] = self._archive().plan_retry(dispatch_id)
+            self.submit(inputs.Arrived(self._archive().reopen(whole)))
         except VnxdError as refusal:
             if not re.search("it is (still|shared|after)", str(refusal)):
                 raise

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections import ChainMap
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from vnxd.daemon.loop import Loop
 from vnxd.daemon.membership import Membership
 from vnxd.host.bell import Bell
 from vnxd.host.paths import Home
+from vnxd.ledger import parts
 from vnxd.ledger.archive import Archive
 from vnxd.queue import formats, intake, scan
 from vnxd.queue.validator import DispatchValidator
@@ -57,24 +59,33 @@ class QueueReader:
         taken = ChainMap[str, Any](fleet.dispatches, member.entries if member else {})
         room = self.settings.limits.queue_depth - len(fleet.dispatches) - (member.backlog if member else 0)
         batch, wait = await anyio.to_thread.run_sync(self._gather, taken, room, set(fleet.recent_files))
-        if batch:
-            decision = await self._loop.consult(
-                lambda archive: self._arrival(archive, batch), looks_up=_names_predecessors(batch)
-            )
-            if not decision.refusal:
-                await anyio.to_thread.run_sync(self._put_away, batch)
-                self._membership.ring()
+        if batch and await self._record(batch):
+            await anyio.to_thread.run_sync(self._put_away, batch)
+            self._membership.ring()
         return wait
 
-    def _arrival(self, archive: Archive, batch: Batch) -> Arrived:
-        proposals = [proposal for its in batch.values() for proposal in its]
+    async def _record(self, batch: Batch) -> bool:
+        """Give the batch to the core, and return whether that has taken all of it."""
+        later = [proposal for its in batch.values() for proposal in its]
+        for part in parts.split(later, len(later)):
+            later = later[len(part) :]
+            arrival = partial(self._arrival, batch, part, later)
+            if (await self._loop.consult(arrival, looks_up=_names_predecessors(batch))).refusal:
+                return False
+        return True
+
+    def _arrival(
+        self, batch: Batch, part: list[intake.Proposal], later: list[intake.Proposal], archive: Archive
+    ) -> Arrived:
         coming: set[str] = set()
         if _names_predecessors(batch):
             waiting = [path for path, _ in scan.candidates(self._home.queue)]
             coming = {
                 scan.stem(path) for path in (*waiting, *intake.claimed_files(self._home)) if path not in batch
             }
-        return Arrived(archive.bind(proposals, coming))
+            specs = (each for each in later if isinstance(each, DispatchQueued))
+            coming |= {name for each in specs for name in (each.stem, each.dispatch_id) if name}
+        return Arrived(archive.bind(part, coming))
 
     def _complain(self, error: Exception) -> None:
         if str(error) != self._complaint:

@@ -1,5 +1,8 @@
 """Working out what `vnxd retry` queues, with or without a change request."""
 
+from functools import partial
+
+import anyio
 from msgspec.structs import replace
 
 from vnxd.core import inputs
@@ -17,11 +20,17 @@ from vnxd.host.worktrees import bases
 from vnxd.host.worktrees.merged import is_merged
 from vnxd.ledger.archive import Archive
 from vnxd.ledger.index import Index
+from vnxd.ledger.reader import Row
 
 
 async def answer(home: Home, loop: Loop, request: Retry | RequestChange, actor: Actor) -> Outcome:
-    def reopened(archive: Archive) -> inputs.Arrived:
-        named, *dependents = archive.reopen(request.dispatch_id)
+    def reopened(part: dict[str, Row], archive: Archive) -> inputs.Arrived:
+        receipts = archive.reopen(part)
+        if request.dispatch_id not in part:
+            return inputs.Arrived(receipts, actor)
+        if not receipts or receipts[0].dispatch_id != request.dispatch_id:
+            raise VnxdError(f"cannot retry {request.dispatch_id}: it has just been retried")
+        named, *dependents = receipts
         if not home.instruction(named.dispatch_id).exists():
             raise VnxdError(f"cannot retry {named.dispatch_id}: its text is no longer kept; add it again")
         if isinstance(request, RequestChange):
@@ -34,12 +43,19 @@ async def answer(home: Home, loop: Loop, request: Retry | RequestChange, actor: 
     # All that fails with it must have failed, to be retried with it.
     while loop.state.fleet.doomed and not loop.state.stopped:
         await loop.submit(inputs.Tick())
+    await loop.recorded()
+    retried: list[str] = []
     try:
-        decision = await loop.consult(reopened)
+        archive = Archive(home.ledger, loop.state.fleet)
+        plan = await anyio.to_thread.run_sync(archive.plan_retry, request.dispatch_id, abandon_on_cancel=True)
+        for part in plan:
+            decision = await loop.consult(partial(reopened, part))
+            retried += [each.dispatch_id for each in decision.receipts if isinstance(each, r.DispatchRetried)]
+            if decision.refusal:
+                return Retried(decision.refusal, retried)
     except VnxdError as error:
         return Outcome(str(error))
-    retried = [each.dispatch_id for each in decision.receipts if isinstance(each, r.DispatchRetried)]
-    return Retried(decision.refusal, retried)
+    return Retried(None, retried)
 
 
 def _with_change(home: Home, retried: r.DispatchRetried, change: Words) -> r.DispatchRetried:

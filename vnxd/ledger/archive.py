@@ -18,7 +18,7 @@ from vnxd.core.receipts import (
     Outcome,
     Predecessor,
 )
-from vnxd.ledger import lines, words
+from vnxd.ledger import lines, parts, words
 from vnxd.ledger.completed_work import CompletedWork
 from vnxd.ledger.dependency_order import dependency_places
 from vnxd.ledger.edits import as_edited
@@ -27,6 +27,7 @@ from vnxd.ledger.reader import Row
 
 Arrival = DispatchQueued | DispatchRejected | DispatchShared
 R = TypeVar("R", bound=Arrival | DispatchRetried)
+RETRIED_AT_ONCE = 50
 _OUTCOMES: dict[DispatchState | None, Outcome] = {DispatchState(each): each for each in get_args(Outcome)}
 
 
@@ -126,8 +127,12 @@ class Archive:
             commit=row.get("commit"),
         )
 
-    def reopen(self, dispatch_id: str) -> tuple[DispatchRetried, ...]:
-        """Build the receipts that retry a dispatch, and with it all that failed only because it did."""
+    def plan_retry(self, dispatch_id: str) -> list[dict[str, Row]]:
+        """Plan the retry of a dispatch, and with it of all that failed only because it did.
+
+        Each part of the plan is for one step, and has its dispatches' final receipts by their ids.
+        Recording may go on meanwhile, as `reopen` checks each again.
+        """
         if unfinished := self._fleet.dispatches.get(dispatch_id):
             instead = (
                 f"`vnxd release {dispatch_id} -m TEXT` lets it go on"
@@ -156,7 +161,7 @@ class Archive:
                     endings[dependent] = row
                     pending.append(dependent)
         try:
-            receipts = tuple(_writable(self._retried(each, endings)) for each in endings)
+            receipts = [_writable(self._retried(each, endings)) for each in endings]
         except (ValueError, KeyError, TypeError) as error:
             raise VnxdError(
                 f"cannot retry {dispatch_id}: the ledger's record of it is damaged ({error}); add it again"
@@ -165,7 +170,15 @@ class Archive:
             raise VnxdError(
                 f"cannot retry {dispatch_id}: it is after {blocker.dispatch_id}; retry that instead"
             )
-        return _predecessors_first(receipts)
+        return [
+            {each.dispatch_id: endings[each.dispatch_id] for each in part}
+            for part in parts.split(_predecessors_first(receipts), RETRIED_AT_ONCE)
+        ]
+
+    def reopen(self, part: dict[str, Row]) -> tuple[DispatchRetried, ...]:
+        """Build the receipts for the next part of a plan, but for those that have been retried since."""
+        endings = {name: row for name, row in part.items() if self._final_receipt(name) == row}
+        return tuple(_writable(self._retried(each, endings)) for each in endings)
 
     def _shared(self, dispatch_id: str) -> bool:
         """Say whether it came from the shared queue, which alone can give this host a claim to run it."""

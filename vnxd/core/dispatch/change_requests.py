@@ -12,7 +12,7 @@ _WAITING = (DispatchState.QUEUED, DispatchState.HELD)
 def hold_back_dependents(decision: Decision, dispatch_id: str) -> None:
     """Have those that have not begun wait for it again, so that none starts from half-changed work."""
     again = r.Predecessor(name="", dispatch_id=dispatch_id, state="open")
-    for each in list(decision.fleet.dispatches.values()):
+    for each in [each for each in decision.fleet.dispatches.values() if each.after]:
         if any(it.dispatch_id == dispatch_id and it.state == "completed" for it in each.after):
             if each.state not in _WAITING or each.attempt.started or each.branch or each.parent_id:
                 continue

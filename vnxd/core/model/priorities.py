@@ -1,7 +1,6 @@
 """The priority that each dispatch runs at: its own, or the highest of all that waits for it."""
 
 import bisect
-from collections import Counter
 from collections.abc import Iterable
 
 from vnxd.core.model.dispatch import Dispatch
@@ -30,7 +29,7 @@ class Priorities:
         self._fleet = fleet
         self._lent: dict[str, tuple[Priority, list[str]]] = {}
         """For each dispatch that waits, the priority that it passes on and to whom."""
-        self._borrowed: dict[str, Counter[Priority]] = {}
+        self._borrowed: dict[str, dict[Priority, int]] = {}
 
     def of(self, dispatch: Dispatch) -> Priority:
         borrowed = self._borrowed.get(dispatch.id)
@@ -51,10 +50,18 @@ class Priorities:
         return visited
 
     def _count(self, loan: tuple[Priority, list[str]] | None, change: int) -> list[str]:
+        """Add or take back a loan, and return those for which it was the first or last of its priority."""
         if not loan:
             return []
         priority, targets = loan
+        changed = []
         for target in targets:
-            if counts := self._borrowed.pop(target, Counter()) + Counter({priority: change}):
-                self._borrowed[target] = counts
-        return targets
+            counts = self._borrowed.setdefault(target, {})
+            before = counts.pop(priority, 0)
+            if count := before + change:
+                counts[priority] = count
+            if not counts:
+                del self._borrowed[target]
+            if not (before and count):
+                changed.append(target)
+        return changed
