@@ -129,7 +129,7 @@ class Loop:
     async def _step(self, event: inputs.Input) -> Decision:
         decision = step(self.state, event, self.now())
         if decision.receipts:
-            self._ledger.stage(decision.receipts, decision.now.utc)
+            await anyio.to_thread.run_sync(self._ledger.stage, decision.receipts, decision.now.utc)
             await self._record(decision)
         for receipt in decision.receipts:
             logs.announce(receipt)
