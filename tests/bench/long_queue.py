@@ -14,6 +14,7 @@ from datetime import datetime
 
 QUEUED = 100_000
 ARRIVING = 1000
+FAN = 10_000
 MAX_NAMES = 200
 TARGET_SECONDS = 0.05
 
@@ -44,11 +45,21 @@ def run_metered(path):
 
 
 def fill(fleet, count):
-    from tests.bench import cold_start, history
+    """Queue plain dispatches, but for the last: a held one with `FAN` after it, and a group of as many."""
+    from msgspec.structs import replace
 
-    cold_start.write_ledger(fleet, (history.dispatch(number)[0] for number in range(count)))
-    for number in range(min(count, 5001)):  # No others get their turn or are retried.
-        (path := fleet.home.instruction(f"job-{number}")).parent.mkdir()
+    from tests.bench import cold_start, history
+    from vnxd.core.receipts import Predecessor
+
+    queued = [history.dispatch(number)[0] for number in range(count)]
+    after = (Predecessor(name="root", dispatch_id="root", state="open"),)
+    queued[-2 * FAN - 1] = replace(queued[-2 * FAN - 1], dispatch_id="root", hold=True, priority="P0")
+    queued[-2 * FAN : -FAN] = (replace(each, predecessors=after) for each in queued[-2 * FAN : -FAN])
+    queued[-FAN:] = (replace(each, group="long") for each in queued[-FAN:])
+    cold_start.write_ledger(fleet, queued)
+    # No others get their turn, or are retried.
+    for name in ("root", *(each.dispatch_id for each in (*queued[:5001], *queued[-FAN:][:500]))):
+        (path := fleet.home.instruction(name)).parent.mkdir()
         path.write_text("sim: steps=0 pace=0")
 
 
@@ -73,6 +84,17 @@ def fail_chain(fleet, count):
 
 def retry_chain(fleet, count):
     assert fleet.run("retry", "job-5000", "-m", "Once more.").stderr.count("new-") == count
+
+
+def end_root(fleet):
+    fleet.run("release", "root")
+    fleet.run("wait", "root")
+    fleet.finish("after-them", "sim: steps=0 pace=0", priority="P0")  # It is placed once all are indexed.
+
+
+def raise_group(fleet):
+    fleet.drop("urgent", "sim: steps=0 pace=0", group="long", priority="P0")
+    fleet.finish("beside-it", "sim: steps=0 pace=0", priority="P0")
 
 
 def take_in_links(fleet):
@@ -106,7 +128,7 @@ def rows(count=QUEUED):
 
     with project("demo") as fleet:
         fleet.configure(4)
-        fill(fleet, count - ARRIVING - 100)
+        fill(fleet, count - ARRIVING - 103)
         notes, vnxd = fleet.scratch / "turns", fleet.command
         fleet.command = [sys.executable, "-P", __file__, notes]
         fleet.start(ready=False)
@@ -131,6 +153,8 @@ def rows(count=QUEUED):
             ("`status`", status),
             (f"{ARRIVING:,} fail with their predecessor", lambda: fail_chain(fleet, ARRIVING)),
             ("they are retried with a change", lambda: retry_chain(fleet, ARRIVING)),
+            (f"{FAN:,} come due with the end of one", lambda: end_root(fleet)),
+            ("a priority passes down a group of as many", lambda: raise_group(fleet)),
             (f"100 come in that are each after {MAX_NAMES}", lambda: take_in_links(fleet)),
         ):
             began = time.time()

@@ -1,9 +1,12 @@
 """Dependencies, starvation, work that nothing can serve, worktrees and lanes."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from tests.support.scenario import grow
 from tests.support.work import Work
+from vnxd.core.model.backlog import AT_ONCE
 
 FAILS = ["Result: failed"]
 
@@ -63,6 +66,40 @@ def test_a_failure_with_many_dependents_takes_several_steps(fleet, before):
 
     assert world.run(1, until=lambda: world.drained)
     assert len(world.receipts("dispatch_failed", reason="dependency_failed")) == 399
+
+
+@pytest.mark.parametrize("waits_for", ["predecessor", "time"])
+def test_very_many_that_come_due_at_once_take_several_steps_and_still_go_by_priority(fleet, waits_for):
+    world = fleet()
+    world.audits = False  # A second step at the same instant does go on here.
+    world.add("first", grow(1000, seconds=30))
+    due = datetime.fromtimestamp(world.instant().utc + 600, UTC).isoformat()
+    waiting = {"after": ["first"]} if waits_for == "predecessor" else {"not_before": due}
+    for number in range(4 * AT_ONCE):
+        world.add(f"d{number}", **waiting)
+    world.add("urgent", priority="P0", **waiting)
+
+    assert world.run(1000, until=lambda: "d0" in world.state.backlog)
+    assert len(world.state.backlog) < 4 * AT_ONCE
+    assert not world.state.backlog.stands_still()
+
+    assert world.run(1, until=lambda: len(world.receipts("dispatch_assigned")) > 1)
+    assert world.receipts("dispatch_assigned")[1].dispatch_id == "urgent"
+
+
+def test_a_priority_passes_down_a_very_long_chain_before_anything_is_placed(fleet):
+    world = fleet()
+    world.audits = False
+    world.command("pause")
+    world.add("other", priority="P1")
+    for number in range(4 * AT_ONCE):
+        world.add(f"d{number}", priority="P3", group="long")
+    world.add("urgent", priority="P0", group="long")
+    assert world.run(1, until=lambda: world.state.backlog.is_behind)
+
+    world.command("resume")
+
+    assert world.wait("dispatch_assigned").dispatch_id == "d0"
 
 
 def test_a_predecessor_that_is_retried_or_blocked_fails_nobody(fleet):

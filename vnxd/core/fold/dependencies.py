@@ -92,11 +92,12 @@ def leave_group(fleet: Fleet, dispatch: Dispatch) -> None:
 
 def _tell(fleet: Fleet, key: str, news: r.Predecessor) -> list[str]:
     """Tell those that wait under this key what has become of it, and return their ids."""
-    dependents = [each for each in dict.fromkeys(fleet.dependents.pop(key, ())) if each in fleet.dispatches]
-    for dispatch in map(fleet.dispatches.__getitem__, dependents):
-        dispatch.after = [
-            replace(news, name=each.name) if _key(each) == key else each for each in dispatch.after
-        ]
+    dependents = []
+    for dispatch in filter(None, map(fleet.dispatches.get, dict.fromkeys(fleet.dependents.pop(key, ())))):
+        dependents.append(dispatch.id)
+        for at, each in enumerate(dispatch.after):
+            if _key(each) == key:
+                dispatch.after[at] = news if each.name == news.name else replace(news, name=each.name)
     if news.will_never_complete:
         fleet.doomed |= dict.fromkeys(dependents)
     return dependents

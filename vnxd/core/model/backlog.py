@@ -2,6 +2,8 @@
 
 import bisect
 import heapq
+import itertools
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 from vnxd.core import receipts as r
@@ -12,6 +14,8 @@ from vnxd.core.model.not_before import earliest_utc
 from vnxd.core.model.priorities import Priorities, group_neighbour
 
 Kind = tuple[object, ...]
+AT_ONCE = 250
+"""Indexing more dispatches than this in one go would keep the daemon from its commands and agents."""
 
 
 def needs_only_a_terminal(dispatch: Dispatch) -> bool:
@@ -27,6 +31,13 @@ def in_turn(fleet: Fleet, dispatch: Dispatch) -> bool:
     group = fleet.group_of(dispatch)
     first = not group or group.members[0] == dispatch.id
     return first and all(each.state == "completed" for each in dispatch.after)
+
+
+def _under_way(fleet: Fleet, dispatch: Dispatch) -> bool:
+    """Return whether it is neither held nor queued behind another."""
+    if dispatch.state is DispatchState.QUEUED:
+        return in_turn(fleet, dispatch)
+    return dispatch.state is not DispatchState.HELD
 
 
 def _placeable(fleet: Fleet, dispatch: Dispatch) -> bool:
@@ -54,9 +65,16 @@ class Backlog:
         """A heap of the dispatches whose `not_before` was still to come when they were last looked at."""
         self.held: set[str] = set()
         self._under_way: set[str] = set()
-        """The open dispatches that are neither held nor queued behind another."""
         self.priorities = Priorities(fleet)
-        self.refresh(fleet.dispatches)
+        self._stale = deque(fleet.dispatches)
+        """Those that have yet to be indexed anew. Each errs only in its priority, or by not being listed."""
+        while self._stale:
+            self._work_off(self._stale)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether it takes more calls of `advance` to know what comes first."""
+        return bool(self._stale) or self._is_one_due()
 
     def __len__(self) -> int:
         return len(self._listed)
@@ -67,7 +85,8 @@ class Backlog:
     def stands_still(self) -> bool:
         """Return whether every open dispatch is held, has a held trunk, or is queued behind another."""
         fleet = self._fleet
-        return not fleet.doomed and all(fleet.held_child(fleet.dispatches[each]) for each in self._under_way)
+        unsure = filter(None, map(fleet.dispatches.get, itertools.chain(self._under_way, self._stale)))
+        return not fleet.doomed and all(fleet.held_child(it) for it in unsure if _under_way(fleet, it))
 
     def affected_by(self, receipt: r.Receipt) -> list[str]:
         """List the dispatches whose readiness this receipt may change. Call it before that is applied."""
@@ -86,36 +105,50 @@ class Backlog:
         return ids
 
     def refresh(self, ids: Iterable[str]) -> None:
-        for dispatch_id in self.priorities.refresh(ids):
-            dispatch, place = self._fleet.dispatches.get(dispatch_id), None
-            self._note_progress(dispatch_id, dispatch)
-            if dispatch and (due := earliest_utc(dispatch.spec.not_before)) > self._now_utc:
-                heapq.heappush(self._early, (due, dispatch_id))
-            elif dispatch and _placeable(self._fleet, dispatch):
-                kind = (self.priorities.of(dispatch), *_kind(self._fleet, dispatch))
-                place = kind, (dispatch.seq, dispatch_id)
-            if place != self._listed.get(dispatch_id):
-                self._remove(dispatch_id)
-                if place:
-                    kind, entry = self._listed[dispatch_id] = place
-                    bisect.insort(self._lines.setdefault(kind, []), entry)
+        """Index these dispatches anew, and all that inherit their priority. Of very many, only the first."""
+        pending = deque(ids)
+        self._work_off(pending)
+        self._stale += pending
+
+    def _work_off(self, pending: deque[str]) -> None:
+        for _ in range(AT_ONCE):
+            if not pending:
+                return
+            pending += self.priorities.refresh(dispatch_id := pending.popleft())
+            self._index(dispatch_id)
+
+    def _index(self, dispatch_id: str) -> None:
+        dispatch, place = self._fleet.dispatches.get(dispatch_id), None
+        self._note_progress(dispatch_id, dispatch)
+        if dispatch and (due := earliest_utc(dispatch.spec.not_before)) > self._now_utc:
+            heapq.heappush(self._early, (due, dispatch_id))
+        elif dispatch and _placeable(self._fleet, dispatch):
+            kind = (self.priorities.of(dispatch), *_kind(self._fleet, dispatch))
+            place = kind, (dispatch.seq, dispatch_id)
+        if place != self._listed.get(dispatch_id):
+            self._remove(dispatch_id)
+            if place:
+                kind, entry = self._listed[dispatch_id] = place
+                bisect.insort(self._lines.setdefault(kind, []), entry)
 
     def _note_progress(self, dispatch_id: str, dispatch: Dispatch | None) -> None:
         self.held.discard(dispatch_id)
         self._under_way.discard(dispatch_id)
         if dispatch and dispatch.state is DispatchState.HELD:
             self.held.add(dispatch_id)
-        elif dispatch and (dispatch.state is not DispatchState.QUEUED or in_turn(self._fleet, dispatch)):
+        elif dispatch and _under_way(self._fleet, dispatch):
             self._under_way.add(dispatch_id)
 
     def advance(self, now_utc: float) -> float | None:
-        """Index the dispatches whose `not_before` has come, and return the seconds until the next one's."""
-        self._now_utc, due = now_utc, []
-        while self._early and self._early[0][0] <= now_utc:
-            due.append(heapq.heappop(self._early)[1])
-        if due:
-            self.refresh(due)
+        """Index some that are stale or have come due. Return the seconds until the next `not_before`."""
+        self._now_utc = now_utc
+        while self._is_one_due() and len(self._stale) < AT_ONCE:
+            self._stale.append(heapq.heappop(self._early)[1])
+        self._work_off(self._stale)
         return self._early[0][0] - now_utc if self._early else None
+
+    def _is_one_due(self) -> bool:
+        return bool(self._early) and self._early[0][0] <= self._now_utc
 
     def _remove(self, dispatch_id: str) -> None:
         if dispatch_id in self._listed:

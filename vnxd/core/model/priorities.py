@@ -1,7 +1,6 @@
 """The priority that each dispatch runs at: its own, or the highest of all that waits for it."""
 
 import bisect
-from collections.abc import Iterable
 
 from vnxd.core.model.dispatch import Dispatch
 from vnxd.core.model.fleet import Fleet
@@ -35,19 +34,15 @@ class Priorities:
         borrowed = self._borrowed.get(dispatch.id)
         return min(dispatch.spec.priority, *borrowed) if borrowed else dispatch.spec.priority
 
-    def refresh(self, ids: Iterable[str]) -> list[str]:
-        """Take in a change of these dispatches. Return them, with all whose priority may have changed."""
-        visited = list(ids)
-        for name in visited:  # It grows as it is walked.
-            dispatch = self._fleet.dispatches.get(name)
-            targets = awaited(self._fleet, dispatch) if dispatch else []
-            loan = (self.of(dispatch), targets) if dispatch and targets else None
-            earlier = self._lent.pop(name, None)
-            if loan:
-                self._lent[name] = loan
-            if loan != earlier:
-                visited += self._count(loan, 1) + self._count(earlier, -1)
-        return visited
+    def refresh(self, dispatch_id: str) -> list[str]:
+        """Take in a change of this dispatch. Return those whose priority that may have changed in turn."""
+        dispatch = self._fleet.dispatches.get(dispatch_id)
+        targets = awaited(self._fleet, dispatch) if dispatch else []
+        loan = (self.of(dispatch), targets) if dispatch and targets else None
+        earlier = self._lent.pop(dispatch_id, None)
+        if loan:
+            self._lent[dispatch_id] = loan
+        return [] if loan == earlier else self._count(loan, 1) + self._count(earlier, -1)
 
     def _count(self, loan: tuple[Priority, list[str]] | None, change: int) -> list[str]:
         """Add or take back a loan, and return those for which it was the first or last of its priority."""

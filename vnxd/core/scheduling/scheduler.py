@@ -36,7 +36,9 @@ def place(decision: Decision) -> None:
     if state.passed_over:
         waiting = state.fleet.dispatches
         state.passed_over = {each: at for each, at in state.passed_over.items() if each in waiting}
-    if state.may_start_work and len(state.backlog):
+    if state.backlog.is_behind:
+        decision.due_or_wake(decision.now.steady + _SHORTEST_WAIT_SECONDS)
+    elif state.may_start_work and len(state.backlog):
         _Placement(decision).run()
 
 
