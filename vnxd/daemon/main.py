@@ -91,7 +91,9 @@ def _run(home: Home, config: Path | None, daemon: "Daemon", notifier: Notifier, 
             options = {"loop_factory": EventLoop}
             anyio.run(daemon.run, loaded, ledger, state, clock, server, backend_options=options)
             ledger.snapshot()
-        except* VnxdError as errors:
+        except ExceptionGroup as errors:  # Before Python 3.11.4, `except*` wraps what it raises in a group.
+            if errors.split(VnxdError)[1]:
+                raise
             raise first_error(errors) from None
         finally:
             ledger.close()
