@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support import worst_cases
+from tests.support.project import REPOSITORY
 from vnxd import agents
 from vnxd.agents.transcripts import mentions, patches, repetition, resets, shell
 from vnxd.core.dispatch import result_line
@@ -55,6 +56,12 @@ def test_every_regular_expression_is_linear():
         and (found := worst_cases.slow_text(use))
     ]
     assert not slow
+
+
+def test_no_group_is_repeated_possessively():
+    """Python 3.11.2, which Debian 12 has, can match `(?:ab)*+` wrongly. `(?>(?:ab)*)` means the same."""
+    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
+    assert not [path for path in (REPOSITORY / "vnxd").rglob("*.py") if possessive.search(path.read_text())]
 
 
 def check_output(output):

@@ -15,7 +15,7 @@ _LONGEST_RECORD = 2**26
 _HEAD_BYTES = 2**16
 _LONGEST_HEAD = 2**22
 _OPENING = re.compile(r"\s*(?:```\w*\s*)?([\[{])")
-_KEY = re.compile(r'\s*"((?:[^"\\]|\\.)*+)"\s*:\s*')
+_KEY = re.compile(r'\s*"((?>(?:[^"\\]++|\\.)*))"\s*:\s*')
 _AFTER_VALUE = re.compile(r"\s*([,}])")
 _BETWEEN = re.compile(r"[\s,]*")
 # JavaScript cuts strings in the middle of a surrogate pair, and strict decoders refuse the half.

@@ -16,7 +16,7 @@ from vnxd.host import files, git, toml
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$")
 _PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt")
 _REQUIREMENTS = re.compile(r"((dev|tests?)[-_])?requirements([-_/](dev|tests?|testing))?\.txt")
-_RUNS_NOTHING = re.compile(r"(\s*+(echo\b[^;&|]*+|exit \d+|true|:)\s*+(&&|;|$))*+")
+_RUNS_NOTHING = re.compile(r"(?>(\s*+(echo\b[^;&|]*+|exit \d+|true|:)\s*+(&&|;|$))*)")
 """An npm script such as the placeholder that `npm init` writes."""
 _NODE_LOCKS = {
     "pnpm-lock.yaml": "pnpm",

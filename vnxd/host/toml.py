@@ -8,8 +8,8 @@ MAX_KEY_PARTS = 32
 """The parser keeps every beginning of a dotted key, so one of 40 KB would take gigabytes."""
 
 _STRING_OR_COMMENT = re.compile(
-    r'''"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?'''
-    r"""|'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*""",
+    r'''"""(?>(?:[^"\\]++|\\.|"(?!""))*)"{0,5}|"(?>(?:[^"\\\n]++|\\.)*)"?'''
+    r"""|'''(?>(?:[^']++|'(?!''))*)'{0,5}|'[^'\n]*+'?|#[^\n]*""",
     re.S,
 )
 _KEY_OR_VALUE = re.compile(r"[^=,\[\]{}\n]+")

@@ -19,7 +19,7 @@ MAX_NESTING = 20
 MAX_PER_FILE = 100
 
 _OPENING = re.compile(
-    r"\A\s*(?P<title>(?:(?:#[^\n]*|<!--(?:(?!-->)[\s\S])*+-->[ \t]*)\n\s*){1,5})?^[ \t]*---+[ \t]*\n", re.M
+    r"\A\s*(?P<title>(?:(?:#[^\n]*|<!--(?>[\s\S]*?-->)[ \t]*)\n\s*){1,5})?^[ \t]*---+[ \t]*\n", re.M
 )
 _TOML = re.compile(r"\A\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.M | re.S)
 _CLOSING = re.compile(r"^[ \t]*(?:---+|\.\.\.)[ \t]*$\n?", re.M)

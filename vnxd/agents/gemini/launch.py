@@ -40,7 +40,7 @@ commandPrefix = "vnxd log"
 decision = "allow"
 priority = 0
 """
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.S)
+_STRING_OR_COMMENT = re.compile(r'("(?>(?:[^"\\]++|\\.)*)"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.S)
 Settings = dict[str, Any]
 
 

@@ -122,7 +122,7 @@ def above(screen: str, row: str) -> str | None:
 
 def refusing_key(screen: str, option: str) -> Keys | None:
     """Return the number of the option that refuses, which no key binding changes, or else Esc if offered."""
-    if len(numbers := re.findall(rf"^(?:[^\S\n]|[│❯›●])*+([2-9])\. {option}", screen, re.M)) == 1:
+    if len(numbers := re.findall(rf"^(?>(?:[^\S\n]|[│❯›●])*)([2-9])\. {option}", screen, re.M)) == 1:
         return Keys(numbers[0])
     return Keys("Escape") if re.search("escto(cancel|interrupt)", squeezed(screen)[-60:], re.I) else None
 

@@ -15,7 +15,7 @@ _HERE_DOCUMENT = re.compile(
 )
 _TOKEN = re.compile(
     r"""#[^\n]*|(\d?>&[\d-]|[\d&]?>>?|&&|\|\||[|;&\n()<])"""
-    r"""|((?:[^\s'"|;&<>()\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++)|['"].*""",
+    r"""|((?>(?:[^\s'"|;&<>()\\]++|\\.|'[^']*+'|"(?>(?:[^"\\]++|\\.)*)")+))|['"].*""",
     re.S,
 )
 """An operator or a word. A comment is neither, nor is a quotation that never ends."""

@@ -14,7 +14,7 @@ _BLOCKING = ("blocks", "conditional-blocks", "waits-for")
 _ISSUE = re.compile(r"(?:#|(?P<project>https://[\w./-]+)/issues/)(?P<number>\d+)")
 _ISSUE_NEEDS = re.compile(
     r"\b(?:depends on|blocked by|requires)\b"
-    r"(?:(?:[\s*_:,-]|and\b)*+(?:#|https://[\w./-]+/issues/)\d+(?: \([^()\n]*\))?)+",
+    r"(?:(?>(?:[\s*_:,-]++|and\b)*)(?:#|https://[\w./-]+/issues/)\d+(?: \([^()\n]*\))?)+",
     re.I,
 )
 _PRIORITY_LABEL = re.compile(r"(?:prio(?:rity)?\W+)(\w+)|(p[0-4])\b.*|(\w+)\W+priority", re.I)
