@@ -89,12 +89,19 @@ def test_a_venv_in_the_checkout_stays_where_it_is_and_need_not_be_active(branch)
     branch.env["PATH"] = f"{branch.venv}/bin:/usr/bin:/bin"
     branch.installed()
     (branch.packages / "dependency.py").touch()
-    (branch.packages / "sitecustomize.py").write_text("import os; os.environ['OWN'] = '1'")
-    assert branch.result("python -c 'import dependency, os; os.environ[\"OWN\"]'") == "passed"
+    assert branch.result("python -c 'import dependency'") == "passed"
     branch.break_price()
     branch.env["PATH"] = "/usr/bin:/bin"
     for python in (f"'{branch.venv}/bin/python'", '"$VNXD_ROOT/.venv/bin/python"'):
         assert branch.result(IMPORTS.replace("python", python)) == "failed"
+
+
+def test_the_users_own_sitecustomize_still_runs(branch):
+    branch.installed()
+    # Debian's Python has one of its own, which would hide one among the packages.
+    editables.write(branch.venv / "own", {"sitecustomize.py": "import os; os.environ['OWN'] = '1'"})
+    branch.env["PYTHONPATH"] = str(branch.venv / "own")
+    assert branch.result("python -c 'import os; os.environ[\"OWN\"]'") == "passed"
 
 
 def test_search_paths_into_the_checkout_move_unless_only_the_user_has_the_place(branch):
