@@ -22,7 +22,7 @@ def test_an_error_of_the_system_refuses_the_command(home):
         return None
 
     state = State(fleet=Fleet(), policy=Settings().policy(home.handovers))
-    loop = SimpleNamespace(state=state, write_error=None, consult=fail)
+    loop = SimpleNamespace(state=state, write_error=None, recorded=fail)
     handler = control.Handler(home, loop, None, SimpleNamespace(steer=not_shared), None, None)
     reply = anyio.run(handler.answer, b'{"verb": "retry", "target": "a"}', PERSON)
     assert "cannot retry: [Errno 24] Too many open files" in reply.refusal
