@@ -2,8 +2,8 @@
 
 import json
 import random
+import subprocess
 import sys
-import tarfile
 import threading
 import time
 from collections import Counter, defaultdict
@@ -53,8 +53,7 @@ class Night:
         project.api.respond = self._agents.respond
         for provider in ("claude", "codex"):
             clis.subscribe(project, provider)
-        with tarfile.open(SOURCE) as archive:
-            archive.extractall(project.scratch, filter="data")
+        subprocess.run(["tar", "--no-same-owner", "-xzf", SOURCE], cwd=project.scratch, check=True)
         (project.scratch / SOURCE.name.removesuffix(".tar.gz")).rename(project.root)
         project.configure(len(WORKERS), **settings(self._notes, park_after))
         self._notes.touch()
