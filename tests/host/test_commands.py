@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 
@@ -21,6 +22,12 @@ def test_it_gives_the_status_and_both_streams_and_takes_input(tmp_path):
     ran = run(tmp_path, "cat; echo ' noise' >&2; exit 3", given="answer")
     assert (ran.exit_status, ran.timed_out, ran.stdout) == (3, False, "answer")
     assert sorted(ran.output.split()) == ["answer", "noise"]
+
+
+def test_input_that_it_does_not_read_is_no_error(tmp_path, caplog):
+    assert run(tmp_path, "true", given="unread" * 100_000).exit_status == 0
+    gc.collect()
+    assert not caplog.text
 
 
 def test_at_its_time_limit_it_is_ended_with_its_children(tmp_path):

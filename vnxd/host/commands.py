@@ -1,6 +1,7 @@
 """Running a command from the settings: with a time limit, bounded output, and nothing left behind."""
 
 import contextlib
+import logging
 import os
 import signal
 import subprocess
@@ -17,6 +18,11 @@ from vnxd.host import awake, own_tmux, processes
 
 KEPT_BYTES = 2**20
 _DRAIN_SECONDS = 1.0
+
+# Debian 12's Python logs a traceback whenever a child leaves its input unread, which is no error.
+logging.getLogger("asyncio").addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], BrokenPipeError))
+)
 
 
 @dataclass(frozen=True)
