@@ -1,6 +1,7 @@
 import gc
 import os
 import subprocess
+import time
 
 import anyio
 import anyio.lowlevel
@@ -24,8 +25,17 @@ def test_it_gives_the_status_and_both_streams_and_takes_input(tmp_path):
     assert sorted(ran.output.split()) == ["answer", "noise"]
 
 
-def test_input_that_it_does_not_read_is_no_error(tmp_path, caplog):
-    assert run(tmp_path, "true", given="unread" * 100_000).exit_status == 0
+def test_input_that_it_does_not_read_is_no_error(tmp_path, caplog, monkeypatch):
+    feed = commands._feed
+
+    async def feed_too_late(process, given):
+        (tmp_path / "go").touch()
+        while not gone(process.pid):  # The loop is held, so that it cannot see the pipe close.
+            time.sleep(0.01)  # noqa: ASYNC251
+        await feed(process, given)
+
+    monkeypatch.setattr(commands, "_feed", feed_too_late)
+    assert run(tmp_path, "until [ -e go ]; do sleep 0.01; done", given="unread").exit_status == 0
     gc.collect()
     assert not caplog.text
 
