@@ -12,7 +12,7 @@ from tests.support import ledgers
 from tests.support.scenario import Scenario, grow
 from tests.support.work import Work, outcome
 from vnxd.insight import usage
-from vnxd.insight.report import gather, measures
+from vnxd.insight.report import measures
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -39,7 +39,7 @@ def rotation(second, old, new, cause="context", terminal="T1", **fields):
 
 
 def of(rows, since=None):
-    return gather(rows, since and START + timedelta(seconds=since)).statistics
+    return ledgers.report(rows, since and START + timedelta(seconds=since)).statistics
 
 
 def concerns(rows, since=None):
@@ -70,7 +70,7 @@ def test_what_cannot_be_known_is_null_and_not_zero():
     assert measures.pearson([(1, 0.1), (2, 0.1), (3, 0.1)]).r is None
     found = of(attempt(0, "a", "s1", 10, None))
     assert (found.quality.score.mean, found.violations.attempts.share, found.cost.all.cost_usd) == (None,) * 3
-    assert gather([]) is None
+    assert ledgers.report([]) is None
 
 
 def test_an_attempt_is_held_to_its_own_threshold_or_else_to_65():
@@ -265,7 +265,7 @@ def test_thinning_keeps_a_peak_and_a_break():
         for second in range(1000)
     ]
     rows[333]["context_used_pct"] = 97
-    first, second = gather(rows).traces["T1"].thinned(START.timestamp(), START.timestamp() + 1000, 10)
+    first, second = ledgers.report(rows).traces["T1"].thinned(START.timestamp(), START.timestamp() + 1000, 10)
     assert len(first) + len(second) <= 40
     assert (START.timestamp() + 333, 97) in first
     assert second[0][0] == START.timestamp() + 600

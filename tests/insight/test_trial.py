@@ -12,7 +12,6 @@ from tests.insight.test_report import row
 from tests.support import ledgers, trials
 from tests.support.scenario import grow
 from tests.support.work import outcome
-from vnxd.insight.report import gather
 from vnxd.insight.report.contrast import Sample, contrast, widened_for_a_share
 from vnxd.ui.report import page
 
@@ -114,7 +113,7 @@ def test_a_planted_effect_is_found_at_its_size():
     ],
 )
 def test_the_page_says_what_was_found(dispatches, control_pct, said):
-    assert page(gather(trials.ledger(dispatches, 1, PLANTED, control_pct))).count(said) == 2
+    assert page(ledgers.report(trials.ledger(dispatches, 1, PLANTED, control_pct))).count(said) == 2
 
 
 def test_a_trial_that_the_core_ran_is_reported():
@@ -123,7 +122,7 @@ def test_a_trial_that_the_core_ran_is_reported():
         work = grow(40_000, seconds=300, checks={"review": [outcome(number=0.9)]})
         world.add(f"d{number}", work, checks=("review",))
     assert world.run(86400, until=lambda: world.drained)
-    statistics = gather(ledgers.rows(world)).statistics
+    statistics = ledgers.report(ledgers.rows(world)).statistics
     trial = statistics.trial
     assert trial.rotated.dispatches + trial.control.dispatches == 150
     assert trial.control.sessions == len(world.receipts("session_started", arm="control"))
@@ -132,7 +131,7 @@ def test_a_trial_that_the_core_ran_is_reported():
 
 
 def test_without_a_trial_there_is_no_comparison_and_a_controls_compaction_is_no_concern():
-    plain = gather([row(0, "context_compacted")])
+    plain = ledgers.report([row(0, "context_compacted")])
     assert (msgspec.to_builtins(plain.statistics)["trial"], 'id="trial"' in page(plain)) == (None, False)
     assert [each.kind for each in plain.statistics.attention] == ["context_compacted"]
-    assert gather([row(0, "context_compacted", arm="control")]).statistics.attention == []
+    assert ledgers.report([row(0, "context_compacted", arm="control")]).statistics.attention == []

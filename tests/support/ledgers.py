@@ -2,11 +2,15 @@
 
 import json
 import random
+import tempfile
+from datetime import datetime
+from pathlib import Path
 
 from tests.support.scenario import Scenario
 from tests.support.work import Work, outcome
 from vnxd.core import fold
 from vnxd.core.receipts import DispatchQueued
+from vnxd.insight.report import of_ledger
 from vnxd.ledger import lines
 from vnxd.ledger.store import Ledger
 
@@ -87,4 +91,11 @@ def rows(world):
 
 
 def write(path, receipts):
-    path.write_text("".join(json.dumps(row) + "\n" for row in receipts))
+    path.write_text("".join(json.dumps(row, default=datetime.isoformat) + "\n" for row in receipts))
+
+
+def report(receipts, since=None):
+    """The report of a ledger that holds these rows."""
+    with tempfile.TemporaryDirectory() as directory:
+        write(path := Path(directory, "receipts.ndjson"), receipts)
+        return of_ledger(path, since)

@@ -7,10 +7,10 @@ import pytest
 
 from tests.core.test_landing import Queue
 from tests.insight.test_report import concerns, of, row
+from tests.support import ledgers
 from tests.support.watching import report
 from tests.ui.test_status import shown
 from vnxd.client.status import StatusReport
-from vnxd.insight.report import gather
 from vnxd.ui.report import page
 from vnxd.ui.top.page import Page
 
@@ -59,7 +59,7 @@ def test_the_report_counts_what_landed_and_was_repaired_and_reviewed():
     found = of(rows, since=5).landing
     assert [(each.dispatch_id, each.repairs) for each in found.latest] == [("a", 2)]
     assert (found.landed, found.waiting, found.check_runs, found.flaky_runs) == (1, 1, 1, 1)
-    html = page(gather(rows))
+    html = page(ledgers.report(rows))
     assert "2 dispatches landed; 1 is still in the merge queue. 1 of 2 repairs succeeded." in html
     assert "2 reviews approved, 1 review asked for changes and 1 review gave no verdict." in html
     assert "&lt;Build&gt; a" in html
@@ -78,7 +78,7 @@ def test_the_report_lists_once_each_thing_that_still_waits_for_a_person():
         *(landing(3, "held"), landing(3, "held", None), landing(3, "stopped", None)),
     ]
     assert concerns(rows) == {"ask_opened": 2, "landing_stopped": 1, "landing_held": 2, "loop_detected": 1}
-    assert "2 asks wait for your answer" in page(gather(rows))
+    assert "2 asks wait for your answer" in page(ledgers.report(rows))
     rows += [
         row(9, "dispatch_released", dispatch_id="parked"),
         ask("closed", "open", "T2"),

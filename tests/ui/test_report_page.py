@@ -13,7 +13,7 @@ from tests.support.project import REPOSITORY
 from vnxd.cli.group import cli
 from vnxd.core import receipts
 from vnxd.core.errors import VnxdError
-from vnxd.insight.report import attention, gather
+from vnxd.insight.report import attention
 from vnxd.ui.report import charts, page, summary
 
 GOLDEN = REPOSITORY / "ledger/v1/home"
@@ -151,7 +151,7 @@ def test_torn_unknown_bare_and_mistyped_receipts_do_not_break_it(home):
 
 @pytest.mark.parametrize(("rotations", "marks"), [(80, 80), (200, 20), (2000, 0)])
 def test_a_crowded_terminal_gets_ranges_and_bars_and_marks_for_a_few_failures(rotations, marks):
-    found = gather(
+    found = ledgers.report(
         {
             "event_type": "rotation_completed" if number % 10 else "rotation_failed",
             "timestamp": f"2026-01-01T12:{number // 60:02}:{number % 60:02}Z",
@@ -181,7 +181,7 @@ def test_a_difference_is_claimed_only_with_enough_scores_and_only_the_chart_is_t
 ):
     end = {"event_type": "dispatch_completed", "timestamp": NOON, "terminal": "T1", "dispatch_id": "a"}
     html = page(
-        gather(
+        ledgers.report(
             end | {"context_used_pct": pct, "score": score + number % 2 / 10}
             for number in range(each_side)
             for pct, score in ((30, 0.8), (70, 0.8 - drop))

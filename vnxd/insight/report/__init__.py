@@ -1,7 +1,7 @@
 """The statistics of `vnxd report`, from one pass over the ledger."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from vnxd.host import forked
 from vnxd.insight.forks import Tree
 from vnxd.insight.report import events, quality, rotations
 from vnxd.insight.report.attention import Concern
-from vnxd.insight.report.events import Line
 from vnxd.insight.report.first_pass import FirstPass
 from vnxd.insight.report.landing import Landing, Reviews
 from vnxd.insight.report.quality import Completion, Quality, Violations
@@ -74,25 +73,19 @@ class Report(Struct, frozen=True):
     scores: list[Point]
 
 
-def gather(receipts: Iterable[Line], since: datetime | None = None) -> Report | None:
-    """Build the report from a ledger's lines or rows, or return None if there is no receipt to report.
-
-    Those before `since` only tell how things stood then.
-    """
-    first, seen = FirstPass(_cut(since)), Tally(_cut(since))
-    seen.read(first.sift(list(receipts)))
-    return _report(first, seen, since)
-
-
 def of_ledger(path: Path, since: datetime | None, progress: Progress | None = None) -> Report | None:
-    """Do as `gather` does with a ledger of any length. Another process makes the first pass."""
+    """Build the report of a ledger, or return None if it has no receipt to report.
+
+    Those before `since` only tell how things stood then. Another process makes the first pass.
+    """
 
     def sifting() -> Iterator[reader.Block | FirstPass]:
         for block in reader.blocks(path):
             yield block._replace(lines=first.sift(block.lines))
         yield first
 
-    first, seen = FirstPass(_cut(since)), Tally(_cut(since))
+    cut = since.timestamp() if since else -math.inf
+    first, seen = FirstPass(cut), Tally(cut)
     for each in forked.stream(sifting):
         if isinstance(each, FirstPass):
             first = each
@@ -101,10 +94,6 @@ def of_ledger(path: Path, since: datetime | None, progress: Progress | None = No
         if progress:
             progress(each.end, each.ledger_size)
     return _report(first, seen, since)
-
-
-def _cut(since: datetime | None) -> float:
-    return since.timestamp() if since else -math.inf
 
 
 def _report(first: FirstPass, seen: Tally, since: datetime | None) -> Report | None:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,8 +15,6 @@ from vnxd.core.receipts import LedgerDamageAccepted
 from vnxd.core.receipts.base import event_type
 from vnxd.ledger.reader import Row
 
-Line = bytes | Row
-"""A receipt as the ledger has it, or decoded."""
 UNKNOWN = "unknown"
 Amount = Annotated[float, Meta(ge=-1e15, le=1e15)]
 """A number that is bounded, so that no edited line can overflow a sum of squares."""
@@ -104,30 +102,31 @@ class Event(Outline, frozen=True, kw_only=True, gc=False):
 E = TypeVar("E", bound=Outline)
 
 
-def read(line: Line) -> Event | None:
-    """Convert a line or a row to an event. Return None if it has no time, or a field of the wrong type."""
-    return _read(line, Event)
-
-
-def outlines(block: Sequence[Line]) -> list[Outline | None]:
-    return _read_all(block, Outline)
-
-
-def in_full(block: Sequence[Line]) -> list[Event | None]:
-    return _read_all(block, Event)
-
-
-def _read_all(block: Sequence[Any], kind: type[E]) -> list[E | None]:
-    with contextlib.suppress(TypeError, ValueError, RecursionError):  # Usually all are sound lines.
-        return list(map(msgspec.json.Decoder(kind).decode, block))
-    return [_read(each, kind) for each in block]
-
-
-def _read(line: Line, kind: type[E]) -> E | None:
+def read(row: Row) -> Event | None:
+    """Convert a row to an event. Return None if it has no time, or a field of the wrong type."""
     try:
-        if isinstance(line, bytes):
-            return msgspec.json.decode(line, type=kind)
-        return msgspec.convert(line, kind)
+        return msgspec.convert(row, Event)
+    except (ValueError, RecursionError):
+        return None
+
+
+def outlines(block: Sequence[bytes]) -> list[Outline | None]:
+    return _decode_all(block, Outline)
+
+
+def in_full(block: Sequence[bytes]) -> list[Event | None]:
+    return _decode_all(block, Event)
+
+
+def _decode_all(block: Sequence[bytes], kind: type[E]) -> list[E | None]:
+    with contextlib.suppress(ValueError, RecursionError):  # Usually all are sound lines.
+        return list(map(msgspec.json.Decoder(kind).decode, block))
+    return [_decode(each, kind) for each in block]
+
+
+def _decode(line: bytes, kind: type[E]) -> E | None:
+    try:
+        return msgspec.json.decode(line, type=kind)
     except (ValueError, RecursionError):
         return None
 

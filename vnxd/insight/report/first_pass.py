@@ -3,13 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TypeVar
 
 from vnxd.insight.report import events, timeline
-from vnxd.insight.report.events import Line
 from vnxd.insight.report.timeline import Trace
 
-L = TypeVar("L", bound=Line)
 ROUTINE = frozenset(
     {
         "dispatch_assigned",
@@ -31,7 +28,7 @@ class FirstPass:
         self.traces: dict[str, Trace] = defaultdict(Trace)
         self.start, self.end, self.count = math.inf, -math.inf, 0
 
-    def sift(self, block: list[L]) -> list[L]:
+    def sift(self, block: list[bytes]) -> list[bytes]:
         """Take in these receipts, and return those that are more than routine."""
         outlines = events.outlines(block)
         found = list(filter(None, outlines))
@@ -49,7 +46,7 @@ class FirstPass:
             if not each or each.event_type not in ROUTINE or each.kind == "rule"
         ]
 
-    def discount(self, damaged: Iterable[Line]) -> None:
+    def discount(self, damaged: Iterable[bytes]) -> None:
         """Take out of the count the receipts that proved damaged when they were read in full."""
         outlines = filter(None, events.outlines(list(damaged)))
         self.count -= sum(each.timestamp.timestamp() >= self.cut for each in outlines)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vnxd.insight.forks import Forks
 from vnxd.insight.report import events, quality, rotations
 from vnxd.insight.report.attention import Attention
-from vnxd.insight.report.events import Event, Line
+from vnxd.insight.report.events import Event
 from vnxd.insight.report.landing import Landings
 from vnxd.insight.report.quality import Rule
 from vnxd.insight.report.spend import Spend
@@ -25,11 +25,11 @@ class Tally:
         self.landings, self.trial, self.spend = Landings(cut), Trial(cut), Spend()
         self.rules: dict[str, Rule] = {}
         self.forks, self.mentioned_forks = Forks(), set[str]()
-        self.damaged: list[Line] = []
+        self.damaged: list[bytes] = []
         """The receipts that have no time, or a field of the wrong type."""
         self._has_forks = False
 
-    def read(self, block: Sequence[Line]) -> None:
+    def read(self, block: Sequence[bytes]) -> None:
         """Hand the receipts to one part after another, which is quicker than each receipt to all in turn."""
         found = events.in_full(block)
         timed = [(event.event_type, event, event.timestamp.timestamp()) for event in found if event]
@@ -60,14 +60,14 @@ class Tally:
             if kind == "governance_violation" and at >= self.cut:
                 quality.count_violation(self.rules, event)
 
-    def _follow_forks(self, event: Event, receipt: Line) -> None:
+    def _follow_forks(self, event: Event, line: bytes) -> None:
         self._has_forks, of_fork = True, event.event_type.startswith("fork_")
-        if (of_fork or event.fork or self.forks.has_branch(event.dispatch_id)) and (row := _row(receipt)):
+        if (of_fork or event.fork or self.forks.has_branch(event.dispatch_id)) and (row := _row(line)):
             with contextlib.suppress(LookupError, TypeError):  # A damaged receipt costs its part of a tree.
                 self.forks.take(row)
             if of_fork and event.timestamp.timestamp() >= self.cut:
                 self.mentioned_forks.add(str(row.get("fork_id") or event.dispatch_id))
 
 
-def _row(receipt: Line) -> Row | None:
-    return next((row for _, row in reader.rows([receipt])), None) if isinstance(receipt, bytes) else receipt
+def _row(line: bytes) -> Row | None:
+    return next((row for _, row in reader.rows([line])), None)
