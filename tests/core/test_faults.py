@@ -19,6 +19,17 @@ def test_crashes_back_off_then_trip_a_breaker_that_expires(fleet):
     assert world.finish("job").reported == "done"
 
 
+def test_a_refused_rotation_advises_a_restart_only_of_a_terminal_that_is_down(fleet):
+    world = fleet(1)
+    for count in range(1, 6):
+        world.wait("session_started", count)
+        world.agents["T1"].die()
+        world.wait("terminal_crashed", count)
+        assert world.command("rotate", "T1").endswith("it has no session yet")
+    world.wait("terminal_down")
+    assert world.command("rotate", "T1").endswith("it is down; run `vnxd restart T1`")
+
+
 def test_a_dispatch_that_keeps_killing_its_agent_is_held(fleet):
     world = fleet(2)
     world.add("poison", Work(mishaps={1: ["crash"] * 4}))

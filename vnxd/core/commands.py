@@ -148,7 +148,9 @@ def _rotate(decision: Decision, terminal: Terminal) -> str | None:
     if not decision.state.policy_of(terminal).is_permanent:
         return f"cannot rotate {terminal.name}: its session ends with its dispatch"
     if not terminal.ready and not terminal.rotation:
-        return f"cannot rotate {terminal.name}: it has no session yet; try `vnxd restart {terminal.name}`"
+        if terminal.process is Process.DOWN:
+            return f"cannot rotate {terminal.name}: it is down; run `vnxd restart {terminal.name}`"
+        return f"cannot rotate {terminal.name}: it has no session yet"
     if not terminal.rotation and not terminal.rotation_requested:
         decision.record(r.RotationRequested(**decision.about(terminal)))
     return None
