@@ -102,6 +102,7 @@ def test_a_dispatch_goes_on_though_no_handover_can_ever_be_collected(simulated):
     simulated.open_gate()
     simulated.receipt("dispatch_completed", dispatch_id="job")
     assert simulated.receipts("handover_accepted", reason="salvaged")
+    simulated.until(simulated.at_rest)
     simulated.run("rotate", "T1")
     assert (
         "collect a handover" in simulated.receipt("terminal_crashed", reason="supervision_failed")["detail"]
