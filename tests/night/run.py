@@ -62,7 +62,15 @@ class Night:
     def _kill_agent(self, task):
         """Kill it once its CLI has logged the earlier reply, so that only this request can be unlogged."""
         project, step = self.project, f"step 1 of {task.id},".encode()
-        project.until(lambda: any(step in log.read_bytes() for log in project.user.rglob("*.jsonl")))
+
+        def logged():
+            rows = (
+                row for log in project.user.rglob("*.jsonl") for row in log.read_bytes().split(b"\n")[:-1]
+            )
+            # Claude Code notes the start of a call at once, and the reply that made it up to 0.15 s later.
+            return any(step in row and b'"call-started"' not in row for row in rows)
+
+        project.until(logged)
         project.agent(evidence.worker(project.api.serving.raw)).kill()
 
     def _use_up_quota(self, task):
